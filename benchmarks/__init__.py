@@ -1,0 +1,1 @@
+"""Replays, simulations and speed runs. Not part of the wheel."""

@@ -1,0 +1,1 @@
+"""Models, and the cache and limits that every model gets."""
