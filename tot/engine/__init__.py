@@ -1,0 +1,1 @@
+"""The machinery of one search: the tree's growth, concurrency, the budget and the accounts."""

@@ -1,0 +1,94 @@
+"""The tree as it grows. Every change to a node goes through here, and is an event."""
+
+from __future__ import annotations
+
+import heapq
+from collections.abc import Callable, Hashable
+from typing import Generic, TypeVar
+
+from tot.events import Added, Dropped, Event, Expanded, Merged, Restored, Scored, TreeEvent
+from tot.task import Score
+from tot.tree import DropReason, Node, Thought
+
+S = TypeVar("S")
+
+
+class Graph(Generic[S]):
+    """Nodes in their order of creation, with the log of what happened to them."""
+
+    def __init__(self, root: S, title: str, emit: Callable[[Event], None]) -> None:
+        self.nodes: list[Node[S]] = [Node(0, Thought(title, root))]
+        self.events: list[TreeEvent] = []
+        self._emit = emit
+        self._by_key: dict[Hashable, Node[S]] = {}
+        self._scores: dict[int, list[float]] = {}
+        self._set_aside: list[tuple[float, int, int]] = []
+
+    def find(self, key: Hashable) -> Node[S] | None:
+        """Return the node that has this key."""
+        return self._by_key.get(key)
+
+    def add(self, node: Node[S], key: Hashable | None) -> None:
+        """Give a proposed node its id and its place."""
+        assert node.parent is not None
+        node.id = len(self.nodes)
+        self.nodes.append(node)
+        node.parent.children.append(node)
+        if key is not None:
+            self._by_key[key] = node
+        self._log(Added(node))
+
+    def merge(self, node: Node[S], parent: Node[S], thought: Thought[S]) -> None:
+        """Record another way to a known node."""
+        if parent is not node.parent and all(parent is not source for source, _ in node.merged):
+            parent.children.append(node)
+        node.merged += ((parent, thought),)
+        self._log(Merged(node, parent))
+
+    def expanded(self, node: Node[S]) -> None:
+        """Record that the generator ran on `node`."""
+        node.expansions += 1
+        self._log(Expanded(node))
+
+    def score(self, node: Node[S], score: Score) -> None:
+        """Record an evaluation. A node's score is the mean of those that gave a verdict."""
+        if score.value is not None and node.score is None:
+            node.score = score.value
+        elif score.value is not None and node.score is not None:
+            scores = self._scores.setdefault(node.id, [node.score])
+            scores.append(score.value)
+            node.score = round(sum(scores) / len(scores), 12)  # equal means must tie
+        node.evaluations += 1
+        node.verdicts += score.verdicts
+        self._log(Scored(node, node.score))
+
+    def drop(self, node: Node[S], reason: DropReason) -> None:
+        """Give a node up. The first reason stands."""
+        if node.dropped is None:
+            node.dropped = reason
+            if reason in ("outranked", "threshold"):
+                heapq.heappush(self._set_aside, (-node.merit, -node.depth, node.id))
+            self._log(Dropped(node, reason))
+
+    def restore(self, node: Node[S]) -> None:
+        """Take a dropped node back."""
+        if node.dropped is not None:
+            node.dropped = None
+            self._log(Restored(node))
+
+    def restore_best(self, count: int) -> list[Node[S]]:
+        """Take back up to `count` of the best pruned nodes, all of one depth."""
+        restored: list[Node[S]] = []
+        while self._set_aside and len(restored) < count:
+            node = self.nodes[self._set_aside[0][2]]
+            if restored and node.depth != restored[0].depth:
+                break
+            heapq.heappop(self._set_aside)
+            if node.dropped in ("outranked", "threshold"):
+                self.restore(node)
+                restored.append(node)
+        return restored
+
+    def _log(self, event: TreeEvent) -> None:
+        self.events.append(event)
+        self._emit(event)

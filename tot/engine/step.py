@@ -1,0 +1,242 @@
+"""One step of a search: expand or evaluate some nodes at once, and commit in input order."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from functools import partial
+from numbers import Real
+from typing import Generic, TypeVar
+
+from tot.concurrency import call_checker
+from tot.engine.batch import Batch, Job
+from tot.engine.context import Context, Setting
+from tot.engine.graph import Graph
+from tot.task import Score, Task
+from tot.tree import Node, Thought
+
+S = TypeVar("S")
+
+# A node that is not in the tree yet, with its key.
+_Proposal = tuple[Node[S], Hashable | None]
+
+
+class Step(Generic[S]):
+    """Runs one batch and writes its results into the tree.
+
+    Attributes:
+        added: The nodes that this step made and that are still open.
+        solution: The verified node that ended it.
+        full: The tree reached its limit on nodes.
+    """
+
+    def __init__(self, setting: Setting, graph: Graph[S], batch: Batch, max_nodes: int) -> None:
+        self.added: list[Node[S]] = []
+        self.solution: Node[S] | None = None
+        self.full = False
+        self._task: Task[S] = setting.task
+        self._setting = setting
+        self._graph = graph
+        self._batch = batch
+        self._max_nodes = max_nodes
+        self._first_new_id = len(graph.nodes)
+        self._parents: Sequence[Node[S]] = ()
+        self._committed = 0
+        self._judge_ahead = False
+        self._ahead: dict[Hashable, Job] = {}
+        self._judged: list[tuple[Job, Sequence[Node[S]]]] = []
+
+    async def expand(self, parents: Sequence[Node[S]], *, judge_ahead: bool) -> None:
+        """Run the generator on each parent. With `judge_ahead`, score children as they come."""
+        self._parents = parents
+        self._judge_ahead = judge_ahead
+        try:
+            works = [partial(self._generate, parent) for parent in parents]
+            await self._batch.run(works, self._on_done)
+        finally:
+            # Cut short, a step still keeps every job that finished.
+            self._judge_ahead = False
+            for position in range(self._committed, min(len(parents), len(self._batch.jobs))):
+                if self._batch.jobs[position].done:
+                    self._commit_expansion(position)
+            self._close()
+
+    async def evaluate(self, groups: Sequence[Sequence[Node[S]]]) -> None:
+        """Run the evaluator on each group of nodes."""
+        try:
+            await self._batch.run([partial(self._judge, group) for group in groups], lambda _: None)
+        finally:
+            self._judged = list(zip(self._batch.jobs, groups, strict=False))
+            self._close()
+
+    async def _generate(self, parent: Node[S], job: Job) -> list[_Proposal[S]]:
+        task = self._task
+        thoughts = await task.generator(
+            parent.state, Context(self._setting, job, "generate", [parent])
+        )
+        known = {child.thought_from(parent).text for child in parent.children}
+        depth = parent.depth + 1
+        proposals: list[_Proposal[S]] = []
+        for thought in _checked_thoughts(thoughts):
+            if thought.text not in known:
+                state = thought.state
+                final = depth == task.depth if task.is_final is None else task.is_final(state)
+                proposals.append(
+                    (Node(-1, thought, parent, depth, bool(final)), self._key(state, depth))
+                )
+        if task.verify is not None:
+            await self._verify(proposals)
+        return proposals
+
+    def _key(self, state: S, depth: int) -> Hashable | None:
+        key = self._task.key
+        return None if key is None else (depth, state if key is True else key(state))
+
+    async def _verify(self, proposals: Sequence[_Proposal[S]]) -> None:
+        """Check final states, each once, until one passes."""
+        assert self._task.verify is not None
+        seen: set[Hashable] = set()
+        for node, key in proposals:
+            if node.final and not (key is not None and (key in seen or self._is_old(key))):
+                seen.add(key)
+                node.verified = bool(await call_checker(self._task.verify, node.state))
+                if node.verified:
+                    return
+                node.final = not self._task.repair
+
+    def _is_old(self, key: Hashable) -> bool:
+        node = self._graph.find(key)
+        return node is not None and node.id < self._first_new_id
+
+    def _is_open(self, node: Node[S]) -> bool:
+        if node.final:
+            return self._task.verify is None
+        return node.depth < self._task.depth
+
+    async def _judge(self, nodes: Sequence[Node[S]], job: Job) -> list[Score]:
+        assert self._task.evaluator is not None
+        context = Context(self._setting, job, "evaluate", nodes)
+        scores = await self._task.evaluator([node.state for node in nodes], context)
+        return _checked_scores(scores, len(nodes))
+
+    def _on_done(self, job: Job) -> None:
+        stage, position, *_ = job.order
+        if stage or self._batch.ended:
+            return
+        # Where equal keys mean equal states, it cannot matter which parent's copy is judged.
+        # Elsewhere the first in input order must be, so a child waits for the earlier parents.
+        if not callable(self._task.key):
+            self._start_judging(position, job.value or ())
+        jobs = self._batch.jobs
+        while self._committed < len(self._parents) and jobs[self._committed].done:
+            self._committed += 1
+            self._commit_expansion(self._committed - 1)
+
+    def _start_judging(self, position: int, proposals: Sequence[_Proposal[S]]) -> None:
+        """Score a parent's new children at once, on what is left of that parent's allowance."""
+        if not self._judge_ahead or any(node.verified for node, _ in proposals):
+            return
+        fresh = {
+            node if key is None else key: node
+            for node, key in proposals
+            if self._is_open(node) and (key is None or not self._is_old(key))
+        }
+        source = self._batch.jobs[position]
+        for place, (name, node) in enumerate(fresh.items()):
+            order = (1, position, place)
+            if name not in self._ahead:
+                unplaced = Node(-1, node.thought, depth=node.depth)
+                self._ahead[name] = self._batch.start(order, partial(self._judge, [unplaced]))
+            job = self._ahead[name]
+            job.order = min(job.order, order)
+            job.fund(source.allowance.share(len(fresh)))
+
+    def _commit_expansion(self, position: int) -> None:
+        if self.solution is not None or self.full:
+            return
+        graph, parent, job = self._graph, self._parents[position], self._batch.jobs[position]
+        graph.restore(parent)
+        graph.expanded(parent)
+        self._attribute(job, [parent])
+        if job.error is not None and not parent.children:
+            graph.drop(parent, "failed")
+        placed = [proposal for proposal in job.value or () if self._place(*proposal)]
+        if self.solution is not None or self.full:
+            self._batch.end()
+            return
+        if callable(self._task.key):
+            self._start_judging(position, placed)
+        for node, key in placed:
+            if ahead := self._ahead.get(node if key is None else key):
+                self._judged.append((ahead, [node]))
+
+    def _place(self, node: Node[S], key: Hashable | None) -> bool:
+        """Put a proposed node in the tree, and tell whether it is new."""
+        graph = self._graph
+        if key is not None and (twin := graph.find(key)) is not None:
+            assert node.parent is not None
+            graph.merge(twin, node.parent, node.thought)
+            return False
+        if len(graph.nodes) >= self._max_nodes:
+            self.full = True
+            return False
+        graph.add(node, key)
+        if node.verified:
+            self.solution = node
+        elif self._is_open(node):
+            self.added.append(node)
+        elif node.verified is False or not node.final:
+            graph.drop(node, "depth" if node.verified is None else "rejected")
+        return True
+
+    def _close(self) -> None:
+        """Commit the scores, and enter every call in the ledger, used or not."""
+        # A verified answer cancels the evaluations, and which of them had finished is luck.
+        if self.solution is None and not self.full:
+            for job, nodes in self._judged:
+                if job.done:
+                    self._attribute(job, nodes)
+                    for node, score in zip(
+                        nodes, job.value or [Score(None)] * len(nodes), strict=True
+                    ):
+                        self._graph.score(node, score)
+        ledger = self._batch.ledger
+        for job in sorted(self._batch.jobs, key=lambda job: job.order):
+            for call in job.calls:
+                ledger.calls.append(call)
+                for note in call.notes:
+                    ledger.note(note)
+
+    def _attribute(self, job: Job, nodes: Sequence[Node[S]]) -> None:
+        if job.calls:
+            ids = tuple(node.id for node in nodes)
+            for call in job.calls:
+                call.nodes = ids
+            for node in nodes:
+                node.calls += tuple(job.calls)
+        for note in job.notes:
+            self._batch.ledger.note(note)
+        if job.error is not None:
+            self._batch.ledger.note(f"A step failed and the search went on without it: {job.error}")
+
+
+def _checked_thoughts(thoughts: Sequence[Thought[S]]) -> Sequence[Thought[S]]:
+    if thoughts is None or isinstance(thoughts, str | Thought):
+        raise TypeError(f"a generator must return a list of Thoughts, not {thoughts!r:.60}")
+    thoughts = list(thoughts)
+    for thought in thoughts:
+        if not isinstance(thought, Thought):
+            raise TypeError(f"a generator must give Thought(text, state), not {thought!r:.60}")
+    return thoughts
+
+
+def _checked_scores(scores: Sequence[float | Score | None], count: int) -> list[Score]:
+    checked = [score if isinstance(score, Score) else Score(score) for score in scores]
+    if len(checked) != count:
+        raise ValueError(f"the evaluator gave {len(checked)} scores for {count} states")
+    for position, score in enumerate(checked):
+        value = score.value
+        if value is not None and not (isinstance(value, float | Real) and 0 <= value <= 1):
+            raise ValueError(f"a score must be between 0 and 1, or None, not {value!r:.60}")
+        if value is not None and type(value) is not float:
+            checked[position] = Score(float(value), score.verdicts)
+    return checked

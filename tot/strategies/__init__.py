@@ -1,0 +1,40 @@
+"""The strategies, and their names."""
+
+import dataclasses
+from typing import Any
+
+from tot.engine.search import Strategy
+from tot.errors import InputError
+from tot.strategies.beam import Beam
+from tot.strategies.best_first import BestFirst
+from tot.strategies.bfs import BFS
+from tot.strategies.dfs import DFS
+from tot.strategies.mcts import MCTS
+
+__all__ = ["BFS", "DFS", "MCTS", "STRATEGIES", "Beam", "BestFirst", "choose_strategy"]
+
+STRATEGIES: dict[str, type[Strategy]] = {
+    "bfs": BFS,
+    "beam": Beam,
+    "dfs": DFS,
+    "best_first": BestFirst,
+    "mcts": MCTS,
+}
+
+
+def choose_strategy(
+    asked: Strategy | str | None, preferred: Strategy | str, **settings: object
+) -> Strategy:
+    """Resolve a name, keeping the task's own settings if it prefers that kind of strategy."""
+    strategy: Any = preferred if asked is None else asked
+    if isinstance(strategy, str):
+        kind = STRATEGIES.get(strategy.lower().replace("-", "_"))
+        if kind is None:
+            raise InputError(f"unknown strategy {strategy!r}; use one of {', '.join(STRATEGIES)}")
+        strategy = preferred if type(preferred) is kind else kind()
+    given = {name: value for name, value in settings.items() if value is not None}
+    known = dataclasses.fields(strategy) if dataclasses.is_dataclass(strategy) else ()
+    if unknown := given.keys() - {field.name for field in known}:
+        raise InputError(f"{type(strategy).__name__} has no setting {min(unknown)!r}")
+    chosen: Strategy = dataclasses.replace(strategy, **given) if given else strategy
+    return chosen

@@ -1,0 +1,22 @@
+"""Checks that the strategies share."""
+
+from typing import Any
+
+from tot.engine.search import Search
+from tot.errors import InputError
+
+
+def require_counts(**counts: int | None) -> None:
+    """Refuse any setting that is given and is not a whole number from 1 up."""
+    for name, count in counts.items():
+        if count is not None and (not isinstance(count, int) or count < 1):
+            raise InputError(f"{name} must be a whole number, 1 or more, not {count!r}")
+
+
+def require_absolute_scores(search: Search[Any], what: str) -> None:
+    """Refuse to compare vote shares from different ballots."""
+    if search.scores_are_relative:
+        raise InputError(
+            f"{what} needs scores that compare across the tree, but this task is scored by votes, "
+            "whose shares compare only within one ballot. Use bfs, beam or plain dfs."
+        )
