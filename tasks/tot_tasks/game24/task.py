@@ -1,0 +1,82 @@
+"""Game of 24 as a Task."""
+
+from collections.abc import Iterable, Sequence
+from fractions import Fraction
+from functools import partial
+
+from tot import BestFirst, Direct, Propose, Task, Thought, Value
+from tot_tasks.game24 import prompts
+from tot_tasks.game24.expression import is_solution, read_expression
+from tot_tasks.game24.hand import read_hand
+from tot_tasks.game24.rules import Numbers, Step, build_expression, read_step, show
+
+
+class Game24(Task[Numbers]):
+    """Reach `target` with + - * /, using each number of `hand` once.
+
+    The model proposes and judges steps. Code checks each step, works out what remains, and builds
+    and verifies the answer; it never proposes a move or looks ahead.
+
+    Args:
+        hand: Two or more numbers, such as `"4 9 10 13"`, `"4,9,10,K"` or `[4, 9, 10, 13]`.
+        target: The number to reach.
+        verdicts: How many verdicts each state gets.
+    """
+
+    def __init__(
+        self, hand: str | Iterable[int | str], *, target: int = 24, verdicts: int = 1
+    ) -> None:
+        self.hand = read_hand(hand)
+        self.target = target
+        numbers = tuple(map(Fraction, self.hand))
+        super().__init__(
+            root=numbers,
+            depth=len(numbers) - 1,
+            generator=Propose(
+                partial(prompts.propose, target=target), step=_play, temperature=0.7, max_tokens=300
+            ),
+            evaluator=Value(
+                partial(prompts.judge, target=target), n=verdicts, temperature=0.7, max_tokens=400
+            ),
+            key=True,
+            verify=self._reaches_target,
+            answer=self._word_answer,
+            draw=show,
+            strategy=BestFirst(),
+            direct=Direct(
+                question=prompts.whole_problem(numbers, target),
+                read=self._read_direct_answer,
+                check=lambda answer: is_solution(answer, numbers, target),
+            ),
+            title=f"Make {target} from {show(numbers)}",
+        )
+
+    async def _reaches_target(self, numbers: Numbers) -> bool:
+        return numbers[0] == self.target
+
+    def _word_answer(self, path: Sequence[Thought[Numbers]]) -> str | None:
+        states = [self.root, *(thought.state for thought in path)]
+        steps = [
+            read_step(thought.text, state) for thought, state in zip(path, states, strict=False)
+        ]
+        expression = build_expression(self.root, filter(None, steps))
+        return (
+            f"{expression} = {self.target}"
+            if is_solution(expression, self.hand, self.target)
+            else None
+        )
+
+    def _read_direct_answer(self, reply: str) -> str | None:
+        expression = read_expression(reply)
+        return expression and f"{expression} = {self.target}"
+
+
+def thought_of(step: Step, numbers: Numbers) -> Thought[Numbers]:
+    """Take a step, and word it with what remains."""
+    left = step.apply(numbers)
+    return Thought(f"{step} (left: {show(left)})", left)
+
+
+def _play(numbers: Numbers, line: str) -> Thought[Numbers] | None:
+    step = read_step(line, numbers)
+    return None if step is None else thought_of(step, numbers)

@@ -1,0 +1,34 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from tests.server import Server
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def isolated(monkeypatch, tmp_path):
+    """No test sees the user's key, model or replies, or reaches a hosted server by default."""
+    for name in list(os.environ):
+        if name.startswith(("OPENAI_", "AZURE_OPENAI_", "TAVILY_")) or name == "TOT_MODEL":
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("TOT_CACHE_DIR", str(tmp_path / "default-cache"))
+
+
+@pytest.fixture
+def server():
+    with Server() as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The public data sets and recordings."""
+    folder = Path(os.environ.get("TOT_DATA") or Path(__file__).parents[2] / "shared" / "data")
+    if not folder.is_dir():
+        pytest.skip(f"no public data in {folder}; set TOT_DATA")
+    return folder
