@@ -1,0 +1,6 @@
+"""Measure cost against accuracy."""
+
+from tot.bench.plotting import Point, plot
+from tot.bench.stats import Estimate, wilson
+
+__all__ = ["Estimate", "Point", "plot", "wilson"]

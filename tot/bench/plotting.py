@@ -1,0 +1,194 @@
+"""The cost-accuracy plot."""
+
+from __future__ import annotations
+
+import math
+import textwrap
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+from importlib.util import find_spec
+from itertools import pairwise
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tot.bench.labels import Box, Spot, dots_along, place_labels
+from tot.bench.stats import Estimate
+from tot.errors import InputError, missing_extra
+from tot.text import printable
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+# Okabe and Ito's colours, with shapes, so that groups stay apart in grey too.
+_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
+_SHAPES = "osD^vP"
+_INK, _MUTED, _FAINT = "#1F2328", "#656D76", "#E8EAED"
+_LONGEST_LABEL = 48
+
+
+@dataclass(frozen=True)
+class Point:
+    """One method on the plot.
+
+    Attributes:
+        label: Its name.
+        cost: What it costs, above 0.
+        accuracy: From 0 to 1, with its interval; `wilson(solved, count)` makes one.
+        group: Points of one group share a colour and an entry in the legend.
+    """
+
+    label: str
+    cost: float
+    accuracy: Estimate
+    _: KW_ONLY
+    group: str = ""
+
+
+def pareto_front(points: Sequence[Point]) -> list[Point]:
+    """Return the points that nothing beats on both cost and accuracy, cheapest first."""
+    front: list[Point] = []
+    for point in sorted(points, key=lambda point: (point.cost, -point.accuracy.value)):
+        if not front or point.accuracy.value > front[-1].accuracy.value:
+            front.append(point)
+    return front
+
+
+def check_plot(path: str | PathLike[str]) -> None:
+    """Raise `InputError` unless a plot can be drawn to a file of this name."""
+    if Path(path).suffix.lower() not in (".png", ".svg"):
+        raise InputError(f"a plot's name must end in .png or .svg, not {str(path)!r}")
+    if find_spec("matplotlib") is None:
+        raise InputError(missing_extra("plot", "Plotting"))
+
+
+def plot(
+    points: Sequence[Point],
+    path: str | PathLike[str],
+    *,
+    title: str = "",
+    subtitle: str = "",
+    cost_label: str = "Cost per problem",
+    accuracy_label: str = "Solved",
+) -> None:
+    """Draw accuracy against log cost, with intervals and the Pareto front, as PNG or SVG."""
+    check_plot(path)
+    import matplotlib
+
+    figure = draw(points, title, subtitle, cost_label, accuracy_label)
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    with matplotlib.rc_context({"svg.hashsalt": "tot"}):  # the same points give the same bytes
+        figure.savefig(path, dpi=180, metadata={"Date": None})
+
+
+def draw(
+    points: Sequence[Point], title: str, subtitle: str, cost_label: str, accuracy_label: str
+) -> Figure:
+    """Make the figure that `plot` saves."""
+    from matplotlib.backends.backend_agg import FigureCanvasAgg
+    from matplotlib.figure import Figure
+
+    if not points or not all(0 < point.cost < math.inf for point in points):
+        raise InputError("a plot needs at least one point, and every cost must be above 0")
+    zoom = max(1, math.sqrt(len(points) / 16))
+    figure = Figure(figsize=(8.4 * zoom, 5.2 * zoom), dpi=72)  # so a pixel is a point
+    FigureCanvasAgg(figure)
+    width, height = figure.bbox.size
+    y = height - 6
+    for text, size, weight, colour in (
+        (title, 13, "bold", _INK),
+        (subtitle, 9.5, "normal", _MUTED),
+    ):
+        for line in textwrap.wrap(printable(text), int(1.65 * width / size)):
+            y -= size + 6
+            place = 14 / width, y / height
+            figure.text(*place, line, size=size, weight=weight, color=colour, parse_math=False)
+    axes = figure.add_axes((58 / width, 68 / height, 1 - 78 / width, (y - 82) / height))
+    _draw_axes(axes, points, cost_label, accuracy_label)
+    lines = _draw_points(axes, points)
+    figure.legend(loc="lower center", ncols=5, frameon=False, fontsize=9, labelcolor=_MUTED)
+    _draw_labels(axes, points, lines)
+    return figure
+
+
+def _draw_axes(axes: Axes, points: Sequence[Point], cost_label: str, accuracy_label: str) -> None:
+    from matplotlib import ticker
+
+    cheapest, dearest = min(p.cost for p in points), max(p.cost for p in points)
+    decades = math.log10(dearest / cheapest)
+    margin = 10 ** max(0.14 * decades, 0.6 - decades / 2, 0.2)
+    axes.set_xscale("log")
+    axes.set_xlim(cheapest / margin, dearest * margin)
+    top = min(1.0, math.ceil(max(p.accuracy.high for p in points) * 10 + 0.3) / 10)
+    axes.set_ylim(-0.04 * top, 1.04 * top)
+    axes.xaxis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if decades < 2.6 else (1,)))
+    axes.xaxis.set_major_formatter(lambda cost, _: f"{cost:,.12f}".rstrip("0").rstrip("."))
+    axes.xaxis.set_minor_locator(ticker.NullLocator())
+    axes.yaxis.set_major_locator(ticker.MaxNLocator(7, steps=[1, 2, 5, 10]))
+    axes.yaxis.set_major_formatter(ticker.PercentFormatter(1, decimals=0))
+    axes.set_xlabel(f"{cost_label} (log scale)", color=_INK, labelpad=7, parse_math=False)
+    axes.set_ylabel(accuracy_label, color=_INK, labelpad=7, parse_math=False)
+    axes.tick_params(length=0, pad=5, labelsize=9, labelcolor=_MUTED)
+    axes.grid(color=_FAINT, linewidth=0.8)
+    axes.set_axisbelow(True)
+    axes.spines[:].set_visible(False)
+
+
+def _draw_points(axes: Axes, points: Sequence[Point]) -> list[Box]:
+    """Draw markers, intervals and the front, and return where the lines lie."""
+    for index, group in enumerate(dict.fromkeys(point.group for point in points)):
+        members = [point for point in points if point.group == group]
+        costs = [point.cost for point in members]
+        values, lows, highs = zip(*(point.accuracy for point in members), strict=True)
+        colour, shape = _COLOURS[index % len(_COLOURS)], _SHAPES[index % len(_SHAPES)]
+        axes.vlines(costs, lows, highs, color=colour, alpha=0.4, linewidth=1.5)
+        name = _tidy(group).replace("$", r"\$")
+        axes.plot(costs, values, shape, color=colour, ms=7.5, mec="white", zorder=4, label=name)
+    axes.plot([], [], "|", color=_MUTED, alpha=0.6, ms=11, mew=1.5, label="95% interval")
+    front = [(point.cost, point.accuracy.value) for point in pareto_front(points)]
+    if len(front) > 1:
+        axes.plot(*zip(*front, strict=True), "--", color=_MUTED, lw=0.9, label="Pareto front")
+    lines = [dot for a, b in pairwise(front) for dot in dots_along(_spot(axes, a), _spot(axes, b))]
+    for point in points:
+        (x, low), (_, high) = (_spot(axes, (point.cost, end)) for end in point.accuracy[1:])
+        lines.append(Box(x - 1, low, x + 1, high))
+    return lines
+
+
+def _draw_labels(axes: Axes, points: Sequence[Point], lines: Sequence[Box]) -> None:
+    front = pareto_front(points)
+    texts = [
+        axes.text(
+            0,
+            0,
+            _tidy(point.label),
+            fontsize=9,
+            color=_INK if point in front else _MUTED,
+            ha="center",
+            va="center",
+            parse_math=False,
+            bbox={"facecolor": "white", "edgecolor": "none", "alpha": 0.8, "pad": 0.6},
+        )
+        for point in points
+    ]
+    spots = [_spot(axes, (point.cost, point.accuracy.value)) for point in points]
+    sizes = [(text.get_window_extent().width + 3, 12.0) for text in texts]
+    boxes = place_labels(spots, sizes, lines, Box(*axes.bbox.extents))
+    to_data = axes.transData.inverted().transform
+    for text, spot, box in zip(texts, spots, boxes, strict=True):
+        x, y = to_data(((box.left + box.right) / 2, (box.bottom + box.top) / 2))
+        text.set_position((x, y))
+        if math.dist(spot, box.nearest(spot)) > 9:
+            axes.plot(*to_data([spot, box.nearest(spot)]).T, color=_MUTED, lw=0.6)
+
+
+def _spot(axes: Axes, data: Spot) -> Spot:
+    x, y = axes.transData.transform(data)
+    return float(x), float(y)
+
+
+def _tidy(label: str) -> str:
+    line = " ".join(printable(label).split())
+    half = _LONGEST_LABEL // 2
+    return line if len(line) <= _LONGEST_LABEL else f"{line[:half]}…{line[1 - half :]}"
