@@ -1,0 +1,204 @@
+"""Llama-style safetensors to GGUF, with numpy alone and one tensor in memory at a time."""
+
+import json
+import math
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import gguf
+import numpy as np
+from gguf import GGMLQuantizationType as Kind
+from numpy.typing import NDArray
+
+_DTYPES = {"BF16": "<u2", "F16": "<f2", "F32": "<f4"}
+_BLOCK = 32
+_FOUR_BITS_FROM = 1e9  # parameters; smaller models fall apart at 4 bits
+_LLAMA3_SPLIT = r"\p{N}{1,3}"
+
+
+class Unsupported(Exception):
+    """The model is not one that we can convert. The message says why."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Tensor:
+    """A tensor in a safetensors file. That library's numpy reader has no bfloat16."""
+
+    name: str
+    file: Path
+    offset: int
+    dtype: str
+    shape: tuple[int, ...]
+
+    @property
+    def bytes(self) -> int:
+        return math.prod(self.shape) * np.dtype(_DTYPES[self.dtype]).itemsize
+
+    def read(self) -> NDArray[np.float32]:
+        raw = np.fromfile(self.file, _DTYPES[self.dtype], math.prod(self.shape), offset=self.offset)
+        if self.dtype == "BF16":  # the upper half of a float32
+            raw = np.left_shift(raw, 16, dtype=np.uint32).view(np.float32)
+        return raw.astype(np.float32, copy=False).reshape(self.shape)
+
+
+class Checkpoint:
+    """A model's settings and tokenizer, from their files by name. Raises `Unsupported`."""
+
+    def __init__(self, files: Mapping[str, str | PathLike[str]]) -> None:
+        with _reading():
+            texts = {name: Path(path).read_text("utf-8") for name, path in files.items()}
+            self._config = config = json.loads(texts["config.json"])
+            if config.get("model_type") != "llama":
+                raise Unsupported(f"its architecture is {config.get('model_type')}, not llama")
+            if config.get("quantization_config"):
+                raise Unsupported("its weights are quantized for another runtime")
+            self._rope = {
+                "rope_theta": config.get("rope_theta", 10_000),
+                **(config.get("rope_parameters") or config.get("rope_scaling") or {}),
+            }
+            self._scaling = self._rope.get("rope_type") or self._rope.get("type") or "default"
+            if self._scaling not in ("default", "llama3"):
+                raise Unsupported(f"its positions use {self._scaling} scaling")
+            self._heads = config["num_attention_heads"]
+            self._kv_heads = config.get("num_key_value_heads") or self._heads
+            self._head_size = config.get("head_dim") or config["hidden_size"] // self._heads
+            self._tokenizer = json.loads(texts["tokenizer.json"])
+            self._splitter = _splitter(self._tokenizer)
+            self._chat = json.loads(texts["tokenizer_config.json"])
+            self._template = texts.get("chat_template.jinja") or self._chat.get("chat_template")
+            if not self._template:
+                raise Unsupported("it has no chat template; choose its Instruct version")
+
+    def write_gguf(
+        self, weights: Sequence[Path], target: Path, advance: Callable[[int], None]
+    ) -> None:
+        """Write the model, telling `advance` of the bytes read."""
+        with _reading(), closing(gguf.GGUFWriter(target, "llama")) as writer:
+            self._describe_model(writer)
+            self._describe_tokenizer(writer)
+            plan = self._plan([tensor for file in weights for tensor in _list_tensors(file)])
+            for name, tensor, kind in plan:
+                size = math.prod(gguf.quant_shape_to_byte_shape(tensor.shape, kind))
+                writer.add_tensor_info(name, tensor.shape, np.dtype(np.float32), size, kind)
+            factors = self._rope_factors() if self._scaling == "llama3" else None
+            if factors is not None:
+                writer.add_tensor_info(
+                    "rope_freqs.weight", factors.shape, factors.dtype, factors.nbytes
+                )
+            writer.write_header_to_file()
+            writer.write_kv_data_to_file()
+            writer.write_ti_data_to_file()
+            for name, tensor, kind in plan:
+                writer.write_tensor_data(gguf.quantize(self._arrange(name, tensor.read()), kind))
+                advance(tensor.bytes)
+            if factors is not None:
+                writer.write_tensor_data(factors)
+        with target.open("r+b") as file:
+            os.fsync(file.fileno())  # or a power cut could leave a short file under the final name
+
+    def _plan(self, tensors: Sequence[_Tensor]) -> list[tuple[str, _Tensor, Kind]]:
+        names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, self._config["num_hidden_layers"])
+        large = sum(math.prod(tensor.shape) for tensor in tensors) >= _FOUR_BITS_FROM
+        plan = []
+        for tensor in tensors:
+            if tensor.name.endswith("rotary_emb.inv_freq"):
+                continue
+            name = names.get_name(tensor.name, try_suffixes=(".weight", ".bias"))
+            if name is None or tensor.dtype not in _DTYPES:
+                raise Unsupported(f"a Llama has no {tensor.dtype} tensor {tensor.name}")
+            kind = Kind.Q4_0 if large and name.startswith("blk.") else Kind.Q8_0
+            if len(tensor.shape) == 1 or tensor.shape[-1] % _BLOCK:
+                kind = Kind.F32
+            plan.append((name, tensor, kind))
+        return plan
+
+    def _arrange(self, name: str, values: NDArray[np.float32]) -> NDArray[np.float32]:
+        """Transformers rotates a head's two halves; llama.cpp rotates neighbouring pairs."""
+        if ".attn_q." not in name and ".attn_k." not in name:
+            return values
+        halves = values.reshape(len(values) // self._head_size, 2, self._head_size // 2, -1)
+        return halves.swapaxes(1, 2).reshape(values.shape)
+
+    def _rope_factors(self) -> NDArray[np.float32]:
+        """Llama 3.1 slows the long waves by `factor`, keeps the short, and blends in between."""
+        rope = self._rope
+        frequencies = rope["rope_theta"] ** -(np.arange(0, self._head_size, 2) / self._head_size)
+        turns = rope["original_max_position_embeddings"] * frequencies / math.tau
+        kept = np.interp(turns, (rope["low_freq_factor"], rope["high_freq_factor"]), (0, 1))
+        return np.asarray(1 / (kept + (1 - kept) / rope["factor"]), np.float32)
+
+    def _describe_model(self, writer: gguf.GGUFWriter) -> None:
+        config = self._config
+        writer.add_block_count(config["num_hidden_layers"])
+        writer.add_context_length(config["max_position_embeddings"])
+        writer.add_embedding_length(config["hidden_size"])
+        writer.add_feed_forward_length(config["intermediate_size"])
+        writer.add_head_count(self._heads)
+        writer.add_head_count_kv(self._kv_heads)
+        writer.add_key_length(self._head_size)
+        writer.add_value_length(self._head_size)
+        writer.add_rope_dimension_count(self._head_size)
+        writer.add_rope_freq_base(self._rope["rope_theta"])
+        writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
+
+    def _describe_tokenizer(self, writer: gguf.GGUFWriter) -> None:
+        model, types = self._tokenizer["model"], gguf.TokenType
+        tokens = {index: (text, types.NORMAL) for text, index in model["vocab"].items()}
+        for added in self._tokenizer.get("added_tokens", ()):
+            kind = types.CONTROL if added["special"] else types.USER_DEFINED
+            tokens[added["id"]] = (added["content"], kind)
+        table = [
+            tokens.get(index, (f"[PAD{index}]", types.UNUSED))
+            for index in range(self._config["vocab_size"])
+        ]
+        texts = [text for text, _ in table]
+        writer.add_tokenizer_model("gpt2")
+        writer.add_tokenizer_pre(self._splitter)
+        writer.add_token_list(texts)
+        writer.add_token_types([kind for _, kind in table])
+        writer.add_token_merges([m if isinstance(m, str) else " ".join(m) for m in model["merges"]])
+        for role, add in (("bos", writer.add_bos_token_id), ("eos", writer.add_eos_token_id)):
+            if token := self._chat.get(f"{role}_token"):
+                add(texts.index(token if isinstance(token, str) else token["content"]))
+        writer.add_add_bos_token(False)  # a chat template writes its own
+        writer.add_chat_template(self._template)
+
+
+def _splitter(tokenizer: dict[str, Any]) -> str:
+    """Return llama.cpp's name for the way this tokenizer splits text before merging."""
+    before = tokenizer.get("pre_tokenizer") or {}
+    steps = before.get("pretokenizers", [before])
+    if tokenizer["model"].get("type") == "BPE":
+        match [step.get("type") for step in steps]:
+            case ["ByteLevel"]:
+                return "gpt-2"
+            case ["Digits", "ByteLevel"]:
+                return "smollm"
+            case ["Split", "ByteLevel"] if _LLAMA3_SPLIT in steps[0]["pattern"].get("Regex", ""):
+                return "llama-bpe"
+    raise Unsupported("its tokenizer is not the byte-level kind of SmolLM2, Llama 3 or GPT-2")
+
+
+def _list_tensors(file: Path) -> Iterator[_Tensor]:
+    with file.open("rb") as stream:
+        length = int.from_bytes(stream.read(8), "little")
+        header = json.loads(stream.read(min(length, file.stat().st_size)))
+    header.pop("__metadata__", None)
+    for name, entry in header.items():
+        offset = 8 + length + entry["data_offsets"][0]
+        yield _Tensor(name, file, offset, entry["dtype"], tuple(entry["shape"]))
+
+
+@contextmanager
+def _reading() -> Iterator[None]:
+    try:
+        yield
+    except KeyError as error:
+        raise Unsupported(f"it lacks {error}") from None
+    except (ValueError, TypeError, AttributeError) as error:
+        raise Unsupported(f"one of its files is damaged ({error})") from None

@@ -1,0 +1,144 @@
+"""The first run: from a Hugging Face repository to one GGUF file."""
+
+import re
+import shutil
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import filelock
+import httpx2
+import huggingface_hub as hf
+from huggingface_hub.errors import GatedRepoError, RepositoryNotFoundError
+from rich.filesize import decimal
+from tqdm import tqdm
+
+from tot.errors import ModelError
+from tot.models.local.convert import Checkpoint, Unsupported
+from tot.models.local.progress import Stopped, progress, say
+
+_PREFERRED = ("q4_k_m", "q4_0", "q4_k_s", "q5_k_m", "q8_0")
+_SETTINGS = ("config.json", "tokenizer.json", "tokenizer_config.json", "chat_template.jinja")
+_WEIGHTS = re.compile(r"model(-\d+-of-\d+)?\.safetensors")
+_SHARD = re.compile(r"-\d+-of-\d+\.gguf$")
+
+
+def install(repository: str, variant: str | None, target: Path, stop: threading.Event) -> None:
+    """Make `target`, which appears whole or not at all. One process does it; the others wait."""
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with _acquire(filelock.FileLock(target.with_suffix(".lock")), repository, stop):
+            if not target.exists():
+                _Installer(repository, target, stop).run(variant)
+    except Unsupported as error:
+        raise ModelError(
+            f"cannot use {repository}: {error}. Name a GGUF file, or a repository of GGUF files."
+        ) from None
+    except GatedRepoError:
+        raise ModelError(
+            f"{repository} is gated: accept its terms on Hugging Face, then set HF_TOKEN"
+        ) from None
+    except RepositoryNotFoundError:
+        raise ModelError(
+            f"Hugging Face has no repository {repository}. If it is private, set HF_TOKEN."
+        ) from None
+    except (OSError, httpx2.HTTPError) as error:
+        raise ModelError(f"could not put {repository} in {target.parent}: {error}") from None
+
+
+def choose_gguf(names: Sequence[str], variant: str | None) -> str:
+    """Pick the file with `variant` in its name, else the usual 4-bit one, else the only one."""
+    for wanted in (variant.lower(),) if variant else (*_PREFERRED, ""):
+        found = [name for name in names if wanted in name.lower()]
+        if whole := [name for name in found if not _SHARD.search(name)]:
+            if wanted or len(whole) == 1:
+                return min(whole, key=len)
+        elif found and variant:
+            raise ModelError(f"{found[0]} is split: download every part, and name the first")
+    raise ModelError(f"name one of these files, as in owner/name:Q4_K_M: {', '.join(names)}")
+
+
+def _acquire(
+    lock: filelock.BaseFileLock, repository: str, stop: threading.Event
+) -> filelock.AcquireReturnProxy:
+    told = False
+    while not stop.is_set():
+        try:
+            return lock.acquire(timeout=0.2)
+        except filelock.Timeout:
+            if not told:
+                say(f"Waiting for another run, which is setting up {repository}.")
+                told = True
+    raise Stopped
+
+
+class _Installer:
+    def __init__(self, repository: str, target: Path, stop: threading.Event) -> None:
+        self._repository = repository
+        self._target = target
+        self._stop = stop
+        # A fixed name, so that the next run reuses what a killed one left.
+        self._scratch = target.with_suffix(".partial")
+
+    def run(self, variant: str | None) -> None:
+        info = hf.model_info(self._repository)
+        self._revision = info.sha
+        names = [file.rfilename for file in info.siblings or ()]
+        ggufs = [name for name in names if name.endswith(".gguf") and "mmproj" not in name]
+        self._scratch.mkdir(exist_ok=True)
+        try:
+            if ggufs:
+                (made,) = self._download([choose_gguf(ggufs, variant)], self._scratch)
+            elif variant:
+                raise Unsupported(f"it has no GGUF file to match {variant!r}")
+            else:
+                made = self._convert(names)
+            made.replace(self._target)
+        finally:
+            shutil.rmtree(self._scratch, ignore_errors=True)
+
+    def _convert(self, names: Sequence[str]) -> Path:
+        weights = sorted(filter(_WEIGHTS.fullmatch, names))
+        if not weights:
+            raise Unsupported("it has neither GGUF files nor model.safetensors")
+        # The settings come first, so that a model we cannot convert costs no large download.
+        checkpoint = Checkpoint({name: self._get(name) for name in _SETTINGS if name in names})
+        files = self._download(weights, None)
+        made = self._scratch / self._target.name
+        total = sum(file.stat().st_size for file in files)
+        with progress("Converting", total, self._stop) as advance:
+            checkpoint.write_gguf(files, made, advance)
+        say(f"Saved {self._target} ({decimal(made.stat().st_size)}).")
+        return made
+
+    def _download(self, names: Sequence[str], folder: Path | None) -> list[Path]:
+        files = [self._get(name, local_dir=folder, dry_run=True) for name in names]
+        size = decimal(sum(file.file_size for file in files))
+        missing = sum(file.file_size for file in files if file.will_download)
+        state = "to download, once" if missing else "already downloaded"
+        say(f"Setting up the embedded model {self._repository}: {size}, {state}.")
+        if not missing:
+            return [Path(file.local_path) for file in files]
+        with progress("Downloading", missing, self._stop) as advance:
+
+            class Bar(tqdm):  # type: ignore[misc]
+                """The hub reports only to a tqdm."""
+
+                def __init__(self, *args: Any, initial: int = 0, **options: Any) -> None:
+                    super().__init__(disable=True)
+                    advance(initial)
+
+                def update(self, n: float = 1) -> None:
+                    advance(int(n))
+
+            return [Path(self._get(name, local_dir=folder, tqdm_class=Bar)) for name in names]
+
+    def _get(self, name: str, **options: Any) -> Any:
+        options.setdefault("tqdm_class", _NoBar)
+        return hf.hf_hub_download(self._repository, name, revision=self._revision, **options)
+
+
+class _NoBar(tqdm):  # type: ignore[misc]
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(disable=True)

@@ -1,0 +1,150 @@
+"""The embedded model, as a search sees it."""
+
+from __future__ import annotations
+
+import threading
+import zlib
+from collections.abc import Callable
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar, Unpack
+
+import anyio
+import anyio.to_thread
+
+from tot.errors import ModelError, missing_extra
+from tot.models.base import Model, ModelOptions
+from tot.models.calls import Completion, Reply, Request
+from tot.models.local.runtime import CONTEXT_TOKENS, connect, import_llama
+from tot.models.local.source import Source, read_source
+from tot.models.prices import Price, Tariff
+from tot.usage import Usage
+
+if TYPE_CHECKING:
+    import httpx
+
+T = TypeVar("T")
+
+
+class LocalModel(Model):
+    """A model that runs on this machine, with no key and at no cost. Needs the `local` extra.
+
+    Nothing is downloaded or loaded until a reply is missing from the cache. The weights then stay
+    in memory until the process ends, shared by every `LocalModel` of the same source.
+
+    Args:
+        source: A GGUF file, or a Hugging Face repository of GGUF files or Llama-style safetensors.
+            `"owner/name:Q8_0"` picks one GGUF file of several. By default, SmolLM2-1.7B-Instruct.
+        small: Whether tasks should use their presets for tiny models. By default they do below
+            7 billion parameters, as far as the name or the file's size tells.
+        options: The settings of every `Model`.
+    """
+
+    # llama.cpp miscounts the tokens of several choices, and a repeated prompt costs it nothing.
+    max_samples = 1
+
+    def __init__(
+        self,
+        source: str | PathLike[str] | None = None,
+        *,
+        small: bool | None = None,
+        **options: Unpack[ModelOptions],
+    ) -> None:
+        self._source: Source = read_source(source)
+        options.setdefault("concurrency", 1)  # calls that wait here are free to cancel
+        super().__init__(self._source.name, **options)
+        self.small = self._source.small if small is None else small
+        self._http: dict[int, httpx.AsyncClient] = {}
+
+    def identity(self) -> dict[str, Any]:
+        """Return what names the weights, wherever they are kept."""
+        return {"endpoint": "embedded", "model": self._source.identity}
+
+    def tariff(self) -> Tariff:
+        """Return the user's price, else a price of nothing."""
+        return self.price or Price(0, 0)
+
+    async def download(self) -> Path:
+        """Download and convert the model now, if that is still to do, and return its GGUF file."""
+        return await _in_thread(self._source.fetch)
+
+    async def complete(self, request: Request) -> Reply:
+        """Draw one sample, loading the model first if need be."""
+        if request.images:
+            raise ModelError(
+                f"{self.name} is the embedded model, which reads no pictures", kind="request"
+            )
+        loop = threading.get_ident()
+        if loop not in self._http:
+            self._http.setdefault(loop, await _in_thread(self._connect))
+        import httpx
+
+        try:
+            response = await self._http[loop].post("/v1/chat/completions", json=_body(request))
+        except httpx.TransportError as error:
+            raise ModelError(f"{self.name} stopped answering: {error!r}") from None
+        if response.is_error:
+            raise self._refusal(response.json()["error"])
+        return _reply(response.json())
+
+    async def aclose(self) -> None:
+        """Close the connection. The weights stay loaded for the next search."""
+        if http := self._http.pop(threading.get_ident(), None):
+            await http.aclose()
+
+    def _connect(self, stop: threading.Event) -> httpx.AsyncClient:
+        import_llama()  # fail before a download of gigabytes, not after it
+        return connect(self._source.fetch(stop))
+
+    def _refusal(self, error: dict[str, Any]) -> ModelError:
+        reason = error["message"]
+        if error.get("type") == "exceed_context_size_error":
+            reason = (
+                f"the prompt is too long: it has {error.get('n_prompt_tokens', 0):,} tokens, "
+                f"and the context holds {error.get('n_ctx', CONTEXT_TOKENS):,}"
+            )
+        return ModelError(f"{self.name}: {reason}", kind="request")
+
+
+async def _in_thread(work: Callable[[threading.Event], T]) -> T:
+    """Run slow work off the loop. Cancellation returns at once, and tells the work to stop."""
+    stop = threading.Event()
+    try:
+        return await anyio.to_thread.run_sync(work, stop, abandon_on_cancel=True)
+    except ModuleNotFoundError as error:
+        raise ModelError(missing_extra("local", "The embedded model")) from error
+    finally:
+        stop.set()
+
+
+def _body(request: Request) -> dict[str, Any]:
+    body: dict[str, Any] = {
+        "messages": request.messages,
+        "max_tokens": request.max_tokens,
+        "stop": list(request.stop),
+        "cache_prompt": True,
+        # With the prompt in it, draws from different states do not share their random numbers.
+        "seed": zlib.crc32(ascii((request.seed, request.index, request.prompt)).encode()) >> 1,
+    }
+    if request.temperature is not None:
+        body["temperature"] = request.temperature
+    if request.grammar is not None:
+        body["grammar"] = request.grammar
+    elif request.json_schema is not None:
+        body["json_schema"] = dict(request.json_schema)
+    return body
+
+
+def _reply(data: dict[str, Any]) -> Reply:
+    choice, counts = data["choices"][0], data["usage"]
+    completion = Completion(
+        choice["message"].get("content") or "",
+        reasoning=choice["message"].get("reasoning_content") or "",
+        truncated=choice["finish_reason"] == "length",
+    )
+    usage = Usage(
+        prompt_tokens=counts["prompt_tokens"],
+        cached_tokens=data["timings"]["cache_n"],
+        completion_tokens=counts["completion_tokens"],
+    )
+    return Reply([completion], usage=usage)

@@ -1,0 +1,129 @@
+"""llama.cpp in this process, behind a loopback port with a random key."""
+
+from __future__ import annotations
+
+import atexit
+import os
+import secrets
+import threading
+from dataclasses import dataclass, field
+from pathlib import Path
+from types import ModuleType
+from typing import TYPE_CHECKING
+
+from tot.errors import ModelError
+
+if TYPE_CHECKING:
+    import httpx
+
+CONTEXT_TOKENS = 8192
+
+_PROMPT_CACHE_MIB = 1024
+_SILENT = -1
+
+
+@dataclass(frozen=True, slots=True)
+class _Loaded:
+    server: object  # llama.cpp stops when this is collected
+    url: str
+    key: str = field(repr=False)
+
+
+_loaded: dict[Path, _Loaded] = {}
+_loading = threading.Lock()
+
+
+def import_llama() -> ModuleType:
+    """Import the binding, or say what the machine lacks."""
+    try:
+        import xllamacpp
+    except ModuleNotFoundError:
+        raise
+    except ImportError as error:
+        advice = (
+            " Install the OpenMP runtime: `apt install libgomp1` on Debian and Ubuntu,"
+            " `dnf install libgomp` on Fedora."
+        )
+        raise ModelError(
+            f"llama.cpp does not load on this machine: {error}."
+            + (advice if "libgomp" in str(error) else "")
+        ) from None
+    module: ModuleType = xllamacpp
+    return module
+
+
+def connect(path: Path) -> httpx.AsyncClient:
+    """Load a GGUF file, unless this process has, and return a client for it. This blocks."""
+    import httpx
+
+    with _loading:
+        if path not in _loaded:
+            _loaded[path] = _load(path)
+        loaded = _loaded[path]
+    # HTTP and not the binding's blocking calls, because hanging up is what stops a generation.
+    return httpx.AsyncClient(
+        base_url=loaded.url,
+        headers={"Authorization": f"Bearer {loaded.key}"},
+        timeout=None,
+        trust_env=False,  # prompts must not go through a proxy
+    )
+
+
+def _load(path: Path) -> _Loaded:
+    llama = import_llama()
+    key = secrets.token_urlsafe(32)
+    params = llama.CommonParams()
+    params.model.path = str(path)
+    params.hostnames, params.port, params.api_keys = ["127.0.0.1"], 0, [key]
+    params.ui = params.endpoint_slots = params.warmup = False
+    params.verbosity = _SILENT
+    # One slot: each further one would read every shared prefix again, which costs a CPU more
+    # than batching saves it.
+    params.n_parallel = 1
+    params.n_ctx = CONTEXT_TOKENS
+    params.n_batch = params.n_ubatch = 128  # a cancellation is noticed between batches
+    params.cache_ram_mib = _PROMPT_CACHE_MIB
+    params.cpuparams.n_threads = params.cpuparams_batch.n_threads = _threads()
+    try:
+        server = llama.Server(params)
+    except RuntimeError:
+        raise ModelError(
+            f"llama.cpp could not load {path}. The file may be cut short or damaged, of an "
+            "architecture that this xllamacpp does not know, or too large for the memory."
+        ) from None
+    return _Loaded(server, server.listening_address, key)
+
+
+def _threads() -> int:
+    """Count the cores that we may use. A thread too many stalls all the others."""
+    if chosen := os.environ.get("TOT_THREADS"):
+        if not chosen.isdecimal() or not int(chosen):
+            raise ModelError(f"TOT_THREADS must be a whole number, 1 or more, not {chosen!r}")
+        return int(chosen)
+    affinity = getattr(os, "sched_getaffinity", None)
+    if affinity is None:  # macOS and Windows count efficiency cores and hyperthreads too
+        return max(1, (os.cpu_count() or 1) // 2)
+    cores = len({_siblings(cpu) for cpu in affinity(0)})
+    return min(cores, _container_quota() or cores)
+
+
+def _siblings(cpu: int) -> str:
+    try:
+        return Path(f"/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list").read_text()
+    except OSError:
+        return str(cpu)
+
+
+def _container_quota() -> int | None:
+    try:
+        quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
+    except (OSError, ValueError):
+        return None
+    return max(1, quota // period)
+
+
+@atexit.register
+def _unload() -> None:
+    """Stop llama.cpp's threads before the libraries under them are torn down."""
+    with _loading:
+        _loaded.clear()
