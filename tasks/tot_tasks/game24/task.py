@@ -3,29 +3,42 @@
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from functools import partial
+from typing import Literal
 
-from tot import BestFirst, Direct, Propose, Task, Thought, Value
+from tot import BestFirst, Direct, InputError, Model, Propose, Task, Thought, Value
 from tot_tasks.game24 import prompts
 from tot_tasks.game24.expression import is_solution, read_expression
 from tot_tasks.game24.hand import read_hand
-from tot_tasks.game24.rules import Numbers, Step, build_expression, read_step, show
+from tot_tasks.game24.picking import PICKING_NOTE, picking_preset
+from tot_tasks.game24.rules import Numbers, build_expression, read_step, show
+from tot_tasks.game24.thoughts import thought_of
 
 
 class Game24(Task[Numbers]):
     """Reach `target` with + - * /, using each number of `hand` once.
 
     The model proposes and judges steps. Code checks each step, works out what remains, and builds
-    and verifies the answer; it never proposes a move or looks ahead.
+    and verifies the answer; outside the `pick` preset it never proposes a move or looks ahead.
 
     Args:
         hand: Two or more numbers, such as `"4 9 10 13"`, `"4,9,10,K"` or `[4, 9, 10, 13]`.
         target: The number to reach.
         verdicts: How many verdicts each state gets.
+        preset: `"free"` is the above. In `"pick"`, code lists the legal steps, the model picks
+            among them, and code tries the last one. `"auto"` takes that for a small model.
     """
 
     def __init__(
-        self, hand: str | Iterable[int | str], *, target: int = 24, verdicts: int = 1
+        self,
+        hand: str | Iterable[int | str],
+        *,
+        target: int = 24,
+        verdicts: int = 1,
+        preset: Literal["auto", "pick", "free"] = "auto",
     ) -> None:
+        if preset not in ("auto", "pick", "free"):
+            raise InputError(f"preset must be 'auto', 'pick' or 'free', not {preset!r}")
+        self.preset = preset
         self.hand = read_hand(hand)
         self.target = target
         numbers = tuple(map(Fraction, self.hand))
@@ -50,6 +63,17 @@ class Game24(Task[Numbers]):
             ),
             title=f"Make {target} from {show(numbers)}",
         )
+        self._as_built = dict(vars(self))
+
+    def for_model(self, model: Model) -> Task[Numbers]:
+        """Take the `pick` preset if it is due, keeping whatever the caller has replaced."""
+        own = {name for name, value in self._as_built.items() if getattr(self, name) is value}
+        picks = self.preset == "pick" or (self.preset == "auto" and model.small)
+        if not picks or "generator" not in own:
+            return self
+        preset = picking_preset(self.target)
+        changes = {name: preset[name] for name in own & preset.keys()}
+        return self.replace(**changes, notes=(*self.notes, PICKING_NOTE))
 
     async def _reaches_target(self, numbers: Numbers) -> bool:
         return numbers[0] == self.target
@@ -69,12 +93,6 @@ class Game24(Task[Numbers]):
     def _read_direct_answer(self, reply: str) -> str | None:
         expression = read_expression(reply)
         return expression and f"{expression} = {self.target}"
-
-
-def thought_of(step: Step, numbers: Numbers) -> Thought[Numbers]:
-    """Take a step, and word it with what remains."""
-    left = step.apply(numbers)
-    return Thought(f"{step} (left: {show(left)})", left)
 
 
 def _play(numbers: Numbers, line: str) -> Thought[Numbers] | None:
