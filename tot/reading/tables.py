@@ -1,0 +1,148 @@
+"""Rows of cells from CSV with any separator, pipe text, Markdown and xlsx."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from tot.errors import InputError
+from tot.reading.files import FilePath, decode, read_bytes
+from tot.reading.limits import MAX_LINES, MAX_PROBLEM, MAX_VALUES, require_at_most
+from tot.reading.workbook import is_workbook, read_sheet
+
+SEPARATORS = "\t|;,"
+"""Those least likely to be part of a cell come first."""
+
+_SAMPLE = 65_536
+_MAX_BROKEN_ROWS = 20
+_DECLARED = re.compile(r'"?sep=(.)"?[ ,;\t]*(?=\n|$)', re.IGNORECASE)
+_QUOTED = re.compile(r'(?<![^\n\t|;,]) ?"(?:[^"]|"")*+"')
+_THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}(?!\d))")
+_RULE = re.compile(r"[ \t|:+=-]*")
+_PIPE = re.compile(r"(?<!\\)\|")
+
+
+class Row(NamedTuple):
+    """A row's cells, and the line that it starts on."""
+
+    line: int
+    cells: list[str]
+
+
+def read_rows(path: FilePath) -> list[list[str]]:
+    """Return the table in a file: an xlsx workbook's first sheet, or text as `split_rows` reads."""
+    data = read_bytes(path)
+    if is_workbook(data):
+        return _cells(sheet_rows(data, path))
+    text = decode(data, path)
+    return _cells(text_rows(text, guess_separator(text), path))
+
+
+def split_rows(text: str) -> list[list[str]]:
+    """Split CSV with any separator, pipe text or a Markdown table into stripped cells.
+
+    Blank rows, rules and blank outer columns are left out. A title stays, as a row; rows may
+    differ in length.
+    """
+    text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    return _cells(text_rows(text, guess_separator(text), "the table"))
+
+
+def guess_separator(text: str) -> str | None:
+    """Return the separator that splits the most lines, the most evenly; None for one column."""
+    if declared := _DECLARED.match(text):
+        return declared[1]
+    lines = [line for line in _QUOTED.sub("", text[:_SAMPLE]).split("\n") if line.strip()]
+
+    def evidence(separator: str) -> tuple[int, int]:
+        widths = Counter(line.count(separator) for line in lines if separator in line)
+        return widths.total(), max(widths.values(), default=0)
+
+    best = max(SEPARATORS, key=evidence)
+    if lines and best not in lines[0]:
+        # A title, or the heading of a single column whose cells happen to hold the separator.
+        only_in_numbers = best == "," and not any("," in _THOUSANDS.sub("", x) for x in lines)
+        if only_in_numbers or evidence(best)[0] < min(2, len(lines)):
+            return None
+    return best
+
+
+def sheet_rows(data: bytes, source: object) -> list[Row]:
+    """Return the rows of a workbook that hold anything."""
+    rows = enumerate(read_sheet(data, source), 1)
+    return [Row(line, cells) for line, cells in rows if any(cells)]
+
+
+def text_rows(text: str, separator: str | None, source: object) -> Iterator[Row | InputError]:
+    """Give the rows of a text that hold anything. A broken one is an error in its place."""
+    require_at_most(MAX_LINES, text.count("\n"), "lines", source)
+    require_at_most(MAX_VALUES, text.count(separator or "\n"), "cells", source)
+    lines = text.split("\n")
+    if _DECLARED.match(text):
+        lines[0] = ""
+    is_drawn = separator == "|" and (" | " in text or any(map(_is_rule, lines)))
+    rows = _drawn_rows(lines) if is_drawn else _quoted_rows(lines, separator, source)
+    return (row for row in rows if isinstance(row, InputError) or any(row.cells))
+
+
+def _is_rule(line: str) -> bool:
+    return ("--" in line or "==" in line or ":-" in line) and _RULE.fullmatch(line) is not None
+
+
+def _drawn_rows(lines: list[str]) -> Iterator[Row]:
+    """Read pipe text or Markdown, where quotes mean nothing."""
+    for number, line in enumerate(lines, 1):
+        is_ruled = _is_rule(line) and (number <= 2 or "---" in line or "===" in line)
+        if not is_ruled and not line.lstrip().startswith("```"):
+            yield Row(number, [cell.strip().replace("\\|", "|") for cell in _PIPE.split(line)])
+
+
+def _quoted_rows(
+    lines: list[str], separator: str | None, source: object
+) -> Iterator[Row | InputError]:
+    start = broken = 0
+    while start < len(lines):
+        rest = (lines[index] + "\n" for index in range(start, len(lines)))
+        reader = csv.reader(rest, delimiter=separator or "\0", skipinitialspace=True, strict=True)
+        first = start
+        try:
+            for cells in reader:
+                yield Row(start + 1, [cell.strip() for cell in cells])
+                start = first + reader.line_num
+        except csv.Error as error:
+            row = _loosely_quoted(lines[start], separator) if "limit" not in str(error) else None
+            start += 1
+            # Reading starts again on the next line, so long failures must not come without end.
+            broken += row is None or first + reader.line_num > start + 1
+            failure = InputError(
+                f"{source}, line {start}: a quoted cell is not closed where it should be, "
+                f"or a cell has more than {MAX_PROBLEM:,} characters"
+            )
+            if broken > _MAX_BROKEN_ROWS:
+                raise failure from None
+            yield failure if row is None else Row(start, [cell.strip() for cell in row])
+
+
+def _loosely_quoted(line: str, separator: str | None) -> list[str] | None:
+    """Read a line that is not strict CSV, if what it means is still plain."""
+    if separator in (None, "\t"):
+        return line.split(separator or "\n")  # these are often written with no quoting at all
+    unpadded = re.sub(f'" +(?={re.escape(separator)}|$)', '"', line)
+    with suppress(csv.Error):
+        return next(csv.reader([unpadded], delimiter=separator, skipinitialspace=True, strict=True))
+    return None
+
+
+def _cells(rows: Iterable[Row | InputError]) -> list[list[str]]:
+    table = []
+    for row in rows:
+        if isinstance(row, InputError):
+            raise row
+        table.append(row.cells)
+    # A title has one cell, and says nothing about where the table's own columns begin.
+    body = [cells for cells in table if len(cells) > 1]
+    used = {column for cells in body for column, cell in enumerate(cells) if cell}
+    first, last = min(used, default=0), max(used, default=0)
+    return [cells[first : last + 1] if len(cells) > 1 else cells for cells in table]
