@@ -13,6 +13,7 @@ from tot.models.base import Model
 from tot.models.calls import Call, Completion, Image, Reply, Request
 from tot.models.default import find_model
 from tot.models.function import FunctionModel
+from tot.models.local import LocalModel
 from tot.models.openai import OpenAIModel
 from tot.models.prices import Price
 from tot.question import question_task
@@ -40,6 +41,7 @@ __all__ = [
     "Grade",
     "Image",
     "InputError",
+    "LocalModel",
     "Model",
     "ModelError",
     "Node",

@@ -23,12 +23,7 @@ Advance: TypeAlias = Callable[[S, Any], "S | Thought[S] | None"]
 def _append(state: Any, item: Any) -> Any:
     if isinstance(state, tuple):
         return (*state, item)
-    if isinstance(state, str):
-        return f"{state}\n{_as_text(item)}".lstrip("\n")
-    raise InputError(
-        f"a state of type {type(state).__name__} needs step=, a function from a state and a "
-        "thought to the next state. Without one, thoughts are appended to a tuple or a str."
-    )
+    return f"{state}\n{_as_text(item)}".lstrip("\n")
 
 
 def _as_text(item: object) -> str:
@@ -57,6 +52,11 @@ class _Prompted(Generic[S]):
         self._sampling = sampling
 
     async def __call__(self, state: S, ctx: Context) -> Sequence[Thought[S]]:
+        if self._step is _append and not isinstance(state, tuple | str):
+            raise InputError(
+                f"a state of type {type(state).__name__} needs step=, a function from a state and "
+                "a thought to the next state. Without one, thoughts are appended to a tuple or str."
+            )
         prompt, sampling = render(self._prompt, state), self._sampling.copy()
         if self._schema is not None:
             prompt = f"{self._schema.instruction}\n\n{prompt}"

@@ -7,7 +7,9 @@ __all__ = ["read_answer", "read_choice", "read_lines", "read_verdict"]
 
 _NO_EMPHASIS = str.maketrans("", "", "*_`")
 _MARKER = re.compile(r"(?:[-*•+]|\(?\d{1,3}[.)]|(?:step|option) ?\d{1,3} ?[:.)])\s+", re.IGNORECASE)
-_NEGATION = re.compile(r"(?:\bnot|n['’]t|\bnever|\bcannot|\bno)(?: \w+){0,2} $")
+_NEGATION = re.compile(
+    r"(?:\bnot|n['’]t|\bnever|\bcannot|\bhardly)(?: (?:be|so|too|very|quite|\w+ly)){0,2} $"
+)
 _VERDICT_LEAD = re.compile(r"\b(?:verdict|answer|judge?ment|conclusion|rating) ?(?::|is\b)")
 _CHOICE = re.compile(
     r"\b(?:best|winner|answer|vote|pick|choose|select)\b"
@@ -21,14 +23,26 @@ _ANSWER = re.compile(r"\banswer\**(?: ?:| is\b:?)\**", re.IGNORECASE)
 
 def read_lines(text: str) -> list[str]:
     """Return a reply's items, one a line, without list markers, fences or a preamble."""
-    lines = [line.strip() for line in text.splitlines()]
-    lines = [line for line in lines if line and not line.startswith(("```", "---", "# ", "## "))]
-    # Where there is a list, the lines around it are chatter.
-    listed = [line[marker.end() :] for line in lines if (marker := _MARKER.match(line))]
-    others = [line for line in lines if not line.rstrip("*").endswith(":")]
-    if len(listed) * 3 >= len(others):
-        return listed
-    return [line[marker.end() :] if (marker := _MARKER.match(line)) else line for line in others]
+    paragraphs: list[list[tuple[str, bool]]] = [[]]
+    for line in map(str.strip, text.splitlines()):
+        marker = _MARKER.match(line)
+        item = line[marker.end() :] if marker else line
+        if not line:
+            paragraphs.append([])
+        elif not line.startswith(("```", "---", "# ", "## ", "### ")) and not _is_lead_in(item):
+            paragraphs[-1].append((item, marker is not None))
+    # Where there is a list, a sentence that stands apart from it is chatter.
+    has_list = any(listed for paragraph in paragraphs for _, listed in paragraph)
+    return [
+        item
+        for paragraph in paragraphs
+        for item, listed in paragraph
+        if listed or not has_list or len(paragraph) > 1 or not item.endswith((".", "!", "?"))
+    ]
+
+
+def _is_lead_in(line: str) -> bool:
+    return line.rstrip("*").endswith(":")
 
 
 def read_verdict(text: str, labels: Iterable[str]) -> str | None:

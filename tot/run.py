@@ -11,6 +11,7 @@ from functools import partial
 from typing import Any, TypedDict, Unpack
 
 import anyio
+from anyio.streams.memory import MemoryObjectReceiveStream
 
 from tot.budget import DEFAULT_BUDGET, Budget
 from tot.engine.context import Setting
@@ -145,7 +146,7 @@ class Run:
         self._started = time.monotonic()
         self._ended: float | None = None
         self._result: Result | None = None
-        self._events: AsyncIterator[Event]
+        self._events: MemoryObjectReceiveStream[Event]
         self._error: Exception | None = None
 
     @property
@@ -162,12 +163,12 @@ class Run:
         return self
 
     async def __anext__(self) -> Event:
-        try:
-            return await anext(self._events)
-        except StopAsyncIteration:
-            if self._error is None:
-                raise
-        raise self._error
+        with suppress(anyio.EndOfStream):
+            # Taking one event for each turn of the loop, a reader would fall ever further behind.
+            with suppress(anyio.WouldBlock):
+                return self._events.receive_nowait()
+            return await self._events.receive()
+        raise self._error or StopAsyncIteration
 
     @classmethod
     async def _prepare(

@@ -26,10 +26,8 @@ class Schema:
 
     def read(self, reply: Completion) -> list[BaseModel]:
         """Return the valid instances in a reply, whether or not the server kept to the schema."""
-        objects = self._objects(_read_json(reply.text), levels=3)
         found = []
-        # Repair closes an object that was cut off, with whatever half-value it had.
-        for fields in objects[:-1] if reply.truncated else objects:
+        for fields in self._objects(_read_json(_whole_part(reply)), levels=3):
             with suppress(ValidationError):
                 found.append(self._model.model_validate(fields))
         return found if self._several else found[-1:]
@@ -43,6 +41,11 @@ class Schema:
             return []
         members = value.values() if isinstance(value, dict) else value
         return [found for member in members for found in self._objects(member, levels - 1)]
+
+
+def _whole_part(reply: Completion) -> str:
+    """Cut off an unfinished object, which repair would close with whatever half-value it had."""
+    return reply.text[: reply.text.rfind("}") + 1] if reply.truncated else reply.text
 
 
 def _read_json(text: str) -> object:
