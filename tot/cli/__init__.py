@@ -12,7 +12,7 @@ from tot.errors import InputError, ModelError
 
 _COMMANDS = {
     "solve": "search for the answer to a problem, or to a file of them",
-    "view": "turn a saved run into a page or a graph",
+    "view": "turn a saved run into a page, or a Mermaid, DOT or GraphML graph",
     "bench": "compare methods on many problems",
     "data": "get the public data sets",
     "cache": "show or clear the stored replies",
@@ -55,7 +55,7 @@ def _dispatch(argv: list[str]) -> int:
     command = import_module(f"{__name__}.{name}")  # only now, so that each pays only for its own
     summary = _COMMANDS[name]
     parser = argparse.ArgumentParser(
-        prog=f"tot {name}", description=f"{summary.capitalize()}.", allow_abbrev=False
+        prog=f"tot {name}", description=f"{summary[0].upper()}{summary[1:]}.", allow_abbrev=False
     )
     command.add_arguments(parser)
     # A command whose flags depend on its arguments parses them itself.

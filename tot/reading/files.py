@@ -1,5 +1,6 @@
 """From a path to bytes, and from bytes to text."""
 
+import json
 from os import PathLike
 from pathlib import Path
 from typing import TypeAlias
@@ -22,17 +23,21 @@ def read_bytes(path: FilePath) -> bytes:
 
 
 def read_text(path: FilePath) -> str:
-    """Return a file's text, whatever its encoding, with no BOM and with `\\n` for line ends."""
+    """Return a file's text, from Unicode or Windows-1252, with no BOM and `\\n` for line ends."""
     return decode(read_bytes(path), path)
 
 
 def decode(data: bytes, source: object) -> str:
     """Do the work of `read_text`; `source` names the bytes in errors."""
-    from charset_normalizer import from_bytes
+    try:
+        text = data.decode(json.detect_encoding(data))  # UTF-8, -16 or -32, with a BOM or without
+    except UnicodeDecodeError:
+        from charset_normalizer import from_bytes
 
-    match = from_bytes(data, preemptive_behaviour=False).best()
-    if match is None or "\0" in (text := str(match)):
-        raise InputError(f"{source} is not text in a known encoding; save it as UTF-8")
+        # Given a free choice, it takes short texts for other alphabets, even valid UTF-8.
+        text = str(from_bytes(data, cp_isolation=["cp1252"]).best() or "\0")
+    if "\0" in text:
+        raise InputError(f"{source} is not text in Unicode or Windows-1252; save it as UTF-8")
     text = text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\x1a")
     require_at_most(MAX_LINES, text.count("\n"), "lines", source)
     return text.replace("\ufeff", "")  # files that were joined have one in the middle too

@@ -1,0 +1,123 @@
+"""From what the user typed to tasks that are ready to run. Nothing here calls a model."""
+
+import argparse
+import os
+import sys
+import tempfile
+import traceback
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from tot.cli.console import Status
+from tot.domain import Domain, Problem
+from tot.errors import InputError, ModelError
+from tot.reading.limits import MAX_BYTES, require_at_most
+from tot.result import Result
+from tot.task import Task
+
+
+@dataclass
+class Job:
+    """One problem, and what has become of it.
+
+    Attributes:
+        problem: None for an entry that could not be read.
+        task: None if the problem could not be posed.
+        save: Where its run is to be saved.
+        result: What the search found; with `error`, what it had found until then.
+        error: Why it did not run, or did not finish.
+    """
+
+    problem: Problem | None = None
+    task: Task[Any] | None = None
+    save: Path | None = None
+    result: Result | None = None
+    error: Exception | None = None
+
+    @property
+    def status(self) -> Status:
+        """The exit status, were this the only problem."""
+        if self.error is not None:
+            return Status.BAD_INPUT if isinstance(self.error, InputError) else Status.FAILED
+        answered = self.result is not None and self.result.answer is not None
+        return Status.ANSWERED if answered else Status.NO_ANSWER
+
+    @property
+    def cause(self) -> str | None:
+        """The error in words. A fault in a task's own code comes with its traceback."""
+        if self.error is None:
+            return None
+        if isinstance(self.error, InputError | ModelError):
+            return str(self.error)
+        frames = traceback.extract_tb(self.error.__traceback__)
+        engine = str(Path(__file__).parents[1]) + os.sep
+        own = [frame for frame in frames if not frame.filename.startswith(engine)] or frames
+        trace = "".join(traceback.format_list(own)).rstrip()
+        return f"the task raised {type(self.error).__name__}: {self.error}\n{trace}"
+
+
+def read_jobs(args: argparse.Namespace, domain: Domain) -> list[Job]:
+    """Understand and pose the typed problem, or each one in the file."""
+    if args.file is None:
+        return [_pose(domain, _parse(domain, args.input))]
+    if args.input:
+        raise InputError("give either a problem or --file, not both")
+    entries = _read_stdin(domain) if args.file == "-" else list(domain.read(Path(args.file)))
+    if not entries:
+        raise InputError(f"{args.file} holds no problems")
+    return [
+        Job(error=entry) if isinstance(entry, InputError) else _pose(domain, entry)
+        for entry in entries
+    ]
+
+
+def plan_saves(jobs: Sequence[Job], path: Path, source: str | None) -> None:
+    """Give each job its file, numbered if there are several; refuse any that cannot be written."""
+    if path.is_dir():
+        raise InputError(f"cannot save to {path}: it is a folder; name a file such as run.json")
+    try:
+        tempfile.TemporaryFile(dir=path.parent).close()
+        for place, job in enumerate(jobs, 1):
+            number = f"{place:0{len(str(len(jobs)))}}"
+            job.save = path if len(jobs) == 1 else path.with_stem(f"{path.stem}-{number}")
+            if job.save.exists():
+                if source not in (None, "-") and job.save.samefile(str(source)):
+                    raise InputError(f"cannot save to {job.save}: it holds the problems")
+                job.save.open("a").close()
+    except OSError as error:
+        raise InputError(f"cannot save to {path}: {error.strerror}") from None
+
+
+def _parse(domain: Domain, words: Sequence[str]) -> Problem:
+    try:
+        return domain.parse(" ".join(words))
+    except InputError as error:
+        if len(words) == 1 and os.path.isfile(words[0]):  # noqa: PTH113 - Path's fails on long text
+            raise InputError(f"{error}. To read that file, use --file {words[0]}") from None
+        raise
+
+
+def _read_stdin(domain: Domain) -> list[Problem | InputError]:
+    """Give the domain a real file, which it may read more than once."""
+    data = sys.stdin.buffer.read(MAX_BYTES + 1)
+    require_at_most(MAX_BYTES, len(data), "bytes", "stdin")
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "stdin")
+        path.write_bytes(data)
+
+        def renamed(error: InputError) -> InputError:
+            return InputError(str(error).replace(str(path), "stdin"))
+
+        try:
+            return [renamed(x) if isinstance(x, InputError) else x for x in domain.read(path)]
+        except InputError as error:
+            raise renamed(error) from None
+
+
+def _pose(domain: Domain, problem: Problem) -> Job:
+    try:
+        return Job(problem, domain.task(problem.input))
+    except Exception as error:  # one bad problem loses no other
+        return Job(problem, error=error)

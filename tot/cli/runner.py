@@ -1,0 +1,101 @@
+"""Running jobs at once, and reporting them in their order."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
+
+from tot.cli.console import tell
+from tot.cli.jobs import Job
+from tot.cli.progress import FileProgress
+from tot.cli.report import Report
+from tot.concurrency import gather
+from tot.errors import ModelError
+from tot.events import CallFinished
+from tot.run import Run, SolveOptions, stream
+from tot.usage import plural
+
+# A wrong key fails every problem alike, and trying them all would only hammer the server.
+_MAX_FAILURES_IN_A_ROW = 5
+
+
+class Runner:
+    """Runs jobs. It outlives the event loop, so that after Ctrl-C nothing found is lost."""
+
+    def __init__(self, jobs: Sequence[Job], report: Report, *, quiet: bool) -> None:
+        self._waiting = dict(enumerate(jobs))
+        self._report = report
+        self._quiet = quiet
+        self._runs: dict[int, Run] = {}
+        self._ended: set[int] = set()
+        self._next = 0
+
+    async def run_one(self, options: SolveOptions) -> None:
+        """Run the only job, and show its tree as it grows."""
+        from tot.view import watch
+
+        await self._search(0, options, _drain if self._quiet else watch)
+
+    async def run_all(self, options: SolveOptions, *, at_once: int, offline: bool) -> None:
+        """Run all jobs, `at_once` at a time, and report each when those before it have ended."""
+        places = iter(list(self._waiting))
+        failures = 0
+
+        async def follow(run: Run) -> None:
+            async for event in run:
+                if isinstance(event, CallFinished):
+                    progress.count_call(event.call)
+
+        async def work(_: int) -> None:
+            nonlocal failures
+            while failures < _MAX_FAILURES_IN_A_ROW and (place := next(places, None)) is not None:
+                job = await self._search(place, options, follow)
+                if job.task is not None and not offline:  # a miss says nothing of the next problem
+                    failures = failures + 1 if isinstance(job.error, ModelError) else 0
+                progress.count_problem()
+                if self._next in self._ended:
+                    with progress.paused():
+                        self._report_ended()
+
+        with FileProgress(len(self._waiting), quiet=self._quiet) as progress:
+            await gather(work, range(min(at_once, len(self._waiting))))
+
+    def finish(self) -> None:
+        """Report whatever is left, with the best so far of any search that was stopped."""
+        untried = 0
+        for place, job in self._waiting.items():
+            if place in self._runs:
+                self._report.add(replace(job, result=self._runs[place].result))
+            elif job.error is not None:
+                self._report.add(job)
+            else:
+                untried += 1
+        self._report.finish()
+        if untried:
+            tell(f"Not started: {plural(untried, 'problem')}.")
+
+    async def _search(
+        self, place: int, options: SolveOptions, follow: Callable[[Run], Awaitable[object]]
+    ) -> Job:
+        job = self._waiting[place]
+        if job.task is not None:
+            try:
+                async with stream(job.task, **options) as run:
+                    self._runs[place] = run
+                    await follow(run)
+            except BrokenPipeError:
+                raise
+            except Exception as error:  # one bad problem loses no other
+                job.error = error
+        self._ended.add(place)
+        return job
+
+    def _report_ended(self) -> None:
+        while self._next in self._ended:
+            job, run = self._waiting.pop(self._next), self._runs.pop(self._next, None)
+            self._next += 1
+            # A copy, so that a long file does not keep every tree in memory.
+            self._report.add(replace(job, result=run.result if run else None))
+
+
+async def _drain(run: Run) -> None:
+    async for _ in run:
+        pass
