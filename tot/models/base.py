@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
 import threading
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self, TypedDict
@@ -13,6 +15,7 @@ from tot.models.cache import default_cache_dir
 from tot.models.calls import Reply, Request
 from tot.models.client import Client
 from tot.models.prices import Price, Tariff
+from tot.models.threads import Slots
 
 
 class ModelOptions(TypedDict, total=False):
@@ -66,6 +69,8 @@ class Model(ABC):
         for setting, value in (("concurrency", concurrency), ("max_tokens", max_tokens)):
             if value is not None and value < 1:
                 raise InputError(f"{setting} must be 1 or more, not {value}")
+        if temperature is not None and not 0 <= temperature < math.inf:
+            raise InputError(f"temperature must be 0 or more, not {temperature}")
         self.name = name
         self.cache_dir = Path(cache_dir or default_cache_dir()).expanduser() if cache else None
         self.offline = offline
@@ -73,11 +78,16 @@ class Model(ABC):
         self.price = price
         self.temperature = temperature
         self.max_tokens = max_tokens
+        self._slots = Slots(concurrency)
+        self._lessons: Mapping[str, Any] = {}
         # A client's locks belong to one event loop, and a thread runs one loop at a time.
         self._clients: dict[int, Client] = {}
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.name!r})"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_clients": {}}
 
     @abstractmethod
     async def complete(self, request: Request) -> Reply:
@@ -93,6 +103,10 @@ class Model(ABC):
     def tariff(self) -> Tariff | None:
         """Return what turns usage into dollars, if known. This runs in a thread."""
         return self.price
+
+    def _learn(self, lessons: Mapping[str, Any]) -> None:
+        """Take in what was found out about the server. The cache keeps it for later runs."""
+        self._lessons = {**self._lessons, **lessons}
 
     async def __aenter__(self) -> Self:
         self._clients.setdefault(threading.get_ident(), Client(self)).users += 1

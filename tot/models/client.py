@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
+from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
 import anyio
@@ -43,33 +44,37 @@ class Client:
         self.users = 0
         self.tariff: Tariff | None = None
         self.cache: Cache | None = None
-        self._slots = anyio.Semaphore(model.concurrency, fast_acquire=True)
         self._flights: dict[str, _Flight] = {}
-        self._opening = anyio.Lock()
+        self._opening = anyio.Lock(fast_acquire=True)
         self._open = False
+        self._stored_lessons: Mapping[str, Any] = {}
 
     async def open(self) -> None:
         """Open the cache and look up the price, once, off the event loop."""
         if self._open:
             return
         async with self._opening:
-            if not self._open:
-                await anyio.to_thread.run_sync(self._load)
-                self._open = True
-
-    def _load(self) -> None:
-        self.tariff = self.model.tariff()
-        if self.model.cache_dir is not None and self.cache is None:
-            self.cache = Cache(self.model.cache_dir)
+            if self._open:
+                return
+            model = self.model
+            if model.cache_dir is not None:
+                self.cache = self.cache or Cache(model.cache_dir, create=not model.offline)
+                await self.cache.opened()
+                if lessons := await self.cache.get(self._lessons_key):
+                    self._stored_lessons = lessons
+                    model._learn({**lessons, **model._lessons})
+            self.tariff = await anyio.to_thread.run_sync(model.tariff)
+            self._open = True
 
     async def aclose(self) -> None:
         """Save every reply received, even under cancellation, and release the model."""
+        closed = self.cache and self.cache.close()
         with anyio.CancelScope(shield=True):
             try:
                 await self.model.aclose()
             finally:
-                if self.cache is not None:
-                    await self.cache.aclose()
+                if closed:
+                    await closed.wait()
 
     def worst_case(self, request: Request) -> Usage:
         """Return the most that a request can use. No token is shorter than a byte."""
@@ -103,6 +108,7 @@ class Client:
             call.billed = call.usage if call.billed.calls else call.billed
             raise
         finally:
+            call.notes += self.cache.notes if self.cache else ()
             if not call.usage.calls:  # cancelled: the prompt may have been read and billed
                 prompt_tokens = estimate_prompt(call.request)
                 call.usage = self._priced(
@@ -119,8 +125,9 @@ class Client:
         if not await self._find([key], found, gate):
             with self._claim([key], f"the result of {name!r:.60}") as entries:
                 # Through JSON at once, so that the first run sees what a rerun will.
-                found[key] = entries[key] = json.loads(json.dumps({"value": await compute()}))
+                entries[key] = json.loads(json.dumps({"value": await compute()}))
                 await self._store(entries)
+                found.update(entries)
         return found[key]["value"]
 
     async def _find(self, keys: Sequence[str], found: dict[str, Any], gate: Gate) -> bool:
@@ -129,9 +136,9 @@ class Client:
         while True:
             if self.cache is not None:
                 for key in keys:
-                    if key not in found and (entry := self.cache.get(key)) is not None:
+                    if key not in found and (entry := await self.cache.get(key)) is not None:
                         found[key] = entry
-            missing = [key for key in keys if key not in found]
+            missing = [key for key in self._one_call(keys, found) if key not in found]
             if not missing:
                 return True
             if flight := next(
@@ -145,13 +152,18 @@ class Client:
                 await gate()
                 passed_gate = True
 
+    def _one_call(self, keys: Sequence[str], found: dict[str, Any]) -> Sequence[str]:
+        """Return the keys that one call covers: it ends where it did when it was first made."""
+        keys = keys[: self.model.max_samples]
+        for count, key in enumerate(keys, 1):
+            if key in found and found[key].get("ends_call"):
+                return keys[:count]
+        return keys
+
     @contextmanager
     def _claim(self, keys: Sequence[str], what: str) -> Iterator[dict[str, Any]]:
         if self.model.offline:
-            raise ModelError(
-                f"offline, and the cache in {self.model.cache_dir} does not hold {what}. "
-                "Run once online with the same model, settings and seed."
-            )
+            raise self._offline_miss(what)
         flight = _Flight()
         self._flights.update(dict.fromkeys(keys, flight))
         try:
@@ -161,35 +173,56 @@ class Client:
                 del self._flights[key]
             flight.landed.set()
 
+    def _offline_miss(self, what: str) -> ModelError:
+        if self.cache is None:
+            return ModelError(f"offline, and with no cache, nothing can give {what}")
+        miss = f"offline, and the cache in {self.cache.directory} does not hold {what}."
+        remedy = "Run once online with the same model, settings and seed."
+        return ModelError(" ".join([miss, *self.cache.notes, remedy]))
+
     async def _fetch(self, call: Call, keys: Sequence[str], found: dict[str, Any]) -> None:
-        missing = [key for key in keys if key not in found][: self.model.max_samples]
+        missing = [key for key in self._one_call(keys, found) if key not in found]
         index = call.request.index + keys.index(missing[0])
         request = replace(call.request, n=len(missing), index=index)
         what = f"{self.model.name}'s reply to the prompt ending {request.prompt[-60:]!r}"
         with self._claim(missing, what) as entries:
             # The slot is held until the reply is on disk, so a kill loses only calls in flight.
-            async with self._slots:
+            async with self.model._slots:
                 call.billed = Usage(calls=1)
                 reply = await self.model.complete(request)
                 samples = split_reply(request, reply)
-                entries.update(zip(missing, map(asdict, samples), strict=False))
+                entries.update(zip(missing, map(vars, samples), strict=False))
                 call.billed = self._priced(usage_of(samples))
                 call.notes = tuple(reply.notes)
                 self._fill(call, keys, found | entries)
-                await self._store(entries)
+                if await self._store(entries):
+                    self._fill(call, keys, found | entries)
 
     def _fill(self, call: Call, keys: Sequence[str], found: dict[str, Any]) -> None:
-        samples = []
-        for key in keys[: self.model.max_samples]:
-            if key not in found:
-                break
-            samples.append(Sample(**found[key]))
+        present = takewhile(found.__contains__, self._one_call(keys, found))
+        samples = [Sample(**found[key]) for key in present]
         call.completions = tuple(sample.completion for sample in samples)
         call.usage = self._priced(usage_of(samples))
 
-    async def _store(self, entries: dict[str, Any]) -> None:
-        if self.cache is not None:
-            await self.cache.put(entries)
+    async def _store(self, entries: dict[str, Any]) -> bool:
+        """Write entries, and tell whether any has been swapped for one that was there first.
+
+        Another process may have made the same call. A rerun will see its reply, so we use it too.
+        """
+        if self.cache is None:
+            return False
+        if self.model._lessons != self._stored_lessons:
+            self._stored_lessons = self.model._lessons
+            self.cache.put({self._lessons_key: self._stored_lessons}, replace=True)
+        await self.cache.put(entries).wait()
+        kept = {key: await self.cache.get(key) or entry for key, entry in entries.items()}
+        swapped = kept != entries
+        entries.update(kept)
+        return swapped
+
+    @property
+    def _lessons_key(self) -> str:
+        return cache_key("quirks", self.model.identity())
 
     def _priced(self, usage: Usage) -> Usage:
         """The user's price comes first, then the server's own figure, then the published price."""

@@ -1,15 +1,28 @@
 """Which model a name, or no name, stands for."""
 
+import inspect
 import os
-import threading
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
-from tot.models.base import Model
+import anyio
+
+from tot.errors import InputError
+from tot.models.base import Model, ModelOptions
+from tot.models.cache import Cache, cache_key
 from tot.models.openai import OpenAIModel
+from tot.models.openai.advice import explain
+from tot.models.openai.failures import Failure
+from tot.models.openai.listing import list_models
+from tot.models.threads import current_loop
 
 CHEAP_DEFAULT = "gpt-4.1-mini"
+
+_NAME_IT = "Name one with --model, TOT_MODEL or model=."
+_SERVER_OPTIONS = inspect.signature(OpenAIModel).parameters.keys() - {"name", "options"}
 
 
 async def find_model(name: str | None = None, **options: Any) -> Model:
@@ -19,13 +32,86 @@ async def find_model(name: str | None = None, **options: Any) -> Model:
     repository of your own. With no name: `TOT_MODEL`; else the only model that the server at
     `base_url` or `OPENAI_BASE_URL` has; else, with `OPENAI_API_KEY`, gpt-4.1-mini; else `"local"`.
     """
-    name = name or os.environ.get("TOT_MODEL")
+    options = {option: value for option, value in options.items() if value is not None}
+    if unknown := options.keys() - _SERVER_OPTIONS - ModelOptions.__optional_keys__:
+        raise InputError(f"a model has no setting named {min(unknown)!r}")
+    name = (name or os.environ.get("TOT_MODEL") or "").strip()
+    has_server = bool(options.get("base_url") or os.environ.get("OPENAI_BASE_URL"))
+    if not name and has_server:
+        return OpenAIModel(await _only_model(OpenAIModel("the server", **options)), **options)
     if not name:
-        name = CHEAP_DEFAULT if os.environ.get("OPENAI_API_KEY") else "local"
+        has_key = options.get("api_key") or os.environ.get("OPENAI_API_KEY", "").strip()
+        name = CHEAP_DEFAULT if has_key else "local"
+    if name == "local" or name.startswith("local:"):
+        return _local_model(name.partition(":")[2] or None, options)
+    # llama-server names its model after the file.
+    is_gguf = name.lower().endswith(".gguf") and "base_url" not in options
+    if is_gguf and (not has_server or Path(name).expanduser().is_file()):
+        return _local_model(name, options)
     return OpenAIModel(name, **options)
 
 
-_shared: dict[tuple[int, str | None], Model] = {}
+def _local_model(source: str | None, options: dict[str, Any]) -> Model:
+    if misplaced := options.keys() & _SERVER_OPTIONS:
+        raise InputError(
+            f"{min(misplaced)} is a setting for servers, and the embedded model runs in this "
+            "process. Leave it out, or name a server's model."
+        )
+    from tot.models.local import LocalModel
+
+    return LocalModel(source, **options)
+
+
+async def _only_model(server: OpenAIModel) -> str:
+    """Ask the server, and keep its answer in the cache for when it cannot be asked."""
+    if server._endpoint.is_openai:
+        return CHEAP_DEFAULT
+    if server.cache_dir is None:
+        return await _ask(server, None)
+    key = cache_key("only model", server._endpoint.identity)
+    cache = Cache(server.cache_dir, create=not server.offline)
+    try:
+        await cache.opened()
+        name = await _ask(server, remembered := await cache.get(key))
+        if name != remembered:
+            cache.put({key: name}, replace=True)
+        return name
+    finally:
+        with anyio.CancelScope(shield=True):
+            await cache.close().wait()
+
+
+async def _ask(server: OpenAIModel, remembered: str | None) -> str:
+    endpoint = server._endpoint
+    if server.offline:
+        if remembered is None:
+            raise InputError(f"offline, and the cache knows no model of {endpoint}. {_NAME_IT}")
+        return remembered
+    try:
+        names = await list_models(endpoint)
+    except Failure as caught:
+        failure = caught
+    else:
+        if len(names) == 1 or CHEAP_DEFAULT in names:
+            return names[0] if len(names) == 1 else CHEAP_DEFAULT
+        shown = ", ".join(map(repr, names[:12])) + (", ..." if len(names) > 12 else "")
+        listed = f"{len(names)} models: {endpoint.redact(shown)}" if names else "no model"
+        raise InputError(f"{endpoint} lists {listed}. {_NAME_IT}")
+    if failure.may_pass and remembered is not None:
+        return remembered
+    if failure.cause == "not_found" and endpoint.key_setting:
+        return CHEAP_DEFAULT
+    raise explain(failure, endpoint, "The list of models")
+
+
+@dataclass(slots=True)
+class _Shared:
+    finding: anyio.Lock = field(default_factory=anyio.Lock)
+    model: Model | None = None
+    users: int = 0
+
+
+_shared: dict[tuple[object, str | None], _Shared] = {}
 
 
 @asynccontextmanager
@@ -37,11 +123,16 @@ async def shared_model(model: Model | str | None) -> AsyncIterator[Model]:
         return
     if not isinstance(model, str | None):
         raise TypeError(f"expected a Model or a name, not {model!r:.60}; see FunctionModel")
-    key = (threading.get_ident(), model)
-    found = _shared.get(key) or _shared.setdefault(key, await find_model(model))
-    async with found:
-        try:
-            yield found
-        finally:
-            if found._client.users == 1:
-                _shared.pop(key, None)
+    key = (current_loop(), model)
+    shared = _shared.setdefault(key, _Shared())
+    shared.users += 1
+    try:
+        if shared.model is None:
+            async with shared.finding:
+                shared.model = shared.model or await find_model(model)
+        async with shared.model:
+            yield shared.model
+    finally:
+        shared.users -= 1
+        if not shared.users:
+            del _shared[key]

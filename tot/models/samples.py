@@ -4,7 +4,7 @@ So a call for three samples and three calls for one find each other's replies.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from tot.models.cache import cache_key
@@ -12,9 +12,12 @@ from tot.models.calls import Completion, Reply, Request
 from tot.usage import Usage, estimate_tokens
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Sample:
-    """A cache entry. Prompt tokens are the whole call's; the rest is this sample's share."""
+    """A cache entry. Prompt tokens are the whole call's; the rest is this sample's share.
+
+    `ends_call` marks the last sample of a reply that fell short, so a rerun's call ends there too.
+    """
 
     text: str
     reasoning: str = ""
@@ -25,6 +28,7 @@ class Sample:
     reasoning_tokens: int = 0
     cost: float | None = None
     estimated: bool = False
+    ends_call: bool = False
 
     @property
     def completion(self) -> Completion:
@@ -50,11 +54,8 @@ def sample_keys(identity: dict[str, Any], request: Request) -> list[str]:
 def split_reply(request: Request, reply: Reply) -> list[Sample]:
     """Turn a reply into samples whose shares add up to its usage."""
     raw = list(reply.completions[: request.n]) or [Completion("")]
-    usage = reply.usage or Usage(
-        prompt_tokens=estimate_prompt(request),
-        completion_tokens=sum(estimate_tokens(each.reasoning + each.text) for each in raw),
-        estimated=True,
-    )
+    raw = [set_reasoning_apart(completion) for completion in raw]
+    usage = _fill_in(reply.usage, request, raw)
     count = len(raw)
     return [
         Sample(
@@ -67,6 +68,7 @@ def split_reply(request: Request, reply: Reply) -> list[Sample]:
             reasoning_tokens=(usage.reasoning_tokens + position) // count,
             cost=None if reply.cost is None else reply.cost / count,
             estimated=usage.estimated,
+            ends_call=position + 1 == count < request.n,
         )
         for position, completion in enumerate(_tidy(each, request.stop) for each in raw)
     ]
@@ -92,17 +94,32 @@ def estimate_prompt(request: Request) -> int:
     return estimate_tokens((request.system or "") + request.prompt)
 
 
-def _tidy(completion: Completion, stop: Sequence[str]) -> Completion:
-    """Set inline reasoning apart and apply the stop strings, which not every server does."""
-    text, reasoning, truncated = completion.text, completion.reasoning, completion.truncated
-    thinking, closed, rest = text.partition("</think>")
-    opened = text.lstrip().startswith("<think>")
+def set_reasoning_apart(completion: Completion) -> Completion:
+    """Move an inline `<think>` block from the text to the reasoning."""
+    thinking, closed, rest = completion.text.partition("</think>")
+    opened = thinking.lstrip().startswith("<think>")
     # Some chat templates open the block in the prompt, so a reply may only close it.
-    if opened or (closed and "<think>" not in thinking and rest[:1] in ("", "\n")):
-        text, reasoning = (
-            rest.lstrip(),
-            reasoning + thinking.strip().removeprefix("<think>").strip(),
-        )
+    if not opened and not (closed and "<think>" not in thinking and rest[:1] in ("", "\n")):
+        return completion
+    reasoning = completion.reasoning + thinking.strip().removeprefix("<think>").strip()
+    return replace(completion, text=rest.lstrip(), reasoning=reasoning)
+
+
+def _fill_in(usage: Usage | None, request: Request, completions: Sequence[Completion]) -> Usage:
+    """Estimate the counts that the server left out."""
+    usage = usage or Usage(prompt_tokens=estimate_prompt(request), estimated=True)
+    reasoning = sum(estimate_tokens(each.reasoning) for each in completions)
+    written = reasoning + sum(estimate_tokens(each.text) for each in completions)
+    if written and not usage.completion_tokens:
+        usage = replace(usage, completion_tokens=written, estimated=True)
+    if reasoning and not usage.reasoning_tokens:
+        usage = replace(usage, reasoning_tokens=usage.completion_tokens * reasoning // written)
+    return usage
+
+
+def _tidy(completion: Completion, stop: Sequence[str]) -> Completion:
+    """Apply the stop strings, which not every server does."""
+    text, reasoning, truncated = completion.text, completion.reasoning, completion.truncated
     if ends := [end for marker in stop if marker and (end := text.find(marker)) >= 0]:
         text, truncated = text[: min(ends)], False
     return Completion(_encodable(text), reasoning=_encodable(reasoning), truncated=truncated)

@@ -1,0 +1,137 @@
+"""One folder's database: opening it, writing to it, and rebuilding it when it is damaged."""
+
+import sqlite3
+import threading
+import time
+from collections.abc import Container, Iterable
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import diskcache
+
+from tot.models.cache import reading
+from tot.models.cache.reading import DATABASE, FILES, LOCK_TIMEOUT, BadEntry
+
+DAMAGED, SALVAGED = "damaged-", "salvaged-"
+_SALVAGED_AT_ONCE = 1_000
+
+
+class _TextOnlyDisk(diskcache.Disk):  # type: ignore[misc]
+    """Never unpickles, and never touches a file that a row names."""
+
+    def get(self, key: Any, raw: bool) -> Any:
+        return key
+
+    def fetch(self, mode: int, filename: str | None, value: Any, read: bool) -> Any:
+        return value
+
+    def remove(self, file_path: str) -> None:
+        pass
+
+
+class _Writer(diskcache.Cache):  # type: ignore[misc]
+    def __init__(self, directory: Path) -> None:
+        try:
+            super().__init__(
+                str(directory),
+                timeout=LOCK_TIMEOUT,
+                disk=_TextOnlyDisk,
+                eviction_policy="none",
+                cull_limit=0,
+                disk_min_file_size=2**40,
+                sqlite_mmap_size=0,  # a mapped file that shrinks kills the process
+            )
+        except BaseException:
+            self.close()
+            raise
+
+
+class Store:
+    """A database of entries. `read` is for any thread; the rest blocks, and belongs to one."""
+
+    def __init__(self, directory: Path) -> None:
+        self.directory = directory
+        self._reader: sqlite3.Connection | None = None
+        self._reading = threading.Lock()
+        self._writer: _Writer | None = None
+        self._opened: int | None = None
+
+    def open(self, *, create: bool) -> None:
+        """Open the database for reading. Without `create`, a missing one is just empty."""
+        self.close()
+        if create and self._inode() is None:
+            self.directory.mkdir(parents=True, exist_ok=True)
+            self._writer = _Writer(self.directory)
+        self._opened = self._inode()
+        if self._opened is not None:
+            self._reader = reading.connect(self.directory)
+
+    def read(self, key: str) -> str | None:
+        """Return the entry under `key`, or None. Raises `BadEntry` or `sqlite3.Error`."""
+        with self._reading:
+            return self._reader and reading.read_entry(self._reader, key)
+
+    def write(self, entries: Iterable[tuple[str, str]], *, replace: Container[str] = ()) -> None:
+        """Add entries in one transaction. One that another process wrote first stays."""
+        if self._reader is None or self._inode() != self._opened:  # cleared or rebuilt meanwhile
+            self.open(create=True)
+        if self._writer is None:
+            self._writer = _Writer(self.directory)
+        try:
+            with self._writer.transact():
+                for key, entry in entries:
+                    if key in replace or not self._holds(key):
+                        self._writer.set(key, entry)
+        except BaseException as error:
+            self._writer.close()
+            self._writer = None
+            raise _first_cause(error) from None
+
+    def set_aside(self) -> None:
+        """Move a damaged database into a folder of its own, unless another process just has."""
+        self.close()
+        if self._inode() == self._opened:
+            aside = self.directory / f"{DAMAGED}{time.time_ns()}"
+            aside.mkdir()
+            for name in FILES:
+                with suppress(FileNotFoundError):
+                    (self.directory / name).rename(aside / name)
+
+    def salvage(self) -> None:
+        """Copy back what is intact in those folders. After a kill, the next call starts again."""
+        for aside in sorted(self.directory.glob(f"{DAMAGED}[0-9]*")):
+            entries = reading.salvage(aside)
+            while some := list(islice(entries, _SALVAGED_AT_ONCE)):
+                self.write(some)
+            with suppress(FileNotFoundError):
+                aside.rename(aside.with_name(aside.name.replace(DAMAGED, SALVAGED)))
+
+    def close(self) -> None:
+        """Close both connections."""
+        with self._reading:
+            reader, self._reader = self._reader, None
+        writer, self._writer = self._writer, None
+        for connection in (reader, writer):
+            if connection is not None:
+                connection.close()
+
+    def _holds(self, key: str) -> bool:
+        try:
+            return self.read(key) is not None
+        except BadEntry:
+            return False
+
+    def _inode(self) -> int | None:
+        try:
+            return (self.directory / DATABASE).stat().st_ino
+        except FileNotFoundError:
+            return None
+
+
+def _first_cause(error: BaseException) -> BaseException:
+    """diskcache hides SQLite's error behind its own Timeout, or behind a failed rollback."""
+    while isinstance(error.__context__, sqlite3.Error | diskcache.Timeout):
+        error = error.__context__
+    return error

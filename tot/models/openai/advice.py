@@ -1,0 +1,52 @@
+"""The error that the user reads when a request has failed for good."""
+
+import textwrap
+
+from tot.errors import ModelError
+from tot.models.openai.endpoint import Endpoint
+from tot.models.openai.failures import Failure
+from tot.text import printable
+
+
+def explain(failure: Failure, endpoint: Endpoint, name: str) -> ModelError:
+    """Say what happened, in the server's words too, and which setting would mend it."""
+    said = printable(textwrap.shorten(endpoint.redact(failure.message), 400, placeholder=" ..."))
+    detail = ": ".join(filter(None, (failure.status and f"HTTP {failure.status}", said)))
+    what, remedy = _describe(failure, endpoint)
+    tries = f" after {failure.attempts} attempts" if failure.attempts > 1 else ""
+    message = f"{name} at {endpoint} {what}{tries} ({detail}). {remedy}".strip()
+    if failure.cause in ("key", "quota", "not_found"):
+        return ModelError(message, kind="fatal")
+    return ModelError(message, kind="unavailable" if failure.may_pass else "request")
+
+
+def _describe(failure: Failure, endpoint: Endpoint) -> tuple[str, str]:
+    check_url = "Check base_url (--base-url, OPENAI_BASE_URL), which usually ends in /v1."
+    match failure.cause:
+        case "key" if endpoint.key_setting is None:
+            variable = "AZURE_OPENAI_API_KEY" if endpoint.is_azure else "OPENAI_API_KEY"
+            return "needs an API key", f"Set {variable}, or pass api_key."
+        case "key":
+            return "refused the API key", f"Check {endpoint.key_setting}, and what it may use."
+        case "quota":
+            return "has no credit or quota left", "Add some, or use another key (OPENAI_API_KEY)."
+        case "not_found":
+            return "was not found", f"Check the model's name (--model, TOT_MODEL). {check_url}"
+        case "too_long":
+            return "found the prompt too long", "Shorten it, or lower max_tokens (--max-tokens)."
+        case "filtered":
+            return "withheld its reply by a content filter", ""
+        case "oversized":
+            return "sent too much", "Lower max_tokens (--max-tokens), or ask for fewer samples."
+        case "rejected":
+            return "rejected the request", ""
+        case "rate":
+            wait = f"It asks for a wait of {failure.wait:,.0f} s. " if failure.wait else ""
+            limits = "requests_per_minute or tokens_per_minute"
+            return "is at its rate limit", f"{wait}Set {limits}, or lower concurrency."
+        case "garbled":
+            return "did not answer with a chat completion", check_url
+        case "unreachable":
+            return "cannot be reached", f"Is the server running? {check_url}"
+        case "outage":
+            return "failed", "Try again later, or raise retries or timeout."

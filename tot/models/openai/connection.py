@@ -1,0 +1,123 @@
+"""The HTTP side: the openai SDK, imported late and off the event loop."""
+
+from __future__ import annotations
+
+import asyncio
+import threading
+from typing import TYPE_CHECKING, Any
+
+import anyio
+import anyio.to_thread
+
+from tot.models.openai.endpoint import Endpoint
+from tot.models.openai.failures import Failure
+from tot.models.openai.response import Response, read_response
+from tot.models.threads import current_loop
+
+if TYPE_CHECKING:
+    from openai import AsyncOpenAI
+
+_importing = threading.Lock()
+
+
+class _Refusal(Exception):
+    """Carries a response past the SDK, which would read an error's body without any limit."""
+
+    def __init__(self, response: Response) -> None:
+        self.response = response
+
+
+class Connection:
+    """The SDK's client for one endpoint, on one event loop."""
+
+    def __init__(self, endpoint: Endpoint, size: int) -> None:
+        self._endpoint = endpoint
+        self._size = size
+        self._sdk: AsyncOpenAI | None = None
+        self._options: Any = {}
+        self._opening: anyio.Event | None = None
+
+    async def open(self) -> None:
+        """Import the SDK and make its client, once, off the event loop."""
+        while self._sdk is None:
+            if self._opening is not None:
+                await self._opening.wait()
+                continue
+            self._opening = anyio.Event()
+            try:
+                on_asyncio = isinstance(current_loop(), asyncio.AbstractEventLoop)
+                self._sdk = await anyio.to_thread.run_sync(
+                    self._make_sdk, on_asyncio, abandon_on_cancel=True
+                )
+            finally:
+                self._opening.set()
+                self._opening = None
+
+    async def post(self, body: bytes, timeout: float) -> Response:
+        """Send one chat completion request, or raise `Failure`."""
+        import httpx2
+        import openai
+
+        assert self._sdk is not None
+        # The SDK's own time-outs do not fire while a server drips blank lines.
+        with anyio.move_on_after(timeout):
+            try:
+                stream = await self._sdk.post(
+                    "/chat/completions",
+                    content=body,
+                    cast_to=httpx2.Response,
+                    options=self._options,
+                    stream=True,
+                )
+                return await read_response(stream)
+            except _Refusal as refusal:
+                return refusal.response
+            except Exception as error:  # the SDK wraps only some of its transports' errors
+                cause = error.__cause__ if isinstance(error, openai.APIError) else None
+                unreached = isinstance(cause, httpx2.ConnectError) or _unreached(cause)
+                raise Failure(
+                    "unreachable" if unreached else "outage",
+                    str(cause or error) or type(cause or error).__name__,
+                ) from None
+        raise Failure("outage", f"no whole reply within the timeout of {timeout:g} s")
+
+    async def aclose(self) -> None:
+        """Close the sockets."""
+        if self._sdk is not None:
+            await self._sdk.close()
+
+    def _make_sdk(self, on_asyncio: bool) -> AsyncOpenAI:
+        with _importing:
+            import httpx2
+            import openai  # over a second of CPU, which a fully cached run never pays
+
+            _import_what_a_request_needs(on_asyncio)
+        self._endpoint.guard_log("httpx2")
+        client = openai.DefaultAioHttpClient if on_asyncio else openai.DefaultAsyncHttpxClient
+        sdk = openai.AsyncOpenAI(
+            base_url=self._endpoint.url,
+            api_key="in the headers",
+            default_query=self._endpoint.query,
+            timeout=None,
+            max_retries=0,
+            http_client=client(
+                limits=httpx2.Limits(max_connections=self._size, max_keepalive_connections=None),
+                event_hooks={"response": [_intercept_refusal]},
+            ),
+        )
+        self._options = {"headers": {"Authorization": openai.omit, **self._endpoint.headers}}
+        return sdk
+
+
+def _import_what_a_request_needs(on_asyncio: bool) -> None:
+    """The SDK leaves these to its first request, which would load them on the event loop."""
+
+
+def _unreached(error: BaseException | None) -> bool:
+    """The aiohttp transport reports a refused connection as a time-out, with the truth behind."""
+    return error is not None and hasattr(error.__cause__, "os_error")
+
+
+async def _intercept_refusal(stream: Any) -> None:
+    if not stream.is_success:
+        raise _Refusal(await read_response(stream))

@@ -1,0 +1,179 @@
+"""The model: its settings, and what it learns about its server."""
+
+import json
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, Unpack
+
+from tot.errors import InputError, ModelError
+from tot.models.base import Model, ModelOptions
+from tot.models.calls import Completion, Reply, Request
+from tot.models.openai.advice import explain
+from tot.models.openai.endpoint import Endpoint
+from tot.models.openai.failures import Failure
+from tot.models.openai.pace import Pace
+from tot.models.openai.quirks import Quirks, adapt, build_body, check_quirks, describe
+from tot.models.openai.sending import Sender
+from tot.models.prices import Tariff, published_tariff
+from tot.models.samples import estimate_prompt, set_reasoning_apart
+
+_OUR_FIELDS = {"model", "messages", "n", "stream", "stop", "temperature"}
+_OUR_FIELDS |= {"max_tokens", "max_completion_tokens"}
+
+
+class OpenAIModel(Model):
+    """A model behind an OpenAI-compatible server. It adapts to what the server rejects.
+
+    Args:
+        name: The server's name for the model; on Azure, the deployment's.
+        base_url: By default `OPENAI_BASE_URL`, else OpenAI's.
+        api_key: By default `OPENAI_API_KEY`; on Azure, `AZURE_OPENAI_API_KEY` first. `""` for none.
+        timeout: The seconds that one attempt may take, from start to end.
+        retries: How many more attempts a call gets after a failure that may pass.
+        requests_per_minute: A limit over all searches on this model.
+        tokens_per_minute: Likewise.
+        extra: More fields for every request, such as `{"reasoning_effort": "low"}`.
+        headers: More HTTP headers for every request.
+        quirks: What the server accepts, such as `{"max_samples": 1}`, instead of finding out.
+        **options: The settings of every `Model`.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        base_url: str | None = None,
+        api_key: str | None = None,
+        timeout: float = 300.0,
+        retries: int = 5,
+        requests_per_minute: float | None = None,
+        tokens_per_minute: float | None = None,
+        extra: Mapping[str, Any] | None = None,
+        headers: Mapping[str, str] | None = None,
+        quirks: Mapping[str, Any] | None = None,
+        **options: Unpack[ModelOptions],
+    ) -> None:
+        super().__init__(name, **options)
+        if not isinstance(name, str) or not name.strip():
+            raise InputError("a model needs a name; find_model() picks a default one")
+        for setting, value in (
+            ("timeout", timeout),
+            ("requests_per_minute", requests_per_minute),
+            ("tokens_per_minute", tokens_per_minute),
+        ):
+            if value is not None and not value > 0:
+                raise InputError(f"{setting} must be more than 0, not {value}")
+        if not 0 <= retries < math.inf:
+            raise InputError(f"retries must be a whole number, 0 or more, not {retries}")
+        self._endpoint = Endpoint(base_url, api_key, headers)
+        self._extra = _check_extra(extra or {})
+        self._chosen = check_quirks(quirks or {})
+        self._served = 1
+        self._sender = Sender(
+            self._endpoint,
+            Pace(requests_per_minute, tokens_per_minute),
+            concurrency=self.concurrency,
+            timeout=timeout,
+            retries=retries,
+        )
+        self._learn({})
+
+    @property
+    def base_url(self) -> str:
+        """The server's address, without any credentials."""
+        return str(self._endpoint)
+
+    def identity(self) -> dict[str, Any]:
+        """Return the endpoint, the name and the extra fields; never a quirk."""
+        extra = {"extra": self._extra} if self._extra else {}
+        return {"endpoint": self._endpoint.identity, "model": self.name, **extra}
+
+    def tariff(self) -> Tariff | None:
+        """Return the user's price, else the published one."""
+        return self.price or published_tariff(self.name, self.base_url)
+
+    async def complete(self, request: Request) -> Reply:
+        """Send one chat completion request, in another form if the server rejects the first."""
+        if self._endpoint.is_openai and not self._endpoint.headers:
+            raise explain(Failure("key", "none is set"), self._endpoint, self.name)
+        # A guess is kept only once it has worked, so that an unrelated complaint teaches nothing.
+        guesses: dict[str, Any] = {}
+        rejected: list[dict[str, Any]] = []
+        while True:
+            body = self._body(request, guesses)
+            asked = body.get("n", 1)
+            try:
+                tokens = estimate_prompt(request) + asked * request.max_tokens
+                reply, choices = await self._sender.send(body, tokens)
+            except Failure as caught:
+                failure = caught
+            else:
+                can_adapt = "stop" in body and "stop" not in self._chosen
+                if can_adapt and any(map(_stopped_while_reasoning, reply.completions)):
+                    guesses["stop"] = "none"
+                    continue
+                break
+            rejected.append(body)
+            changes = {}
+            if failure.cause == "rejected":
+                changes = adapt(body, failure.parameter, failure.message, self._served)
+            guesses |= changes
+            if self._body(request, guesses) in rejected:
+                raise self._give_up(failure, changes)
+        if self._served <= choices < asked:
+            guesses["max_samples"] = choices
+        self._served = max(self._served, choices)
+        if guesses:
+            self._learn(guesses)
+        return replace(reply, notes=(*self._notes, *reply.notes))
+
+    async def aclose(self) -> None:
+        """Close this event loop's connections."""
+        await self._sender.aclose()
+
+    def _learn(self, lessons: Mapping[str, Any]) -> None:
+        self._lessons = {**self._lessons, **lessons}
+        learned = {k: v for k, v in self._lessons.items() if k in Quirks.__slots__}
+        is_official = self._endpoint.is_openai or self._endpoint.is_azure
+        usual = Quirks(token_field="max_completion_tokens" if is_official else "max_tokens")
+        self._quirks = replace(usual, **learned | self._chosen)
+        self.max_samples = self._quirks.max_samples
+        self._notes = [
+            f"{self.name} {describe(quirk, value)}."
+            for quirk, value in sorted(learned.items())
+            if quirk not in self._chosen
+        ]
+
+    def _body(self, request: Request, guesses: dict[str, Any]) -> dict[str, Any]:
+        quirks = replace(self._quirks, **guesses | self._chosen) if guesses else self._quirks
+        return build_body(self.name, request, quirks) | self._extra
+
+    def _give_up(self, failure: Failure, changes: Mapping[str, Any]) -> ModelError:
+        error = explain(failure, self._endpoint, self.name)
+        if failure.cause == "rejected":
+            complaint = f"{failure.parameter} {failure.message}"
+            for field in self._extra:
+                if field in complaint:
+                    return ModelError(f"{error} Change or remove {field!r} in extra.")
+            for quirk in changes.keys() & self._chosen.keys():
+                return ModelError(f"{error} Change or remove {quirk!r} in quirks.")
+        return error
+
+
+def _check_extra(extra: Mapping[str, Any]) -> dict[str, Any]:
+    if ours := extra.keys() & _OUR_FIELDS:
+        raise InputError(
+            f"extra cannot set {min(ours)!r}. Use the settings temperature, max_tokens and quirks."
+        )
+    try:
+        return dict(json.loads(json.dumps(dict(extra), allow_nan=False)))
+    except (TypeError, ValueError) as error:
+        raise InputError(f"extra must hold only JSON values: {error}") from None
+
+
+def _stopped_while_reasoning(completion: Completion) -> bool:
+    """Some servers match stop strings in the reasoning too, and then no answer ever comes."""
+    answer = set_reasoning_apart(completion)
+    was_reasoning = bool(answer.reasoning) or "<think>" in completion.text
+    return was_reasoning and not answer.text.strip() and not answer.truncated

@@ -1,0 +1,112 @@
+"""Getting one request body answered: pacing, a deadline, and bounded retries."""
+
+import json
+import random
+from collections.abc import Mapping
+from typing import Any
+
+import anyio
+import tenacity
+
+from tot.models.calls import Reply
+from tot.models.openai.connection import Connection
+from tot.models.openai.endpoint import Endpoint
+from tot.models.openai.failures import Failure, read_json
+from tot.models.openai.pace import Pace
+from tot.models.openai.replies import read_reply
+from tot.models.threads import current_loop
+
+FIRST_WAIT = 0.5
+_LONGEST_WAIT = 40.0
+_LONGEST_ASKED_WAIT = 120.0
+_RETRIES_IF_NEVER_REACHED = 2  # most likely the URL is wrong
+
+_jitter = random.Random()  # not the application's generator, which it may have seeded
+
+
+class Sender:
+    """Sends requests to one endpoint, over a connection for each event loop."""
+
+    def __init__(
+        self, endpoint: Endpoint, pace: Pace, *, concurrency: int, timeout: float, retries: int
+    ) -> None:
+        self._endpoint = endpoint
+        self._pace = pace
+        self._concurrency = concurrency
+        self._timeout = timeout
+        self._retries = retries
+        self._reached = False
+        self._connections: dict[object, Connection] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_connections": {}}
+
+    async def send(self, body: Mapping[str, Any], tokens: int) -> tuple[Reply, int]:
+        """Return the reply and how many choices the server made, or raise the last `Failure`."""
+        if (connection := self._connections.get(loop := current_loop())) is None:
+            connection = self._connections[loop] = Connection(self._endpoint, self._concurrency)
+        await connection.open()
+        content = json.dumps(body, separators=(",", ":")).encode()
+        async for attempt in tenacity.AsyncRetrying(
+            retry=tenacity.retry_if_exception(_may_pass),
+            stop=self._should_stop,
+            wait=lambda state: _delay(_failure_of(state)),
+            sleep=anyio.sleep,
+            reraise=True,
+        ):
+            with attempt:
+                number = attempt.retry_state.attempt_number
+                answer = await self._attempt(connection, content, tokens, number)
+        return answer
+
+    async def aclose(self) -> None:
+        """Close this event loop's connection."""
+        if connection := self._connections.pop(current_loop(), None):
+            await connection.aclose()
+
+    async def _attempt(
+        self, connection: Connection, content: bytes, tokens: int, number: int
+    ) -> tuple[Reply, int]:
+        departure = await self._pace.depart(tokens)
+        try:
+            response = await connection.post(content, self._timeout)
+            self._reached = True
+            data = read_json(response)
+            reply = read_reply(data, self._endpoint.redact_reply)
+        except Failure as failure:
+            failure.attempts = number
+            if failure.status or failure.cause == "unreachable":
+                self._pace.refused(departure)
+            if failure.cause == "rate" and not _asks_too_long(failure):
+                self._pace.slow_down(departure, _delay(failure))
+            raise
+        self._pace.succeeded(departure, reply.usage and reply.usage.tokens)
+        return reply, len(data["choices"])
+
+    def _should_stop(self, state: tenacity.RetryCallState) -> bool:
+        failure, retries = _failure_of(state), self._retries
+        if failure.cause == "unreachable" and not self._reached:
+            retries = min(retries, _RETRIES_IF_NEVER_REACHED)
+        return failure.attempts > retries or _asks_too_long(failure)
+
+
+def _may_pass(error: BaseException) -> bool:
+    return isinstance(error, Failure) and error.may_pass
+
+
+def _failure_of(state: tenacity.RetryCallState) -> Failure:
+    failure = state.outcome and state.outcome.exception()
+    assert isinstance(failure, Failure)
+    return failure
+
+
+def _asks_too_long(failure: Failure) -> bool:
+    return failure.wait is not None and failure.wait > _LONGEST_ASKED_WAIT
+
+
+def _delay(failure: Failure) -> float:
+    if failure.wait is not None:
+        return failure.wait
+    growth = 3.0 if failure.cause == "rate" else 2.0  # a rate limit can take a minute to lift
+    longest = min(FIRST_WAIT * growth ** min(failure.attempts - 1, 20), _LONGEST_WAIT)
+    return longest * _jitter.uniform(0.5, 1)

@@ -1,0 +1,76 @@
+"""Waiting that works across threads, on asyncio and on trio."""
+
+import threading
+from collections import OrderedDict
+from contextlib import suppress
+from typing import Any
+
+import anyio
+import anyio.lowlevel
+
+
+def current_loop() -> Any:
+    """Return what identifies the running event loop: asyncio's loop, or trio's token."""
+    return anyio.lowlevel.current_token().native_token
+
+
+class Signal:
+    """An event that tasks of one loop wait for, and that any thread may set."""
+
+    def __init__(self) -> None:
+        self._event = anyio.Event()
+        self._loop = current_loop()
+        self._thread = threading.get_ident()
+
+    def set(self) -> None:
+        """Wake the waiters, without blocking."""
+        with suppress(RuntimeError):  # their loop has closed
+            if threading.get_ident() == self._thread:
+                self._event.set()
+            elif hasattr(self._loop, "call_soon_threadsafe"):
+                self._loop.call_soon_threadsafe(self._event.set)
+            else:
+                self._loop.run_sync_soon(self._event.set)
+
+    async def wait(self) -> None:
+        """Wait until it is set."""
+        await self._event.wait()
+
+
+class Slots:
+    """A first-come, first-served semaphore that several threads' loops can share."""
+
+    def __init__(self, count: int) -> None:
+        self._count = self._free = count
+        self._queue: OrderedDict[Signal, None] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def __reduce__(self) -> tuple[type["Slots"], tuple[int]]:
+        return Slots, (self._count,)
+
+    async def __aenter__(self) -> None:
+        with self._lock:
+            if self._free:
+                self._free -= 1
+                return
+            turn = Signal()
+            self._queue[turn] = None
+        try:
+            await turn.wait()
+        except BaseException:
+            with self._lock:
+                granted = turn not in self._queue
+                self._queue.pop(turn, None)
+            if granted:
+                self._release()
+            raise
+
+    async def __aexit__(self, *exc_info: object) -> None:
+        self._release()
+
+    def _release(self) -> None:
+        with self._lock:
+            if self._queue:
+                self._queue.popitem(last=False)[0].set()
+            else:
+                self._free += 1
