@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from tot.budget import Budget
 from tot.events import TreeEvent
+from tot.files import write_whole
 from tot.models.calls import Call, Purpose
 from tot.task import Drawing
 from tot.tree import Node, Thought
@@ -20,6 +21,16 @@ if TYPE_CHECKING:
     import networkx as nx
 
 StopReason: TypeAlias = Literal["solved", "exhausted", "budget", "interrupted"]
+
+VIEW_BY_SUFFIX = {
+    ".html": "html",
+    ".htm": "html",
+    ".mmd": "mermaid",
+    ".mermaid": "mermaid",
+    ".dot": "dot",
+    ".gv": "dot",
+    ".graphml": "graphml",
+}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -67,7 +78,7 @@ class Result:
 
     def __repr__(self) -> str:
         answer = self.answer
-        if answer is not None and len(answer) > 60:
+        if isinstance(answer, str) and len(answer) > 60:
             answer = answer[:59] + "…"
         return f"<Result {self.stop_reason}: {answer!r}; {len(self.nodes):,} nodes, {self.usage}>"
 
@@ -133,25 +144,70 @@ class Result:
                 tokens=node.tokens,
                 cost=node.cost,
             )
-        for parent in self.nodes:
-            for child in parent.children:
-                text = child.thought_from(parent).text
-                graph.add_edge(parent.id, child.id, text=text, merged=child.parent is not parent)
+        for node in self.nodes:
+            if node.parent is not None:
+                graph.add_edge(node.parent.id, node.id, text=node.thought.text, merged=False)
+            for source, thought in node.merged:
+                if not graph.has_edge(source.id, node.id):
+                    graph.add_edge(source.id, node.id, text=thought.text, merged=True)
         return graph
+
+    # The views build on Result, and most runs need none of them: each is imported when used.
+
+    def to_html(self) -> str:
+        """Return the viewer: one page that holds the whole run and works offline."""
+        from tot.view.page import to_html
+
+        return to_html(self)
+
+    def to_mermaid(self, *, max_nodes: int | None = None) -> str:
+        """Return the tree as a Mermaid flowchart; with `max_nodes`, the part around the answer."""
+        from tot.view.graphs import to_mermaid
+
+        return to_mermaid(self, max_nodes)
+
+    def to_dot(self, *, max_nodes: int | None = None) -> str:
+        """Return the tree in Graphviz's language; with `max_nodes`, the part around the answer."""
+        from tot.view.graphs import to_dot
+
+        return to_dot(self, max_nodes)
+
+    def to_graphml(self) -> str:
+        """Return the graph of `to_networkx` as GraphML, with states as text."""
+        from tot.view.graphs import to_graphml
+
+        return to_graphml(self)
 
     def to_json(self) -> str:
         """Return the whole run in the saved format. States are kept as their drawings."""
-        from tot import saved
+        from tot.saved import dump
 
-        return saved.dump(self)
+        return dump(self)
+
+    def _repr_html_(self) -> str:
+        from tot.view.page import to_notebook_html
+
+        return to_notebook_html(self)
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write the whole run to a JSON file."""
-        Path(path).write_text(self.to_json(), encoding="utf-8")
+        """Write the run to a file, whole or not at all.
+
+        A name that ends in `.html`, `.mmd`, `.dot` or `.graphml` gets that view. Any other gets
+        the saved format, which `load` reads.
+
+        Raises:
+            InputError: The file cannot be written.
+        """
+        view = VIEW_BY_SUFFIX.get(Path(path).suffix.lower(), "json")
+        write_whole(Path(path), getattr(self, f"to_{view}")())
 
     @staticmethod
     def load(path: str | PathLike[str]) -> Result:
-        """Read a saved run. It needs none of the task's code."""
-        from tot import saved
+        """Read a saved run. It needs none of the task's code, and its states are their drawings.
 
-        return saved.load(Path(path))
+        Raises:
+            InputError: The file is unreadable, damaged, too large or of a newer format.
+        """
+        from tot.saved import load
+
+        return load(Path(path))

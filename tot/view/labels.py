@@ -12,8 +12,9 @@ DROPPED: dict[DropReason, str] = {
 }
 
 
-def one_line(text: str, width: int) -> str:
+def one_line(text: object, width: int) -> str:
     """Fit any text on one harmless line, in time that does not depend on its length."""
+    text = str(text)
     window = 4 * width + 100
     line = " ".join(printable(text[:window]).split())
     return line if len(line) <= width and len(text) <= window else line[: width - 1] + "…"

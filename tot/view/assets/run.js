@@ -1,0 +1,165 @@
+// The run, as page_data.py describes it. An item is a node, or a thought merged into its twin node.
+
+const NONE = -1;
+
+/** A list in gzipped chunks, each unpacked when first needed. */
+class Shelf {
+  constructor(chunks, size) {
+    this.chunks = chunks;
+    this.size = size;
+    this.unpacked = [];
+  }
+
+  chunk(index) {
+    return (this.unpacked[index] ??= Shelf.unpack(this.chunks[index]));
+  }
+
+  async get(index) {
+    return (await this.chunk(Math.floor(index / this.size)))[index % this.size];
+  }
+
+  async all() {
+    return (await Promise.all(this.chunks.map((_, index) => this.chunk(index)))).flat();
+  }
+
+  static unpack(packed) {
+    const bytes = Uint8Array.from(atob(packed), (character) => character.charCodeAt(0));
+    return new Response(new Response(bytes).body.pipeThrough(new DecompressionStream("gzip"))).json();
+  }
+}
+
+/** The tree after the first `step` events. */
+class Moment {
+  constructor(run, step) {
+    this.run = run;
+    this.step = step;
+    this.present = new Uint8Array(run.size);
+    this.expanded = new Uint8Array(run.size);
+    this.judged = new Uint8Array(run.size);
+    this.scores = new Float64Array(run.size).fill(NONE);
+    this.drops = new Int8Array(run.size).fill(NONE);
+    this.present[0] = 1;
+    const { eventKinds, eventItems, eventValues } = run;
+    for (let index = 0; index < step; index++) {
+      const item = eventItems[index];
+      switch (eventKinds[index]) {
+        case "A": case "M": this.present[item] = 1; break;
+        case "E": this.expanded[item] = 1; break;
+        case "S": this.judged[item] = 1; this.scores[item] = eventValues[index]; break;
+        case "D": this.drops[item] = eventValues[index]; break;
+        case "R": this.drops[item] = NONE; break;
+      }
+    }
+    this.isEnd = step === run.steps;
+    if (this.isEnd) this.present.fill(1);
+  }
+
+  /** What an item is at this moment; the names are those of the icons and the cards' classes. */
+  kind(item) {
+    const run = this.run;
+    if (run.twin(item) !== NONE) return "merged";
+    if (this.isEnd && item === run.best && run.summary.pathIsAnswer) return "answer";
+    if (this.drops[item] !== NONE) return "dropped";
+    if (run.final.has(item)) return "final";
+    return this.expanded[item] ? "expanded" : "open";
+  }
+
+  score(item) {
+    return this.scores[item] === NONE ? "" : this.scores[item].toFixed(2);
+  }
+
+  reason(item) {
+    return this.run.reasonNames[this.drops[item]];
+  }
+}
+
+class Run {
+  constructor(data) {
+    Object.assign(this, data);
+    this.size = data.parents.length;
+    this.nodeCount = this.size - data.twins.length;
+    this.steps = data.eventKinds.length;
+    this.reasonNames = Object.keys(data.reasons);
+    this.final = new Set(data.final);
+    this.verified = new Set(data.verified);
+    this.inTrouble = new Set(Object.values(data.troubled).flat());
+    this.details = new Shelf(data.details, data.chunk);
+    this.calls = new Shelf(data.calls, data.chunk);
+    this.labels[0] = "Start";
+    this.path = this.lineage(this.best);
+    this.onPath = new Set(this.path);
+    this.end = new Moment(this, this.steps);
+
+    // A parent always comes before its children.
+    this.depths = new Int32Array(this.size);
+    this.below = new Int32Array(this.size);
+    this.offspring = [];
+    for (let item = 1; item < this.size; item++) {
+      this.depths[item] = this.depths[this.parents[item]] + 1;
+      (this.offspring[this.parents[item]] ??= []).push(item);
+    }
+    for (let item = this.size - 1; item > 0; item--) this.below[this.parents[item]] += this.below[item] + 1;
+    this.sorted = new Uint8Array(this.size);
+  }
+
+  twin(item) {
+    return item < this.nodeCount ? NONE : this.twins[item - this.nodeCount];
+  }
+
+  /** The items from the root down to `item`. */
+  lineage(item) {
+    const items = [];
+    for (; item !== NONE; item = this.parents[item]) items.push(item);
+    return items.reverse();
+  }
+
+  /** An item's children: the path's first, then the best. */
+  children(item) {
+    const children = this.offspring[item] ?? [];
+    if (!this.sorted[item]) {
+      const { scores, drops } = this.end;
+      const merit = (child) =>
+        this.onPath.has(child) ? 9 : child >= this.nodeCount ? -9
+          : (this.below[child] ? 4 : 0) + (drops[child] === NONE ? 2 : 0) + Math.max(scores[child], 0);
+      children.sort((a, b) => merit(b) - merit(a) || a - b);
+      this.sorted[item] = 1;
+    }
+    return children;
+  }
+
+  /** Find the items whose thought, state, prompts or replies hold `query`, each with the place. */
+  async search(query) {
+    const pattern = patternFor(query);
+    const [details, calls] = await Promise.all([this.details.all(), this.calls.all()]);
+    const place = (where, text) => (text && pattern.test(text) ? { where, text } : null);
+    const inReplies = calls.map((call) =>
+      call.replies.reduce(
+        (found, reply) => found ?? place("Reply", reply.text) ?? place("Reasoning", reply.reasoning),
+        place("Error", call.error),
+      ));
+    const inPrompts = calls.map((call) => place("Prompt", call.prompt) ?? place("Prompt", call.system));
+    const among = (places, detail) => places[detail.calls?.find((call) => places[call])];
+    const looks = [
+      (detail) => place("Thought", detail.text),
+      (detail) => place("State", drawingText(detail.state)),
+      (detail) => among(inReplies, detail),
+      (detail) => among(inPrompts, detail),
+    ];
+    const found = new Map();
+    for (const look of looks) {
+      details.forEach((detail, item) => {
+        const match = !found.has(item) && look(detail);
+        if (match) found.set(item, match);
+      });
+    }
+    return found;
+  }
+}
+
+function patternFor(query) {
+  return new RegExp(`(${query.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")})`, "i");
+}
+
+function drawingText({ text, grid, sections }) {
+  return text ?? grid?.map((row) => row.join("")).join("\n") ?? sections.flat().join("\n");
+}
