@@ -1,0 +1,89 @@
+"""The prompts. What changes comes last, so that servers can cache the rest."""
+
+import json
+from collections.abc import Sequence
+
+from tot_tasks.writing.rules import Draft, find_faults
+
+_FORM = "Write only the passage, with a blank line between paragraphs."
+
+RATE = """\
+How coherent is the passage below: does it read as one whole, each part following from the last?
+Explain briefly. Then end with the line "Score: N", where N is a whole number from 1 to 10."""
+
+COMPARE = """\
+Which of the two passages below is more coherent: which reads more as one whole, each part
+following from the last? Explain briefly. Then end with the line "Verdict: first",
+"Verdict: second" or "Verdict: tie"."""
+
+
+def plan(sentences: Sequence[str]) -> str:
+    """Ask for a plan."""
+    return f"""\
+Plan a passage for the brief below. Find one thread that joins the endings, and give a line for
+each paragraph. Write only the plan.
+
+{_brief(sentences)}"""
+
+
+def choose_plan(sentences: Sequence[str]) -> str:
+    """Say what makes a plan the best."""
+    return f"Which plan would give the most coherent passage for this brief?\n\n{_brief(sentences)}"
+
+
+def write(sentences: Sequence[str], draft: Draft) -> str:
+    """Ask for a passage that follows a plan."""
+    return f"""\
+Write the passage for the brief below, following the plan. {_FORM}
+
+{_brief(sentences)}
+
+Plan:
+{draft.plan}"""
+
+
+def choose_passage(sentences: Sequence[str]) -> str:
+    """Say what makes a passage the best."""
+    return f"Which passage, written for this brief, is the most coherent?\n\n{_brief(sentences)}"
+
+
+def revise(sentences: Sequence[str], draft: Draft) -> str:
+    """Ask for a better passage, and tell what is broken in this one."""
+    faults = "\n".join(f"- {fault}" for fault in find_faults(draft.passage, sentences))
+    aim = f"Mend these faults:\n{faults}" if faults else "Make it more coherent; keep the endings."
+    return f"""\
+Revise the passage below, which was written for this brief. {_FORM}
+
+{_brief(sentences)}
+
+Draft:
+{draft.passage}
+
+{aim}"""
+
+
+def whole_problem(sentences: Sequence[str]) -> str:
+    """Put the whole task as one question."""
+    return f"The answer is a passage, with a blank line between paragraphs.\n\n{_brief(sentences)}"
+
+
+def plan_grammar(sentences: Sequence[str]) -> str:
+    """Hold a small model to one short line a paragraph."""
+    lines = (f'"{number}. " line' for number in range(1, len(sentences) + 1))
+    return f'root ::= {" ".join(lines)}\nline ::= [^.\\n]{{10,120}} ".\\n"'
+
+
+def passage_grammar(sentences: Sequence[str]) -> str:
+    """Let a small model write one sentence of its own before each ending."""
+    endings = (f"own {json.dumps(sentence, ensure_ascii=False)}" for sentence in sentences)
+    paragraphs = ' "\\n\\n" '.join(endings)
+    return f'root ::= {paragraphs}\nown ::= [^-#*0-9. \\n] [^.\\n]{{10,160}} ". "'
+
+
+def _brief(sentences: Sequence[str]) -> str:
+    endings = "\n".join(f"{number}. {sentence}" for number, sentence in enumerate(sentences, 1))
+    count = "1 short paragraph" if len(sentences) == 1 else f"{len(sentences)} short paragraphs"
+    return f"""\
+Brief: one coherent passage of {count}, in the language of the endings.
+Each paragraph ends with its own ending, word for word, and nothing comes after it:
+{endings}"""
