@@ -13,7 +13,7 @@ from tot.strategies.mcts import MCTS
 
 __all__ = ["BFS", "DFS", "MCTS", "STRATEGIES", "Beam", "BestFirst", "choose_strategy"]
 
-STRATEGIES: dict[str, type[Strategy]] = {
+STRATEGIES: dict[str, type[BFS | DFS | BestFirst | MCTS]] = {
     "bfs": BFS,
     "beam": Beam,
     "dfs": DFS,
@@ -25,13 +25,17 @@ STRATEGIES: dict[str, type[Strategy]] = {
 def choose_strategy(
     asked: Strategy | str | None, preferred: Strategy | str, **settings: object
 ) -> Strategy:
-    """Resolve a name, keeping the task's own settings if it prefers that kind of strategy."""
+    """Resolve a name, keeping the task's own settings if it prefers that kind of strategy.
+
+    A task that prefers to widen may depend on it, so every strategy asked for by name does too.
+    """
     strategy: Any = preferred if asked is None else asked
     if isinstance(strategy, str):
         kind = STRATEGIES.get(strategy.lower().replace("-", "_"))
         if kind is None:
             raise InputError(f"unknown strategy {strategy!r}; use one of {', '.join(STRATEGIES)}")
-        strategy = preferred if type(preferred) is kind else kind()
+        widens = getattr(preferred, "widen", False)
+        strategy = preferred if type(preferred) is kind else kind(widen=widens)
     given = {name: value for name, value in settings.items() if value is not None}
     known = dataclasses.fields(strategy) if dataclasses.is_dataclass(strategy) else ()
     if unknown := given.keys() - {field.name for field in known}:

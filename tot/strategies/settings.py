@@ -6,11 +6,11 @@ from tot.engine.search import Search
 from tot.errors import InputError
 
 
-def require_counts(**counts: int | None) -> None:
-    """Refuse any setting that is given and is not a whole number from 1 up."""
+def require_counts(*, least: int = 1, **counts: int | None) -> None:
+    """Refuse any setting that is given and is not a whole number from `least` up."""
     for name, count in counts.items():
-        if count is not None and (not isinstance(count, int) or count < 1):
-            raise InputError(f"{name} must be a whole number, 1 or more, not {count!r}")
+        if count is not None and (not isinstance(count, int) or count < least):
+            raise InputError(f"{name} must be a whole number, {least} or more, not {count!r}")
 
 
 def require_absolute_scores(search: Search[Any], what: str) -> None:

@@ -5,13 +5,15 @@ from fractions import Fraction
 from functools import partial
 from typing import Literal
 
-from tot import BestFirst, Direct, InputError, Model, Propose, Task, Thought, Value
+from tot import BestFirst, Budget, Direct, InputError, Model, Propose, Task, Thought, Value
 from tot_tasks.game24 import prompts
 from tot_tasks.game24.expression import is_solution, read_expression
 from tot_tasks.game24.hand import read_hand
 from tot_tasks.game24.picking import PICKING_NOTE, picking_preset
 from tot_tasks.game24.rules import Numbers, build_expression, read_step, show
 from tot_tasks.game24.thoughts import thought_of
+
+_CALLS = 200  # for four numbers, and as many again for each one more
 
 
 class Game24(Task[Numbers]):
@@ -55,7 +57,10 @@ class Game24(Task[Numbers]):
             verify=self._reaches_target,
             answer=self._word_answer,
             draw=show,
-            strategy=BestFirst(),
+            # Measured in docs/game24.md. With two numbers left, asking for the last step costs no
+            # more than a verdict, and code can check it.
+            strategy=BestFirst(b=3, lazy=True, sprint=1, max_draws=6),
+            budget=Budget(calls=_CALLS * max(len(numbers) - 3, 1)),
             direct=Direct(
                 question=prompts.whole_problem(numbers, target),
                 read=self._read_direct_answer,
