@@ -7,11 +7,10 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from os import PathLike
-from pathlib import Path
 from typing import Any, Self, TypedDict
 
 from tot.errors import InputError
-from tot.models.cache import default_cache_dir
+from tot.models.cache import cache_folder
 from tot.models.calls import Reply, Request
 from tot.models.client import Client
 from tot.models.prices import Price, Tariff
@@ -72,7 +71,7 @@ class Model(ABC):
         if temperature is not None and not 0 <= temperature < math.inf:
             raise InputError(f"temperature must be 0 or more, not {temperature}")
         self.name = name
-        self.cache_dir = Path(cache_dir or default_cache_dir()).expanduser() if cache else None
+        self.cache_dir = cache_folder(cache_dir) if cache else None
         self.offline = offline
         self.concurrency = concurrency
         self.price = price

@@ -63,7 +63,7 @@ class Client:
                 if lessons := await self.cache.get(self._lessons_key):
                     self._stored_lessons = lessons
                     model._learn({**lessons, **model._lessons})
-            self.tariff = await anyio.to_thread.run_sync(model.tariff)
+            self.tariff = await anyio.to_thread.run_sync(model.tariff, abandon_on_cancel=True)
             self._open = True
 
     async def aclose(self) -> None:

@@ -1,12 +1,18 @@
 """Dollars from tokens."""
 
+import json
 import math
+import subprocess
+import sys
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
-from typing import TypeAlias
+from pathlib import Path
+from typing import Any, TypeAlias
 
 from tot.errors import InputError
+from tot.models import price_lookup
 from tot.usage import Usage
 
 Tariff: TypeAlias = Callable[[Usage], float]
@@ -44,25 +50,22 @@ class Price:
 
 
 @cache
-def published_tariff(name: str, base_url: str | None) -> Tariff | None:
-    """Look a model up in genai-prices: at its provider if the URL is known, else by name."""
-    import genai_prices  # loading its table takes half a second
-
-    for url in (base_url, None):
-        try:
-            found = genai_prices.calc_price(genai_prices.Usage(), name, provider_api_url=url)
-        except LookupError:
-            continue
-        break
-    else:
-        return None
+def published_tariff(name: str, base_url: str) -> Tariff | None:
+    """Return a model's price in genai-prices, if it is there. This blocks."""
+    tiers = [(start, fee, Price(*rates)) for start, fee, *rates in _look_up(name, base_url)]
 
     def tariff(usage: Usage) -> float:
-        tokens = genai_prices.Usage(
-            input_tokens=usage.prompt_tokens,
-            cache_read_tokens=usage.cached_tokens,
-            output_tokens=usage.completion_tokens,
-        )
-        return float(found.model_price.calc_price(tokens)["total_price"])
+        _, fee, price = [tier for tier in tiers if max(usage.prompt_tokens, 1) > tier[0]][-1]
+        return fee * usage.calls + price(usage)
 
-    return tariff
+    return tariff if tiers else None
+
+
+def _look_up(name: str, base_url: str) -> Any:
+    # Loading the table can hold the interpreter's lock, and so the application's event loop, for
+    # 400 ms even from a thread. So another process does it, unless there is no Python to start.
+    if Path(sys.executable or "").name.startswith("python"):
+        command = [sys.executable, "-P", price_lookup.__file__, name, base_url]
+        with suppress(OSError, ValueError, subprocess.SubprocessError):
+            return json.loads(subprocess.run(command, capture_output=True, timeout=60).stdout)
+    return price_lookup.look_up(name, base_url)

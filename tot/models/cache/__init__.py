@@ -2,14 +2,14 @@
 
 from tot.models.cache.cache import Cache
 from tot.models.cache.entries import FORMAT_VERSION, cache_key
-from tot.models.cache.folder import CacheInfo, clear_cache, default_cache_dir, describe_cache
+from tot.models.cache.folder import CacheInfo, cache_folder, clear_cache, describe_cache
 
 __all__ = [
     "FORMAT_VERSION",
     "Cache",
     "CacheInfo",
+    "cache_folder",
     "cache_key",
     "clear_cache",
-    "default_cache_dir",
     "describe_cache",
 ]

@@ -32,14 +32,17 @@ class CacheInfo:
     problem: str | None = None
 
 
-def default_cache_dir() -> Path:
-    """Return `TOT_CACHE_DIR`, else a folder in the user's cache."""
-    return Path(os.environ.get("TOT_CACHE_DIR") or platformdirs.user_cache_path("tot") / "replies")
+def cache_folder(directory: str | PathLike[str] | None = None) -> Path:
+    """Return the full path of `directory`; by default `TOT_CACHE_DIR`, else the user's cache."""
+    chosen = directory or os.environ.get("TOT_CACHE_DIR")
+    if not chosen:
+        return platformdirs.user_cache_path("tot") / "replies"
+    return Path(os.path.expandvars(chosen)).expanduser().absolute()  # as diskcache would
 
 
 def describe_cache(directory: str | PathLike[str] | None = None) -> CacheInfo:
     """Measure a cache folder, by default the usual one. A missing one is empty."""
-    folder = Path(directory or default_cache_dir()).expanduser()
+    folder = cache_folder(directory)
     try:
         if folder.exists() and not folder.is_dir():
             raise InputError(f"{folder} is a file, not a cache folder")

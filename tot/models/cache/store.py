@@ -60,13 +60,10 @@ class Store:
 
     def open(self, *, create: bool) -> None:
         """Open the database for reading. Without `create`, a missing one is just empty."""
-        self.close()
         if create and self._inode() is None:
-            self.directory.mkdir(parents=True, exist_ok=True)
-            self._writer = _Writer(self.directory)
-        self._opened = self._inode()
-        if self._opened is not None:
-            self._reader = reading.connect(self.directory)
+            self._open_writer()
+        else:
+            self._open_reader()
 
     def read(self, key: str) -> str | None:
         """Return the entry under `key`, or None. Raises `BadEntry` or `sqlite3.Error`."""
@@ -75,18 +72,16 @@ class Store:
 
     def write(self, entries: Iterable[tuple[str, str]], *, replace: Container[str] = ()) -> None:
         """Add entries in one transaction. One that another process wrote first stays."""
-        if self._reader is None or self._inode() != self._opened:  # cleared or rebuilt meanwhile
-            self.open(create=True)
-        if self._writer is None:
-            self._writer = _Writer(self.directory)
+        writer = self._writer
+        if writer is None or self._inode() != self._opened:  # cleared or rebuilt meanwhile
+            writer = self._open_writer()
         try:
-            with self._writer.transact():
+            with writer.transact():
                 for key, entry in entries:
                     if key in replace or not self._holds(key):
-                        self._writer.set(key, entry)
-        except BaseException as error:
-            self._writer.close()
-            self._writer = None
+                        writer.set(key, entry)
+        except Exception as error:
+            self._close_writer()
             raise _first_cause(error) from None
 
     def set_aside(self) -> None:
@@ -110,12 +105,31 @@ class Store:
 
     def close(self) -> None:
         """Close both connections."""
+        self._swap_reader(None)
+        self._close_writer()
+
+    def _open_writer(self) -> _Writer:
+        self._close_writer()
+        self.directory.mkdir(parents=True, exist_ok=True)
+        self._opened = self._inode()
+        self._writer = _Writer(self.directory)
+        self._open_reader()  # one that had to do without locks would never see these writes
+        return self._writer
+
+    def _open_reader(self) -> None:
+        self._opened = self._inode()
+        self._swap_reader(None if self._opened is None else reading.connect(self.directory))
+
+    def _swap_reader(self, reader: sqlite3.Connection | None) -> None:
         with self._reading:
-            reader, self._reader = self._reader, None
+            old, self._reader = self._reader, reader
+        if old is not None:
+            old.close()
+
+    def _close_writer(self) -> None:
         writer, self._writer = self._writer, None
-        for connection in (reader, writer):
-            if connection is not None:
-                connection.close()
+        if writer is not None:
+            writer.close()
 
     def _holds(self, key: str) -> bool:
         try:
@@ -130,8 +144,7 @@ class Store:
             return None
 
 
-def _first_cause(error: BaseException) -> BaseException:
+def _first_cause(error: Exception) -> Exception:
     """diskcache hides SQLite's error behind its own Timeout, or behind a failed rollback."""
-    while isinstance(error.__context__, sqlite3.Error | diskcache.Timeout):
-        error = error.__context__
-    return error
+    hides = isinstance(error, diskcache.Timeout) or "cannot rollback" in str(error)
+    return error.__context__ if hides and isinstance(error.__context__, sqlite3.Error) else error

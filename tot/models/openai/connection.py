@@ -3,7 +3,11 @@
 from __future__ import annotations
 
 import asyncio
+import gc
+import importlib
+import sys
 import threading
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import anyio
@@ -16,6 +20,10 @@ from tot.models.threads import current_loop
 
 if TYPE_CHECKING:
     from openai import AsyncOpenAI
+
+# The codecs are loaded on first use, which would be on the event loop.
+_MODULES = ("openai", "aiohttp", "httpcore2", "encodings.idna", "encodings.utf_8_sig")
+_FROZEN_BY_PYTHON = 1_000
 
 _importing = threading.Lock()
 
@@ -88,10 +96,10 @@ class Connection:
 
     def _make_sdk(self, on_asyncio: bool) -> AsyncOpenAI:
         with _importing:
-            import httpx2
-            import openai  # over a second of CPU, which a fully cached run never pays
+            _import_sdk()
+        import httpx2
+        import openai
 
-            _import_what_a_request_needs(on_asyncio)
         self._endpoint.guard_log("httpx2")
         client = openai.DefaultAioHttpClient if on_asyncio else openai.DefaultAsyncHttpxClient
         sdk = openai.AsyncOpenAI(
@@ -109,8 +117,23 @@ class Connection:
         return sdk
 
 
-def _import_what_a_request_needs(on_asyncio: bool) -> None:
-    """The SDK leaves these to its first request, which would load them on the event loop."""
+@cache
+def _import_sdk() -> None:
+    """Spend over a second of CPU, which a fully cached run never pays."""
+    # The import's new objects would set off full collections, which stop every thread for 60 ms
+    # or more. Freezing and thawing files them as old without a pass over them.
+    pause_collector = gc.isenabled() and "openai" not in sys.modules
+    if pause_collector:
+        gc.disable()
+    try:
+        for module in _MODULES:
+            importlib.import_module(module)
+    finally:
+        if pause_collector:
+            if gc.get_freeze_count() < _FROZEN_BY_PYTHON:  # else thawing would undo the user's work
+                gc.freeze()
+                gc.unfreeze()
+            gc.enable()
 
 
 def _unreached(error: BaseException | None) -> bool:

@@ -41,6 +41,8 @@ _TOO_LONG = re.compile(
     r"context[ _](length|size|window)|maximum context|(prompt|input) is too long|request too large"
     r"|input token count|reduce the length|maximum model length|string_above_max_length"
 )
+# llama.cpp answers such requests with a 500.
+_REJECTED_AS_500 = re.compile("is not supported|unsupported param|one completion choice|n_cmpl")
 _FILTERED = re.compile(r"content[ _](filter|policy|management|exists risk)|moderation|flagged")
 
 
@@ -140,6 +142,8 @@ def _cause_of(status: int, text: str) -> Cause:
         return "too_long"
     if status == 429 or (not status and re.search("rate.limit", text)):
         return "rate"
+    if status == 500 and _REJECTED_AS_500.search(text):
+        return "rejected"
     if status >= 500 or status in (408, 409, 425, 498):
         return "outage"
     if _FILTERED.search(text):

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Unpack
@@ -99,41 +100,36 @@ class OpenAIModel(Model):
             raise explain(Failure("key", "none is set"), self._endpoint, self.name)
         # A guess is kept only once it has worked, so that an unrelated complaint teaches nothing.
         guesses: dict[str, Any] = {}
-        rejected: list[dict[str, Any]] = []
-        while True:
-            body = self._body(request, guesses)
-            asked = body.get("n", 1)
+        tried: list[dict[str, Any]] = []
+        while (body := self._body(request, guesses)) not in tried:
+            tried.append(body)
+            tokens = estimate_prompt(request) + body.get("n", 1) * request.max_tokens
             try:
-                tokens = estimate_prompt(request) + asked * request.max_tokens
                 reply, choices = await self._sender.send(body, tokens)
             except Failure as caught:
                 failure = caught
-            else:
-                can_adapt = "stop" in body and "stop" not in self._chosen
-                if can_adapt and any(map(_stopped_while_reasoning, reply.completions)):
-                    guesses["stop"] = "none"
-                    continue
-                break
-            rejected.append(body)
-            changes = {}
-            if failure.cause == "rejected":
-                changes = adapt(body, failure.parameter, failure.message, self._served)
-            guesses |= changes
-            if self._body(request, guesses) in rejected:
-                raise self._give_up(failure, changes)
-        if self._served <= choices < asked:
-            guesses["max_samples"] = choices
-        self._served = max(self._served, choices)
-        if guesses:
-            self._learn(guesses)
-        return replace(reply, notes=(*self._notes, *reply.notes))
+                if failure.cause != "rejected":
+                    break
+                guesses |= adapt(body, failure.parameter, failure.message, self._served)
+                continue
+            may_drop_stop = "stop" in body and "stop" not in self._chosen
+            if may_drop_stop and any(map(_stopped_while_reasoning, reply.completions)):
+                guesses["stop"] = "none"
+                continue
+            if self._served <= choices < body.get("n", 1):
+                guesses["max_samples"] = choices
+            self._served = max(self._served, choices)
+            if guesses:
+                self._learn(guesses)
+            return replace(reply, notes=(*self._notes, *reply.notes))
+        raise self._give_up(failure, guesses)
 
     async def aclose(self) -> None:
         """Close this event loop's connections."""
         await self._sender.aclose()
 
     def _learn(self, lessons: Mapping[str, Any]) -> None:
-        self._lessons = {**self._lessons, **lessons}
+        super()._learn(lessons)
         learned = {k: v for k, v in self._lessons.items() if k in Quirks.__slots__}
         is_official = self._endpoint.is_openai or self._endpoint.is_azure
         usual = Quirks(token_field="max_completion_tokens" if is_official else "max_tokens")
@@ -149,14 +145,14 @@ class OpenAIModel(Model):
         quirks = replace(self._quirks, **guesses | self._chosen) if guesses else self._quirks
         return build_body(self.name, request, quirks) | self._extra
 
-    def _give_up(self, failure: Failure, changes: Mapping[str, Any]) -> ModelError:
+    def _give_up(self, failure: Failure, guesses: Mapping[str, Any]) -> ModelError:
         error = explain(failure, self._endpoint, self.name)
         if failure.cause == "rejected":
             complaint = f"{failure.parameter} {failure.message}"
             for field in self._extra:
-                if field in complaint:
+                if re.search(rf"\b{re.escape(field)}\b", complaint):
                     return ModelError(f"{error} Change or remove {field!r} in extra.")
-            for quirk in changes.keys() & self._chosen.keys():
+            for quirk in guesses.keys() & self._chosen.keys():
                 return ModelError(f"{error} Change or remove {quirk!r} in quirks.")
         return error
 

@@ -70,8 +70,10 @@ def build_body(name: str, request: Request, quirks: Quirks) -> dict[str, Any]:
         schema = {"name": "reply", "schema": request.json_schema}
         body["response_format"] = {"type": "json_schema", "json_schema": schema}
     elif request.json_schema is not None:
-        wish = f"Reply in JSON that fits this schema: {json.dumps(request.json_schema)}"
-        request = replace(request, system=_join(request.system, wish))
+        schema_text = json.dumps(request.json_schema)
+        if schema_text not in _join(request.system, request.prompt):
+            wish = f"Reply in JSON that fits this schema: {schema_text}"
+            request = replace(request, system=_join(request.system, wish))
         if quirks.json == "object":
             body["response_format"] = {"type": "json_object"}
     if not quirks.system:
@@ -111,6 +113,8 @@ def adapt(body: Mapping[str, Any], parameter: str, message: str, served: int) ->
             return {"token_field": other}
     if len(body["messages"]) > 1 and re.search(r"\bsystem\b|developer instruction", text):
         return {"system": False}
+    if "n" in body and "invalid argument" in text:  # all that Gemini says at times
+        return {"max_samples": 1}
     return {}
 
 
