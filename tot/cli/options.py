@@ -13,7 +13,8 @@ from tot.models.prices import Price
 
 _KEYWORDS = (
     *("base_url", "cache", "cache_dir", "offline", "price", "concurrency", "max_tokens"),
-    *("temperature", "timeout", "retries", "requests_per_minute", "tokens_per_minute", "extra"),
+    *("temperature", "timeout", "retries", "requests_per_minute", "tokens_per_minute"),
+    *("extra", "quirks"),
 )
 
 
@@ -36,9 +37,17 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
     add(
         "--extra",
         metavar="KEY=VALUE",
-        type=_extra,
+        type=_pairs,
         action=_Merge,
         help="a field for every request, as in reasoning_effort=low, or a JSON object; repeatable",
+    )
+    add(
+        "--quirk",
+        dest="quirks",
+        metavar="KEY=VALUE",
+        type=_pairs,
+        action=_Merge,
+        help="a way in which the server differs, as in max_samples=1; repeatable",
     )
 
 
@@ -82,7 +91,7 @@ def _price(text: str) -> Price:
     return Price(*map(amount, rates))
 
 
-def _extra(text: str) -> dict[str, Any]:
+def _pairs(text: str) -> dict[str, Any]:
     if text.lstrip().startswith("{"):
         try:
             return dict(json.loads(text))

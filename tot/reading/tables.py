@@ -20,7 +20,7 @@ _MAX_BROKEN_ROWS = 20
 _DECLARED = re.compile(r'"?sep=(.)"?[ ,;\t]*(?=\n|$)', re.IGNORECASE)
 _QUOTED = re.compile(r'(?<![^\n\t|;,]) ?"(?:[^"]|"")*+"')
 _THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}(?!\d))")
-_RULE = re.compile(r"[ \t|:+=-]*")
+_RULE = re.compile(r"[ \t|:+]*+[-=][ \t|:+=-]*")
 _PIPE = re.compile(r"(?<!\\)\|")
 
 
@@ -82,20 +82,19 @@ def text_rows(text: str, separator: str | None, source: object) -> Iterator[Row 
     lines = text.split("\n")
     if _DECLARED.match(text):
         lines[0] = ""
-    is_drawn = separator == "|" and (" | " in text or any(map(_is_rule, lines)))
+    is_drawn = separator == "|" and (" | " in text or any(map(_RULE.fullmatch, lines)))
     rows = _drawn_rows(lines) if is_drawn else _quoted_rows(lines, separator, source)
     return (row for row in rows if isinstance(row, InputError) or any(row.cells))
 
 
-def _is_rule(line: str) -> bool:
-    return ("--" in line or "==" in line or ":-" in line) and _RULE.fullmatch(line) is not None
-
-
 def _drawn_rows(lines: list[str]) -> Iterator[Row]:
     """Read pipe text or Markdown, where quotes mean nothing."""
+    piped = 0
     for number, line in enumerate(lines, 1):
-        is_ruled = _is_rule(line) and (number <= 2 or "---" in line or "===" in line)
-        if not is_ruled and not line.lstrip().startswith("```"):
+        piped += "|" in line
+        # Short dashes are a rule only right under the header; elsewhere they mean "no value".
+        is_rule = _RULE.fullmatch(line) and (piped == 2 or "---" in line or "===" in line)
+        if not is_rule and not line.lstrip().startswith("```"):
             yield Row(number, [cell.strip().replace("\\|", "|") for cell in _PIPE.split(line)])
 
 

@@ -1,0 +1,198 @@
+import io
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.players import perfect_game24
+from tot import Result
+from tot_tasks.game24.expression import is_solution
+
+HAND = "solve game24 4 9 10 13"
+
+
+def test_steps_answer_and_accounts(tot, server):
+    status, out, err = tot(HAND, "--price", "1,2")
+    assert status == 0
+    assert "Model: scripted at 127.0.0.1" in err
+    assert out.count("(left: ") == 3
+    assert is_solution(out.partition("Answer: ")[2].splitlines()[0], [4, 9, 10, 13])
+    for part in (f"Used:    {len(server.requests)} calls", "to generate", "to evaluate", "$0.00"):
+        assert part in out
+    assert "0 unparsed, 0 empty" in out
+
+
+@pytest.mark.parametrize("strategy", ["bfs", "dfs", "beam", "best-first", "mcts"])
+def test_game24_and_ask_under_every_strategy(tot, server, strategy):
+    [hand] = tot(HAND, "--json", "--strategy", strategy, "-b", 2).objects
+    assert is_solution(hand["answer"], [4, 9, 10, 13])
+    assert "b=2" in hand["strategy"]
+
+    def reasoner(prompt, choice):
+        if "mistakes" in prompt:
+            return "impossible" if "is 13" in prompt else "sure" if "Answer" in prompt else "likely"
+        return f"3 * 4 is {13 - choice % 2}." if "(none)" in prompt else "12 - 5\nAnswer: 7"
+
+    server.reply = reasoner
+    [asked] = tot("solve ask What is 3 * 4 - 5? --json --strategy", strategy).objects
+    assert (asked["answer"], asked["steps"][0]) == ("7", "3 * 4 is 12.")
+
+
+def test_a_rerun_is_free_and_works_offline(tot, server):
+    [first] = tot(HAND, "--json").objects
+    sent = len(server.requests)
+    [again] = tot(HAND, "--json", "--offline").objects
+    assert (again["answer"], again["usage"]) == (first["answer"], first["usage"])
+    assert (first["billed"]["calls"], again["billed"]["calls"]) == (sent, 0)
+    status, _, err = tot(HAND, "--offline", "--seed", 1)
+    assert (status, len(server.requests)) == (3, sent)
+    assert "offline" in err.rpartition("error:")[2]
+
+
+def test_no_solution(tot):
+    status, out, err = tot("solve game24 1 1 1 1 --quiet")
+    assert (status, err) == (1, "")
+    assert "No solution found" in out
+
+
+@pytest.mark.parametrize(
+    "limit",
+    ["--max-calls 3", "--max-nodes 3", "--max-total-tokens 9", "--max-seconds 0", "--max-cost $0"],
+)
+def test_budgets(tot, server, limit):
+    outcome = tot(f"{HAND} --json --price 1,2 {limit}")
+    assert (outcome.status, outcome.objects[0]["stop_reason"]) == (1, "budget")
+    assert len(server.requests) <= 3
+
+
+def test_model_flags_reach_the_server(tot, server):
+    flags = "--model a --evaluator-model b --max-tokens 77 --temperature 0.1 --concurrency 2"
+    limits = "--timeout 60 --retries 0 --rpm 100000 --tpm 100000000 --quirk max_samples=1"
+    extra = ("--extra", "reasoning_effort=low", "--extra", '{"top_k": 4}')
+    assert tot(f"{HAND} {flags} {limits} --max-calls 2", *extra).status == 1
+    assert [body["model"] for body in server.requests] == ["a", "b"]
+    body = server.requests[0]
+    assert (body["temperature"], body["reasoning_effort"], body["top_k"]) == (0.1, "low", 4)
+    assert 77 in body.values()
+
+
+@pytest.mark.parametrize("flag", ["--baseline", "--strategy"])
+def test_baselines(tot, server, flag):
+    server.reply = lambda prompt, choice: f"Answer: (13 - 9) {'+-*'[choice]} (10 - 4)"
+    [found] = tot(HAND, "--json", flag, "best-of-k", "-k", 3).objects
+    assert (found["answer"], found["usage"]["completions"]) == ("(13 - 9) * (10 - 4) = 24", 3)
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("solve game24 491013", "one number"),
+        ("solve game24 4 9 ten", "'ten'"),
+        ("solve game24", "no numbers"),
+        ("solve ask", "no question"),
+        ("solve", "TASK"),
+        ("solve game42 1 2", "did you mean 'game24'"),
+        ("sovle", "invalid choice"),
+        ("solve game24 --file none.csv", "cannot read none.csv"),
+        (f"{HAND} --file x", "not both"),
+        (f"{HAND} --strategy astar", "unknown strategy"),
+        (f"{HAND} --baseline guess", "unknown baseline"),
+        (f"{HAND} --baseline io -b 2", "no tree"),
+        (f"{HAND} -k 2", "-k counts"),
+        (f"{HAND} -b 0", "1 or more"),
+        (f"{HAND} --max-cost nan", "expected a number"),
+        (f"{HAND} --max-cost 1", "price"),
+        (f"{HAND} --price 1", "0.4,1.6"),
+        (f"{HAND} --extra low", "KEY=VALUE"),
+        (f"{HAND} --verdicts 0", "--verdicts 0: Input should be greater than 0"),
+        (f"{HAND} --save nowhere/run.json", "cannot save"),
+        (f"{HAND} --save .", "it is a folder"),
+    ],
+)
+def test_bad_input_names_its_cause_before_any_call(tot, server, command, cause):
+    status, out, err = tot(command)
+    assert (status, out, server.requests) == (2, "", [])
+    assert cause in err
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["4 9 10 13"],
+        ["4,9,10,13"],
+        ["[4, 9, 10, 13]"],
+        ["4,", "9,", "10,", "13"],
+        ["4", "--seed", "1", "9", "10", "k"],
+        ["--", "13", "4", "9", "10"],
+        ["４　９　１０　１３"],
+    ],
+)
+def test_a_dry_run_shows_the_same_hand(tot, server, words):
+    outcome = tot("solve --dry-run game24 --json", *words)
+    assert (outcome.status, outcome.objects[0]["inputs"]) == (0, [[4, 9, 10, 13]])
+    assert not server.requests
+
+
+def test_a_dry_run_shows_bad_rows_and_no_key(tot, monkeypatch):
+    data = "question;answer\nWhy?;SECRET\n;SECRET\n".encode("utf-16")
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(data)))
+    outcome = tot("solve ask --file - --dry-run --json")
+    assert outcome.status == 2
+    assert outcome.objects == [
+        {"inputs": ["Why?"], "ids": ["1"], "errors": ["stdin, line 3: no question was given"]}
+    ]
+
+
+def test_a_file_runs_at_once_prints_in_order_and_survives_a_bad_row(tot, server):
+    Path("hands.txt").write_text("4,9,10,13\n4 9 ten\n4 6\n1 1\n")
+    server.delay = lambda prompt: 0.05 if prompt.endswith("4 9 10 13") else 0
+    outcome = tot("solve game24 --file hands.txt --json --save run.json")
+    assert outcome.status == 2
+    reasons = [each["stop_reason"] for each in outcome.objects]
+    assert reasons == ["solved", None, "solved", "exhausted"]
+    assert "hands.txt, line 2: 'ten'" in outcome.objects[1]["error"]
+    assert "Answered 2 of 4 problems" in outcome.err
+    firsts = {prompt.rpartition(": ")[2] for prompt in server.prompts[:3]}
+    assert firsts == {"4 9 10 13", "4 6", "1 1"}
+    assert Result.load("run-3.json").answer == outcome.objects[2]["answer"]
+
+
+def test_a_run_is_never_saved_over_its_input(tot):
+    Path("hand.json").write_text("[4, 6]")
+    assert tot("solve game24 --file hand.json --save ./hand.json").status == 2
+    assert Path("hand.json").read_text() == "[4, 6]"
+
+
+def test_a_failed_model_leaves_its_partial_result(tot):
+    tot(HAND, "--max-calls", 4)
+    status, out, _ = tot(HAND, "--offline", "--save", "run.json")
+    assert status == 3
+    assert "The most promising path" in out
+    assert len(Result.load("run.json").nodes) > 1
+
+
+def test_a_dead_server_does_not_get_every_problem(tot, server):
+    def broken(prompt, choice):
+        raise RuntimeError
+
+    server.reply = broken
+    Path("hands.txt").write_text("".join(f"{n} 1 2\n" for n in range(30)))
+    status, _, err = tot("solve game24 --file hands.txt --retries 0 --concurrency 1")
+    assert status == 3
+    assert "Not started: 25 problems" in err
+
+
+def test_text_stays_text(tot, server):
+    server.reply = lambda prompt, choice: "sure\nAnswer: \x1b[2J[bold]{x} %s"
+    _, out, err = tot("solve ask", "\x1b]0;title\x07 {state} [/red] %d?")
+    assert "\x1b" not in out + err
+    assert "Answer: \\x1b[2J[bold]{x} %s" in out
+    assert "{state} [/red] %d?" in server.prompts[0]
+
+
+def test_a_task_s_own_flags(tot, server):
+    server.reply = lambda prompt, choice: perfect_game24(prompt, target=-10)
+    [found] = tot("solve game24 --target -10 -2 5 --json").objects
+    assert found["answer"].endswith("= -10")
+    assert "--target" in tot("solve game24 --help").out
+    assert "--target" not in tot("solve --help").out

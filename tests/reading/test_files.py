@@ -1,0 +1,96 @@
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tot import InputError
+from tot.reading import read_json, read_text
+from tot.reading.documents import members, parse_json
+from tot.reading.limits import MAX_BYTES, MAX_LINES, MAX_NESTING
+
+UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "input"
+
+
+@pytest.mark.parametrize("encoding", UNICODE)
+@pytest.mark.parametrize("text", ["3 × 4 ÷ 2 – 1?", "h1. 他走了。", "\x1b[31m{x} %s </script>", ""])
+def test_unicode_is_never_guessed_at(path, encoding, text):
+    path.write_bytes(text.encode(encoding))
+    assert read_text(path) == text
+
+
+@pytest.mark.parametrize("text", ["Café au lait costs £3?", "It isn’t “hard”.", "A naïve résumé"])
+def test_windows_text(path, text):
+    path.write_bytes(text.encode("cp1252"))
+    assert read_text(path) == text
+
+
+def test_line_ends(path):
+    path.write_bytes(b"a\r\nb\rc\n")
+    assert read_text(path) == "a\nb\nc\n"
+
+
+@pytest.mark.parametrize("data", [b"\x89PNG\r\n\x1a\n\0\0\0\r", "他走了。她来了。".encode("gbk")])
+def test_what_is_not_known_text_is_refused(path, data):
+    path.write_bytes(data)
+    with pytest.raises(InputError, match="save it as UTF-8"):
+        read_text(path)
+
+
+def test_a_missing_file_and_a_folder(path):
+    with pytest.raises(InputError, match="No such file"):
+        read_text(path)
+    with pytest.raises(InputError, match="cannot read"):
+        read_text(path.parent)
+
+
+def test_limits_on_size(path):
+    with path.open("wb") as file:
+        file.truncate(MAX_BYTES + 1)
+    with pytest.raises(InputError, match=r"too large.*bytes"):
+        read_text(path)
+    path.write_text("\n" * (MAX_LINES + 1))
+    with pytest.raises(InputError, match=r"too large.*lines"):
+        read_text(path)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('{\n"a": 1,\n"b": x}', "line 3: not valid JSON at column 6"),
+        ("[" * (MAX_NESTING + 1) + "]" * (MAX_NESTING + 1), "nested more than 100"),
+        ("[" * 100_000, "nested more than 100"),
+        ("9" * 10_000, "too many digits"),
+        ("[" + "0," * 5_000_000 + "0]", "too large"),
+    ],
+    ids=["syntax", "deep", "very deep", "number", "values"],
+)
+def test_bad_json(path, text, cause):
+    path.write_text(text)
+    with pytest.raises(InputError, match=cause):
+        read_json(path)
+
+
+def test_json_at_the_limit_of_nesting():
+    assert parse_json("[" * MAX_NESTING + "]" * MAX_NESTING, "x")
+
+
+VALUES = st.recursive(
+    st.none() | st.integers() | st.text(',:]}" \n\\a'),
+    lambda inner: st.lists(inner) | st.dictionaries(st.text(',:]"a'), inner),
+    max_leaves=6,
+)
+
+
+@given(st.lists(VALUES, max_size=4), st.sampled_from([None, 0, 2]))
+def test_members_know_their_lines(values, indent):
+    for whole in (values, {f"k{place}]": value for place, value in enumerate(values)}):
+        text = "\n" + json.dumps(whole, indent=indent)
+        found = list(members(text))
+        assert [each.value for each in found] == values
+        assert all(each.line == 1 + text.count("\n", 0, each.offset) for each in found)
