@@ -98,6 +98,8 @@ class Checkpoint:
                 advance(tensor.bytes)
             if factors is not None:
                 writer.write_tensor_data(factors)
+        total = sum(file.stat().st_size for file in weights)
+        advance(total - sum(tensor.bytes for _, tensor, _ in plan))  # headers, and what we skipped
         with target.open("r+b") as file:
             os.fsync(file.fileno())  # or a power cut could leave a short file under the final name
 

@@ -1,0 +1,180 @@
+"""Download and conversion, of a made-up model from a loopback hub. These need the extra."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import threading
+
+import pytest
+
+from tests.models.local import tiny
+from tot import ModelError, Request
+from tot.models.local import LocalModel
+
+pytestmark = pytest.mark.slow
+
+SCRIPT = """
+import sys, anyio
+from tot import ModelError, Request
+from tot.models.local import LocalModel
+
+async def main():
+    async with LocalModel(sys.argv[1]) as model:
+        reply = await model.complete(Request("Hello", grammar='root ::= "it runs"'))
+    print(reply.completions[0].text)
+
+try:
+    anyio.run(main)
+except (ModelError, KeyboardInterrupt) as error:
+    sys.exit(repr(error))
+"""
+
+
+@pytest.fixture
+def hub():
+    with tiny.Hub(tiny.tiny_repository()) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        yield server
+        server.flowing.set()
+        server.shutdown()
+
+
+@pytest.fixture
+def start(hub, tmp_path):
+    """Run a model in a process of its own, since the hub's client reads its address on import."""
+    env = {name: value for name, value in os.environ.items() if not name.startswith("HF_")} | {
+        "HF_ENDPOINT": hub.url,
+        "HF_HOME": str(tmp_path / "hf"),
+        "HF_HUB_DISABLE_TELEMETRY": "1",
+        "NO_PROXY": "127.0.0.1",
+        "TOT_MODEL_DIR": str(tmp_path / "models"),
+        "TOT_THREADS": "1",
+    }
+    started = []
+
+    def start(source="made-up/tiny"):
+        command = [sys.executable, "-c", SCRIPT, source]
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        started.append(subprocess.Popen(command, env=env, text=True, **pipes))
+        return started[-1]
+
+    yield start
+    for process in started:
+        process.kill()
+        process.wait()
+
+
+def finish(process):
+    return process.communicate(timeout=120)
+
+
+def convert(folder, files, advance=lambda count: None):
+    from tot.models.local.convert import Checkpoint
+
+    for name, data in files.items():
+        (folder / name).write_bytes(data)
+    checkpoint = Checkpoint({name: folder / name for name in files if name.endswith(".json")})
+    checkpoint.write_gguf(sorted(folder.glob("*.safetensors")), folder / "tiny.gguf", advance)
+    return folder / "tiny.gguf"
+
+
+def test_the_first_run_says_what_it_fetches_and_the_second_is_silent(start, hub):
+    out, err = finish(start())
+    assert out == "it runs\n"
+    size = f"{len(hub.files['model.safetensors']) / 1000:.1f} kB"
+    assert f"made-up/tiny: {size}, to download" in err
+    assert "Downloading [##########]" in err
+    assert "Converting [##########]" in err
+    hub.files.clear()
+    assert finish(start()) == ("it runs\n", "")
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
+@pytest.mark.parametrize("name", ["SIGINT", "SIGKILL"])
+def test_an_interrupted_download_leaves_nothing_broken(start, hub, tmp_path, name):
+    hub.flowing.clear()
+    process = start()
+    assert hub.stalled.wait(120)
+    process.send_signal(getattr(signal, name))
+    assert "Traceback" not in finish(process)[1]
+    assert not list((tmp_path / "models").glob("*.gguf"))
+    hub.flowing.set()
+    assert finish(start())[0] == "it runs\n"
+    assert not list((tmp_path / "models").glob("*.partial"))
+
+
+def test_a_conversion_that_fails_half_way_leaves_no_model(start, hub, tmp_path):
+    hub.files["model.safetensors"] = hub.files["model.safetensors"][:-5000]
+    assert "damaged" in finish(start())[1]
+    assert {path.suffix for path in (tmp_path / "models").iterdir()} <= {".lock"}
+
+
+def test_two_first_runs_at_once_convert_once(start, hub):
+    hub.flowing.clear()
+    first = start()
+    assert hub.stalled.wait(120)
+    second = start()
+    assert "Waiting for another run" in second.stderr.readline()
+    hub.flowing.set()
+    assert finish(first)[0] == "it runs\n"
+    assert finish(second) == ("it runs\n", "")
+    assert hub.downloads == ["model.safetensors"]
+
+
+def test_a_gguf_repository_gives_one_file(start, hub, tmp_path):
+    model = convert(tmp_path, hub.files).read_bytes()
+    hub.files = dict.fromkeys(["mmproj-Q4_K_M.gguf", "tiny-Q4_K_M.gguf", "tiny-Q8_0.gguf"], model)
+    assert finish(start())[0] == finish(start("made-up/tiny:q8_0"))[0] == "it runs\n"
+    assert hub.downloads == ["tiny-Q4_K_M.gguf", "tiny-Q8_0.gguf"]
+    assert "tiny-Q4_K_M.gguf, tiny-Q8_0.gguf" in finish(start("made-up/tiny:Q2_K"))[1]
+
+
+def test_what_cannot_be_used_is_refused_before_its_weights_are_fetched(start, hub):
+    hub.files = tiny.tiny_repository(model_type="mamba")
+    assert "its architecture is mamba" in finish(start())[1]
+    assert "has no repository made-up/other" in finish(start("made-up/other"))[1]
+    assert not hub.downloads
+
+
+@pytest.mark.parametrize("dtype", ["BF16", "F16", "F32"])
+def test_conversion_keeps_the_weights_and_pairs_the_rotary_rows(tmp_path, dtype):
+    import gguf
+    import numpy as np
+
+    weights = tiny.tiny_weights()
+    files = tiny.tiny_repository() | {"model.safetensors": tiny.safetensors(weights, dtype)}
+    tensors = gguf.GGUFReader(convert(tmp_path, files)).tensors
+    found = {each.name: gguf.dequantize(each.data, each.tensor_type) for each in tensors}
+    assert len(found) == len(weights)
+    values = weights["model.layers.0.self_attn.v_proj.weight"]
+    keys = weights["model.layers.0.self_attn.k_proj.weight"]
+    rows = [head + half + row for head in (0, 16) for row in range(8) for half in (0, 8)]
+    np.testing.assert_allclose(found["blk.0.attn_v.weight"], values, atol=0.002)
+    np.testing.assert_allclose(found["blk.0.attn_k.weight"], keys[rows], atol=0.002)
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "cause"),
+    [
+        ("config.json", {"rope_scaling": {"type": "yarn"}}, "yarn scaling"),
+        ("config.json", {"quantization_config": {"bits": 4}}, "quantized"),
+        ("tokenizer.json", {"pre_tokenizer": {"type": "Metaspace"}}, "its tokenizer"),
+        ("tokenizer_config.json", {"chat_template": None}, "no chat template"),
+    ],
+)
+def test_conversion_names_what_it_does_not_support(tmp_path, name, change, cause):
+    from tot.models.local.convert import Unsupported
+
+    files = tiny.tiny_repository()
+    files[name] = json.dumps(json.loads(files[name]) | change).encode()
+    with pytest.raises(Unsupported, match=cause):
+        convert(tmp_path, files)
+
+
+async def test_a_file_cut_short_is_a_clear_error(tmp_path):
+    path = convert(tmp_path, tiny.tiny_repository())
+    path.write_bytes(path.read_bytes()[:-5000])
+    with pytest.raises(ModelError, match=r"could not load .*tiny\.gguf"):
+        await LocalModel(path).complete(Request("Hello"))
