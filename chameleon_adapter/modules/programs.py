@@ -1,0 +1,124 @@
+"""The program generator, verifier and executor."""
+
+import ast
+import os
+import re
+import textwrap
+import warnings
+
+import anyio
+from anyio.lowlevel import RunVar
+
+from chameleon_adapter import prompts
+from chameleon_adapter.answers import read_answer
+from chameleon_adapter.inventory import Module, module
+from chameleon_adapter.numerals import cell_value
+from chameleon_adapter.sandbox import Outcome, Sandbox
+from chameleon_adapter.state import State
+from tot import Context, InputError, ModelError
+
+_ROWS_SHOWN = 40
+_ROWS_WORTH_RETYPING = 12
+_FENCE = re.compile(r"^[ \t]*```.*\n?", re.MULTILINE)
+_GRAMMAR = r'root ::= "```python\n" ([^\n`]+ "\n"){0,8} "ans = " [^\n`]+ "\n```"'
+
+_slots = RunVar[anyio.CapacityLimiter]("sandbox slots")
+
+
+def program_modules(sandbox: Sandbox, repairs: int) -> list[Module]:
+    """Make the three modules. Between them, a program goes back `repairs` times at most."""
+    if repairs < 0:
+        raise InputError(f"repairs must be 0 or more, not {repairs}")
+
+    async def send_back(state: State, error: str, ctx: Context) -> State:
+        if sum(entry.key == "error" for entry in state.cache) >= repairs:
+            raise ModelError(f"the program failed: {error}", kind="request")
+        return await _write(state.put("error", error), ctx)
+
+    @module(gives="program")
+    async def program_generator(state: State, ctx: Context) -> State:
+        """Writes a Python program. Best for arithmetic and counting."""
+        return await _write(state, ctx)
+
+    @module(needs="program", gives="check")
+    async def program_verifier(state: State, ctx: Context) -> State:
+        """Checks the program."""
+        while fault := find_flaw(state.get("program") or ""):
+            state = await send_back(state, fault, ctx)
+        return state.put("check", "The program is valid Python and gives a result.")
+
+    @module(needs="program", gives="solution", after="program_verifier")
+    async def program_executor(state: State, ctx: Context) -> State:
+        """Runs the program."""
+        while True:
+            outcome = await _execute(state, sandbox, ctx)
+            solution = f"Answer: {outcome.result}"
+            if outcome.error is None and read_answer(solution, state.query) is not None:
+                return state.put("solution", solution)
+            wanted = "one of the choices" if state.query.choices else "one clear answer"
+            error = outcome.error or f"`ans` is {outcome.result!r:.80}, which is not {wanted}"
+            state = await send_back(state, error, ctx)
+
+    return [program_generator, program_verifier, program_executor]
+
+
+def read_program(reply: str) -> str:
+    """Return a reply's last fenced block that sets `ans`, else its first; or all of the reply."""
+    blocks = _FENCE.split(reply)[1::2] or [reply]
+    block = next((each for each in reversed(blocks) if re.search(r"\bans\b", each)), blocks[0])
+    return textwrap.dedent(block).strip()
+
+
+def find_flaw(program: str) -> str | None:
+    """Tell, without running it, why a program cannot give a result."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            tree = ast.parse(program)
+    except SyntaxError as error:
+        return f"SyntaxError: {error.msg} (line {error.lineno})"
+    except (ValueError, RecursionError, MemoryError):
+        return "SyntaxError: the program cannot be parsed"
+    for node in ast.walk(tree):
+        match node:
+            case ast.Name(id="ans", ctx=ast.Store()) | ast.Name(id="print"):
+                return None
+    return "the program never sets `ans`"
+
+
+async def _write(state: State, ctx: Context) -> State:
+    parts = [prompts.PROGRAM, prompts.problem(state, max_rows=_ROWS_SHOWN)]
+    if state.query.table and len(state.query.table.rows) > _ROWS_WORTH_RETYPING:
+        parts.insert(1, prompts.TABLE_VARIABLE)
+    if error := state.get("error"):
+        failed = state.get("program")
+        parts.append(f"This program failed:\n```python\n{failed}\n```\n{error}\n{prompts.REPAIR}")
+    [reply] = await ctx.complete(
+        "\n\n".join(parts),
+        temperature=0.0,
+        max_tokens=128 if ctx.model.small else 1024,
+        grammar=_GRAMMAR if ctx.model.small else None,
+    )
+    # Half a program may well run, and give the wrong result.
+    if reply.truncated and reply.text.count("```") < 2:
+        raise ModelError("the token limit cut the program short", kind="request")
+    if program := read_program(reply.text):
+        return state.put("program", program)
+    ctx.unparsed(reply)
+    cause = f"the program failed ({error}), and the model" if error else "the model"
+    raise ModelError(f"{cause} wrote no program", kind="request")
+
+
+async def _execute(state: State, sandbox: Sandbox, ctx: Context) -> Outcome:
+    program, table = state.get("program") or "", state.query.table
+    variables = {}
+    if table and "table" in program:
+        variables["table"] = [[cell_value(cell) for cell in row] for row in table.rows]
+
+    async def run() -> Outcome:
+        # Many searches at once must not start more workers than there are cores.
+        if (slots := _slots.get(None)) is None:
+            _slots.set(slots := anyio.CapacityLimiter(os.cpu_count() or 1))
+        async with slots:
+            return await sandbox.run(program, variables)
+
+    return Outcome(*await ctx.remember(["program", repr(sandbox), program, variables], run))

@@ -1,0 +1,124 @@
+"""Tables: read from what people save, cut by code, and written out for a model."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from os import PathLike
+
+from chameleon_adapter.numerals import Mark, Numeral, marks_shown
+from tot import InputError
+from tot.reading import read_rows, split_rows
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows of text cells, all of one length. The first row is usually a header.
+
+    Attributes:
+        rows: The cells.
+        title: What stood above them.
+        doubts: What had to be assumed to read it.
+    """
+
+    rows: tuple[tuple[str, ...], ...]
+    title: str = ""
+    doubts: tuple[str, ...] = field(default=(), compare=False)
+
+    def __post_init__(self) -> None:
+        if not self.rows or not self.rows[0]:
+            raise InputError("the table is empty")
+        if len({len(row) for row in self.rows}) > 1:
+            raise InputError("the table's rows differ in length; Table.from_rows pads them")
+
+    @classmethod
+    def read(cls, path: str | PathLike[str], *, decimal: Mark | None = None) -> Table:
+        """Read pipe text, Markdown, CSV, TSV or xlsx from a file; see `from_rows`."""
+        rows = read_rows(path)
+        try:
+            return cls.from_rows(rows, decimal=decimal)
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from None
+
+    @classmethod
+    def parse(cls, text: str, *, decimal: Mark | None = None) -> Table:
+        """Read pipe text, Markdown, CSV or TSV from a string; see `from_rows`."""
+        return cls.from_rows(split_rows(text), decimal=decimal)
+
+    @classmethod
+    def from_rows(cls, rows: Iterable[Iterable[object]], *, decimal: Mark | None = None) -> Table:
+        """Drop empty rows and columns, set a title apart, and write all numbers one way.
+
+        `1.200,50` and `1,200.50` both become `1200.50`. What `1,200` means is settled by
+        `decimal`, else by its column, else by the other columns.
+        """
+        cells = [[" ".join(str("" if c is None else c).split()) for c in row] for row in rows]
+        cells = _without_blanks(cells)
+        above = _title_rows(cells)
+        title = " ".join(row[0] for row in cells[:above])
+        columns = list(zip(*_without_blanks(cells[above:]), strict=True))
+        numerals = [_numerals(column) for column in columns]
+        elsewhere = marks_shown(each for found in numerals for each in found.values())
+        doubts: list[str] = []
+        for place, (column, found) in enumerate(zip(columns, numerals, strict=True)):
+            marks = {decimal} if decimal else marks_shown(found.values()) or elsewhere
+            mark = _settle(marks, column, found, doubts)
+            columns[place] = tuple(found[c].plain(mark) if c in found else c for c in column)
+        return cls(tuple(zip(*columns, strict=True)), title, tuple(doubts))
+
+    @property
+    def width(self) -> int:
+        """The number of columns."""
+        return len(self.rows[0])
+
+    def with_rows(self, positions: Iterable[int]) -> Table:
+        """Keep the first row and those at `positions`, counted from 0."""
+        return replace(self, rows=tuple(self.rows[at] for at in sorted({0, *positions})))
+
+    def with_columns(self, positions: Iterable[int]) -> Table:
+        """Keep the first column and those at `positions`, counted from 0."""
+        kept = sorted({0, *positions})
+        return replace(self, rows=tuple(tuple(row[at] for at in kept) for row in self.rows))
+
+    def show(self, max_rows: int | None = None) -> str:
+        """Write the rows as pipe text."""
+        lines = [" | ".join(cell.replace("|", r"\|") for cell in row) for row in self.rows]
+        if max_rows is not None and len(lines) > max_rows:
+            lines[max_rows:] = [f"... and {len(lines) - max_rows} more rows"]
+        return "\n".join(lines)
+
+
+def _without_blanks(rows: list[list[str]]) -> list[list[str]]:
+    used = sorted({at for row in rows for at, cell in enumerate(row) if cell})
+    return [[row[at] if at < len(row) else "" for at in used] for row in rows if any(row)]
+
+
+def _title_rows(rows: Sequence[Sequence[str]]) -> int:
+    """Count the rows at the top that have only their first cell."""
+    return next((at for at, row in enumerate(rows) if any(row[1:])), 0)
+
+
+def _numerals(column: Sequence[str]) -> dict[str, Numeral]:
+    found = {cell: numeral for cell in column if (numeral := Numeral.of(cell))}
+    # Beside `2,3,7` or `1.4.2`, `2,3` is a list or a version and no number.
+    return found if all(numeral.readings for numeral in found.values()) else {}
+
+
+def _settle(
+    marks: set[Mark], column: Sequence[str], found: dict[str, Numeral], doubts: list[str]
+) -> Mark:
+    """Choose a column's decimal mark, and never in silence where the choice matters."""
+    if len(marks) == 1:
+        return next(iter(marks))
+    for cell, numeral in found.items():
+        if len(set((readings := numeral.readings).values())) > 1:
+            doubt = (
+                f"{cell!r} in row {column.index(cell) + 1}, under {column[0]!r}, could be "
+                f"{readings['point']} or {readings['comma']}"
+            )
+            fix = "Name the decimal mark with --decimal point or --decimal comma."
+            if marks:
+                raise InputError(f"{doubt}, and the table uses both decimal marks. {fix}")
+            doubts.append(f"{doubt}; it was read as {readings['point']}. {fix}")
+            break
+    return "point"
