@@ -141,7 +141,7 @@ def impossible_counts(puzzle: Puzzle, visits: Iterable[Mapping[str, Any]]) -> di
     return {board_after(puzzle, each["actions"]): each["count"]["impossible"] for each in visits}
 
 
-async def replay(data: Path) -> Figures:
+async def replay(data: Path, methods: Iterable[str] = _METHODS) -> Figures:
     """Run each method on the 20 games, and put the paper's own runs through the same grader."""
     games, visits = load(data)
     proposals = _read(data, "logs/crosswords/env_cache.json")
@@ -149,7 +149,7 @@ async def replay(data: Path) -> Figures:
         Recording(game.puzzle, proposals, impossible_counts(game.puzzle, visited))
         for game, visited in zip(games, visits, strict=True)
     ]
-    figures = {name: await _search(games, recordings, pose) for name, pose in _METHODS.items()}
+    figures = {name: await _search(games, recordings, _METHODS[name]) for name in methods}
     for name, kind in (("recorded IO", "standard"), ("recorded CoT", "cot")):
         runs = _read(data, f"logs/crosswords/gpt-4_0.7_naive_{kind}_sample_10_start0_end20.json")
         grades = [_grade(y, game) for game, run in zip(games, runs, strict=True) for y in run["ys"]]

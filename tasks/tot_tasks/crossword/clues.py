@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
+from unicodedata import normalize
 
 from tot import InputError
 from tot_tasks.crossword.rules import BLACK, BLANK, Direction, Grid, Puzzle, Slot, find_slots
@@ -84,7 +85,7 @@ def make_puzzle(clues: Sequence[Clue], grid: Grid | None) -> Puzzle:
                 raise InputError(f"{clue.where}the grid has no {clue.number}-{direction.title()}")
             if slot in texts:
                 raise InputError(f"{clue.where}a second clue for {_both_names(slot)}")
-            texts[slot] = " ".join(clue.text.split())
+            texts[slot] = normalize("NFC", " ".join(clue.text.split()))
     if missing := [_both_names(slot) for slot in slots if not texts.get(slot)]:
         more = f" and {len(missing) - 5} more" if len(missing) > 5 else ""
         raise InputError(f"missing clue: {', '.join(missing[:5])}{more}")

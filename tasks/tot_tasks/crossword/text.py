@@ -58,7 +58,7 @@ def read_clue_lines(lines: Sequence[Line], grid: Grid | None = None) -> Puzzle:
     """Read one puzzle from its lines, among which may be a title and the empty grid."""
     rows = [line.text for line in lines if _is_grid_row(line.text)]
     grid = grid or (make_grid(rows) if rows else None)
-    lines = [line for line in lines if not _is_grid_row(line.text) and line.text.strip("-=*")]
+    lines = [line for line in lines if not _is_grid_row(line.text) and line.text.strip("-=*`")]
     headings = sum(bool(_HEADING.fullmatch(line.text)) for line in lines)
     labels = [label for line in lines if (label := _LABEL.match(line.text))]
     # Among bare clues, "3 wise men" has no label.
@@ -87,7 +87,7 @@ def _read_lists(lines: Sequence[Line], labelled: bool) -> list[Clue]:
         elif direction and not labelled:
             count += 1
             clues.append(Clue(direction, count, line.text, where))
-        elif count and not label and not _follows_gap(lines, index):  # a long clue, wrapped
+        elif count and line.text[0].islower() and not _follows_gap(lines, index):  # a wrapped clue
             clues[-1] = clues[-1]._replace(text=f"{clues[-1].text} {line.text}")
         elif clues:
             raise InputError(f"{where}{line.text[:40]!r} is not a numbered clue or a heading")

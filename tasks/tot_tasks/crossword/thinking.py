@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from tot import Context, Score, Thought
+from tot import Context, ModelError, Score, Thought
 from tot.parsing import read_verdict
 from tot_tasks.crossword import prompts
 from tot_tasks.crossword.replies import read_proposals
@@ -88,7 +88,14 @@ class JudgeClues:
         known: dict[_Question, str | None] = ctx.memo.setdefault(self, {})
 
         async def ask(question: _Question) -> None:
-            [reply] = await ctx.complete(prompts.judge(*question), temperature=0.7, max_tokens=300)
+            prompt = prompts.judge(*question)
+            try:
+                [reply] = await ctx.complete(prompt, temperature=0.7, max_tokens=300)
+            except ModelError as error:
+                if error.kind != "request":
+                    raise
+                known[question] = None  # one refused prompt must not cost the other verdicts
+                return
             known[question] = read_verdict(reply.finished_text, _VERDICTS)
             if known[question] is None:
                 ctx.unparsed(reply)

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import dropwhile
 from pathlib import Path
 from typing import Annotated, Any, ClassVar
 
@@ -17,6 +18,7 @@ from tot_tasks.writing.sentences import is_ended, is_wrapped, read_sentences, sp
 from tot_tasks.writing.task import MAX_ROUNDS, CreativeWriting
 
 _NUMBERED_COLUMN = re.compile(r"(?:sentence|ending|s)[ _-]?(\d{1,2})")
+_LIST_HEADINGS = {"sentence", "sentences", "endings"}
 _LIST_MARKER = re.compile(r"^\(?\d{1,3}[.)] ")
 _EXAMPLES = (
     "The key did not fit. Nobody had fed the goat. It rained on the parade. She kept the receipt.",
@@ -89,13 +91,10 @@ class WritingDomain(Domain):
     def read(self, path: Path) -> Iterable[Problem | InputError]:
         """Read a problem from each line or row; or, with one sentence a line, from each block."""
         entries = list(read_records(path, columns=self.problem_columns))
-        lines = [
-            each for each in entries if isinstance(each, Record) and isinstance(each.value, str)
-        ]
+        lines = list(filter(None, map(_as_text, entries)))
         if len(lines) < len(entries):
             return super().read(path)
-        is_json = path.suffix.lower() in (".json", ".jsonl")
-        return self._parse_texts(_group(lines, is_json), path)
+        return self._parse_texts(_group(lines), path)
 
     def _parse_texts(self, texts: Iterable[Record], path: Path) -> Iterator[Problem | InputError]:
         for number, text in enumerate(texts, 1):
@@ -118,26 +117,30 @@ class WritingDomain(Domain):
         return Grade(not find_faults(passage, problem.input), scores)
 
 
-def _group(lines: Sequence[Record], is_json: bool) -> Sequence[Record]:
+def _as_text(entry: Record | InputError) -> Record | None:
+    """Return an entry that is only text: a line, or the one cell of a row."""
+    if isinstance(entry, InputError):
+        return None
+    value = entry.value
+    if isinstance(value, dict) and len(value) == 1 and value.keys() <= _LIST_HEADINGS:
+        [value] = value.values()
+    return Record(entry.line, value) if isinstance(value, str) else None
+
+
+def _group(lines: Sequence[Record]) -> Sequence[Record]:
     """Make a record of each problem in a file that holds only lines of text."""
-    texts = [line.value for line in lines]
-    if not is_json and 2 * sum(map(is_ended, texts)) > len(texts):
-        while _is_title(lines[0].value, lines[1:2]):
-            lines = lines[1:]
+    counts = {line: len(split_sentences(_LIST_MARKER.sub("", line.value))) for line in lines}
+    several = sum(count > 1 for count in counts.values())
+    if 2 * several >= len(lines) and not is_wrapped([line.value for line in lines]):
+        # Above such lines, a phrase is a title.
+        return list(dropwhile(lambda line: counts[line] == 1 and not is_ended(line.value), lines))
     blocks: list[list[Record]] = []
     for line in lines:
         if not blocks or line.line > blocks[-1][-1].line + 1:
             blocks.append([])
         blocks[-1].append(line)
-    texts = [line.value for line in lines]
-    several = sum(len(split_sentences(_LIST_MARKER.sub("", text))) > 1 for text in texts)
-    if 2 * several >= len(lines) and not is_wrapped(texts):
-        return lines
     if len(blocks) == len(lines) and not several:  # double spacing
         blocks = [list(lines)]
+    elif len(blocks) > 1 and len(blocks[0]) == 1 and not is_ended(lines[0].value):  # a title
+        del blocks[0]
     return [Record(block[0].line, "\n".join(line.value for line in block)) for block in blocks]
-
-
-def _is_title(text: str, following: Sequence[Record]) -> bool:
-    is_one_phrase = not is_ended(text) and len(split_sentences(text)) == 1
-    return is_one_phrase and any(not line.value[:1].islower() for line in following)

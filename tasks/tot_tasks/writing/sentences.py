@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
+from unicodedata import normalize
 
 from tot import InputError
 
@@ -35,19 +36,20 @@ def read_sentences(given: str | Iterable[str]) -> tuple[str, ...]:
         items = list(given) if isinstance(given, Iterable) else [given]
         if strange := [item for item in items if not isinstance(item, str)]:
             raise InputError(f"a sentence must be text, not {strange[0]!r:.40}")
-        sentences = tidy_lines(items)
+        sentences = _tidy(items)
     if not sentences:
         raise InputError("no sentences were given")
     if len(sentences) > MAX_SENTENCES:
         raise InputError(f"a passage takes at most {MAX_SENTENCES} sentences, not {len(sentences)}")
-    if wordless := [text for text in sentences if not any(map(str.isalnum, text))]:
+    if wordless := [text for text in sentences if not any(map(str.isalpha, text))]:
         raise InputError(f"{wordless[0][:40]!r} has no words to end a paragraph with")
     return tuple(sentences)
 
 
-def tidy_lines(lines: Iterable[str]) -> list[str]:
-    """Drop blank lines and extra spaces."""
-    return [tidy for line in lines if (tidy := " ".join(line.replace("\ufeff", "").split()))]
+def _tidy(lines: Iterable[str]) -> list[str]:
+    """Drop blank lines, fences and extra spaces."""
+    tidy = (normalize("NFC", " ".join(line.replace("\ufeff", "").split())) for line in lines)
+    return [line for line in tidy if line and not line.startswith("```")]
 
 
 def is_ended(text: str) -> bool:
@@ -88,9 +90,11 @@ def _ends_sentence(end: re.Match[str], text: str) -> bool:
 
 
 def _from_text(text: str) -> list[str]:
-    lines = tidy_lines(text.splitlines())
+    lines = _tidy(text.splitlines())
     if len(lines) == 1 and lines[0].startswith(("1. ", "1) ")):
-        lines = [f"- {item}" for item in tidy_lines(_INLINE_NUMBER.split(lines[0]))]
+        lines = [f"- {item}" for item in _tidy(_INLINE_NUMBER.split(lines[0]))]
+    if len(lines) > 1 and lines[0].endswith(":"):  # a heading
+        del lines[0]
     markers = [_MARKER.match(line) for line in lines]
     if all(markers):
         return [line[marker.end() :] for line, marker in zip(lines, markers, strict=True) if marker]
