@@ -70,11 +70,12 @@ def _summary(result: Result) -> dict[str, object]:
     spelled = [f"{limit:,} {name}" for name, limit in limits.items() if limit is not None]
     spelled += [] if budget.dollars is None else [f"${budget.dollars:,}"]
     spelled += [] if budget.seconds is None else [f"{budget.seconds:,} s"]
-    ends_at_best = bool(result.path) and result.path[-1] is result.best.thought
+    # A task may put its answer together from thoughts anywhere in the tree.
+    steps, branch = (sorted(str(t.text) for t in path) for path in (result.path, result.best.path))
     return {
         "title": str(result.title),
         "answer": None if result.answer is None else str(result.answer),
-        "pathIsAnswer": result.answer is not None and ends_at_best,
+        "pathIsAnswer": result.answer is not None and steps == branch,
         "stopReason": result.stop_reason,
         "verified": result.verified,
         "state": _drawing(result, result.state),
@@ -188,6 +189,7 @@ def _usage(usage: Usage) -> dict[str, object]:
         "sent": usage.prompt_tokens,
         "received": usage.completion_tokens,
         "cost": _dollars(usage.cost),
+        "exactCost": None if usage.cost is None else f"${usage.cost:,.4f}",
         "estimated": usage.estimated,
     }
 

@@ -32,7 +32,7 @@ class Camera {
 
   moveTo(x, y) {
     const keep = (offset, world, view) =>
-      clamp(offset, Math.min(view / 2, MARGIN + CELL.width) - world - MARGIN, Math.max(view / 2, view - world));
+      clamp(offset, Math.min(MARGIN, view / 2 - world), Math.max(view / 2, view - world));
     this.x = keep(x, this.world.width * this.zoomX, this.width);
     this.y = keep(y, this.world.height * this.zoom, this.height);
     this.onMove();
@@ -57,15 +57,15 @@ class Camera {
   }
 
   /** Bring the card at this place in the world into view, moving no more than is needed. */
-  reveal(left, top) {
+  reveal({ left, top, width, height }) {
     const into = (offset, start, size, view) => {
       const wanted = Math.max(Math.min(offset, view - 2 * MARGIN - start - size), MARGIN - start);
       const isFar = Math.abs(wanted - offset) > view / 2;
       return isFar ? Math.min(MARGIN, (view - size) / 2 - start) : wanted;
     };
     this.moveTo(
-      into(this.x, left * this.zoomX, CARD.width * this.zoomX, this.width),
-      into(this.y, top * this.zoom, CARD.height * this.zoom, this.height),
+      into(this.x, left * this.zoomX, width * this.zoomX, this.width),
+      into(this.y, top * this.zoom, height * this.zoom, this.height),
     );
   }
 

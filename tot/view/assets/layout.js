@@ -1,8 +1,34 @@
 // Where items go: a column for each depth, and each first child level with its parent.
 // The path's child is always first, so the path to the answer is the straight top row.
 
-const CARD = { width: 212, height: 38 };
-const CELL = { width: 256, height: 46 };
+const GAP = { width: 48, height: 8 };
+const ROOT_WIDTH = 96;
+
+/** The size of every card but the root's, chosen so that most of a run's thoughts fit on one line. */
+class Grid {
+  constructor(labels) {
+    const context = byId("lines").getContext("2d");
+    context.font = `550 12px ${getComputedStyle(document.body).fontFamily}`;
+    const stride = Math.ceil(labels.length / 200);
+    const sample = labels.filter((_, index) => index % stride === 0);
+    const widths = sample.map((label) => context.measureText(label).width).sort((a, b) => a - b);
+    const wanted = Math.ceil(widths[Math.floor(widths.length * 0.9)]) + 80; // with its mark and score
+    this.card = wanted > 280 ? { width: 216, height: 60 } : { width: clamp(wanted, 130, 260), height: 34 };
+    this.pitch = { width: this.card.width + GAP.width, height: this.card.height + GAP.height };
+  }
+
+  width(depth) {
+    return depth ? this.card.width : ROOT_WIDTH;
+  }
+
+  left(depth) {
+    return depth ? ROOT_WIDTH + GAP.width + (depth - 1) * this.pitch.width : 0;
+  }
+
+  depthAt(x) {
+    return Math.max(0, Math.floor((x - this.left(1)) / this.pitch.width) + 1);
+  }
+}
 
 class Layout {
   /** Place every item that no folded ancestor hides, in time in line with their number. */

@@ -25,13 +25,13 @@ class Viewer {
   showHeader() {
     const { summary, nodeCount, troubled } = this.run;
     const { calls, sent, received, cost, estimated } = summary.totals.total;
-    const about = estimated ? "about " : "";
+    const about = estimated ? "~" : "";
     const figures = [
       plural(nodeCount, "node"), plural(calls, "call"), about + plural(sent + received, "token"),
       cost === null ? "cost unknown" : about + cost, summary.settings.Model,
     ];
     const ending = make(summary.stopReason === "solved" ? "b.good" : "b", ENDINGS[summary.stopReason]);
-    byId("facts").append(ending, ` · ${figures.join(" · ")}`);
+    byId("facts").append(ending, ...figures.flatMap((figure) => [" · ", make("span", figure)]));
     byId("title").title = summary.title;
     byId("legend-path").append(pathName(summary));
     for (const [trouble, items] of Object.entries(troubled)) {

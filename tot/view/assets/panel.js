@@ -50,7 +50,7 @@ class Panel {
   }
 
   prose(text) {
-    return this.text(text.length <= 80 ? "p.lead" : "p", text);
+    return this.text(text.length <= 80 && !text.includes("\n") ? "p.lead" : "p", text);
   }
 
   link(item) {
@@ -92,7 +92,7 @@ class Panel {
     const part = ([title, body]) => make(
       before && old.get(title) !== body ? "div.changed" : "div",
       make("h3", title),
-      this.text(/ \| |\t| {2}/.test(body) ? "pre" : "p.body", body), // tables and code need even columns
+      this.text(/ [|=] |\t| {2}/.test(body) ? "pre" : "p.body", body), // tables and code need even columns
     );
     return sections.length > 0 && make("div.box", sections.map(part));
   }
@@ -101,6 +101,8 @@ class Panel {
     const { summary, path } = this.run;
     const { answer, state } = summary;
     const drawing = !("text" in state) && this.drawing(state);
+    const bare = (text) => text.replace(/[\s_]/g, "");
+    const isDrawn = state.grid && answer !== null && bare(drawingText(state)) === bare(answer);
     const steps = await this.paged(path.slice(1), PAGE_OF_ENTRIES, (item) => this.entry(item));
     const keys = Object.entries(KEYS).map(([names, use]) => [
       make("dt.row", names.split(" ").map((name) => make("kbd", name))), make("dd.quiet", use)]);
@@ -108,10 +110,11 @@ class Panel {
     help.classList.add("keys");
     return [
       section("Answer",
-        answer === null ? make("p.lead", "None found") : this.prose(answer),
-        answer !== null && make("p.quiet", summary.verified ? "Checked by code." : "Not checked by code.")),
-      drawing && section("State at the end of the path", drawing),
+        answer === null ? make("p.lead", "None found") : isDrawn ? drawing : this.prose(answer),
+        summary.verified && make("p.quiet", "Verified by code."),
+        answer !== null && !summary.pathIsAnswer && make("p.quiet", "The task put it together; it is not a path of the tree.")),
       steps.length > 0 && section(pathName(summary), make("div", steps)),
+      drawing && !isDrawn && section("Last state", drawing),
       section("Totals", ...this.totals(summary.totals)),
       summary.notes.length > 0 && section("Notes", summary.notes.map((note) => this.text("p", note))),
       section("Settings", facts(summary.settings)),
@@ -121,12 +124,12 @@ class Panel {
 
   totals(totals) {
     const names = { generate: "Generate", evaluate: "Evaluate", total: "Total", billed: "Billed" };
-    const row = ([name, { calls, sent, received, cost }]) => make(
+    const row = ([name, { calls, sent, received, exactCost }]) => make(
       `tr.${name}`,
       make("th", names[name]),
-      [number(calls), number(sent), number(received), cost ?? "unknown"].map((value) => make("td", value)),
+      [number(calls), number(sent), number(received), exactCost ?? "unknown"].map((value) => make("td", value)),
     );
-    const head = make("tr", ["", "Calls", "Tokens in", "out", "Cost"].map((name) => make("th", name)));
+    const head = make("tr", ["", "Calls", "Tokens in", "Out", "Cost"].map((name) => make("th", name)));
     const remarks = [
       totals.billed.calls < totals.total.calls && "Billed leaves out replies from the cache.",
       totals.total.estimated && "Some token counts are estimates.",
@@ -156,7 +159,7 @@ class Panel {
         reason && make("p.quiet", WHY_DROPPED[reason]),
         facts({
           Score: run.end.score(item) || (run.end.judged[item] ? "no verdict" : ""),
-          Verdicts: tally(detail.verdicts ?? []),
+          Verdicts: detail.verdicts?.length > 0 && make("div.row.verdicts", tally(detail.verdicts).map((each) => make("span", each))),
           Prior: detail.prior,
           Spent: detail.tokens > 0 && `${plural(detail.tokens, "token")} · ${detail.cost ?? "cost unknown"}`,
           "Same state as": twin !== NONE && this.link(twin),
@@ -242,9 +245,9 @@ function troubledFirst(calls) {
   return calls.length > PAGE_OF_CALLS ? calls.toSorted((a, b) => isBad(b) - isBad(a)) : calls;
 }
 
-/** ["sure", "sure", "likely"] becomes "sure ×2, likely". */
+/** ["sure", "sure", "likely"] becomes ["sure ×2", "likely"]. */
 function tally(verdicts) {
   const counts = new Map();
   for (const verdict of verdicts) counts.set(verdict, (counts.get(verdict) ?? 0) + 1);
-  return [...counts].map(([verdict, count]) => (count > 1 ? `${verdict} ×${count}` : verdict)).join(", ");
+  return [...counts].map(([verdict, count]) => (count > 1 ? `${verdict} ×${count}` : verdict));
 }

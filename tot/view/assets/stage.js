@@ -1,7 +1,7 @@
 // The tree on screen. Only the items in view become elements; lines, and the bars that stand for
 // items when zoomed far out, are drawn on a canvas.
 
-const UNFOLDED_UP_TO = 150; // a larger tree opens with all but its path folded
+const FOLDS_TRIED = 60;
 const KIND_WORDS = {
   answer: "Answer", final: "Finished", expanded: "Expanded",
   open: "Unexpanded", dropped: "Pruned", merged: "Merged",
@@ -14,23 +14,49 @@ class Stage {
     this.cards = new Map();
     this.folded = new Uint8Array(run.size);
     this.element = byId("stage");
-    this.element.style.setProperty("--card-width", `${CARD.width}px`);
-    this.element.style.setProperty("--card-height", `${CARD.height}px`);
+    this.grid = new Grid(run.labels);
+    this.element.style.setProperty("--card-height", `${this.grid.card.height}px`);
+    this.element.style.setProperty("--card-lines", Math.floor((this.grid.card.height - 4) / 15));
     this.camera = new Camera(this.element, () => this.redraw());
     this.element.addEventListener("click", (event) => this.click(event));
     new ResizeObserver(() => this.redraw()).observe(this.element);
-    this.foldAll(run.size > UNFOLDED_UP_TO);
+    this.foldAll(true);
+    this.unfoldWhatFits();
+  }
+
+  /** Open with the path and its rivals, and with as many of their branches as the window holds. */
+  unfoldWhatFits() {
+    const { run, folded, camera } = this;
+    const room = (camera.height - MARGIN) / (this.grid.pitch.height * camera.zoom);
+    const rows = Math.floor(room);
+    const queue = this.layout.columns.flat().filter((item) => folded[item] && run.below[item]);
+    for (let index = 0; index < Math.min(queue.length, FOLDS_TRIED); index++) {
+      const item = queue[index];
+      if (run.offspring[item].length > rows) continue;
+      folded[item] = 0;
+      if (new Layout(run, folded).height > rows) folded[item] = 1;
+      else queue.push(...run.children(item).filter((child) => run.below[child]));
+    }
+    this.arrange();
+    this.home();
+  }
+
+  home() {
+    this.camera.reset(clamp(this.camera.fitsWidth, 0.8, 1));
   }
 
   place(item) {
-    return [this.run.depths[item] * CELL.width, this.layout.rows[item] * CELL.height];
+    const { grid } = this;
+    const depth = this.run.depths[item];
+    const top = this.layout.rows[item] * grid.pitch.height;
+    return { left: grid.left(depth), top, width: grid.width(depth), height: grid.card.height };
   }
 
   arrange() {
     this.layout = new Layout(this.run, this.folded);
     this.camera.world = {
-      width: this.layout.columns.length * CELL.width - (CELL.width - CARD.width),
-      height: this.layout.height * CELL.height,
+      width: this.grid.left(this.layout.columns.length) - GAP.width,
+      height: this.layout.height * this.grid.pitch.height,
     };
     this.hasFolds = this.layout.rows.includes(NONE);
     byId("fold").textContent = this.hasFolds ? "Unfold all" : "Fold to path";
@@ -41,16 +67,16 @@ class Stage {
     this.folded.fill(fold ? 1 : 0);
     for (const item of this.run.path) this.folded[item] = 0;
     this.arrange();
-    this.camera.reset(clamp(this.camera.fitsWidth, 0.8, 1));
+    this.home();
   }
 
   /** Fold or unfold one item, which stays where it is on screen. */
   toggle(item) {
-    const [, before] = this.place(item);
+    const before = this.place(item).top;
     this.folded[item] ^= 1;
     this.arrange();
     const camera = this.camera;
-    camera.moveTo(camera.x, camera.y + (before - this.place(item)[1]) * camera.zoom);
+    camera.moveTo(camera.x, camera.y + (before - this.place(item).top) * camera.zoom);
   }
 
   reveal(item) {
@@ -58,7 +84,7 @@ class Stage {
       for (const above of this.run.lineage(item).slice(0, -1)) this.folded[above] = 0;
       this.arrange();
     }
-    this.camera.reveal(...this.place(item));
+    this.camera.reveal(this.place(item));
   }
 
   /** The item that an arrow key leads to from the selected one. */
@@ -79,15 +105,15 @@ class Stage {
   }
 
   click(event) {
-    const { camera, layout } = this;
+    const { camera, layout, grid } = this;
     if (camera.dragged) return;
     const card = event.target.closest(".card");
     if (card && event.target.matches(".knob")) this.toggle(card.item);
     else if (card) this.onSelect(card.item);
     else if (camera.zoom < READABLE) {
       const { x, y } = camera.point(event);
-      const column = layout.columns[Math.floor((x - camera.x) / camera.zoomX / CELL.width)] ?? [];
-      const row = Math.floor((y - camera.y) / camera.zoom / CELL.height);
+      const column = layout.columns[grid.depthAt((x - camera.x) / camera.zoomX)] ?? [];
+      const row = Math.floor((y - camera.y) / camera.zoom / grid.pitch.height);
       const item = column[layout.search(column, row)] ?? column.at(-1);
       if (item === undefined || !this.moment.present[item]) return;
       camera.reset(1);
@@ -103,15 +129,15 @@ class Stage {
   }
 
   draw() {
-    const { camera, layout, moment } = this;
-    const cell = { width: CELL.width * camera.zoomX, height: CELL.height * camera.zoom };
-    const firstRow = Math.floor(-camera.y / cell.height);
-    const lastRow = Math.floor((camera.height - camera.y) / cell.height);
+    const { camera, layout, moment, grid } = this;
+    const rowHeight = grid.pitch.height * camera.zoom;
+    const firstRow = Math.floor(-camera.y / rowHeight);
+    const lastRow = Math.floor((camera.height - camera.y) / rowHeight);
     const inView = [];
     const linked = [];
     const columns = layout.columns.slice(
-      Math.max(0, Math.floor(-camera.x / cell.width)),
-      Math.max(0, Math.floor((camera.width - camera.x) / cell.width) + 2),
+      grid.depthAt(-camera.x / camera.zoomX),
+      grid.depthAt((camera.width - camera.x) / camera.zoomX) + 2,
     );
     for (const column of columns) {
       const end = layout.search(column, lastRow + 1);
@@ -126,16 +152,16 @@ class Stage {
     const context = freshContext(byId("lines"));
     const view = { x: camera.x, y: camera.y, zoomX: camera.zoomX, zoom: camera.zoom, height: camera.height };
     const isClose = camera.zoom >= READABLE;
-    this.drawLines(context, view, cell.height < 4 ? linked.filter((item) => this.run.below[item]) : linked);
+    this.drawLines(context, view, rowHeight < 4 ? linked.filter((item) => this.run.below[item]) : linked);
     if (!isClose) this.drawBars(context, view, inView);
     this.showCards(isClose ? inView : []);
   }
 
   /** An item's left and right edges and its middle height, on screen. */
   anchors(view, item) {
-    const [left, top] = this.place(item);
+    const { left, top, width, height } = this.place(item);
     const x = view.x + left * view.zoomX;
-    return [x, x + CARD.width * view.zoomX, Math.round(view.y + (top + CARD.height / 2) * view.zoom) + 0.5];
+    return [x, x + width * view.zoomX, Math.round(view.y + (top + height / 2) * view.zoom) + 0.5];
   }
 
   drawLines(context, view, items) {
@@ -169,18 +195,17 @@ class Stage {
 
   drawBars(context, view, items) {
     const { run, moment } = this;
-    const height = Math.max(CARD.height * view.zoom, 1);
+    const height = Math.max(this.grid.card.height * view.zoom, 1);
     const bar = (item, share, least) => {
       const [left, right, y] = this.anchors(view, item);
       const thickness = Math.max(height, least);
       context.fillRect(left, y - thickness / 2, (right - left) * share, thickness);
     };
-    // Pruned and merged items are short and faint, so the living branches stand out.
+    // Pruned and merged items are short, so the living branches stand out.
     const isSpent = (item) => moment.drops[item] !== NONE || item >= run.nodeCount;
     const layers = [
       [palette.line, 0.3, 0, isSpent],
       [palette.line, 1, 0, (item) => !isSpent(item)],
-      [palette.muted, 1, 0, (item) => moment.expanded[item] && !isSpent(item)],
       [palette.warn, 1, 2, (item) => this.found.has(item)],
       [palette.accent, 1, 5, (item) => moment.isEnd && run.onPath.has(item)],
       [palette.focus, 1, 4, (item) => item === this.selected || item === this.current],
@@ -211,7 +236,8 @@ class Stage {
       card.classList.toggle("found", this.found.has(item));
       card.classList.toggle("current", item === this.current);
       card.ariaSelected = item === this.selected;
-      const [left, top] = this.place(item);
+      const { left, top, width } = this.place(item);
+      card.style.width = `${width}px`;
       card.style.left = `${left - originX}px`;
       card.style.top = `${top - originY}px`;
     }

@@ -1,0 +1,127 @@
+"""Real searches against scripted models, for the views to show."""
+
+import re
+from random import Random
+
+from chameleon_adapter import Chameleon, Query, Table, prompts
+from tests.players import perfect_game24
+from tot import DFS, FunctionModel, Price, Score, Task, Thought, solve_sync
+from tot_tasks import CreativeWriting, Crossword, Game24
+
+HOSTILE = (
+    '</script><img src=x onerror=alert(1)><!-- "]; x -> y [label="\\N &lt; ]]> `$$a$$` $data %%{x}'
+    "\x1b]0;title\x07\x1b[2J\x9b31m[bold red]\u202e\x00\ud83d\uffff\\"
+)
+
+SQUARE = {
+    "Centre of the chest": ["heart", "lungs"],
+    "Glowing coal": ["ember", "spark"],
+    "Mistreat": ["abuse", "wrong"],
+    "Sticky stuff from pines": ["resin", "amber"],
+    "General drift": ["trend", "tenor"],
+}
+ENDINGS = ["The kettle was still warm.", "Nobody had seen the ferry leave."]
+
+
+def _solve(task, reply, **options):
+    model = FunctionModel(reply, name="scripted", price=Price(30, 60))
+    return solve_sync(task, model=model, **options)
+
+
+def game24():
+    def reply(request):
+        text = perfect_game24(request.prompt)
+        unsure = ["likely", "impossible", "impossible", "Let me think about that."]
+        return Random(request.prompt[-20:]).choice(unsure) if text == "impossible" else text
+
+    return _solve(Game24("4 9 10 13"), reply, strategy="bfs", b=5)
+
+
+def crossword():
+    def reply(request):
+        if "Cells:" in request.prompt:
+            clue, cells = re.findall(r"Clue: (.*)\nCells: (.*) \(", request.prompt)[-1]
+            fits = re.fullmatch(cells.lower().replace(" ", "").replace("_", "."), SQUARE[clue][0])
+            return "sure" if fits else "maybe" if cells.count("_") > 3 else "impossible"
+        waiting = re.findall(r"([hv]\d)\. (.*):", request.prompt.partition("Open:")[2])[:2]
+        return "\n".join(
+            f"{name}. {SQUARE[clue][1]} (high)\n{name}. {SQUARE[clue][0]} (medium)"
+            for name, clue in waiting
+        )
+
+    return _solve(Crossword([*SQUARE, *SQUARE], samples=2), reply)
+
+
+def writing():
+    def reply(request):
+        who = ["Mara", "The harbour master", "A late traveller"][request.index % 3]
+        if request.prompt.startswith("Plan a passage"):
+            return f"1. {who} finds the house empty.\n2. {who} runs down to the pier, too late."
+        if request.prompt.startswith("Write the passage"):
+            return (
+                f"{who} knocked twice and let the door swing open on an empty kitchen. {ENDINGS[0]}"
+                f"\n\nDown at the pier the fog had swallowed everything. {ENDINGS[1]}"
+            )
+        return f"The best choice is {2 if request.index else 1}"
+
+    return _solve(CreativeWriting(ENDINGS, plans=3, passages=3, votes=3), reply)
+
+
+def chameleon():
+    def reply(request):
+        if prompts.PLAN in request.prompt:
+            program = "program_generator, program_verifier, program_executor, answer_generator"
+            solution = "knowledge_retrieval, solution_generator, answer_generator"
+            return f"[{solution if request.index == 1 else program}]"
+        if prompts.KNOWLEDGE in request.prompt:
+            return "- A total is the price times the number bought."
+        if prompts.SOLUTION in request.prompt:
+            return "Three pens cost 3 * 2 = 6 dollars, and a pad 5 more.\nAnswer: 11"
+        return "```python\npen, pad = 2, 5\nans = 3 * pen + pad\n```"
+
+    table = Table.parse("Item | Price\npen | $2\npad | $5")
+    return _solve(Chameleon(Query("What do 3 pens and a pad cost?", table=table)), reply)
+
+
+def hostile_task(text=HOSTILE, **changes):
+    """A search that puts `text` in every place where a task or a model can put text."""
+
+    async def generator(state, ctx):
+        (reply,) = await ctx.sample(text, system=text)
+        ctx.unparsed(reply)
+        ctx.note(text)
+        return [Thought(f"{text}{step}", state + step % 2) for step in range(3)]
+
+    async def evaluator(states, ctx):
+        return [Score(0.5, (text,)) for _ in states]
+
+    drawings = [text, [[text, "#"]], {text: text}]
+    task = Task(
+        root=0,
+        depth=2,
+        generator=generator,
+        evaluator=evaluator,
+        key=True,
+        draw=drawings.__getitem__,
+        title=text,
+    )
+    return task.replace(**changes), FunctionModel(lambda request: text, name=text)
+
+
+def hostile(text=HOSTILE, **changes):
+    task, model = hostile_task(text, **changes)
+    return solve_sync(task, model=model)
+
+
+def backtracking():
+    """Depth-first: a -> aa is a dead end, so the search goes back to b and finds bb."""
+    scores = {"a": 0.9, "b": 0.6, "c": 0.3, "aa": 0.8, "bb": 0.7, "bbb": 1.0}
+
+    async def generator(state, ctx):
+        return [Thought(state + letter, state + letter) for letter in "abc"]
+
+    async def evaluator(states, ctx):
+        return [scores.get(state, 0.0) for state in states]
+
+    task = Task(root="", depth=3, generator=generator, evaluator=evaluator, title="Letters")
+    return _solve(task, str, strategy=DFS(b=3))
