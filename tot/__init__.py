@@ -1,6 +1,6 @@
 """An asynchronous Tree-of-Thoughts search engine."""
 
-from tot import events, parsing
+from tot import events, parsing, reading
 from tot.baselines import baseline
 from tot.budget import Budget
 from tot.domain import Domain, Grade, Problem
@@ -69,6 +69,7 @@ __all__ = [
     "find_model",
     "parsing",
     "question_task",
+    "reading",
     "solve",
     "solve_sync",
     "stream",

@@ -23,6 +23,7 @@ from tot.errors import ModelError
 from tot.events import Event
 from tot.models.base import Model
 from tot.models.default import shared_model
+from tot.pacing import pace
 from tot.question import question_task
 from tot.result import Result, StopReason
 from tot.strategies import choose_strategy
@@ -185,6 +186,7 @@ class Run:
         budget: Budget | None = None,
         seed: int = 0,
     ) -> Run:
+        await pace()
         if isinstance(task, str):
             task = question_task(task)
         if not isinstance(task, Task):

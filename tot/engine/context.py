@@ -18,6 +18,7 @@ from tot.events import CallStarted
 from tot.models.base import Model
 from tot.models.calls import Call, Completion, Purpose, Request, Sampling
 from tot.models.client import Client
+from tot.pacing import pace
 from tot.task import Task
 from tot.tree import Node, Thought
 
@@ -160,8 +161,8 @@ class Context:
 
     async def _call(self, client: Client, request: Request) -> Sequence[Completion]:
         job, ledger = self._job, self._job.batch.ledger
+        await pace()
         reserved = Amount.of(client.worst_case(request))
-        await anyio.lowlevel.checkpoint_if_cancelled()
         await job.reserve(reserved)
         call = Call(purpose=self._purpose, model=client.model.name, request=request)
         job.calls.append(call)
@@ -171,6 +172,7 @@ class Context:
         finally:
             ledger.settle(call)
             job.release(reserved, used=Amount.of(call.usage))
-        # A run from the cache would otherwise never let the application's other tasks in.
+        # Even after a cache hit, let the siblings make their calls, as they would on a cold run.
         await anyio.lowlevel.checkpoint()
+        await pace()
         return call.completions
