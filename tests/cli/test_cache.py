@@ -19,8 +19,8 @@ def entries(tot):
 
 def test_show(tot, server, entries):
     assert entries() == len(server.requests) > 0
-    assert tot("cache show --cache-dir kept").out.startswith(f"{entries()} replies")
-    assert tot("cache --cache-dir none").out.startswith("0 replies")
+    assert tot("cache show --cache-dir kept").out.startswith(f"{entries()} entries")
+    assert tot("cache --cache-dir none").out.startswith("0 entries")
     assert not Path("none").exists()
 
 

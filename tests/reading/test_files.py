@@ -66,9 +66,10 @@ def test_limits_on_size(path):
         ("[" * (MAX_NESTING + 1) + "]" * (MAX_NESTING + 1), "nested more than 100"),
         ("[" * 100_000, "nested more than 100"),
         ("9" * 10_000, "too many digits"),
-        ("[" + "0," * 5_000_000 + "0]", "too large"),
+        ("[" + "0," * 5_000_000 + "0]", "more than 5,000,000 values"),
+        ("[" + "0," * MAX_LINES + "0]", "more than 1,000,000 entries"),
     ],
-    ids=["syntax", "deep", "very deep", "number", "values"],
+    ids=["syntax", "deep", "very deep", "number", "values", "entries"],
 )
 def test_bad_json(path, text, cause):
     path.write_text(text)

@@ -44,6 +44,8 @@ ENTRIES = (
         ("q.json", '{"a": {"question": "One, or two?", "answer": "1"}, "b": {"text": "Why?"}}'),
         ("q.jsonl", "{}\n\n{}\n".format(*ENTRIES)),
         ("q.json", "{}\n{}".format(*ENTRIES)),
+        ("q.json", "```json\n[{},\n{}]\n```\n".format(*ENTRIES)),
+        ("q.csv", '```csv\nid,question,answer\na,"One, or two?",1\nb,Why?,\n```'),
         ("q", "{}\n{}".format(*ENTRIES)),
     ],
 )

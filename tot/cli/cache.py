@@ -43,7 +43,7 @@ def _contents(held: CacheInfo) -> str:
     if held.entries is None:
         what = f"an unreadable cache ({held.problem})"
     else:
-        what = f"{held.entries:,} {'reply' if held.entries == 1 else 'replies'}"
+        what = f"{held.entries:,} {'entry' if held.entries == 1 else 'entries'}"
     return f"{what}, {decimal(held.bytes)}, in {held.directory}"
 
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from tot.errors import InputError
-from tot.reading.files import FilePath, read_text
-from tot.reading.limits import MAX_NESTING, MAX_VALUES, require_at_most
+from tot.reading.files import FilePath, read_text, unfenced
+from tot.reading.limits import MAX_LINES, MAX_NESTING, MAX_VALUES, require_at_most
 
 _TOKEN = re.compile(r"[^\s,:]")
 
@@ -23,7 +23,7 @@ class Member(NamedTuple):
 
 def read_json(path: FilePath) -> Any:
     """Return the value in a JSON file."""
-    return parse_json(read_text(path), path)
+    return parse_json(unfenced(read_text(path)), path)
 
 
 def parse_json(text: str, source: object, first_line: int = 1) -> Any:
@@ -47,6 +47,7 @@ def parse_json(text: str, source: object, first_line: int = 1) -> Any:
         containers = [each for each in level if isinstance(each, list | dict)]
         if not containers:
             return value
+        require_at_most(MAX_LINES, max(map(len, containers)), "entries", source)
         level = [
             member
             for each in containers

@@ -1,6 +1,7 @@
 """From a path to bytes, and from bytes to text."""
 
 import json
+import re
 from os import PathLike
 from pathlib import Path
 from typing import TypeAlias
@@ -9,6 +10,8 @@ from tot.errors import InputError
 from tot.reading.limits import MAX_BYTES, MAX_LINES, require_at_most
 
 FilePath: TypeAlias = str | PathLike[str]
+
+_FENCE = re.compile(r"\s*+```[\w-]*+ *+(?=\n)")
 
 
 def read_bytes(path: FilePath) -> bytes:
@@ -41,3 +44,11 @@ def decode(data: bytes, source: object) -> str:
     text = text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\x1a")
     require_at_most(MAX_LINES, text.count("\n"), "lines", source)
     return text.replace("\ufeff", "")  # files that were joined have one in the middle too
+
+
+def unfenced(text: str) -> str:
+    """Blank a Markdown fence around a whole text, as chats leave one. Lines keep their numbers."""
+    opening = _FENCE.match(text)
+    if opening is None or not text.rstrip().endswith("\n```"):
+        return text
+    return "\n" * opening[0].count("\n") + text[opening.end() :].rstrip().removesuffix("```")

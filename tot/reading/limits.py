@@ -6,6 +6,8 @@ MAX_BYTES = 64 * 2**20
 """Of a file, or of a workbook once it is unpacked."""
 
 MAX_LINES = 1_000_000
+"""The lines of a text, the rows of a table, or the entries of one JSON list or object."""
+
 MAX_VALUES = 5_000_000
 """The cells of a table, or the values in a JSON file."""
 

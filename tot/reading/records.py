@@ -10,7 +10,7 @@ from typing import Any
 
 from tot.errors import InputError
 from tot.reading.documents import members, parse_json
-from tot.reading.files import FilePath, decode, read_bytes
+from tot.reading.files import FilePath, decode, read_bytes, unfenced
 from tot.reading.tables import SEPARATORS, Row, guess_separator, sheet_rows, text_rows
 from tot.reading.workbook import is_workbook
 
@@ -55,7 +55,7 @@ def read_records(path: FilePath, *, columns: Iterable[str] = ()) -> Iterator[Rec
     data, suffix = read_bytes(path), Path(path).suffix.lower()
     if is_workbook(data):
         return _from_rows(sheet_rows(data, path), names, path)
-    text = decode(data, path)
+    text = unfenced(decode(data, path))
     if suffix in (".json", *_JSON_LINES) or _LOOKS_LIKE_JSON.match(text):
         return _from_json(text, names, path, by_line=suffix in _JSON_LINES)
     return _from_text(text, names, path, is_table=suffix in _TABLES)

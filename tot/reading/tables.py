@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from tot.errors import InputError
-from tot.reading.files import FilePath, decode, read_bytes
+from tot.reading.files import FilePath, decode, read_bytes, unfenced
 from tot.reading.limits import MAX_LINES, MAX_PROBLEM, MAX_VALUES, require_at_most
 from tot.reading.workbook import is_workbook, read_sheet
 
@@ -16,7 +16,7 @@ SEPARATORS = "\t|;,"
 """Those least likely to be part of a cell come first."""
 
 _SAMPLE = 65_536
-_MAX_BROKEN_ROWS = 20
+_MAX_OPEN_QUOTES = 20
 _DECLARED = re.compile(r'"?sep=(.)"?[ ,;\t]*(?=\n|$)', re.IGNORECASE)
 _QUOTED = re.compile(r'(?<![^\n\t|;,]) ?"(?:[^"]|"")*+"')
 _THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}(?!\d))")
@@ -36,7 +36,7 @@ def read_rows(path: FilePath) -> list[list[str]]:
     data = read_bytes(path)
     if is_workbook(data):
         return _cells(sheet_rows(data, path))
-    text = decode(data, path)
+    text = unfenced(decode(data, path))
     return _cells(text_rows(text, guess_separator(text), path))
 
 
@@ -46,7 +46,7 @@ def split_rows(text: str) -> list[list[str]]:
     Blank rows, rules and blank outer columns are left out. A title stays, as a row; rows may
     differ in length.
     """
-    text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    text = unfenced(text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n"))
     return _cells(text_rows(text, guess_separator(text), "the table"))
 
 
@@ -94,7 +94,7 @@ def _drawn_rows(lines: list[str]) -> Iterator[Row]:
         piped += "|" in line
         # Short dashes are a rule only right under the header; elsewhere they mean "no value".
         is_rule = _RULE.fullmatch(line) and (piped == 2 or "---" in line or "===" in line)
-        if not is_rule and not line.lstrip().startswith("```"):
+        if not is_rule:
             yield Row(number, [cell.strip().replace("\\|", "|") for cell in _PIPE.split(line)])
 
 
@@ -114,12 +114,12 @@ def _quoted_rows(
             row = _loosely_quoted(lines[start], separator) if "limit" not in str(error) else None
             start += 1
             # Reading starts again on the next line, so long failures must not come without end.
-            broken += row is None or first + reader.line_num > start + 1
+            broken += first + reader.line_num > start + 1
             failure = InputError(
                 f"{source}, line {start}: a quoted cell is not closed where it should be, "
                 f"or a cell has more than {MAX_PROBLEM:,} characters"
             )
-            if broken > _MAX_BROKEN_ROWS:
+            if broken > _MAX_OPEN_QUOTES:
                 raise failure from None
             yield failure if row is None else Row(start, [cell.strip() for cell in row])
 

@@ -48,7 +48,7 @@ def _first_sheet(data: bytes, source: object) -> list[list[str]]:
         closing(load_workbook(io.BytesIO(data), read_only=True, data_only=True)) as values,
         closing(load_workbook(io.BytesIO(data), read_only=True)) as formulas,
     ):
-        lines = cells = 0
+        lines = cells = characters = 0
         for sheet in values.worksheets:
             if sheet.sheet_state != "visible":
                 continue
@@ -57,6 +57,9 @@ def _first_sheet(data: bytes, source: object) -> list[list[str]]:
                 lines, cells = lines + 1, cells + len(row)
                 require_at_most(MAX_LINES, lines, "rows", source)
                 require_at_most(MAX_VALUES, cells, "cells", source)
+                # A workbook stores a text once, however many cells show it.
+                characters += sum(len(cell.value) for cell in row if isinstance(cell.value, str))
+                require_at_most(MAX_BYTES, characters, "characters", source)
                 for cell, formula in zip(row, written, strict=True):
                     if formula.data_type == "f" and cell.value is None and cell.data_type == "n":
                         raise InputError(
