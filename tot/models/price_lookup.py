@@ -13,7 +13,7 @@ def look_up(name: str, base_url: str) -> list[list[float]]:
     """
     from genai_prices import Usage, calc_price
 
-    for url in (base_url, None):
+    for url in (base_url or None, None):
         try:
             prices = calc_price(Usage(), name, provider_api_url=url).model_price
         except LookupError:

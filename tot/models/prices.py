@@ -49,9 +49,10 @@ class Price:
         ) / 1e6
 
 
-@cache
 def published_tariff(name: str, base_url: str) -> Tariff | None:
     """Return a model's price in genai-prices, if it is there. This blocks."""
+    if not base_url.startswith("https://"):
+        base_url = ""  # no provider's, so one look-up serves all such servers
     tiers = [(start, fee, Price(*rates)) for start, fee, *rates in _look_up(name, base_url)]
 
     def tariff(usage: Usage) -> float:
@@ -61,6 +62,7 @@ def published_tariff(name: str, base_url: str) -> Tariff | None:
     return tariff if tiers else None
 
 
+@cache
 def _look_up(name: str, base_url: str) -> Any:
     # Loading the table can hold the interpreter's lock, and so the application's event loop, for
     # 400 ms even from a thread. So another process does it, unless there is no Python to start.
