@@ -32,3 +32,13 @@ def data():
     if not folder.is_dir():
         pytest.skip(f"no public data in {folder}; set TOT_DATA")
     return folder
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """CI has all the data and programs, so there a skip is a failure."""
+    report = yield
+    if report.skipped and os.environ.get("TOT_NO_SKIPS"):
+        report.outcome = "failed"
+        report.longrepr = f"skipped, which TOT_NO_SKIPS forbids: {report.longrepr[-1]}"
+    return report

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import asyncio
 import math
 import time
-from collections.abc import AsyncIterator, Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
 from typing import Any, TypedDict, Unpack
 
 import anyio
+from anyio.from_thread import start_blocking_portal
 from anyio.streams.memory import MemoryObjectReceiveStream
 
 from tot.budget import DEFAULT_BUDGET, Budget
@@ -92,13 +93,18 @@ def solve_sync(task: Task[Any] | str, **options: Unpack[SolveOptions]) -> Result
     """Run `solve` from a script, or from a notebook whose own event loop is running."""
     search = partial(solve, task, **options)
     try:
-        anyio.lowlevel.current_token()
+        asyncio.get_running_loop()
     except RuntimeError:
         pass
     else:
-        with ThreadPoolExecutor(1) as thread:
-            return thread.submit(anyio.run, search).result()
+        return _in_another_thread(search)
     return anyio.run(search)
+
+
+def _in_another_thread(search: Callable[[], Awaitable[Result]]) -> Result:
+    # Leaving the portal on an interrupt cancels the search, so that it stops spending.
+    with start_blocking_portal() as portal:
+        return portal.call(search)
 
 
 @asynccontextmanager

@@ -105,10 +105,10 @@ class Job:
         self.batch.update(self)
 
     async def before_sending(self) -> None:
-        """Hold a search's first real request until the jobs before this one have run.
+        """Hold the first real request until the jobs before this one have run.
 
-        They may finish the search from the cache, as they did last time, when this request was
-        cancelled. So the rerun of a finished search sends nothing.
+        They may finish the search from the cache, and then this request need not be paid for.
+        It may be one that was cancelled last time: the rerun of a finished search sends nothing.
         """
         ledger = self.batch.ledger
         with anyio.move_on_after(_PATIENCE):

@@ -166,6 +166,8 @@ class Search(Generic[S]):
     def _begin(self) -> tuple[Step[S], Batch]:
         if anyio.current_time() >= self._deadline:
             raise self._halt_on_budget()
+        if self.task.verify is not None:  # any step may be the last; see Job.before_sending
+            self._ledger.has_sent = False
         batch = Batch(self._ledger, self._deadline)
         return Step(self._setting, self._graph, batch, self._max_nodes), batch
 
