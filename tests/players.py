@@ -1,5 +1,6 @@
 """Scripted players, to stand behind a test server or a FunctionModel."""
 
+import re
 from fractions import Fraction
 from functools import cache
 
@@ -29,3 +30,12 @@ def tree_of(result):
         (n.parent and n.parent.id, n.thought.text, n.score, n.dropped, len(n.merged), len(n.calls))
         for n in result.nodes
     ]
+
+
+def agreeable(prompt, choice=0):
+    """Play Game of 24 well, and give any other prompt something that its parser can read."""
+    if prompt.splitlines()[-1].startswith(("Numbers left: ", "Numbers to judge: ")):
+        return perfect_game24(prompt, target=int(re.search(r"make (?:exactly )?(\d+)", prompt)[1]))
+    if "Best choice: N" in prompt:
+        return "Best choice: 1"
+    return "sure" if "impossible" in prompt else "Answer: 42"

@@ -10,6 +10,20 @@ from typing import Any, TypeAlias
 from tot.models.calls import Call
 from tot.tree import DropReason, Node
 
+__all__ = [
+    "Added",
+    "CallFinished",
+    "CallStarted",
+    "Dropped",
+    "Event",
+    "Expanded",
+    "Merged",
+    "Noted",
+    "Restored",
+    "Scored",
+    "TreeEvent",
+]
+
 
 @dataclass(frozen=True, slots=True)
 class Expanded:

@@ -3,7 +3,7 @@ import pytest
 
 from tests.engine.toys import jittery, on_map, reply_to, words
 from tot import Budget, FunctionModel, InputError, Price, Task, Thought, solve
-from tot.engine import batch
+from tot.engine import batch, search
 
 
 @pytest.mark.parametrize("limit", [0, 1, 2, 7, 19])
@@ -82,3 +82,10 @@ async def test_a_lock_of_the_users_own_cannot_deadlock_the_budget(monkeypatch):
 def test_a_senseless_limit_is_refused(limit):
     with pytest.raises(InputError, match="a limit on calls"):
         Budget(calls=limit)
+
+
+async def test_no_budget_allows_a_tree_past_the_hard_limit(monkeypatch):
+    monkeypatch.setattr(search, "MAX_NODES", 20)
+    result = await solve(words(), model=jittery(0), budget=Budget(nodes=10**9))
+    assert (result.stop_reason, len(result.nodes)) == ("budget", 20)
+    assert "the most that any budget allows" in result.notes[0]

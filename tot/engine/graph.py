@@ -40,7 +40,7 @@ class Graph(Generic[S]):
 
     def merge(self, node: Node[S], parent: Node[S], thought: Thought[S]) -> None:
         """Record another way to a known node."""
-        if parent is not node.parent and all(parent is not source for source, _ in node.merged):
+        if node not in parent.children:
             parent.children.append(node)
         node.merged += ((parent, thought),)
         self._log(Merged(node, parent))

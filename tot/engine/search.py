@@ -20,7 +20,7 @@ from tot.tree import DropReason, Node, rank
 
 S = TypeVar("S")
 
-MAX_NODES = 5_000_000
+MAX_NODES = 2_000_000
 """No budget allows a larger tree than this."""
 
 _BARREN_DRAWS = 2
@@ -185,5 +185,7 @@ class Search(Generic[S]):
             raise self._halt_on_budget()
 
     def _halt_on_budget(self) -> Halt:
+        if len(self.nodes) >= MAX_NODES:
+            self.note(f"The tree reached {MAX_NODES:,} nodes, the most that any budget allows.")
         self._out_of_budget = True
         return Halt()
