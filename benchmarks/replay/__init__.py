@@ -4,6 +4,8 @@ Each module named in `REPLAYS` has `async def replay(data)`, which returns `Figu
 """
 
 import os
+import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import TypeAlias
 
@@ -27,6 +29,19 @@ def find_data(given: str | None) -> Path:
             "and name their folder with --data or TOT_DATA."
         )
     return folder
+
+
+def exit_status(command: Callable[[], None]) -> int:
+    """Run a command that reads the recordings. If they are missing, say so and return 2."""
+    try:
+        command()
+    except InputError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2
+    except FileNotFoundError as error:
+        print(f"error: {error.filename} is missing; `tot data fetch` gets it.", file=sys.stderr)
+        return 2
+    return 0
 
 
 def as_table(figures: Figures) -> str:

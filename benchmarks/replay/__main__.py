@@ -8,8 +8,7 @@ from importlib import import_module
 
 import anyio
 
-from benchmarks.replay import DATA_HELP, REPLAYS, as_table, find_data
-from tot import InputError
+from benchmarks.replay import DATA_HELP, REPLAYS, as_table, exit_status, find_data
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -22,17 +21,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser.add_argument("--data", metavar="DIR", help=DATA_HELP)
     parser.add_argument("--json", action="store_true", help="print {method: {figure: number}}")
     args = parser.parse_args(arguments)
-    try:
-        data = find_data(args.data)
-        figures = anyio.run(import_module(f"benchmarks.replay.{args.name}").replay, data)
-    except InputError as error:
-        print(f"error: {error}", file=sys.stderr)
-        return 2
-    except FileNotFoundError as error:
-        print(f"error: {error.filename} is missing; `tot data fetch` gets it.", file=sys.stderr)
-        return 2
+    return exit_status(lambda: _run(args))
+
+
+def _run(args: argparse.Namespace) -> None:
+    data = find_data(args.data)
+    figures = anyio.run(import_module(f"benchmarks.replay.{args.name}").replay, data)
     print(json.dumps(figures, indent=2) if args.json else f"Replayed:\n\n{as_table(figures)}")
-    return 0
 
 
 if __name__ == "__main__":

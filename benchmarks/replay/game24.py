@@ -23,9 +23,6 @@ from benchmarks.replay.game24_recording import (
 from tot import Completion, Model, Reply, Request
 from tot_tasks.game24.expression import is_solution
 
-SEEDS = range(5)
-
-_REPLAYED = ("default", "bfs", "beam", "dfs", "best_first", "mcts", "bfs_random_values")
 _TURNS_IN_FLIGHT = 12
 
 
@@ -76,11 +73,14 @@ async def replay(data: Path) -> Figures:
     """Return the recorded runs' figures through our grader, then those of our methods."""
     recording = Recording.read(data)
     figures = recorded_figures(data)
-    for name in _REPLAYED:
-        # Only two methods are worth the time of five seeds: the one judged, and the one of chance.
-        seeds = SEEDS if name in ("default", "bfs_random_values") else SEEDS[:1]
-        figures[name] = (await run_method(METHODS[name], recording, seeds)).figures
+    for name, method in METHODS.items():
+        figures[name] = (await run_method(method, recording, seeds_of(name))).figures
     return figures
+
+
+def seeds_of(name: str) -> range:
+    """The default is the mean of five seeds. The other methods get one, to keep the run short."""
+    return range(5 if name == "default" else 1)
 
 
 async def run_method(method: Method, recording: Recording, seeds: Sequence[int]) -> Trials:

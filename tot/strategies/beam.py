@@ -22,7 +22,9 @@ class Beam(BFS):
     per_parent: int | None = None
 
     def __post_init__(self) -> None:
-        require_counts(b=self.b, per_parent=self.per_parent)
+        require_counts(b=self.b)
+        if self.per_parent is not None:
+            require_counts(per_parent=self.per_parent)
 
     async def _select(self, search: Search[Any], level: list[Node[Any]]) -> list[Node[Any]]:
         kept: list[Node[Any]] = []

@@ -30,7 +30,7 @@ class BestFirst:
         sprint: Expand states within so many steps of full depth without judging them. It pays
             when code verifies answers and a draw costs no more than a verdict.
         max_draws: The most draws from one state. Draw k from a state with score s ranks as
-            s² / k, and is made only if that is at least 1 / `max_draws`. The root scores 1.
+            s³ / k, and is made only if that is at least 1 / `max_draws`. The root scores 1.
         widen: When nothing else is left, draw again from every state in turn.
     """
 
@@ -70,7 +70,7 @@ class BestFirst:
 def _promise(node: Node[Any]) -> float:
     """What working on a node may be worth. Until it is judged, it may be perfect."""
     if node.expansions:
-        return (node.merit**2 if node.depth else 1.0) / (node.expansions + 1)
+        return (node.merit**3 if node.depth else 1.0) / (node.expansions + 1)
     return node.merit if node.evaluations else 1.0
 
 

@@ -34,7 +34,9 @@ class DFS:
     prefetch: int = 0
 
     def __post_init__(self) -> None:
-        require_counts(b=self.b, max_visits=self.max_visits)
+        require_counts(b=self.b)
+        if self.max_visits is not None:
+            require_counts(max_visits=self.max_visits)
         require_counts(least=0, prefetch=self.prefetch)
         if self.threshold is not None and not 0 <= self.threshold <= 1:
             raise InputError(f"threshold must be between 0 and 1, not {self.threshold}")

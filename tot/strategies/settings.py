@@ -6,10 +6,10 @@ from tot.engine.search import Search
 from tot.errors import InputError
 
 
-def require_counts(*, least: int = 1, **counts: int | None) -> None:
-    """Refuse any setting that is given and is not a whole number from `least` up."""
+def require_counts(*, least: int = 1, **counts: int) -> None:
+    """Refuse any setting that is not a whole number from `least` up."""
     for name, count in counts.items():
-        if count is not None and (not isinstance(count, int) or count < least):
+        if not isinstance(count, int) or count < least:
             raise InputError(f"{name} must be a whole number, {least} or more, not {count!r}")
 
 

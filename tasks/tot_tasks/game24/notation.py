@@ -5,12 +5,13 @@ import unicodedata
 
 _SIGNS = str.maketrans(
     {"×": "*", "·": "*", "⋅": "*", "∗": "*", "÷": " / ", "⁄": "/", "∕": "/", "≈": "="}
-    | {"−": "-", "–": "-", "—": "-", "[": "(", "]": ")", "$": "", "`": "", "&": ""}
+    | {"−": "-", "–": "-", "—": "-", "[": "(", "]": ")", "$": "", "`": "", "&": "", "~": ""}
 )
 _COMMANDS = {"times": "*", "cdot": "*", "div": " / ", "approx": "="}
 _FRACTION = re.compile(r"\\[dt]?frac ?\{([^{}]*)\} ?\{([^{}]*)\}")
 _COMMAND = re.compile(r"\\([a-zA-Z]+|.)")
 _LETTER_X = re.compile(r"(?<=[\d)]) ?[xX] ?(?=[-\d(])")
+_THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}(?!\d))")
 _MAX_NESTING = 10
 
 
@@ -23,7 +24,7 @@ def plain_arithmetic(text: str) -> str:
             break
     text = _COMMAND.sub(lambda command: _COMMANDS.get(command[1], " "), text)
     text = text.translate(_SIGNS).replace("{", " ").replace("}", " ")
-    return _LETTER_X.sub(" * ", " ".join(text.split()))
+    return _LETTER_X.sub(" * ", _THOUSANDS.sub("", " ".join(text.split())))
 
 
 def _as_division(fraction: re.Match[str]) -> str:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
-from itertools import permutations
+from itertools import permutations, product
 from typing import TypeAlias
 
 from tot_tasks.game24.notation import plain_arithmetic
@@ -61,11 +61,11 @@ def read_step(line: str, numbers: Numbers) -> Step | None:
         if _ENDS_IN_ARITHMETIC.search(line, 0, match.start()):
             continue  # the tail of a longer sum
         left, symbol, right, result = match.groups()
-        for first, second in permutations(numbers, 2):
-            if _means(left, first) and _means(right, second) and (symbol != "/" or second):
+        for (i, first), (j, second) in product(_meant(left, numbers), _meant(right, numbers)):
+            if i != j and (symbol != "/" or second):
                 step = Step(first, symbol, second)
                 # A result worked out from rounded numbers is only roughly right.
-                if _means(result, step.value, rough="." in left + right):
+                if _meant(result, [step.value], rough="." in left + right):
                     return step
     return None
 
@@ -98,12 +98,21 @@ def _operand(number: Fraction) -> str:
     return str(number) if number.denominator == 1 and number >= 0 else f"({number})"
 
 
-def _means(written: str, exact: Fraction, *, rough: bool = False) -> bool:
+def _meant(
+    written: str, numbers: Iterable[Fraction], *, rough: bool = False
+) -> list[tuple[int, Fraction]]:
+    """Return the numbers that `written` may stand for, with their places, exact ones first."""
     top, _, bottom = written.partition("/")
+    whole, _, decimals = top.partition(".")
+    scale = 10 ** len(decimals)
     if bottom and not int(bottom):
-        return False
-    error = abs(Fraction(top) / int(bottom or 1) - exact)
-    decimals = len(top.partition(".")[2])
-    if rough and error <= abs(exact) / 20:
-        return True
-    return error == 0 or (decimals > 0 and error < Fraction(1, 10**decimals))
+        return []
+    said = Fraction(int(whole + decimals), scale * int(bottom or 1))
+    meant = [
+        (place, number)
+        for place, number in enumerate(numbers)
+        if number == said
+        or (decimals and abs(said - number) * scale < 1)
+        or (rough and abs(said - number) * 20 <= abs(number))
+    ]
+    return sorted(meant, key=lambda found: found[1] != said)

@@ -40,6 +40,10 @@ class Game24(Task[Numbers]):
     ) -> None:
         if preset not in ("auto", "pick", "free"):
             raise InputError(f"preset must be 'auto', 'pick' or 'free', not {preset!r}")
+        if not isinstance(target, int):
+            raise InputError(f"target must be a whole number, not {target!r}")
+        if not isinstance(verdicts, int) or verdicts < 1:
+            raise InputError(f"verdicts must be a whole number, 1 or more, not {verdicts!r}")
         self.preset = preset
         self.hand = read_hand(hand)
         self.target = target
