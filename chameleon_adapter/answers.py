@@ -19,7 +19,7 @@ _FRAC = re.compile(r"(\d?)\\[dt]?frac\{(-?[\d.,]{1,30})\}\{([\d.,]{1,30})\}")
 _MARKUP = re.compile(r"\\(?:text|mathrm|mathbf|boxed)\b|\\[()\[\],!]|\\(?=[$%])|\*\*|[`{}]")
 _VULGAR = re.compile(r"(?<=\d)(?=[¼-¾⅐-⅞])")
 _NUMBER = re.compile(
-    r"(?<![\w.:/])(?P<sign>(?<!\))-)?(?:[$€£¥₹] ?)?(?P<inner_sign>(?<=[$€£¥₹])-)?"
+    r"(?<![\w.:/])(?<!\d,)(?P<sign>(?<!\))-)?(?:[$€£¥₹] ?)?(?P<inner_sign>(?<=[$€£¥₹])-)?"
     r"(?:(?:(?P<whole>\d{1,30}) )?(?P<over>\d{1,30}) ?/ ?(?P<under>\d{1,30})"
     r"|(?P<digits>(?:(?:\d{1,3}(?:,\d{3}){1,10}|\d{1,60})(?:\.\d{1,60})?|\.\d{1,60})"
     r"(?:e[-+]?\d{1,2})?))"
@@ -28,6 +28,12 @@ _NUMBER = re.compile(
 )
 _SCALES = {"thousand": 10**3, "million": 10**6, "billion": 10**9}
 _WORDS = "zero one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
+_COUNT_IN_WORDS = re.compile(
+    rf"(?:there (?:are|were|is|was) )?((?<=(?:are|ere) )no|{'|'.join(_WORDS)})"
+    r"(?![\w-]| (?:and|dozen|hundred|thousand|million|half|third|quarter|\w+ths?\b))"
+)
+_ASKS_AMOUNT = re.compile(r"\bhow (?:many|much)\b", re.IGNORECASE)
+_ASKS_NAME = re.compile(r"\b(?:which|who)\b|^(?:when|where)\b", re.IGNORECASE)
 _MORE = re.compile(r"\s*(?:[-+*/×÷x^,]|or|and|to)\s*[-$]*\d")
 _UNIT = re.compile(r"(?: ?°?[^\W\d]+(?:[/ ][^\W\d]+){0,3})?")
 _REFUSAL = re.compile(
@@ -51,8 +57,13 @@ def read_answer(text: str, query: Query) -> str | None:
     It is what follows the last "Answer:" or "the answer is". Without those, the last sentence
     must name one choice or state one number.
     """
-    if leads := [lead.end() for lead in _LEAD.finditer(text)]:
-        return _declared(_clean(text[leads[-1] : leads[-1] + _REACH]), query)
+    if leads := list(_LEAD.finditer(text)):
+        for lead in reversed(leads[-5:]):
+            answer = _declared(_clean(text[lead.end() : lead.end() + _REACH]), query)
+            # "The question it can answer is whether..." is prose, and withdraws nothing.
+            if answer is not None or not lead[0].endswith("is"):
+                return answer
+        return None
     closing = _SENTENCE_END.split(_clean(text.rstrip()[-_REACH:]))[-1].strip()
     if query.choices:
         return _choice(closing, query.choices)
@@ -78,26 +89,27 @@ def meaning(answer: str, query: Query) -> Hashable:
 
 def _declared(text: str, query: Query) -> str | None:
     line = text.partition("\n")[0].strip()
-    sentence = _SENTENCE_END.split(line)[0].strip().removesuffix(".")
+    sentence = re.sub(r"(?<!\.[A-Za-z])\.$", "", _SENTENCE_END.split(line)[0].strip())
     if query.choices:
         return _exact_choice(line, query.choices) or _choice(sentence, query.choices)
     if not sentence or _REFUSAL.match(sentence):
         return None
     result = sentence.rpartition("=")[2].strip()
     match = _NUMBER.search(result)
-    if match and (query.numeric or read_number(result) is not None):
+    is_count = query.numeric or _ASKS_AMOUNT.search(query.question)
+    # In "5 May" or "2nd grade", the words are no unit.
+    is_name = _ASKS_NAME.search(query.question) and not _NUMBER.fullmatch(result)
+    if match and (is_count or (read_number(result) is not None and not is_name)):
         amount = None if _MORE.match(result, match.end()) else _amount(match)
-    elif query.numeric:
-        word = _plain(result).partition(" ")[0]
-        is_lone = word in _WORDS and not re.search(r"-|hundred|thousand|half|third", result)
-        amount = _Amount(Fraction(_WORDS.index(word))) if is_lone else None
-    else:
-        return sentence.strip("\"'")
+    elif not is_count or ((amount := _in_words(result)) is None and not query.numeric):
+        return sentence.strip("\"'") or None
     return None if amount is None else _write(amount, query)
 
 
 def _stated(sentence: str, question: str) -> _Amount | None:
     """Find the number that a sentence arrives at, as against those that it repeats."""
+    if sentence.startswith("There ") and (count := _in_words(sentence)) is not None:
+        return count
     found = list(_amounts(sentence.rpartition("=")[2]))
     if "=" not in sentence and not re.search(r"\b(?:is|was) [-$]*[\d.,/]+$", sentence):
         asked = {amount.value for amount in _amounts(_clean(question))}
@@ -105,6 +117,12 @@ def _stated(sentence: str, question: str) -> _Amount | None:
     elif "=" not in sentence:
         found = found[-1:]
     return found[0] if len(found) == 1 and not sentence.endswith((":", "?")) else None
+
+
+def _in_words(text: str) -> _Amount | None:
+    """Read a small count, as in "Three" or "There are no such bags"."""
+    match = _COUNT_IN_WORDS.match(text.casefold())
+    return match and _Amount(Fraction(0 if match[1] == "no" else _WORDS.index(match[1])))
 
 
 def _amounts(text: str) -> Iterator[_Amount]:
@@ -127,7 +145,9 @@ def _write(amount: _Amount, query: Query) -> str:
     if amount.is_fraction or value.denominator == 1:
         return f"{value}{sign}"
     near = value.limit_denominator(10_000)
-    if "fraction" in query.question.casefold() and abs(near - value) < 1e-12 and not sign:
+    is_rounded = near == value and near.denominator > 100
+    is_ratio = abs(near - value) < 1e-12 and not is_rounded and not sign
+    if is_ratio and "fraction" in query.question.casefold():
         return str(near)
     # Twelve digits lose what binary floats add: 1.1 * 3 is 3.3000000000000003.
     precision = Precision(prec=max(12, len(str(int(value))) + 2))

@@ -79,7 +79,7 @@ class TabMWPDomain(ChameleonDomain):
         return [replace(plain.parse_record(x), id=str(n)) for n, x in enumerate(_EXAMPLES, 1)]
 
     async def grade(self, problem: Problem, answer: str, model: Model) -> Grade:
-        """Compare with the key. Numbers must agree when rounded to three decimals."""
+        """Compare with the key. A number may be off by neither 0.0005 nor 1%."""
         query = self.query(problem.input)
         if problem.expected is None:
             return await super().grade(problem, answer, model)
@@ -89,7 +89,7 @@ class TabMWPDomain(ChameleonDomain):
         given, wanted = read_number(answer), read_number(key)
         if given is None or wanted is None:
             return Grade(meaning(answer, query) == meaning(key, query))
-        return Grade(abs(given - wanted) <= Fraction(1, 2000))
+        return Grade(abs(given - wanted) <= min(Fraction(1, 2000), abs(wanted) / 100))
 
     @cached_property
     def _own_table(self) -> Table:

@@ -170,6 +170,7 @@ class Chameleon(Task[State]):
             if error.kind == "fatal":
                 raise
             return ModelError(f"{name}: {error}", kind=error.kind)
+        state = replace(state, ran=branch.ran, plans=branch.plans)
         if len(branch.plans[0].modules) == len(branch.ran) and state.get("answer") is None:
             return ModelError(f"{name}: it gave no answer", kind="request")
         output = state.output_of(name)

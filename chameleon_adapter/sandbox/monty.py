@@ -78,6 +78,8 @@ def wrap_methods(code: str) -> str:
 def _as_lambda(function: ast.expr) -> ast.expr:
     if not isinstance(function, ast.Attribute):
         return function
+    if isinstance(function.value, ast.Name) and function.value.id in ("str", "list", "dict", "set"):
+        return ast.parse(f"lambda _it, *_args: _it.{function.attr}(*_args)", mode="eval").body
     # The outer lambda works out the method's owner once, as Python would.
     source = f"(lambda _it: lambda *_args: _it.{function.attr}(*_args))"
     return ast.Call(ast.parse(source, mode="eval").body, [function.value], [])
