@@ -38,8 +38,7 @@ async def draw_plans(
         votes[plan] += 1
     if not votes:
         ctx.note("The planner gave no usable plan, so the default took its place.")
-        # The later defaults for a picture see less of it, and must not outvote the first.
-        return [Plan(plan, int(plan == defaults[0] or not query.image)) for plan in defaults]
+        votes[defaults[0]] = 1
     reserves = [Plan(plan, votes=0) for plan in defaults if plan not in votes]
     return [*(Plan(plan, count) for plan, count in votes.most_common()), *reserves]
 

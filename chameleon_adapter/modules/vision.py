@@ -14,8 +14,8 @@ from chameleon_adapter import prompts
 from chameleon_adapter.inventory import Module, module
 from chameleon_adapter.state import State
 from tot import Context, Image, Model, ModelError
-from tot.errors import missing_extra
 
+_NO_OCR = "text_detector needs the 'ocr' extra. In the project's folder: pip install '.[ocr]'"
 _one_picture_at_a_time = threading.Lock()
 
 
@@ -47,7 +47,7 @@ def detector() -> Module:
     @module(
         needs="image",
         gives="text_in_the_picture",
-        unavailable=None if installed else missing_extra("ocr", "text_detector"),
+        unavailable=None if installed else _NO_OCR,
     )
     async def text_detector(state: State, ctx: Context) -> str:
         """Reads the words and numbers in the picture."""

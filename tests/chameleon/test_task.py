@@ -78,9 +78,10 @@ async def test_a_plan_sampled_twice_runs_once_and_votes_twice():
 
 
 @pytest.mark.parametrize(("program", "answer", "calls"), [("ans = 54", "54", 2), ("1 +", "7", 4)])
-async def test_a_reserve_plan_costs_nothing_until_the_others_fail(program, answer, calls):
+@pytest.mark.parametrize("strategy", STRATEGIES)
+async def test_a_reserve_plan_costs_nothing_until_the_others_fail(program, answer, calls, strategy):
     model = scripted(plan=f"[{PROGRAM}]", program=program, solution="Answer: 7")
-    result = await solve(Chameleon(QUERY), model=model)
+    result = await solve(Chameleon(QUERY), model=model, strategy=strategy)
     assert (result.answer, result.usage.calls) == (answer, calls)
 
 
