@@ -98,7 +98,9 @@ def make_puzzle(clues: Sequence[Clue], grid: Grid | None) -> Puzzle:
 
 
 def _open_grid(side: int) -> Grid:
-    return make_grid([BLANK * side] * side)
+    if side > MAX_SIDE:
+        raise InputError(f"there are too many clues for an open square. {_ADD_GRID}")
+    return (BLANK * side,) * side
 
 
 def _infer_grid(clues: Sequence[Clue]) -> Grid:

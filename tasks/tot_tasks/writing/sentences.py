@@ -10,7 +10,9 @@ from tot import InputError
 MAX_SENTENCES = 50
 
 _CLOSERS = "\"'”’»)\\]」』）"
-_END = re.compile(rf"(?P<stop>[.!?…]++)[{_CLOSERS}]*+(?: |$)|[。！？।]++(?P<closer>[”’」』）]*+) ?")
+_END = re.compile(
+    rf"(?<![.!?…])(?P<stop>[.!?…]++)[{_CLOSERS}]*+(?: |$)|[。！？।]++(?P<closer>[”’」』）]*+) ?"
+)
 _ENDED = re.compile(rf"[.!?…。！？।][{_CLOSERS}]{{0,3}}$")
 _QUOTED = re.compile(r'"[^"]*+"|“[^“”]*+”|「[^「」]*+」|\([^()]*+\)')
 _MARKER = re.compile(r"(?:[-*•]|\(?\d{1,2}[.)]) ")

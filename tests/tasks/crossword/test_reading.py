@@ -101,9 +101,11 @@ def test_black_cells_in_the_text_or_beside_it():
         ({"across": ACROSS, "down": DOWN, "grid": ["___", "__"]}, "rows of 2 and of 3"),
         ([CLUES, list("ABC")], "solution's 3 cells"),
         ([*CLUES[:9], 7], "must be text"),
+        ("A clue\n" * 10_000, "too many clues"),
         ("", "no clues"),
         (None, "a crossword is"),
     ],
+    ids=lambda value: str(value)[:20],
 )
 def test_bad_input_names_its_cause(clues, cause):
     with pytest.raises(InputError, match=cause):
