@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from tot import BestFirst, Context, Thought
+from tot import BestFirst, Budget, Context, Thought
 from tot_tasks.game24.notation import plain_arithmetic
 from tot_tasks.game24.rules import Numbers, Step, legal_steps, show
 from tot_tasks.game24.thoughts import thought_of
@@ -31,8 +31,12 @@ Make 24 from the numbers. Reply with the first step alone.
 
 def picking_preset(target: int) -> dict[str, Any]:
     """Return the attributes of a Task that this preset replaces."""
-    # A tiny model's verdicts are no better than chance, so its time goes to more picks instead.
-    return {"generator": Pick(target), "evaluator": None, "strategy": BestFirst(widen=True)}
+    return {
+        "generator": Pick(target),
+        "evaluator": None,  # a tiny model's verdicts are no better than chance
+        "strategy": BestFirst(b=1, widen=True),
+        "budget": Budget(calls=700),  # enough to pick every step of four numbers: 36 + 36 * 18
+    }
 
 
 @dataclass(frozen=True, slots=True)
