@@ -3,6 +3,7 @@
 import asyncio
 import socket
 import threading
+import time
 
 from aiohttp import web
 
@@ -10,13 +11,21 @@ from tot import OpenAIModel
 
 
 class Server:
-    """Set `reply(prompt, choice) -> text` and `delay(prompt) -> seconds`; read `requests`."""
+    """Set `reply(prompt, choice) -> text` and `delay(prompt) -> seconds`; read `requests`.
+
+    For other servers' ways, set `profile` (see tests/models/profiles.py). For faults, fill `script`
+    with responses, or with `async (request) -> response`; each takes the place of one reply.
+    """
 
     def __init__(self, reply=lambda prompt, choice: "ok", delay=lambda prompt: 0):
         self.reply = reply
         self.delay = delay
         self.requests = []
         self.models = ["scripted"]
+        self.profile = None
+        self.script = []
+        self.arrivals = []  # (time, HTTP request) for each of `requests`
+        self.in_flight = self.most_in_flight = 0
 
     @property
     def prompts(self):
@@ -25,12 +34,28 @@ class Server:
     def model(self, name="scripted", **options):
         return OpenAIModel(name, base_url=self.url, **{"api_key": "test-key", **options})
 
+    def refuse_connections(self):
+        self._await(self._site.stop())
+
     async def _complete(self, request):
         body = await request.json()
         self.requests.append(body)
+        self.arrivals.append((time.monotonic(), request))
+        if self.script:
+            response = self.script.pop(0)
+            return await response(request) if callable(response) else response
+        if self.profile and (refusal := self.profile.refuse(request, body)) is not None:
+            return refusal
         prompt = prompt_of(body)
-        await asyncio.sleep(self.delay(prompt))
+        self.in_flight += 1
+        self.most_in_flight = max(self.most_in_flight, self.in_flight)
+        try:
+            await asyncio.sleep(self.delay(prompt))
+        finally:
+            self.in_flight -= 1
         texts = [self.reply(prompt, choice) for choice in range(body.get("n", 1))]
+        if self.profile:
+            return await self.profile.answer(request, body, texts)
         choices = [
             {"index": i, "message": {"role": "assistant", "content": t}, "finish_reason": "stop"}
             for i, t in enumerate(texts)
@@ -47,6 +72,7 @@ class Server:
     def __enter__(self):
         app = web.Application(client_max_size=2**26)
         app.router.add_post("/v1/chat/completions", self._complete)
+        app.router.add_post("/openai/deployments/{name}/chat/completions", self._complete)
         app.router.add_get("/v1/models", self._list)
         listener = socket.create_server(("127.0.0.1", 0), backlog=2048)
         self.url = f"http://127.0.0.1:{listener.getsockname()[1]}/v1"
@@ -55,7 +81,8 @@ class Server:
         self._thread.start()
         self._runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=0.1)
         self._await(self._runner.setup())
-        self._await(web.SockSite(self._runner, listener, backlog=2048).start())
+        self._site = web.SockSite(self._runner, listener, backlog=2048)
+        self._await(self._site.start())
         return self
 
     def __exit__(self, *exc_info):

@@ -9,6 +9,9 @@ from tot.usage import Usage
 
 Purpose: TypeAlias = Literal["generate", "evaluate"]
 
+NOT_SENT = "The request had not been sent."
+"""A model adds this note to a cancellation that came while a request still waited its turn."""
+
 
 @dataclass(frozen=True, slots=True)
 class Image:

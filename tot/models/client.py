@@ -14,7 +14,7 @@ import anyio.to_thread
 
 from tot.errors import ModelError
 from tot.models.cache import Cache, cache_key
-from tot.models.calls import Call, Request
+from tot.models.calls import NOT_SENT, Call, Request
 from tot.models.prices import Tariff
 from tot.models.samples import Sample, estimate_prompt, sample_keys, split_reply, usage_of
 from tot.usage import Usage
@@ -106,6 +106,10 @@ class Client:
             call.error = str(error)
             call.usage = self._priced(Usage(calls=1, cost=None))
             call.billed = call.usage if call.billed.calls else call.billed
+            raise
+        except BaseException as error:
+            if NOT_SENT in getattr(error, "__notes__", ()):
+                call.billed = Usage()
             raise
         finally:
             call.notes += self.cache.notes if self.cache else ()

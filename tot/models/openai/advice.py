@@ -1,16 +1,17 @@
 """The error that the user reads when a request has failed for good."""
 
-import textwrap
-
 from tot.errors import ModelError
 from tot.models.openai.endpoint import Endpoint
 from tot.models.openai.failures import Failure
 from tot.text import printable
 
+_LONGEST_QUOTE = 400
+
 
 def explain(failure: Failure, endpoint: Endpoint, name: str) -> ModelError:
     """Say what happened, in the server's words too, and which setting would mend it."""
-    said = printable(textwrap.shorten(endpoint.redact(failure.message), 400, placeholder=" ..."))
+    words = " ".join(endpoint.redact(failure.message).split())
+    said = printable(words if len(words) <= _LONGEST_QUOTE else words[:_LONGEST_QUOTE] + "...")
     detail = ": ".join(filter(None, (failure.status and f"HTTP {failure.status}", said)))
     what, remedy = _describe(failure, endpoint)
     tries = f" after {failure.attempts} attempts" if failure.attempts > 1 else ""

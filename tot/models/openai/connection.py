@@ -21,8 +21,8 @@ from tot.models.threads import current_loop
 if TYPE_CHECKING:
     from openai import AsyncOpenAI
 
-# The codecs are loaded on first use, which would be on the event loop.
-_MODULES = ("openai", "aiohttp", "httpcore2", "encodings.idna", "encodings.utf_8_sig")
+# All but the first are loaded on first use, which would be on the event loop.
+_MODULES = ("openai", "aiohttp", "httpcore2", "encodings.idna")
 _FROZEN_BY_PYTHON = 1_000
 
 _importing = threading.Lock()

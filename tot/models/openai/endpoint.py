@@ -68,6 +68,8 @@ class Endpoint:
             self.key_setting = "the user and password in the base URL"
             secrets += [password or user, token]
         self._add_headers(headers or {})
+        if any(map(_SECRET_NAME.search, self.query)):
+            self.key_setting = self.key_setting or "the key in the base URL"
         for name, value in (*self.query.items(), *(headers or {}).items()):
             if _SECRET_NAME.search(name):
                 secrets += [value, value.rpartition(" ")[2]]
@@ -123,6 +125,8 @@ class Endpoint:
         for name, value in headers.items():
             if not (re.fullmatch(r"[\w-]+", name, re.ASCII) and re.fullmatch("[ -~]*", value)):
                 raise InputError(f"the header {name!r:.40} holds a character that HTTP forbids")
+            if _SECRET_NAME.search(name):
+                self.key_setting = self.key_setting or f"the header {name}"
             self.headers[name.title() if name.lower() == "authorization" else name] = value.strip()
 
 

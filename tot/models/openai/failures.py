@@ -86,7 +86,7 @@ def read_json(response: Response) -> dict[str, Any]:
     succeeded = 200 <= response.status < 300
     if response.body is None and succeeded:
         raise Failure("oversized", f"the reply is larger than {MAX_REPLY_BYTES // 2**20} MB")
-    text = (response.body or b"").decode("utf-8-sig", errors="replace")
+    text = (response.body or b"").decode(errors="replace").removeprefix("\ufeff")
     try:
         data = json.loads(text, strict=False)
     except (ValueError, RecursionError):

@@ -8,11 +8,11 @@ from typing import Any
 import anyio
 import tenacity
 
-from tot.models.calls import Reply
+from tot.models.calls import NOT_SENT, Reply
 from tot.models.openai.connection import Connection
 from tot.models.openai.endpoint import Endpoint
 from tot.models.openai.failures import Failure, read_json
-from tot.models.openai.pace import Pace
+from tot.models.openai.pace import Departure, Pace
 from tot.models.openai.replies import read_reply
 from tot.models.threads import current_loop
 
@@ -45,7 +45,12 @@ class Sender:
         """Return the reply and how many choices the server made, or raise the last `Failure`."""
         if (connection := self._connections.get(loop := current_loop())) is None:
             connection = self._connections[loop] = Connection(self._endpoint, self._concurrency)
-        await connection.open()
+        try:
+            await connection.open()
+            departure = await self._pace.depart(tokens)
+        except anyio.get_cancelled_exc_class() as cancellation:
+            cancellation.add_note(NOT_SENT)
+            raise
         content = json.dumps(body, separators=(",", ":")).encode()
         async for attempt in tenacity.AsyncRetrying(
             retry=tenacity.retry_if_exception(_may_pass),
@@ -55,8 +60,9 @@ class Sender:
             reraise=True,
         ):
             with attempt:
-                number = attempt.retry_state.attempt_number
-                answer = await self._attempt(connection, content, tokens, number)
+                if (number := attempt.retry_state.attempt_number) > 1:
+                    departure = await self._pace.depart(tokens)
+                answer = await self._attempt(connection, content, departure, number)
         return answer
 
     async def aclose(self) -> None:
@@ -65,9 +71,8 @@ class Sender:
             await connection.aclose()
 
     async def _attempt(
-        self, connection: Connection, content: bytes, tokens: int, number: int
+        self, connection: Connection, content: bytes, departure: Departure, number: int
     ) -> tuple[Reply, int]:
-        departure = await self._pace.depart(tokens)
         try:
             response = await connection.post(content, self._timeout)
             self._reached = True

@@ -1,0 +1,237 @@
+import gzip
+import json
+import socket
+import time
+from email.utils import formatdate
+from itertools import pairwise
+
+import pytest
+from aiohttp import web
+from hypothesis import given
+from hypothesis import strategies as st
+
+from benchmarks import faulty_server
+from tests.models.helpers import ask, completion, error, numbered, sampling_task, texts
+from tests.players import perfect_game24
+from tot import ModelError, OpenAIModel, Request, Task, Thought, events, solve, stream
+from tot.models.openai import pace, response
+from tot.models.openai.failures import Failure, classify, read_json
+from tot.models.openai.quirks import Quirks, adapt, build_body
+from tot.models.openai.replies import read_reply
+from tot.models.samples import split_reply
+from tot_tasks import Game24
+
+
+async def test_two_503s_and_a_200_are_one_call(server):
+    server.script = [error(503), error(503)]
+    result = await ask(server.model())
+    assert (texts(result), result.billed.calls, len(server.requests)) == (["ok"], 1, 3)
+
+
+@pytest.mark.parametrize("fault", faulty_server.FAULTS, ids=lambda fault: fault.__name__)
+async def test_a_passing_fault_is_retried_and_never_cached(server, fault):
+    server.script = [fault]
+    assert texts(await ask(server.model(timeout=0.3))) == ["ok"]
+    assert texts(await ask(server.model(offline=True))) == ["ok"]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "",
+        "null",
+        "[" * 100_000,
+        '{"choices": []}',
+        '{"choices": [null]}',
+        '{"choices": [{"message": {"content": 7}}]}',
+        '{"choices": [{"message": {"content": "ha"}, "finish_reason": "error"}]}',
+        '{"choices": [{"message": {"content": "ha',
+    ],
+    ids=range(8),
+)
+async def test_a_200_that_is_no_completion_is_retried(server, body):
+    server.script = [web.Response(text=body, content_type="application/json")]
+    assert texts(await ask(server.model())) == ["ok"]
+
+
+@pytest.mark.parametrize(
+    ("status", "fields", "words"),
+    [
+        (401, {}, "Check api_key"),
+        (403, {}, "Check api_key"),
+        (404, {}, "--model"),
+        (402, {}, "credit"),
+        (200, {"code": 402}, "credit"),
+        (429, {"type": "insufficient_quota"}, "credit"),
+        (429, {"code": "credit_balance_exhausted"}, "credit"),
+        (429, {"code": "billing_not_active"}, "credit"),
+        (429, {"code": "project_spend_limit_exceeded"}, "credit"),
+        (429, {"code": "organization_usage_limit_exceeded"}, "credit"),
+        (308, {"headers": {"Location": "/v2/"}}, "redirects to /v2/"),
+    ],
+)
+async def test_key_quota_and_model_errors_stop_at_once(server, status, fields, words):
+    server.script = [error(status, **fields)]
+    with pytest.raises(ModelError, match=words) as caught:
+        await solve(Game24("4 9 10 13"), model=server.model())
+    assert (caught.value.kind, len(server.requests)) == ("fatal", 1)
+
+
+async def test_retries_end(server):
+    server.script = [error(500, "Overloaded.") for _ in range(9)]
+    with pytest.raises(ModelError, match=r"after 3 attempts \(HTTP 500: Overloaded") as caught:
+        await ask(server.model(retries=2))
+    assert (caught.value.kind, len(server.requests)) == ("unavailable", 3)
+
+
+async def test_a_wrong_address_fails_soon():
+    with socket.socket() as unlistening:
+        unlistening.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{unlistening.getsockname()[1]}/v1"
+        with pytest.raises(ModelError, match=r"cannot be reached after 3 attempts.*base_url"):
+            await ask(OpenAIModel("any", base_url=url, retries=50))
+
+
+async def test_an_outage_ends_the_search_with_what_it_had(server):
+    def reply(prompt, choice):
+        server.script = [error(503) for _ in range(100)]
+        return perfect_game24(prompt)
+
+    server.reply = reply
+    with pytest.raises(ModelError, match="503") as caught:
+        await solve(Game24("4 9 10 13"), strategy="bfs", model=server.model(retries=1))
+    assert len(caught.value.result.nodes) > 1 and caught.value.result.failed
+
+
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        lambda: error(400, code="context_length_exceeded"),
+        lambda: completion(None, finish="content_filter"),
+        lambda: completion(None, refusal="I cannot help with that."),
+        lambda: error(500),
+    ],
+)
+async def test_a_failed_call_costs_one_branch(server, refusal):
+    async def generator(state, ctx):
+        replies = await ctx.sample(state) if state else ["left", "right"]
+        return [Thought(text, state + text) for text in replies]
+
+    server.script = [refusal()]
+    task = Task(root="", depth=2, generator=generator)
+    result = await solve(task, b=2, model=server.model(retries=0))
+    assert (result.answer, result.failed) == ("ok", 1)
+
+
+@pytest.mark.parametrize("headers", [{"retry-after-ms": "150"}, {"Retry-After": "0.15"}])
+async def test_a_429_holds_every_caller_back_as_long_as_it_asks(server, headers):
+    server.script = [error(429, headers=headers)]
+    model = server.model(retries=0)
+    with pytest.raises(ModelError, match="rate limit"):
+        await ask(model, "refused")
+    await ask(model, *numbered(3))
+    refused, *others = (arrival for arrival, _ in server.arrivals)
+    assert min(others) - refused >= 0.15
+
+
+async def test_a_retry_waits_as_long_as_the_server_asks(server):
+    server.script = [error(503, headers={"retry-after-ms": "100", "Retry-After": "9999"})]
+    await ask(server.model())
+    assert server.arrivals[1][0] - server.arrivals[0][0] >= 0.1
+
+
+@pytest.mark.parametrize("wait", ["3600", formatdate(time.time() + 86_400, usegmt=True)], ids="sd")
+async def test_a_wait_of_hours_is_reported_instead(server, wait):
+    server.script = [error(429, headers={"Retry-After": wait})]
+    with pytest.raises(ModelError, match="asks for a wait of"):
+        await ask(server.model())
+    assert len(server.requests) == 1
+
+
+@pytest.mark.parametrize("wait", ["soon", "nan", "-5", "inf"])
+def test_a_senseless_retry_after_is_ignored(wait):
+    assert classify("busy", 429, {"retry-after": wait}).wait is None
+
+
+async def test_requests_are_spaced_to_their_limit():
+    limit = pace.Pace(requests_per_minute=3_000, tokens_per_minute=None)
+    times = [(await limit.depart(1)).time for _ in range(4)]
+    assert all(later - earlier >= 0.0199 for earlier, later in pairwise(times))
+
+
+async def test_calls_that_never_got_their_turn_are_not_billed(server):
+    task = sampling_task(numbered(5))
+    async with stream(task, model=server.model(requests_per_minute=1)) as run:
+        await anext(event async for event in run if isinstance(event, events.CallFinished))
+    assert run.result.billed.calls == len(server.requests) == 1
+
+
+async def test_tokens_wait_for_the_minute_to_pass(server, monkeypatch):
+    monkeypatch.setattr(pace, "_MINUTE", 0.3)
+    usage = {"prompt_tokens": 50, "completion_tokens": 50}
+    server.script = [completion("ok", usage=usage) for _ in range(3)]
+    started = time.monotonic()
+    await ask(server.model(tokens_per_minute=250), *numbered(3), max_tokens=97)
+    assert server.arrivals[2][0] - started >= 0.3
+
+
+async def test_unused_tokens_are_handed_back_and_a_large_request_goes_alone(server):
+    model = server.model(tokens_per_minute=1_000, cache=False)
+    await ask(model, *numbered(2), max_tokens=900)
+    assert server.most_in_flight == 1
+    assert texts(await ask(server.model(tokens_per_minute=10), max_tokens=900)) == ["ok"]
+
+
+@pytest.mark.parametrize(("status", "words"), [(200, "larger than"), (400, "HTTP 400")])
+async def test_an_endless_reply_is_cut_off(server, monkeypatch, status, words):
+    async def endless(request):
+        stream = web.StreamResponse(status=status)
+        await stream.prepare(request)
+        while True:
+            await stream.write(b"x" * 2**16)
+
+    monkeypatch.setattr(response, "MAX_REPLY_BYTES", 2**20)
+    server.script = [endless]
+    with pytest.raises(ModelError, match=words):
+        await ask(server.model())
+
+
+async def test_the_size_limit_counts_unpacked_bytes(server):
+    body = gzip.compress(b" " * (response.MAX_REPLY_BYTES + 1), compresslevel=1)
+    server.script = [web.Response(body=body, headers={"Content-Encoding": "gzip"})]
+    with pytest.raises(ModelError, match="larger than 32 MB"):
+        await ask(server.model())
+
+
+async def test_a_servers_words_are_short_and_harmless_on_a_terminal(server):
+    server.script = [error(400, "\x1b[2J" + "blah " * 10_000)]
+    with pytest.raises(ModelError) as caught:
+        await ask(server.model())
+    assert "\x1b" not in str(caught.value) and len(str(caught.value)) < 600
+
+
+FIELDS = """choices message content reasoning reasoning_content refusal finish_reason error usage code
+prompt_tokens completion_tokens total_tokens cost timings text thinking detail metadata param"""
+JSON = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=5),
+    lambda inner: (
+        st.lists(inner, max_size=2)
+        | st.dictionaries(st.sampled_from(FIELDS.split()), inner, max_size=4)
+    ),
+    max_leaves=8,
+)
+CHOICE = st.fixed_dictionaries({"message": st.fixed_dictionaries({"content": JSON}) | JSON})
+BODY = st.fixed_dictionaries({"choices": st.lists(CHOICE | JSON, max_size=2), "usage": JSON}) | JSON
+
+
+@given(BODY, st.sampled_from([200, 400, 429, 500]))
+def test_any_json_gives_samples_or_a_failure(data, status):
+    request = Request("Hello.", n=2, temperature=1.5, stop=["\n"], json_schema={})
+    try:
+        read = read_json(response.Response(status, {}, json.dumps(data).encode()))
+        samples = split_reply(request, read_reply(read, str))
+    except Failure as failure:
+        body = build_body("any", request, Quirks())
+        Quirks(**adapt(body, failure.parameter, failure.message, 1))
+    else:
+        assert all(sample.prompt_tokens > 0 and sample.completion_tokens >= 0 for sample in samples)

@@ -1,0 +1,85 @@
+import logging
+import traceback
+
+import pytest
+from aiohttp import web
+
+from tests.models.helpers import ask, texts
+from tests.models.profiles import KEY
+from tot import ModelError, OpenAIModel, find_model
+from tot.models.openai.endpoint import Endpoint
+
+
+def echo(status):
+    async def respond(request):
+        seen = f"{KEY} {request.path_qs} {dict(request.headers)}"
+        choices = [{"message": {"content": seen, "reasoning": seen}}]
+        body = {"choices": choices} if status == 200 else {"error": {"message": seen}}
+        return web.json_response(body, status=status)
+
+    return respond
+
+
+@pytest.mark.parametrize("place", ["argument", "environment", "query", "password", "header"])
+async def test_the_key_is_in_no_log_error_repr_cache_or_saved_run(
+    server, tmp_path, caplog, monkeypatch, place
+):
+    caplog.set_level(logging.DEBUG)
+    caplog.set_level(logging.ERROR, logger="aiohttp.access")  # the test server's own log
+    caplog.handler.setLevel(logging.DEBUG)
+    if place == "environment":
+        monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    options = {"base_url": server.url} | {
+        "argument": {"api_key": KEY},
+        "query": {"base_url": f"{server.url}?key={KEY}"},
+        "password": {"base_url": server.url.replace("//", f"//me:{KEY}@")},
+        "header": {"headers": {"X-Api-Key": KEY}},
+    }.get(place, {})
+    model = await find_model(cache_dir=tmp_path, retries=0, **options)
+    server.script = [echo(200), echo(401), echo(400), echo(500)]
+    written = [(await ask(model)).to_json(), repr(model), repr(vars(model)), model.base_url]
+    while server.script:
+        with pytest.raises(ModelError, match="hidden") as caught:
+            await ask(model, "fail")
+        assert caught.value.__context__ is None
+        written += [*traceback.format_exception(caught.value), caught.value.result.to_json()]
+    written += [caplog.text, *(path.read_text("latin-1") for path in tmp_path.glob("cache.db*"))]
+    assert "/chat/completions" in caplog.text
+    assert not [text for text in written if KEY in text]
+
+
+def test_a_key_in_the_path_is_not_shown():
+    assert str(Endpoint(f"http://localhost:1/{KEY}/v1")) == "http://localhost:1/[hidden]/v1"
+
+
+@pytest.mark.parametrize(
+    ("environment", "given", "sent"),
+    [
+        (None, None, None),
+        ("from-env\n", None, "Bearer from-env"),
+        ("from-env", "given", "Bearer given"),
+        ("from-env", "", None),
+    ],
+)
+async def test_which_key_is_sent(server, monkeypatch, environment, given, sent):
+    if environment:
+        monkeypatch.setenv("OPENAI_API_KEY", environment)
+    await ask(server.model(api_key=given))
+    assert server.arrivals[0][1].headers.get("Authorization") == sent
+
+
+async def test_a_new_key_finds_the_old_replies(server):
+    await ask(OpenAIModel("any", base_url=f"{server.url}/?key=old", api_key="old"))
+    model = OpenAIModel("any", base_url=f"{server.url}?key=new", api_key="new", offline=True)
+    assert texts(await ask(model)) == ["ok"]
+
+
+async def test_a_placeholder_key_leaves_replies_alone(server):
+    server.reply = lambda prompt, choice: "none of them, ****really****"
+    assert texts(await ask(server.model(api_key="none"))) == ["none of them, ****really****"]
+
+
+async def test_a_missing_key_is_named(server):
+    server.script = [echo(401)]
+    with pytest.raises(ModelError, match=r"needs an API key.*Set OPENAI_API_KEY"):
+        await ask(server.model(api_key=None))

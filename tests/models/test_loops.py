@@ -1,0 +1,91 @@
+"""One model under asyncio and trio, across threads, runs and processes."""
+
+import asyncio
+import pickle
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import anyio
+import pytest
+
+from benchmarks import faulty_server
+from tests.models.helpers import ask, error, numbered, sampling_task, texts
+from tot import solve_sync
+from tot.models.threads import Slots
+
+
+def test_trio_retries_times_out_and_caches(server):
+    server.script = [error(503), faulty_server.reset, faulty_server.drip]
+    for _ in range(2):
+        result = anyio.run(ask, server.model(timeout=0.5), *numbered(3), backend="trio")
+        assert texts(result) == ["ok"] * 3
+    assert result.billed.calls == 0
+
+
+def test_one_model_serves_several_threads_under_one_limit(server):
+    server.delay = lambda prompt: 0.01
+    model = server.model(concurrency=3)
+
+    def search(number):
+        prompts = [f"{number} {prompt}" for prompt in numbered(6)]
+        return anyio.run(ask, model, *prompts, backend=("asyncio", "trio")[number % 2])
+
+    with ThreadPoolExecutor(4) as threads:
+        assert [len(texts(result)) for result in threads.map(search, range(4))] == [6] * 4
+    assert server.most_in_flight <= 3
+
+
+def test_one_model_serves_one_run_after_another_and_pickles(server):
+    model = server.model(requests_per_minute=60_000)
+    for prompt in numbered(2):
+        assert solve_sync(sampling_task([prompt]), model=model).answer == "ok"
+    copy = pickle.loads(pickle.dumps(model))
+    assert solve_sync(sampling_task(numbered(3)), model=copy).billed.calls == 1
+
+
+async def test_an_open_model_pickles_as_a_closed_one(server):
+    async with server.model() as model:
+        await ask(model)
+        assert texts(await ask(pickle.loads(pickle.dumps(model)), "more")) == ["ok"]
+
+
+@pytest.mark.parametrize("granted", [False, True])
+async def test_a_cancelled_waiter_loses_no_slot(granted):
+    slots = Slots(1)
+    async with slots:
+        waiter = asyncio.create_task(slots.__aenter__())
+        await asyncio.sleep(0)
+        waiter.cancel()
+        if not granted:
+            await asyncio.wait([waiter])
+    await asyncio.wait([waiter])
+    assert slots._free == 1
+
+
+WATCH_IMPORTS = """
+import sys, threading, anyio, tot
+
+class Watch:
+    def find_spec(self, name, path, target=None):
+        if threading.current_thread() is threading.main_thread():
+            print("imported on the loop:", name)
+
+async def generator(state, ctx):
+    return [tot.Thought(text, text) for text in await ctx.sample("Hello.")]
+
+async def main():
+    sys.meta_path.insert(0, Watch())
+    model = await tot.find_model(base_url=sys.argv[1], price=tot.Price(1, 1))
+    await tot.solve(tot.Task(root="", depth=1, generator=generator), model=model)
+    sys.meta_path.pop(0)
+
+anyio.run(main)
+print("openai" in sys.modules)
+"""
+
+
+def test_the_sdk_is_imported_off_the_loop_and_only_on_a_miss(server):
+    command = [sys.executable, "-W", "error::ResourceWarning", "-c", WATCH_IMPORTS, server.url]
+    runs = [subprocess.run(command, capture_output=True, text=True) for _ in range(2)]
+    assert [run.stdout + run.stderr for run in runs] == ["True\n", "False\n"]
