@@ -12,13 +12,13 @@ _RULES = "Here are the rules of the puzzle, and a worked example of one step. " 
 
 def large_search(nodes: int) -> tuple[Task[str], SolveOptions]:
     """Return a task, and the options under which its tree ends with `nodes` nodes."""
-    task = Task(
+    task = Task[str](
         root="0",
         depth=_LEVELS + 3,
-        generator=Propose(
+        generator=Propose[str](
             lambda state: f"{_RULES}\nGo on from {state}", step=lambda _, line: Thought(line, line)
         ),
-        evaluator=Value(lambda state: f"{_RULES}\nJudge {state}"),
+        evaluator=Value[str](lambda state: f"{_RULES}\nJudge {state}"),
         title=f"A simulated search of {nodes:,} nodes",
     )
     return task, {

@@ -45,6 +45,11 @@ def player(**options):
     return FunctionModel(reply, price=Price(30, 60), **options)
 
 
+async def slow(request):
+    await anyio.sleep(0.05)
+    return "ok"
+
+
 async def watched(task=None, **options):
     options = {"model": player(), "strategy": "bfs", **options}
     async with stream(task or Game24("4 9 10 13"), **options) as run:
@@ -106,17 +111,14 @@ async def test_pipes_and_dumb_terminals_get_plain_lines(screen, monkeypatch, tty
 @pytest.mark.parametrize("tty", [True, False])
 async def test_a_narrow_encoding_does_not_end_the_search(screen, encoding, tty):
     shown = screen(tty, encoding)
-    task, model = runs.hostile_task("漢字")
-    assert (await watched(task, model=model)).answer
+    task, _ = runs.hostile_task("漢字")
+    assert (await watched(task, model=FunctionModel(slow))).answer
+    assert "??" in shown()
     assert "solved" in shown()
 
 
 @pytest.mark.parametrize("tty", [True, False])
 async def test_escapes_and_markup_stay_harmless(screen, tty):
-    async def slow(request):
-        await anyio.sleep(0.05)
-        return "?"
-
     shown = screen(tty)
     task, _ = runs.hostile_task("\x1b]0;x\x07\x1b[2J\x9b1m[red]\u202e\ud83d")
     await watched(task, model=FunctionModel(slow))

@@ -10,7 +10,9 @@ from tot.view.labels import DROPPED, one_line
 from tot.view.outline import Row, outline
 from tot.view.progress import Progress
 
-_MAX_WIDTH = 100
+_MAX_WIDTH = 110
+_SNUG_WIDTH = 72
+_BESIDE_A_THOUGHT = 32
 _LIVE_ROWS = 20
 _FINAL_ROWS = 12
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
@@ -23,16 +25,19 @@ ASCII = str.maketrans("├└│─●○×✓◆━·…" + _SPINNER, "+`|-*ox!
 def draw_frame(progress: Progress, width: int, height: int, result: Result | None) -> list[Text]:
     """Return at most `height` lines of at most `width` cells; with a `result`, the last picture."""
     width = min(width, _MAX_WIDTH)
-    heading = _heading(progress, width, result)
     footer = [_counts(progress, result), *_spend(progress, width)]
     if progress.note and result is None:
         footer.append(Text(one_line(progress.note, width), "yellow"))
     gap = [Text()] if height >= len(footer) + 10 else []
     room = min(height - 1 - len(footer) - 2 * len(gap), _FINAL_ROWS if result else _LIVE_ROWS)
-    tree = _tree(progress, width, room, result)
+    rows = _rows(progress, width, room, result)
+    # Scores stay near short thoughts, however wide the window is.
+    longest = max((len(row.guide) + len(str(row.node.thought.text)) for row in rows), default=width)
+    inner = min(width, max(longest + _BESIDE_A_THOUGHT, _SNUG_WIDTH))
+    tree = [_row(row, inner, is_top=row is rows[0]) for row in rows]
     if tree:
         tree = [*gap, *tree, *gap]
-    lines = [heading, *tree, *footer][:height]
+    lines = [_heading(progress, inner, result), *tree, *footer][:height]
     for line in lines:
         line.truncate(width, overflow="ellipsis")
     return lines
@@ -67,14 +72,13 @@ def _ending(result: Result) -> str:
     return words.get(result.stop_reason, result.stop_reason)
 
 
-def _tree(progress: Progress, width: int, room: int, result: Result | None) -> list[Text]:
+def _rows(progress: Progress, width: int, room: int, result: Result | None) -> list[Row]:
     if room < 1 or progress.nodes == 1:
         return []
     frontier = progress.frontier(room)
     tip = result.best if result else next(iter(frontier), progress.last_expanded)
     levels = max(2, min(room * 2 // 3, width // 6))
-    rows = outline(tip, [] if result else frontier, room, levels)
-    return [_row(row, width, is_top=row is rows[0]) for row in rows]
+    return outline(tip, [] if result else frontier, room, levels)
 
 
 def _row(row: Row, width: int, *, is_top: bool) -> Text:

@@ -12,7 +12,10 @@ from tot.view.labels import one_line
 from tot.view.page_data import page_data
 
 # They run as one script, in this order.
-_SCRIPTS = ("dom", "run", "layout", "camera", "stage", "panel", "timeline", "main")
+_SCRIPTS = (
+    *("dom", "run", "layout", "camera", "paint", "cards", "stage"),
+    *("calls", "panel", "timeline", "main"),
+)
 _STYLES = ("page", "stage", "panel")
 
 # A notebook keeps every output in its file, and its editor slows down with large ones.

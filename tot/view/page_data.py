@@ -64,7 +64,7 @@ def page_data(result: Result) -> dict[str, object]:
 
 
 def _summary(result: Result) -> dict[str, object]:
-    totals = {**result.usage_by_purpose, "total": result.usage, "billed": result.billed}
+    totals = [*result.usage_by_purpose.items(), ("total", result.usage), ("billed", result.billed)]
     budget = result.budget
     limits = {"calls": budget.calls, "tokens": budget.tokens, "nodes": budget.nodes}
     spelled = [f"{limit:,} {name}" for name, limit in limits.items() if limit is not None]
@@ -80,7 +80,7 @@ def _summary(result: Result) -> dict[str, object]:
         "verified": result.verified,
         "state": _drawing(result, result.state),
         "notes": list(map(str, result.notes)),
-        "totals": {name: _usage(usage) for name, usage in totals.items()},
+        "totals": {name: _usage(usage) for name, usage in totals},
         "troubles": {
             "unparsed": result.unparsed,
             "failed": result.failed,

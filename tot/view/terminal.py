@@ -67,7 +67,8 @@ async def _show_lines(run: Run, progress: Progress, console: Console) -> None:
         state = progress.nodes, progress.usage.calls, progress.in_flight, result
         if state != last_state:
             last_state = state
-            print(summarize(progress, result), file=console.file, flush=True)
+            line = summarize(progress, result).encode(console.encoding, "replace")
+            print(line.decode(console.encoding), file=console.file, flush=True)
 
     await _follow(run, progress, _LINE_SECONDS, show)
     show(run.result)

@@ -19,11 +19,21 @@ class Camera {
     }
   }
 
-  get width() { return this.element.clientWidth; }
-  get height() { return this.element.clientHeight; }
-  get fitsWidth() { return Math.max(this.width - 2 * MARGIN, 1) / this.world.width; }
-  get fitsHeight() { return Math.max(this.height - 2 * MARGIN, 1) / this.world.height; }
-  get fitsAll() { return Math.min(this.fitsWidth, this.fitsHeight, 1); }
+  get width() {
+    return this.element.clientWidth;
+  }
+  get height() {
+    return this.element.clientHeight;
+  }
+  get fitsWidth() {
+    return Math.max(this.width - 2 * MARGIN, 1) / this.world.width;
+  }
+  get fitsHeight() {
+    return Math.max(this.height - 2 * MARGIN, 1) / this.world.height;
+  }
+  get fitsAll() {
+    return Math.min(this.fitsWidth, this.fitsHeight, 1);
+  }
 
   /** A large tree is far taller than wide, so once its text is gone only its height shrinks. */
   get zoomX() {

@@ -12,8 +12,9 @@ class Grid {
     const stride = Math.ceil(labels.length / 200);
     const sample = labels.filter((_, index) => index % stride === 0);
     const widths = sample.map((label) => context.measureText(label).width).sort((a, b) => a - b);
-    const wanted = Math.ceil(widths[Math.floor(widths.length * 0.9)]) + 80; // with its mark and score
-    this.card = wanted > 280 ? { width: 216, height: 60 } : { width: clamp(wanted, 130, 260), height: 34 };
+    const wanted = Math.ceil(widths[Math.floor(widths.length * 0.97)]) + 80; // with its mark and score
+    this.card =
+      wanted > 280 ? { width: 216, height: 60 } : { width: clamp(wanted, 130, 260), height: 34 };
     this.pitch = { width: this.card.width + GAP.width, height: this.card.height + GAP.height };
   }
 

@@ -1,9 +1,17 @@
 // Puts the parts together, and handles the header and the keyboard.
 
 const ENDINGS = {
-  solved: "Solved", exhausted: "Nothing left to try", budget: "Budget spent", interrupted: "Interrupted",
+  solved: "Solved",
+  exhausted: "Nothing left to try",
+  budget: "Budget spent",
+  interrupted: "Interrupted",
 };
-const TROUBLE_WORDS = { unparsed: "unparsed", failed: "failed", truncated: "cut off", empty: "empty" };
+const TROUBLE_WORDS = {
+  unparsed: "unparsed",
+  failed: "failed",
+  truncated: "cut off",
+  empty: "empty",
+};
 const ZOOM_STEP = 1.4;
 
 class Viewer {
@@ -27,20 +35,31 @@ class Viewer {
     const { calls, sent, received, cost, estimated } = summary.totals.total;
     const about = estimated ? "~" : "";
     const figures = [
-      plural(nodeCount, "node"), plural(calls, "call"), about + plural(sent + received, "token"),
-      cost === null ? "cost unknown" : about + cost, summary.settings.Model,
+      plural(nodeCount, "node"),
+      plural(calls, "call"),
+      about + plural(sent + received, "token"),
+      cost === null ? "cost unknown" : about + cost,
+      summary.settings.Model,
     ];
-    const ending = make(summary.stopReason === "solved" ? "b.good" : "b", ENDINGS[summary.stopReason]);
+    const ending = make(
+      summary.stopReason === "solved" ? "b.good" : "b",
+      ENDINGS[summary.stopReason],
+    );
     byId("facts").append(ending, ...figures.flatMap((figure) => [" · ", make("span", figure)]));
     byId("title").title = summary.title;
     byId("legend-path").append(pathName(summary));
     for (const [trouble, items] of Object.entries(troubled)) {
       const words = `${number(summary.troubles[trouble])} ${TROUBLE_WORDS[trouble]}`;
       const chip = button(".tag.warn", () => this.seekTrouble(chip, items), icon("trouble"), words);
-      Object.assign(chip, { id: `show-${trouble}`, title: "Find these replies", ariaPressed: false });
+      Object.assign(chip, {
+        id: `show-${trouble}`,
+        title: "Find these replies",
+        ariaPressed: false,
+      });
       byId("troubles").append(chip);
     }
-    for (const element of document.querySelectorAll("[data-icon]")) element.prepend(icon(element.dataset.icon));
+    for (const element of document.querySelectorAll("[data-icon]"))
+      element.prepend(icon(element.dataset.icon));
   }
 
   listen() {
@@ -78,16 +97,26 @@ class Viewer {
       "-": actions["zoom-out"],
     };
     const move = (event) => this.select(stage.neighbour(event.key));
-    const fold = () => stage.cards.get(stage.selected)?.ariaExpanded && stage.toggle(stage.selected);
+    const fold = () =>
+      stage.cards.get(stage.selected)?.ariaExpanded && stage.toggle(stage.selected);
     const inTree = {
-      ArrowLeft: move, ArrowRight: move, ArrowUp: move, ArrowDown: move, " ": fold, Enter: fold,
+      ArrowLeft: move,
+      ArrowRight: move,
+      ArrowUp: move,
+      ArrowDown: move,
+      " ": fold,
+      Enter: fold,
       Home: () => this.select(0),
       End: () => this.select(this.run.best),
     };
     document.addEventListener("keydown", (event) => {
       if (event.ctrlKey || event.metaKey || event.isComposing) return;
       const isInTree = [stage.element, document.body].includes(event.target) && !event.altKey;
-      const keys = { ...anywhere, ...(event.target === search ? inSearch : outsideSearch), ...(isInTree && inTree) };
+      const keys = {
+        ...anywhere,
+        ...(event.target === search ? inSearch : outsideSearch),
+        ...(isInTree && inTree),
+      };
       if (!Object.hasOwn(keys, event.key)) return;
       event.preventDefault();
       keys[event.key](event);
@@ -134,7 +163,10 @@ class Viewer {
     this.stage.found = found ?? new Map();
     Object.assign(this.panel, { pattern, seeksTrouble: chip !== null });
     for (const each of byId("troubles").children) each.ariaPressed = each === chip;
-    Object.assign(byId("tab-found"), { hidden: !found, textContent: `Found ${number(this.stage.found.size)}` });
+    Object.assign(byId("tab-found"), {
+      hidden: !found,
+      textContent: `Found ${number(this.stage.found.size)}`,
+    });
     this.stage.redraw();
   }
 
@@ -142,7 +174,8 @@ class Viewer {
     await this.searching;
     const items = [...this.stage.found.keys()];
     const index = items.indexOf(this.stage.selected);
-    if (items.length) this.select(items.at((Math.max(index, direction < 0 ? 0 : -1) + direction) % items.length));
+    if (items.length)
+      this.select(items.at((Math.max(index, direction < 0 ? 0 : -1) + direction) % items.length));
   }
 
   clear() {

@@ -1,7 +1,6 @@
 // The side panel's three views: the run, one node, and what a search found.
 
 const PAGE_OF_ENTRIES = 100;
-const PAGE_OF_CALLS = 10;
 const WHY_DROPPED = {
   outranked: "Other nodes ranked higher, and the search kept only those.",
   threshold: "Its score was below the strategy's threshold.",
@@ -10,14 +9,21 @@ const WHY_DROPPED = {
   failed: "The call to expand it failed.",
 };
 const KEYS = {
-  "← ↑ ↓ →": "Move in the tree", Space: "Fold or unfold", F: "Fold or unfold all",
-  "+ - 0": "Zoom in, out, to fit", "[ ] P": "Step back, on, replay", "/ N": "Search, next found",
+  "← ↑ ↓ →": "Move in the tree",
+  Space: "Fold or unfold",
+  F: "Fold or unfold all",
+  "+ - 0": "Zoom in, out, to fit",
+  "[ ] P": "Step back, on, replay",
+  "/ N": "Search, next found",
 };
 
 const section = (title, ...children) => make("section", title && make("h2", title), ...children);
 const tag = (style, ...children) => make(`span.tag${style}`, ...children);
 const facts = (pairs) =>
-  make("dl", ...Object.entries(pairs).map(([name, value]) => value && [make("dt", name), make("dd", value)]));
+  make(
+    "dl",
+    ...Object.entries(pairs).map(([name, value]) => value && [make("dt", name), make("dd", value)]),
+  );
 
 class Panel {
   constructor(run, onSelect) {
@@ -30,7 +36,8 @@ class Panel {
     const sections = await build();
     if (turn !== this.turn) return;
     this.tab = tab;
-    for (const each of document.querySelectorAll("nav button")) each.ariaPressed = each.id === `tab-${tab}`;
+    for (const each of document.querySelectorAll("nav button"))
+      each.ariaPressed = each.id === `tab-${tab}`;
     const panel = byId("panel");
     const hadFocus = panel.contains(document.activeElement);
     panel.replaceChildren(...sections.filter(Boolean));
@@ -60,7 +67,13 @@ class Panel {
   entry(item, below) {
     const { labels, end } = this.run;
     const words = make("span", make("bdi", this.marked(labels[item])), below);
-    return button(".entry", () => this.onSelect(item), icon(end.kind(item)), words, make("span.quiet", end.score(item)));
+    return button(
+      ".entry",
+      () => this.onSelect(item),
+      icon(end.kind(item)),
+      words,
+      make("span.quiet", end.score(item)),
+    );
   }
 
   /** A long list, a page at a time. `render` may be async. */
@@ -84,16 +97,25 @@ class Panel {
         const changed = before?.grid && before.grid[row]?.[column] !== value;
         return make(changed ? "td.changed" : "td", value);
       };
-      const rows = grid.map((cells, row) => make("tr", cells.map((value, column) => cell(value, row, column))));
-      return make("div.scrolls", make(grid[0]?.length > 9 ? "table.grid.dense" : "table.grid", rows));
+      const rows = grid.map((cells, row) =>
+        make(
+          "tr",
+          cells.map((value, column) => cell(value, row, column)),
+        ),
+      );
+      return make(
+        "div.scrolls",
+        make(grid[0]?.length > 9 ? "table.grid.dense" : "table.grid", rows),
+      );
     }
     if (!sections) return text.trim() && this.text("pre", text);
     const old = new Map(before?.sections);
-    const part = ([title, body]) => make(
-      before && old.get(title) !== body ? "div.changed" : "div",
-      make("h3", title),
-      this.text(/ [|=] |\t| {2}/.test(body) ? "pre" : "p.body", body), // tables and code need even columns
-    );
+    const part = ([title, body]) =>
+      make(
+        before && old.get(title) !== body ? "div.changed" : "div",
+        make("h3", title),
+        this.text(/ [|=] |\t| {2}/.test(body) ? "pre" : "p.body", body), // tables and code need even columns
+      );
     return sections.length > 0 && make("div.box", sections.map(part));
   }
 
@@ -105,18 +127,31 @@ class Panel {
     const isDrawn = state.grid && answer !== null && bare(drawingText(state)) === bare(answer);
     const steps = await this.paged(path.slice(1), PAGE_OF_ENTRIES, (item) => this.entry(item));
     const keys = Object.entries(KEYS).map(([names, use]) => [
-      make("dt.row", names.split(" ").map((name) => make("kbd", name))), make("dd.quiet", use)]);
+      make(
+        "dt.row",
+        names.split(" ").map((name) => make("kbd", name)),
+      ),
+      make("dd.quiet", use),
+    ]);
     const help = section("Keys", make("dl", ...keys));
     help.classList.add("keys");
     return [
-      section("Answer",
+      section(
+        "Answer",
         answer === null ? make("p.lead", "None found") : isDrawn ? drawing : this.prose(answer),
         summary.verified && make("p.quiet", "Verified by code."),
-        answer !== null && !summary.pathIsAnswer && make("p.quiet", "The task put it together; it is not a path of the tree.")),
+        answer !== null &&
+          !summary.pathIsAnswer &&
+          make("p.quiet", "The task put it together; it is not a path of the tree."),
+      ),
       steps.length > 0 && section(pathName(summary), make("div", steps)),
       drawing && !isDrawn && section("Last state", drawing),
       section("Totals", ...this.totals(summary.totals)),
-      summary.notes.length > 0 && section("Notes", summary.notes.map((note) => this.text("p", note))),
+      summary.notes.length > 0 &&
+        section(
+          "Notes",
+          summary.notes.map((note) => this.text("p", note)),
+        ),
       section("Settings", facts(summary.settings)),
       help,
     ];
@@ -124,22 +159,31 @@ class Panel {
 
   totals(totals) {
     const names = { generate: "Generate", evaluate: "Evaluate", total: "Total", billed: "Billed" };
-    const row = ([name, { calls, sent, received, exactCost }]) => make(
-      `tr.${name}`,
-      make("th", names[name]),
-      [number(calls), number(sent), number(received), exactCost ?? "unknown"].map((value) => make("td", value)),
+    const row = ([name, { calls, sent, received, exactCost }]) =>
+      make(
+        `tr.${name}`,
+        make("th", names[name]),
+        [number(calls), number(sent), number(received), exactCost ?? "unknown"].map((value) =>
+          make("td", value),
+        ),
+      );
+    const head = make(
+      "tr",
+      ["", "Calls", "Tokens in", "Out", "Cost"].map((name) => make("th", name)),
     );
-    const head = make("tr", ["", "Calls", "Tokens in", "Out", "Cost"].map((name) => make("th", name)));
     const remarks = [
       totals.billed.calls < totals.total.calls && "Billed leaves out replies from the cache.",
       totals.total.estimated && "Some token counts are estimates.",
-    ].filter(Boolean).join(" ");
+    ]
+      .filter(Boolean)
+      .join(" ");
     const table = make("table.totals", head, Object.entries(totals).map(row));
     return [make("div.scrolls", table), remarks && make("p.quiet", remarks)];
   }
 
   async nodeView(item) {
-    if (item === NONE) return [make("p.quiet", "Click a node to see its state, its score and the calls behind it.")];
+    if (item === NONE)
+      return [make("p.quiet", "Click a node to see its state, its score and the calls behind it.")];
     const run = this.run;
     const detail = await run.details.get(item);
     const parent = item ? await run.details.get(run.parents[item]) : null;
@@ -147,84 +191,62 @@ class Panel {
     const kind = run.end.kind(item);
     const reason = kind === "dropped" && run.end.reason(item);
     const drawing = detail.state.text !== detail.text && this.drawing(detail.state, parent?.state);
-    const merges = run.twins.flatMap((node, index) => (node === item ? [run.parents[run.nodeCount + index]] : []));
+    const merges = run.twins.flatMap((node, index) =>
+      node === item ? [run.parents[run.nodeCount + index]] : [],
+    );
     const others = [...new Set(merges)].filter((other) => other !== run.parents[item]);
     return [
-      section(null,
-        make("div.row",
-          tag(run.onPath.has(item) ? ".good" : "", icon(kind), KIND_WORDS[kind], reason && `: ${run.reasons[reason]}`),
+      section(
+        null,
+        make(
+          "div.row",
+          tag(
+            run.onPath.has(item) ? ".good" : "",
+            icon(kind),
+            KIND_WORDS[kind],
+            reason && `: ${run.reasons[reason]}`,
+          ),
           run.verified.has(item) && tag(".good", "Verified"),
-          make("span.quiet", `${twin === NONE ? `Node ${item} · ` : ""}depth ${run.depths[item]}`)),
+          make("span.quiet", `${twin === NONE ? `Node ${item} · ` : ""}depth ${run.depths[item]}`),
+        ),
         this.prose(detail.text || run.labels[item] || "(no text)"),
         reason && make("p.quiet", WHY_DROPPED[reason]),
         facts({
           Score: run.end.score(item) || (run.end.judged[item] ? "no verdict" : ""),
-          Verdicts: detail.verdicts?.length > 0 && make("div.row.verdicts", tally(detail.verdicts).map((each) => make("span", each))),
+          Verdicts:
+            detail.verdicts?.length > 0 &&
+            make(
+              "div.row.verdicts",
+              tally(detail.verdicts).map((each) => make("span", each)),
+            ),
           Prior: detail.prior,
-          Spent: detail.tokens > 0 && `${plural(detail.tokens, "token")} · ${detail.cost ?? "cost unknown"}`,
+          Spent:
+            detail.tokens > 0 &&
+            `${plural(detail.tokens, "token")} · ${detail.cost ?? "cost unknown"}`,
           "Same state as": twin !== NONE && this.link(twin),
           From: item > 0 && this.link(run.parents[item]),
-          "Also from": others.length > 0 && (await this.paged(others, 5, (other) => make("div", this.link(other)))),
-        })),
+          "Also from":
+            others.length > 0 &&
+            (await this.paged(others, 5, (other) => make("div", this.link(other)))),
+        }),
+      ),
       drawing && section("State", drawing),
-      ...(await this.callSections(detail, parent)),
+      ...(await callSections(this, detail, parent)),
     ];
   }
 
-  async callSections(detail, parent) {
-    const fetch = (numbers = []) => Promise.all(numbers.map((call) => this.run.calls.get(call)));
-    const [own, above] = await Promise.all([fetch(detail.calls), fetch(parent?.calls)]);
-    const made = (purpose) => (call) => call.nodes > 0 && call.purpose === purpose;
-    const groups = {
-      "How it was judged": own.filter(made("evaluate")),
-      "What was proposed from it": own.filter(made("generate")),
-      "Where it was proposed": above.filter(made("generate")),
-      "Calls that the end of the search overtook": own.filter((call) => !call.nodes),
-    };
-    return Promise.all(Object.entries(groups).map(async ([title, calls]) =>
-      calls.length > 0 && section(title, await this.paged(troubledFirst(calls), PAGE_OF_CALLS, (call) => this.call(call)))));
-  }
-
-  call(call) {
-    const { sent, received, cost, estimated } = call.usage;
-    const spend = `${estimated ? "~" : ""}${number(sent)} in · ${number(received)} out · ${cost ?? "cost unknown"}`;
-    const problem = (words) => tag(".warn", icon("trouble"), words);
-    const bad = this.seeksTrouble ? "div.bad.sought" : "div.bad";
-    const reply = (each, index) => make(
-      problemsOf(each).length ? bad : "div",
-      make("div.row", make("span.quiet", call.replies.length > 1 ? `Reply ${index + 1}` : "Reply"), problemsOf(each).map(problem)),
-      each.reasoning && this.folded("Reasoning", each.reasoning),
-      each.text.trim() && this.text("pre", each.text),
-    );
-    return make("div.box",
-      make("div.row",
-        make("h3", call.model),
-        call.cached && tag("", "cached"),
-        call.nodes > 1 && tag("", `for ${call.nodes} nodes`),
-        call.pictures > 0 && tag("", plural(call.pictures, "picture")),
-        make("span.quiet.spend", spend)),
-      call.system && this.folded("System", call.system),
-      this.folded("Prompt", call.prompt),
-      call.replies.map(reply),
-      call.error !== null && make(bad, problem("Failed"), this.text("pre", call.error)),
-      call.error === null && !call.replies.length && make("p.quiet", "Cancelled before a reply came."));
-  }
-
-  /** Long text behind its last line, which is the part of a prompt that changes. */
-  folded(title, text) {
-    const gist = make("span", text.trimEnd().split("\n").at(-1).slice(0, 200));
-    const details = make("details", make("summary", make("b", title), gist), this.text("pre", text));
-    details.open = this.pattern?.test(text) ?? false;
-    return details;
-  }
-
   async foundView(found) {
-    if (!found.size) return [make("p.quiet", "No thought, state, prompt or reply holds that text.")];
+    if (!found.size)
+      return [make("p.quiet", "No thought, state, prompt or reply holds that text.")];
     const excerpt = ({ where, text }) => {
       const at = text.search(this.pattern);
       const start = Math.max(0, at - 24);
       if (where === "Thought" && at < 60) return null;
-      return make("small", `${where}: ${start ? "…" : ""}`, this.marked(text.slice(start, at + 70)));
+      return make(
+        "small",
+        `${where}: ${start ? "…" : ""}`,
+        this.marked(text.slice(start, at + 70)),
+      );
     };
     const entry = ([item, match]) => this.entry(item, match && excerpt(match));
     return [make("div", await this.paged([...found], PAGE_OF_ENTRIES, entry))];
@@ -233,16 +255,6 @@ class Panel {
 
 function pathName(summary) {
   return summary.pathIsAnswer ? "Answer's path" : "Best path";
-}
-
-function problemsOf(reply) {
-  return [reply.unparsed && "Unparsed", reply.truncated && "Cut off", !reply.text.trim() && "Empty"].filter(Boolean);
-}
-
-/** Keep the order, unless a call that went wrong would be on a later page. */
-function troubledFirst(calls) {
-  const isBad = (call) => call.error !== null || call.replies.some((reply) => problemsOf(reply).length);
-  return calls.length > PAGE_OF_CALLS ? calls.toSorted((a, b) => isBad(b) - isBad(a)) : calls;
 }
 
 /** ["sure", "sure", "likely"] becomes ["sure ×2", "likely"]. */

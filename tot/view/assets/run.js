@@ -24,7 +24,9 @@ class Shelf {
 
   static unpack(packed) {
     const bytes = Uint8Array.from(atob(packed), (character) => character.charCodeAt(0));
-    return new Response(new Response(bytes).body.pipeThrough(new DecompressionStream("gzip"))).json();
+    return new Response(
+      new Response(bytes).body.pipeThrough(new DecompressionStream("gzip")),
+    ).json();
   }
 }
 
@@ -43,11 +45,23 @@ class Moment {
     for (let index = 0; index < step; index++) {
       const item = eventItems[index];
       switch (eventKinds[index]) {
-        case "A": case "M": this.present[item] = 1; break;
-        case "E": this.expanded[item] = 1; break;
-        case "S": this.judged[item] = 1; this.scores[item] = eventValues[index]; break;
-        case "D": this.drops[item] = eventValues[index]; break;
-        case "R": this.drops[item] = NONE; break;
+        case "A":
+        case "M":
+          this.present[item] = 1;
+          break;
+        case "E":
+          this.expanded[item] = 1;
+          break;
+        case "S":
+          this.judged[item] = 1;
+          this.scores[item] = eventValues[index];
+          break;
+        case "D":
+          this.drops[item] = eventValues[index];
+          break;
+        case "R":
+          this.drops[item] = NONE;
+          break;
       }
     }
     this.isEnd = step === run.steps;
@@ -98,7 +112,8 @@ class Run {
       this.depths[item] = this.depths[this.parents[item]] + 1;
       (this.offspring[this.parents[item]] ??= []).push(item);
     }
-    for (let item = this.size - 1; item > 0; item--) this.below[this.parents[item]] += this.below[item] + 1;
+    for (let item = this.size - 1; item > 0; item--)
+      this.below[this.parents[item]] += this.below[item] + 1;
     this.sorted = new Uint8Array(this.size);
   }
 
@@ -119,8 +134,13 @@ class Run {
     if (!this.sorted[item]) {
       const { scores, drops } = this.end;
       const merit = (child) =>
-        this.onPath.has(child) ? 9 : child >= this.nodeCount ? -9
-          : (this.below[child] ? 4 : 0) + (drops[child] === NONE ? 2 : 0) + Math.max(scores[child], 0);
+        this.onPath.has(child)
+          ? 9
+          : child >= this.nodeCount
+            ? -9
+            : (this.below[child] ? 4 : 0) +
+              (drops[child] === NONE ? 2 : 0) +
+              Math.max(scores[child], 0);
       children.sort((a, b) => merit(b) - merit(a) || a - b);
       this.sorted[item] = 1;
     }
@@ -134,10 +154,14 @@ class Run {
     const place = (where, text) => (text && pattern.test(text) ? { where, text } : null);
     const inReplies = calls.map((call) =>
       call.replies.reduce(
-        (found, reply) => found ?? place("Reply", reply.text) ?? place("Reasoning", reply.reasoning),
+        (found, reply) =>
+          found ?? place("Reply", reply.text) ?? place("Reasoning", reply.reasoning),
         place("Error", call.error),
-      ));
-    const inPrompts = calls.map((call) => place("Prompt", call.prompt) ?? place("Prompt", call.system));
+      ),
+    );
+    const inPrompts = calls.map(
+      (call) => place("Prompt", call.prompt) ?? place("Prompt", call.system),
+    );
     const among = (places, detail) => places[detail.calls?.find((call) => places[call])];
     const looks = [
       (detail) => place("Thought", detail.text),

@@ -1,11 +1,6 @@
-// The tree on screen. Only the items in view become elements; lines, and the bars that stand for
-// items when zoomed far out, are drawn on a canvas.
+// The tree on screen: what is folded, selected and in view. Only what is in view is drawn.
 
 const FOLDS_TRIED = 60;
-const KIND_WORDS = {
-  answer: "Answer", final: "Finished", expanded: "Expanded",
-  open: "Unexpanded", dropped: "Pruned", merged: "Merged",
-};
 
 class Stage {
   constructor(run, onSelect) {
@@ -150,128 +145,21 @@ class Stage {
       }
     }
     const context = freshContext(byId("lines"));
-    const view = { x: camera.x, y: camera.y, zoomX: camera.zoomX, zoom: camera.zoom, height: camera.height };
+    const view = {
+      x: camera.x,
+      y: camera.y,
+      zoomX: camera.zoomX,
+      zoom: camera.zoom,
+      height: camera.height,
+    };
     const isClose = camera.zoom >= READABLE;
-    this.drawLines(context, view, rowHeight < 4 ? linked.filter((item) => this.run.below[item]) : linked);
-    if (!isClose) this.drawBars(context, view, inView);
-    this.showCards(isClose ? inView : []);
-  }
-
-  /** An item's left and right edges and its middle height, on screen. */
-  anchors(view, item) {
-    const { left, top, width, height } = this.place(item);
-    const x = view.x + left * view.zoomX;
-    return [x, x + width * view.zoomX, Math.round(view.y + (top + height / 2) * view.zoom) + 0.5];
-  }
-
-  drawLines(context, view, items) {
-    const { run, selected } = this;
-    const stroke = (ends, colour, width) => {
-      context.beginPath();
-      for (const item of ends) {
-        if (!item) continue;
-        const [, fromX, fromY] = this.anchors(view, run.parents[item]);
-        const [toX, , y] = this.anchors(view, item);
-        const toY = Math.min(y, view.height + 20);
-        const trunk = Math.round(fromX + (toX - fromX) * 0.6) + 0.5;
-        context.moveTo(fromX, fromY);
-        if (toY > fromY) {
-          context.lineTo(trunk, fromY);
-          context.arcTo(trunk, toY, toX, toY, Math.min(7 * view.zoom, toY - fromY));
-        }
-        context.lineTo(toX, y === fromY ? y : toY);
-      }
-      Object.assign(context, { strokeStyle: colour, lineWidth: width });
-      context.stroke();
-    };
-    const isDrawn = (item) => this.layout.rows[item] !== NONE && this.moment.present[item];
-    stroke(items, palette.line, 1);
-    const followed = this.current === NONE ? selected : this.current;
-    if (followed !== NONE && isDrawn(followed)) {
-      stroke(run.lineage(followed), followed === selected ? palette.focus : palette.ink, 2);
-    }
-    if (this.moment.isEnd) stroke(run.path.filter(isDrawn), palette.accent, 3);
-  }
-
-  drawBars(context, view, items) {
-    const { run, moment } = this;
-    const height = Math.max(this.grid.card.height * view.zoom, 1);
-    const bar = (item, share, least) => {
-      const [left, right, y] = this.anchors(view, item);
-      const thickness = Math.max(height, least);
-      context.fillRect(left, y - thickness / 2, (right - left) * share, thickness);
-    };
-    // Pruned and merged items are short, so the living branches stand out.
-    const isSpent = (item) => moment.drops[item] !== NONE || item >= run.nodeCount;
-    const layers = [
-      [palette.line, 0.3, 0, isSpent],
-      [palette.line, 1, 0, (item) => !isSpent(item)],
-      [palette.warn, 1, 2, (item) => this.found.has(item)],
-      [palette.accent, 1, 5, (item) => moment.isEnd && run.onPath.has(item)],
-      [palette.focus, 1, 4, (item) => item === this.selected || item === this.current],
-    ];
-    for (const [colour, share, least, belongs] of layers) {
-      context.fillStyle = colour;
-      for (const item of items) if (belongs(item)) bar(item, share, least);
-    }
-  }
-
-  showCards(items) {
-    const { camera, run, moment } = this;
-    const layer = byId("cards");
-    // Cards are placed from a nearby origin: browsers lose precision past a few million pixels.
-    const origin = (offset) => Math.floor(-offset / camera.zoom / 8192) * 8192;
-    const [originX, originY] = [origin(camera.x), origin(camera.y)];
-    const shift = (offset, from) => Math.round(offset + from * camera.zoom);
-    layer.style.transform =
-      `translate(${shift(camera.x, originX)}px, ${shift(camera.y, originY)}px) scale(${camera.zoom})`;
-    const previous = this.cards;
-    this.cards = new Map();
-    for (const item of items) {
-      const card = previous.get(item) ?? layer.appendChild(Object.assign(make("div"), { item }));
-      previous.delete(item);
-      this.cards.set(item, card);
-      this.fillCard(card, item);
-      card.classList.toggle("path", moment.isEnd && run.onPath.has(item));
-      card.classList.toggle("found", this.found.has(item));
-      card.classList.toggle("current", item === this.current);
-      card.ariaSelected = item === this.selected;
-      const { left, top, width } = this.place(item);
-      card.style.width = `${width}px`;
-      card.style.left = `${left - originX}px`;
-      card.style.top = `${top - originY}px`;
-    }
-    for (const card of previous.values()) card.remove();
-    if (this.cards.has(this.selected)) this.element.setAttribute("aria-activedescendant", `item-${this.selected}`);
-    else this.element.removeAttribute("aria-activedescendant");
-  }
-
-  fillCard(card, item) {
-    const { run, moment } = this;
-    const kind = moment.kind(item);
-    const score = moment.score(item);
-    const foldable = run.below[item] > 0 && (moment.isEnd || moment.expanded[item] > 0);
-    const look = [kind, score, foldable, this.folded[item]].join();
-    if (card.look === look) return;
-    const words = kind === "dropped" ? `Pruned: ${run.reasons[moment.reason(item)]}` : KIND_WORDS[kind];
-    Object.assign(card, {
-      look,
-      id: `item-${item}`,
-      className: `card ${kind}`,
-      role: "treeitem",
-      title: `${run.labels[item]}\n${words}`,
-      ariaLevel: run.depths[item] + 1,
-      ariaExpanded: foldable ? !this.folded[item] : null,
-    });
-    card.style.setProperty("--score", `${score * 100}%`);
-    const count = run.below[item] < 1000 ? run.below[item] : `${Math.round(run.below[item] / 1000)}k`;
-    const parts = [
-      icon(kind),
-      Object.assign(make("span.label", run.labels[item] || "(no text)"), { dir: "auto" }),
-      run.inTrouble.has(item) && icon("trouble"),
-      score && make("span.score", score),
-      foldable && make("span.knob", this.folded[item] ? `+${count}` : "−"),
-    ];
-    card.replaceChildren(...parts.filter(Boolean));
+    drawLines(
+      this,
+      context,
+      view,
+      rowHeight < 4 ? linked.filter((item) => this.run.below[item]) : linked,
+    );
+    if (!isClose) drawBars(this, context, view, inView);
+    showCards(this, isClose ? inView : []);
   }
 }

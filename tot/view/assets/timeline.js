@@ -47,7 +47,7 @@ class Timeline {
     this.drawDepths();
     this.onStep(
       isEnd ? this.run.end : new Moment(this.run, this.step),
-      isEnd ? NONE : this.run.eventItems[this.step - 1] ?? 0,
+      isEnd ? NONE : (this.run.eventItems[this.step - 1] ?? 0),
     );
   }
 
