@@ -14,13 +14,14 @@ import subprocess
 import sys
 import time
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from random import Random
 from statistics import median
 
 import anyio
 
-from tot import FunctionModel, Request, solve
+from tot import FunctionModel, Request, solve_sync
 from tot.models.local import LocalModel
 from tot_tasks import Game24
 
@@ -65,11 +66,12 @@ def pick_at_random(request: Request) -> str:
     return random.choice(list(steps.values()))
 
 
-async def random_picks(hand: str, seeds: int) -> list[int]:
+@cache
+def random_picks(hand: str, seeds: int) -> list[int]:
     """Count the picks that the same search needs when they are random."""
     model = FunctionModel(pick_at_random)
     model.small = True
-    results = [await solve(Game24(hand), model=model, seed=seed) for seed in range(seeds)]
+    results = [solve_sync(Game24(hand), model=model, seed=seed) for seed in range(seeds)]
     if not all(result.verified for result in results):
         raise SystemExit(f"random picks ran out of budget on {hand}")
     return [result.usage.calls for result in results]
@@ -85,7 +87,7 @@ def run_trial(hand: str, seed: int, options: argparse.Namespace) -> Trial:
     if not done.stdout:
         raise SystemExit(done.stderr)
     result = json.loads(done.stdout)
-    chance = anyio.run(random_picks, hand, options.random_seeds)
+    chance = random_picks(hand, options.random_seeds)
     trial = Trial(hand, seed, result["answer"], result["usage"]["calls"], seconds, chance)
     row = f"{hand:<12} {seed:>4} {seconds:>7.0f} {trial.picks:>5} {median(chance):>13.0f}"
     print(f"{row}  {trial.answer or 'none'}", flush=True)

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import threading
+from types import SimpleNamespace
 
 import pytest
 
@@ -178,3 +179,24 @@ async def test_a_file_cut_short_is_a_clear_error(tmp_path):
     path.write_bytes(path.read_bytes()[:-5000])
     with pytest.raises(ModelError, match=r"could not load .*tiny\.gguf"):
         await LocalModel(path).complete(Request("Hello"))
+
+
+def test_a_xet_download_counts_each_byte_once():
+    from huggingface_hub.utils._xet_progress_reporting import XetDownloadProgressReporter
+
+    from tot.models.local.hub import _as_tqdm
+
+    counts = []
+    report = SimpleNamespace(
+        total_bytes=100,
+        total_bytes_completed=60,
+        total_transfer_bytes_completed=80,
+        total_bytes_completion_rate=1.0,
+        total_transfer_bytes_completion_rate=1.0,
+    )
+    bar = _as_tqdm(counts.append)
+    with XetDownloadProgressReporter(
+        reconstruction_desc="", log_level=0, tqdm_class=bar
+    ) as reporter:
+        reporter.update_progress(report)
+    assert sum(counts) == 60

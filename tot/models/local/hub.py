@@ -16,7 +16,7 @@ from tqdm import tqdm
 
 from tot.errors import ModelError
 from tot.models.local.convert import Checkpoint, Unsupported
-from tot.models.local.progress import Stopped, progress, say
+from tot.models.local.progress import Advance, Stopped, progress, say
 
 _PREFERRED = ("q4_k_m", "q4_0", "q4_k_s", "q5_k_m", "q8_0")
 _SETTINGS = ("config.json", "tokenizer.json", "tokenizer_config.json", "chat_template.jinja")
@@ -78,7 +78,7 @@ class _Installer:
         self._repository = repository
         self._target = target
         self._stop = stop
-        # A fixed name, so that the next run reuses what a killed one left.
+        # A fixed name, so that the next run clears away what a killed one left.
         self._scratch = target.with_suffix(".partial")
 
     def run(self, variant: str | None) -> None:
@@ -121,24 +121,28 @@ class _Installer:
         if not missing:
             return [Path(file.local_path) for file in files]
         with progress("Downloading", missing, self._stop) as advance:
-
-            class Bar(tqdm):  # type: ignore[misc]
-                """The hub reports only to a tqdm."""
-
-                def __init__(self, *args: Any, initial: int = 0, **options: Any) -> None:
-                    super().__init__(disable=True)
-                    advance(initial)
-
-                def update(self, n: float = 1) -> None:
-                    advance(int(n))
-
-            return [Path(self._get(name, local_dir=folder, tqdm_class=Bar)) for name in names]
+            bar = _as_tqdm(advance)
+            return [Path(self._get(name, local_dir=folder, tqdm_class=bar)) for name in names]
 
     def _get(self, name: str, **options: Any) -> Any:
-        options.setdefault("tqdm_class", _NoBar)
+        options.setdefault("tqdm_class", _as_tqdm(lambda count: None))
         return hf.hf_hub_download(self._repository, name, revision=self._revision, **options)
 
 
-class _NoBar(tqdm):  # type: ignore[misc]
-    def __init__(self, *args: Any, **options: Any) -> None:
-        super().__init__(disable=True)
+def _as_tqdm(advance: Advance) -> type:
+    """The hub reports progress only to a tqdm class."""
+
+    class Bar(tqdm):  # type: ignore[misc]
+        def __init__(self, *args: Any, initial: int = 0, **options: Any) -> None:
+            super().__init__(disable=True)
+            advance(initial)
+
+        def update(self, n: float = 1) -> None:
+            advance(int(n))
+
+        def update_transfer(self, *args: Any, **options: Any) -> None:
+            """Without this, a Xet download opens a second bar and every byte counts twice."""
+
+        set_transfer_postfix_str = update_transfer
+
+    return Bar
