@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from typing import TYPE_CHECKING, Any
@@ -14,7 +15,7 @@ import anyio.to_thread
 
 from tot.errors import ModelError
 from tot.models.cache import Cache, cache_key
-from tot.models.calls import NOT_SENT, Call, Request
+from tot.models.calls import NOT_SENT, Call, Reply, Request
 from tot.models.prices import Tariff
 from tot.models.samples import Sample, estimate_prompt, sample_keys, split_reply, usage_of
 from tot.usage import Usage
@@ -23,6 +24,11 @@ if TYPE_CHECKING:
     from tot.models.base import Model
 
 Gate = Callable[[], Awaitable[None]]
+
+meter: ContextVar[Callable[[Client, Request], Awaitable[Reply]] | None] = ContextVar(
+    "meter", default=None
+)
+"""Where set, it sends every request in place of `Model.complete`. A sweep caps its spending so."""
 
 _CHAT_TEMPLATE_TOKENS = 64
 _IMAGE_TOKENS = 4_000
@@ -193,7 +199,8 @@ class Client:
             # The slot is held until the reply is on disk, so a kill loses only calls in flight.
             async with self.model._slots:
                 call.billed = Usage(calls=1)
-                reply = await self.model.complete(request)
+                send = meter.get()
+                reply = await (send(self, request) if send else self.model.complete(request))
                 samples = split_reply(request, reply)
                 entries.update(zip(missing, map(vars, samples), strict=False))
                 call.billed = self._priced(usage_of(samples))
