@@ -59,7 +59,7 @@ def draw_hands(data: Path, count: int, seed: int) -> list[str]:
 
 def pick_at_random(request: Request) -> str:
     """Stand in for the model: every step that the grammar allows is equally likely."""
-    options = re.findall(r'"(.*?)"', request.grammar or "")
+    options: list[str] = re.findall(r'"(.*?)"', request.grammar or "")
     # A sum or product is offered in both orders, which must not double its chance.
     steps = {tuple(sorted(re.split("([+*])", option))): option for option in options}
     random = Random(repr((request.seed, request.index, request.prompt)))

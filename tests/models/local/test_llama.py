@@ -2,6 +2,7 @@
 
 import json
 import os
+import pickle
 import signal
 import subprocess
 import sys
@@ -82,6 +83,15 @@ async def test_a_prompt_too_long_costs_one_branch(model):
     with pytest.raises(ModelError, match=r"too long.*8,192") as caught:
         await text_of(model, "1" * 9000)
     assert caught.value.kind == "request"
+
+
+async def test_any_text_can_be_a_prompt(model):
+    assert await text_of(model, "{{ é 中 \udcff \0 }}", grammar='root ::= "é"') == "é"
+
+
+async def test_a_model_in_use_can_be_sent_to_a_worker(model):
+    await text_of(model, "Hello", max_tokens=1)
+    assert pickle.loads(pickle.dumps(model)).identity() == model.identity()
 
 
 async def test_a_cancelled_call_frees_the_model(model):

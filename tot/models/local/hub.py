@@ -4,6 +4,7 @@ import re
 import shutil
 import threading
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
@@ -61,7 +62,7 @@ def choose_gguf(names: Sequence[str], variant: str | None) -> str:
 
 def _acquire(
     lock: filelock.BaseFileLock, repository: str, stop: threading.Event
-) -> filelock.AcquireReturnProxy:
+) -> AbstractContextManager[object]:
     told = False
     while not stop.is_set():
         try:
@@ -132,13 +133,13 @@ class _Installer:
 def _as_tqdm(advance: Advance) -> type:
     """The hub reports progress only to a tqdm class."""
 
-    class Bar(tqdm):  # type: ignore[misc]
+    class Bar(tqdm):  # type: ignore[type-arg]
         def __init__(self, *args: Any, initial: int = 0, **options: Any) -> None:
             super().__init__(disable=True)
             advance(initial)
 
-        def update(self, n: float = 1) -> None:
-            advance(int(n))
+        def update(self, n: float | None = 1) -> None:
+            advance(int(n or 0))
 
         def update_transfer(self, *args: Any, **options: Any) -> None:
             """Without this, a Xet download opens a second bar and every byte counts twice."""

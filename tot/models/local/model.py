@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import threading
 import zlib
 from collections.abc import Callable
@@ -56,6 +57,9 @@ class LocalModel(Model):
         self.small = self._source.small if small is None else small
         self._http: dict[int, httpx.AsyncClient] = {}
 
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_http": {}}
+
     def identity(self) -> dict[str, Any]:
         """Return what names the weights, wherever they are kept."""
         return {"endpoint": "embedded", "model": self._source.identity}
@@ -79,8 +83,10 @@ class LocalModel(Model):
             self._http.setdefault(loop, await _in_thread(self._connect))
         import httpx
 
+        # A prompt made from a file name can hold half a surrogate pair, which UTF-8 cannot.
+        body = json.dumps(_body(request), ensure_ascii=False).encode(errors="replace")
         try:
-            response = await self._http[loop].post("/v1/chat/completions", json=_body(request))
+            response = await self._http[loop].post("/v1/chat/completions", content=body)
         except httpx.TransportError as error:
             raise ModelError(f"{self.name} stopped answering: {error!r}") from None
         if response.is_error:

@@ -63,7 +63,7 @@ def connect(path: Path) -> httpx.AsyncClient:
     # HTTP and not the binding's blocking calls, because hanging up is what stops a generation.
     return httpx.AsyncClient(
         base_url=loaded.url,
-        headers={"Authorization": f"Bearer {loaded.key}"},
+        headers={"Authorization": f"Bearer {loaded.key}", "Content-Type": "application/json"},
         timeout=None,
         trust_env=False,  # prompts must not go through a proxy
     )
