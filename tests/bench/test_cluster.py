@@ -1,0 +1,158 @@
+"""Real worker processes, on loopback, each with a cache folder of its own."""
+
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import anyio
+import distributed
+import pytest
+
+from tests.bench.sums import PRICE, Doubling, model, outcomes, problems, reply
+from tot import InputError, ModelError, Thought
+from tot.bench import Sweep, read_trials
+
+LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "dashboard": False}
+WORKER = f"""
+import asyncio, sys, distributed
+async def main():
+    async with distributed.Worker(sys.argv[1], nthreads=1, memory_limit=0, **{LOOPBACK}) as worker:
+        await worker.finished()
+asyncio.run(main())
+"""
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("workers")
+    with distributed.LocalCluster(
+        n_workers=0, host="127.0.0.1", scheduler_kwargs=LOOPBACK, dashboard_address="127.0.0.1:0"
+    ) as scheduler:
+        command = [sys.executable, "-c", WORKER, scheduler.scheduler_address]
+        env = {**os.environ, "PYTHONPATH": str(Path(__file__).parents[2])}
+        workers = [
+            subprocess.Popen(command, cwd=folder, env={**env, "TOT_CACHE_DIR": f"cache{n}"})
+            for n in range(2)
+        ]
+        try:
+            scheduler.wait_for_workers(2, timeout=120)
+            yield scheduler
+            assert not list(folder.glob("cache*"))
+        finally:
+            for worker in workers:
+                worker.kill()
+                worker.wait()
+
+
+class Located(Doubling):
+    """Its answer tells which process ran its tool."""
+
+    def task(self, input):
+        async def where():
+            return os.getpid()
+
+        async def step(state, ctx):
+            return [Thought(str(await ctx.remember(["pid", input], where)), 1)]
+
+        return super().task(input).replace(depth=1, generator=step)
+
+
+async def test_tools_run_on_workers_and_their_results_come_home(cluster, tmp_path):
+    cached = model(cache_dir=tmp_path / "cache")
+    await Sweep(Located(), ["bfs"], model=cached, folder=tmp_path / "a").run(
+        scheduler=cluster.scheduler_address
+    )
+    places = {trial.answer for trial in read_trials(tmp_path / "a")}
+    assert len(places) == 2 and str(os.getpid()) not in places
+    await Sweep(Located(), ["bfs"], model=cached, folder=tmp_path / "b").run()
+    await Sweep(Located(), ["bfs"], model=cached, folder=tmp_path / "c").run(
+        scheduler=cluster.scheduler_address
+    )
+    assert outcomes(tmp_path / "a") == outcomes(tmp_path / "b") == outcomes(tmp_path / "c")
+
+
+async def test_the_limits_hold_across_workers(cluster, tmp_path):
+    in_flight, seen = set(), []
+
+    async def slow(request):
+        in_flight.add(request.prompt)
+        seen.append(len(in_flight))
+        await anyio.sleep(0.05)
+        in_flight.remove(request.prompt)
+        return reply(request.prompt)
+
+    limited = model(slow, concurrency=3)
+    sweep = Sweep(Doubling(), ["bfs"], model=limited, folder=tmp_path, problems=problems(60))
+    report = await sweep.run(scheduler=cluster.scheduler_address, max_cost=0.4, jobs=12)
+    assert 1 < max(seen) <= 3
+    assert 0.3 < report.billed.cost == pytest.approx(0.005 * len(seen), rel=0.2)
+    assert report.billed.cost <= 0.4 and report.billed.calls == len(seen)
+    assert report.missing and not report.rows[0].errors
+
+
+async def test_a_fatal_error_comes_back_as_itself(cluster, tmp_path):
+    def refuse(request):
+        raise ModelError("bad key")
+
+    with pytest.raises(ModelError, match=r"^bad key$"):
+        await Sweep(Doubling(), ["io"], model=model(refuse), folder=tmp_path).run(
+            scheduler=cluster.scheduler_address
+        )
+
+
+async def test_an_interrupted_sweep_leaves_nothing_on_the_cluster(cluster, tmp_path):
+    async def interrupt(request):
+        scope.cancel()
+        await anyio.sleep_forever()
+
+    sweep = Sweep(Doubling(), ["io"], model=model(interrupt), folder=tmp_path)
+    with anyio.CancelScope() as scope:
+        await sweep.run(scheduler=cluster.scheduler_address, jobs=1)
+    assert scope.cancelled_caught
+    with anyio.fail_after(60):
+        while cluster.scheduler.extensions["queues"].queues:
+            await anyio.sleep(0.05)
+
+
+async def test_a_bad_address(tmp_path):
+    with pytest.raises(InputError, match="cannot reach a Dask scheduler"):
+        await Sweep(Doubling(), ["io"], model=model(), folder=tmp_path).run(
+            scheduler="x://127.0.0.1"
+        )
+
+
+class Signed(Doubling):
+    """It leaves the id of the process that poses one problem, for the test to kill."""
+
+    folder: Path
+
+    def task(self, input):
+        if input == 5:
+            (self.folder / "pid").write_text(str(os.getpid()))
+        return super().task(input)
+
+
+async def test_equal_results_with_a_worker_killed(cluster, tmp_path, server):
+    killed = []
+
+    def kill_once(prompt, choice):
+        if prompt == "Step 1 of 5" and not killed:
+            killed.append(int((tmp_path / "pid").read_text()))
+            assert killed[0] != os.getpid()
+            os.kill(killed[0], signal.SIGKILL)
+        return reply(prompt)
+
+    def sweep(name, cache):
+        paid = server.model(price=PRICE, cache_dir=tmp_path / cache)
+        methods = ["self_consistency k=3", "bfs"]
+        return Sweep(Signed(folder=tmp_path), methods, model=paid, folder=tmp_path / name)
+
+    server.reply = kill_once
+    on_dask = await sweep("dask", "cache").run(scheduler=cluster.scheduler_address)
+    assert killed and on_dask.billed.calls == len(server.requests) == 24
+    assert (await sweep("rerun", "cache").run()).billed.calls == 0
+    assert (await sweep("local", "other").run()).billed.calls == 24
+    assert outcomes(tmp_path / "dask") == outcomes(tmp_path / "local")
+    assert len(outcomes(tmp_path / "dask")) == 16

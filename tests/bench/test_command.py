@@ -1,0 +1,144 @@
+import json
+import subprocess
+import sys
+import threading
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.bench import sums
+from tests.players import perfect_game24
+from tot import InputError
+from tot.bench import Method, read_trials
+from tot.cli import main
+
+DOUBLING = f"{sums.__file__}:Doubling"
+
+
+@pytest.fixture
+def bench(server, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+    monkeypatch.setenv("TOT_MODEL", "scripted")
+    server.reply = sums.reply
+
+    def run(*arguments):
+        status = main(["bench", *arguments])
+        return status, *capsys.readouterr()
+
+    return run
+
+
+def test_a_first_sweep_needs_no_file(bench, server, tmp_path):
+    server.reply = lambda p, _: "Answer: 1 + 1" if "Answer:" in p else perfect_game24(p)
+    status, out, err = bench("game24", "--limit", "3", "--price", "1,2")
+    assert status == 0
+    assert [line.split()[:3] for line in out.splitlines()[2:5]] == [
+        ["io", "3", "0.0"],
+        ["cot", "3", "0.0"],
+        ["default", "3", "100.0"],
+    ]
+    assert out.count("Really billed") == 1 and "9 trials on scripted" in err
+    written = {path.name for path in (tmp_path / "tot-bench" / "game24").iterdir()}
+    assert written >= {"trials.jsonl", "summary.csv", "plot.png"}
+    assert bench("--report", "tot-bench/game24")[1] == out
+
+
+def test_flags_and_toml_give_the_same_grid(bench, server, tmp_path):
+    (tmp_path / "sweeps").mkdir()
+    (tmp_path / "sweeps" / "hands.txt").write_text("1 1 4 6\n2 3 4 6\n4 9 10 13\n1 2 3 4\n")
+    (tmp_path / "sweeps" / "a.toml").write_text(
+        """
+        task = "game24"
+        file = "hands.txt"
+        range = [1, 4]
+        seeds = 2
+        target = 10
+        max-calls = 7
+        offline = false
+        methods = ["io", "best_of_k k=2", {name = "bfs", verdicts = 3}]
+        set = {b = [1, 5]}
+        """
+    )
+    from_toml = bench("sweeps/a.toml", "--dry-run", "--json")[1]
+    flags = "game24 --file sweeps/hands.txt --range 1:4 --seeds 2 --max-calls 7 -b 1,5 --dry-run"
+    methods = ("-m", "io,best_of_k k=2", "-m", "bfs verdicts=3")
+    assert bench(*flags.split(), *methods, "--json")[1] == from_toml
+    assert (json.loads(from_toml)["trials"], json.loads(from_toml)["most_calls"]) == (24, 102)
+    assert (
+        bench("sweeps/a.toml", "--dry-run", "--seeds", "1")[1].split("Total")[1].split()[0] == "12"
+    )
+    assert not server.requests and not (tmp_path / "tot-bench").exists()
+
+
+@pytest.mark.parametrize(
+    ("toml", "message"),
+    [
+        ("seeds = 2", "must name a task"),
+        ('task = "game24"\nseed_count = 2', "unknown key 'seed_count'"),
+        ('task = "game24"\nseeds = ', "a.toml: Invalid value"),
+        ('task = "game24"\nmethods = [3]', "a method is text"),
+        ('task = "game24"\nseeds = 0', "1 or more"),
+        ('task = "game24"\nplot = "a.gif"', ".png or .svg"),
+        ('task = "game24"\nfile = "a.toml"', "line 1"),
+        ('task = "game24"\nrange = "5:2"', "no problems"),
+        ('task = "game24"\nmax_cost = 1', "needs a price"),
+        ('task = "game24"\nout = "a.toml"', "cannot keep trials"),
+    ],
+)
+def test_mistakes(bench, server, tmp_path, toml, message):
+    (tmp_path / "a.toml").write_text(toml)
+    status, _, err = bench("a.toml")
+    assert (status, server.requests) == (2, [])
+    assert message in err
+
+
+def test_the_cap_has_its_own_status(bench):
+    status, out, _ = bench(DOUBLING, "--price", "1000,2000", "--max-cost", "0", "--json")
+    assert (status, json.loads(out)["missing"]) == (1, 24)
+
+
+def test_editing_the_task_runs_its_trials_again(bench, tmp_path):
+    source = "from tests.bench.sums import Doubling\ndef pose(n): return Doubling().task(n)\n"
+    (tmp_path / "problems.csv").write_text("problem,answer\n1,2\n")
+    arguments = ("mine.py:pose", "--file", "problems.csv", "-m", "bfs", "--json")
+    for edit, to_run in (("", 1), ("", 0), ("# edited", 1)):
+        (tmp_path / "mine.py").write_text(source + edit)
+        assert json.loads(bench(*arguments, "--dry-run")[1])["trials"] == to_run
+        assert json.loads(bench(*arguments)[1])["rows"][0]["accuracy"]["value"] == 1
+
+
+def test_kill_and_rerun(bench, server, tmp_path):
+    arguments = [DOUBLING, "-m", "io,bfs", "--seeds", "3", "--concurrency", "4", "-q"]
+    reached, killed = threading.Event(), threading.Event()
+
+    def stall_once(prompt, choice):
+        if len(server.requests) >= 40:
+            reached.set()
+            killed.wait(60)
+        return sums.reply(prompt)
+
+    server.reply = stall_once
+    start = "import sys; from tot.cli import main; main(sys.argv[1:])"
+    with subprocess.Popen([sys.executable, "-c", start, "bench", *arguments, "-o", "a"]) as process:
+        try:
+            assert reached.wait(120)
+        finally:
+            process.kill()
+    killed.set()
+    finished = list(read_trials(tmp_path / "a"))
+    assert 10 < len(finished) < 48
+    assert bench(*arguments, "-o", "a")[0] == 0
+    assert 72 < len(server.requests) <= 72 + 4
+    assert list(read_trials(tmp_path / "a"))[: len(finished)] == finished
+    assert bench(*arguments, "-o", "b", "--cache-dir", "other")[0] == 0
+    assert sums.outcomes(tmp_path / "a") == sums.outcomes(tmp_path / "b")
+
+
+@given(st.lists(st.sampled_from([*"=,: '\"\\-1b", "bfs", "label", "name", "self"])).map("".join))
+def test_any_method_text_is_read_or_refused(text):
+    try:
+        assert Method.parse(text).name == "bfs"
+    except InputError as error:
+        assert "method" in str(error) or "setting" in str(error)

@@ -1,0 +1,150 @@
+"""Running trials on Dask.
+
+Workers search, run tools and grade. Their calls come back to this process, which alone holds the
+key, the cache, the limits and the purse. So those work as they do without Dask, and a worker that
+dies takes nothing with it: Dask starts its trials again, and they find their replies here.
+"""
+
+import sys
+import uuid
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from typing import Any
+
+import anyio
+
+from tot.bench.fingerprint import is_installed_task, own_classes
+from tot.bench.job import Cast, Job
+from tot.bench.methods import Arm
+from tot.bench.trials import Trial
+from tot.errors import InputError, ModelError, missing_extra
+from tot.models.calls import Call, Reply
+from tot.models.client import Client
+
+try:
+    import cloudpickle
+    import distributed
+except ModuleNotFoundError:
+    raise InputError(missing_extra("dask", "A scheduler")) from None
+
+from tot.bench.relay import Kind, Likeness, Mailbox, run_trial
+
+_SECONDS_TO_CONNECT = 10
+
+
+@asynccontextmanager
+async def connect(address: str, arms: Sequence[Arm]) -> AsyncIterator["Cluster"]:
+    """Connect to a scheduler."""
+    # Workers have the installed tasks. The user's own files travel with each job.
+    own = {
+        kind.__module__ for arm in arms for kind in own_classes(arm) if not is_installed_task(kind)
+    }
+    own.update(name for name in sys.modules if name.startswith("_tot_task_"))
+    for name in own & sys.modules.keys():
+        cloudpickle.register_pickle_by_value(sys.modules[name])
+    client: Any = distributed.Client(  # type: ignore[no-untyped-call]
+        address, asynchronous=True, set_as_default=False, timeout=_SECONDS_TO_CONNECT
+    )
+    try:
+        try:
+            await client
+        except (OSError, ValueError) as error:
+            raise InputError(f"cannot reach a Dask scheduler at {address}: {error}") from None
+        yield Cluster(client)
+    finally:
+        with anyio.CancelScope(shield=True):
+            await client.close()
+
+
+class Cluster:
+    """The workers of one scheduler."""
+
+    def __init__(self, client: Any) -> None:
+        self._client = client
+
+    async def run(self, job: Job, cast: Cast) -> Trial:
+        """Have a worker run `job`, and answer its calls."""
+        try:
+            parcel = cloudpickle.dumps((job, [Likeness.of(model) for model in cast]))
+        except Exception as error:
+            raise InputError(f"this task cannot be sent to workers: {error}") from error
+        desk = _Desk(self._client, cast)
+        try:
+            trial = await desk.serve(parcel)
+        except distributed.KilledWorker as error:
+            return job.failure(error)
+        except ModelError:
+            raise
+        except (ImportError, AttributeError) as error:
+            raise InputError(
+                f"a worker cannot load this task: {error}. Install tot, and all that the task "
+                "imports, on every worker."
+            ) from error
+        except Exception as error:
+            raise ModelError(f"Dask failed: {error!r}. The same command goes on.") from error
+        return trial.model_copy(update={"warm": desk.warm})
+
+
+class _Desk:
+    """Answers the questions of one trial, in however many attempts Dask makes at it."""
+
+    def __init__(self, client: Any, cast: Cast) -> None:
+        self.warm = False
+        self._client = client
+        self._cast = cast
+
+    async def serve(self, parcel: bytes) -> Trial:
+        name = f"tot-trial-{uuid.uuid4().hex}"
+        try:
+            async with AsyncExitStack() as exits:
+                questions = await exits.enter_async_context(Mailbox(self._client, name))
+                future = self._client.submit(run_trial, parcel, name, key=name)
+                exits.callback(future.release)
+                boxes: dict[str, Mailbox] = {}
+
+                async def await_end() -> None:
+                    with suppress(Exception):  # it is raised below
+                        await future
+                    await questions.end()
+
+                async with anyio.create_task_group() as group:
+                    group.start_soon(await_end)
+                    async for box, *question in questions:
+                        if box not in boxes:
+                            boxes[box] = await exits.enter_async_context(Mailbox(self._client, box))
+                        group.start_soon(self._reply, boxes[box], *question)
+                    group.cancel_scope.cancel()  # calls that the search no longer wants
+                trial: Trial = await future
+        except ExceptionGroup as errors:
+            raise errors.exceptions[0] from None
+        return trial
+
+    async def _reply(self, box: Mailbox, ticket: int, role: int, kind: Kind, subject: Any) -> None:
+        try:
+            answer = await self._answer(self._cast[role]._client, kind, subject)
+        except Exception as error:
+            answer = error
+        with anyio.CancelScope(shield=True):
+            await box.put((ticket, answer))
+
+    async def _answer(self, client: Client, kind: Kind, subject: Any) -> object:
+        if kind == "complete":
+            call = Call(purpose="generate", model=client.model.name, request=subject)
+            await client.answer(call, _at_once)
+            self.warm |= call.cached
+            return Reply(call.completions, usage=call.usage, cost=call.usage.cost, notes=call.notes)
+
+        async def result() -> Any:
+            if kind == "recall":
+                raise LookupError
+            return subject[1]
+
+        if kind == "keep":
+            return await client.remember(subject[0], result, _at_once)
+        with suppress(LookupError):
+            return [await client.remember(subject, result, _at_once)]
+        return []
+
+
+async def _at_once() -> None:
+    pass

@@ -1,0 +1,84 @@
+"""A sweep written down in TOML. Its keys are the flags of `tot bench`."""
+
+import json
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from tot.bench.methods import Method
+from tot.errors import InputError
+from tot.reading import read_text
+
+_PATHS = ("file", "out", "csv", "plot", "cache_dir")
+_SWITCHES = ("offline", "dry_run", "json", "quiet")  # off unless named, so they have no --no- form
+
+
+@dataclass(frozen=True)
+class Config:
+    """What a file says.
+
+    Attributes:
+        task: The task's name, or `file.py:name`.
+        methods: From `methods`, each as text or as a table with a `name`.
+        settings: From the table `set`.
+        flags: Every other key, as it would be typed.
+    """
+
+    task: str
+    methods: list[Method]
+    settings: dict[str, Any]
+    flags: list[str]
+
+
+def read_config(path: Path) -> Config:
+    """Read a file. Paths in it start from its own folder."""
+    text = read_text(path)
+    try:
+        values = _underscored(tomllib.loads(text))
+        task, settings = values.pop("task", None), values.pop("set", {})
+        if not isinstance(task, str):
+            raise InputError('it must name a task, as in task = "game24"')
+        if not isinstance(settings, dict):
+            raise InputError("set must be a table, as in set = {b = [1, 5]}")
+        methods = [*_listed(values.pop("methods", [])), *_listed(values.pop("method", []))]
+        for key in values.keys() & _PATHS:
+            values[key] = str(path.parent / Path(str(values[key])).expanduser())
+        return Config(
+            task=str(path.parent / Path(task).expanduser()) if ".py:" in task else task,
+            methods=list(map(_method, methods)),
+            settings=_underscored(settings),
+            flags=[flag for key, value in values.items() for flag in _flags(key, value)],
+        )
+    except (tomllib.TOMLDecodeError, InputError) as error:
+        raise InputError(f"{path}: {error}") from None
+    except RecursionError:
+        raise InputError(f"{path}: its values are nested too deeply") from None
+
+
+def _method(value: object) -> Method:
+    if isinstance(value, str):
+        return Method.parse(value)
+    if not isinstance(value, dict) or not isinstance(name := value.pop("name", None), str):
+        raise InputError(f'a method is text or a table with a name, such as "bfs b=5", not {value}')
+    return Method(name, label=str(value.pop("label", "")), **_underscored(value))
+
+
+def _flags(key: str, value: object) -> list[str]:
+    name = key.replace("_", "-")
+    if isinstance(value, bool):
+        is_default = value if key == "cache" else not value and key in _SWITCHES
+        return [] if is_default else [f"--{name}" if value else f"--no-{name}"]
+    if isinstance(value, list):
+        value = (":" if key == "range" else ",").join(map(str, value))
+    elif isinstance(value, dict):
+        value = json.dumps(value, default=str)
+    return [f"-{name}={value}" if len(name) == 1 else f"--{name}={value}"]
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def _underscored(table: dict[str, Any]) -> dict[str, Any]:
+    return {key.replace("-", "_"): value for key, value in table.items()}

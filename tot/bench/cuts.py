@@ -1,0 +1,69 @@
+"""From the authors' large files to the parts that the replays read.
+
+Each function takes a file's text and the problems of its data set, by id.
+"""
+
+import ast
+import json
+from collections.abc import Callable, Mapping
+from itertools import islice
+from typing import Any, TypeAlias
+
+Problems: TypeAlias = Mapping[str, Any]
+
+_SCIENCEQA_PROBLEMS = 100
+
+
+def _whole(text: str, _: Problems) -> Any:
+    return json.loads(text)
+
+
+def _codex_programs(text: str, problems: Problems) -> Any:
+    rows = map(json.loads, filter(None, text.split("\n")))
+    return [row for row in rows if row["id"] in problems]
+
+
+def _tabmwp_solutions(text: str, problems: Problems) -> Any:
+    results = json.loads(text)["results"]
+    return {
+        id: {"output": _lines(results[id]["output"]), "correct": results[id]["true_false"]}
+        for id in problems
+    }
+
+
+def _first_test_problems(text: str, _: Problems) -> Any:
+    tests = (item for item in json.loads(text).items() if item[1]["split"] == "test")
+    return {
+        id: {name: value for name, value in problem.items() if name not in ("lecture", "solution")}
+        for id, problem in islice(tests, _SCIENCEQA_PROBLEMS)
+    }
+
+
+def _scienceqa_solutions(text: str, problems: Problems) -> Any:
+    run = json.loads(text)
+    return {
+        id: {"output": _lines(run["outputs"][id]), "choice": run["results"][id]} for id in problems
+    }
+
+
+def _picture_texts(text: str, problems: Problems) -> Any:
+    texts = json.loads(text)["texts"]  # Python literals: (box, words, confidence) for each find
+    return {
+        id: [words for _, words, _ in ast.literal_eval(texts[id])]
+        for id, problem in problems.items()
+        if problem["image"]
+    }
+
+
+def _lines(output: str) -> str:
+    return output.replace("\\n", "\n")  # the recordings spell their line ends out
+
+
+CUTS: dict[str, Callable[[str, Problems], Any]] = {
+    "whole": _whole,
+    "codex_programs": _codex_programs,
+    "tabmwp_solutions": _tabmwp_solutions,
+    "first_test_problems": _first_test_problems,
+    "scienceqa_solutions": _scienceqa_solutions,
+    "picture_texts": _picture_texts,
+}

@@ -1,0 +1,76 @@
+"""Hashes of all that decides a trial's outcome, so that a rerun never keeps a stale one."""
+
+import hashlib
+import inspect
+import sys
+from collections.abc import Sequence
+from functools import cache
+from importlib.metadata import entry_points, version
+from pathlib import Path
+
+from pydantic_core import to_json
+
+from tot.bench.methods import Arm
+from tot.domain import Problem
+from tot.models.base import Model
+
+
+def digest(*parts: object) -> str:
+    """Hash JSON values, data classes and pydantic models."""
+    return hashlib.sha256(to_json(parts, fallback=_describe, bytes_mode="hex")).hexdigest()[:24]
+
+
+def problem_print(problem: Problem) -> str:
+    """Hash what a problem asks and expects, but not its place in a file."""
+    return digest(problem.input, problem.expected)
+
+
+def arm_print(arm: Arm, models: Sequence[Model], revision: str) -> str:
+    """Hash an arm's settings, its task's source code, and the models that it uses."""
+    code = own_classes(arm)
+    return digest(
+        version("tot-search"),
+        revision,
+        [(kind.__qualname__, _source(kind)) for kind in code],
+        dict(arm.domain),
+        _describe(arm.name),
+        sorted(arm.options.items()),
+        sorted(arm.limits.items()),
+        [(each.identity(), each.temperature, each.max_tokens, each.price) for each in models],
+    )
+
+
+def own_classes(arm: Arm) -> list[type]:
+    """Return the classes behind an arm's domain and strategy, but for this library's."""
+    kinds = (*type(arm.domain).__mro__, *type(arm.name).__mro__)
+    ours = ("tot", "pydantic", "builtins", "abc", "typing")
+    return [kind for kind in kinds if kind.__module__.partition(".")[0] not in ours]
+
+
+@cache
+def is_installed_task(kind: type) -> bool:
+    """Tell whether a class belongs to a package that offers tasks through entry points."""
+    packages = {point.module.partition(".")[0] for point in entry_points(group="tot.tasks")}
+    return kind.__module__.partition(".")[0] in packages
+
+
+def _source(kind: type) -> list[str]:
+    """Read a class's file or, for an installed task, all of its folder."""
+    name = getattr(sys.modules.get(kind.__module__), "__file__", None)
+    if name is None or not (path := Path(name)).is_file():
+        # A notebook has no file, but it keeps the text of each function.
+        return [_describe(member) for member in vars(kind).values() if inspect.isfunction(member)]
+    files = sorted(path.parent.rglob("*.py")) if is_installed_task(kind) else [path]
+    return [file.read_text(encoding="utf-8", errors="replace") for file in files]
+
+
+def _describe(value: object) -> str:
+    """Stand in for a value that JSON cannot hold, without its address in memory."""
+    if inspect.isfunction(value):
+        try:
+            return inspect.getsource(value)
+        except OSError:
+            return value.__qualname__
+    if type(value).__repr__ is object.__repr__:
+        return digest(type(value).__qualname__, getattr(value, "__dict__", None))
+    return repr(value)

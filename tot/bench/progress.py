@@ -1,0 +1,56 @@
+"""A sweep's progress, on stderr."""
+
+import math
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
+
+from tot.bench.report import Tallies
+from tot.bench.spend import Purse
+from tot.usage import format_dollars
+
+_SECONDS_A_FRAME = 0.2
+_SECONDS_A_LOG_LINE = 30
+
+
+@contextmanager
+def show_progress(total: int, tallies: Tallies, purse: Purse) -> Iterator[None]:
+    """Show a bar with the spend so far; where stderr is a log, a line now and then."""
+    console = Console(stderr=True, highlight=False)
+    columns = BarColumn(24), MofNCompleteColumn(), TimeRemainingColumn(), "{task.description}"
+    bar = Progress(
+        *columns,
+        console=console,
+        transient=True,
+        auto_refresh=False,
+        speed_estimate_period=600,
+        disable=not console.is_terminal,
+    )
+    line = bar.add_task("", total=total, completed=tallies.count)
+    finished = threading.Event()
+
+    def show() -> None:
+        cap = f" of {format_dollars(purse.cap)}" if purse.cap < math.inf else ""
+        errors = f"; {tallies.errors:,} failed" if tallies.errors else ""
+        status = f"billed {purse.spent.billed}{cap}{errors}"
+        if console.is_terminal:
+            bar.update(line, completed=tallies.count, description=status, refresh=True)
+        else:
+            console.print(f"{tallies.count:,}/{total:,} trials; {status}", soft_wrap=True)
+
+    def keep_showing() -> None:
+        while not finished.wait(_SECONDS_A_FRAME if console.is_terminal else _SECONDS_A_LOG_LINE):
+            show()
+
+    painter = threading.Thread(target=keep_showing, daemon=True)
+    with bar:
+        show()
+        painter.start()
+        try:
+            yield
+        finally:
+            finished.set()
+            painter.join()

@@ -1,0 +1,168 @@
+"""A report as text and as CSV."""
+
+from __future__ import annotations
+
+import csv
+import math
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from rich.cells import cell_len
+
+from tot.bench.stats import Estimate
+from tot.text import printable
+from tot.usage import format_dollars, plural
+
+if TYPE_CHECKING:
+    from tot.bench.report import Report, Row
+
+_NOTHING = "-"
+_ALWAYS = ("Trials", "Errors")
+
+
+def as_text(report: Report, width: float = math.inf) -> str:
+    """Write the table, in several parts if it is wider than `width`, and what follows from it."""
+    columns = [
+        [
+            heading,
+            *(cell(row) if row.trials or heading in _ALWAYS else _NOTHING for row in report.rows),
+        ]
+        for heading, cell in _columns(report).items()
+    ]
+    labels = ["Method", *(row.method for row in report.rows)]
+    parts = [lay_out(labels, columns, width)] if report.rows else []
+    if steps := sorted({step for row in report.rows for step in row.failed_steps}):
+        rows = [row for row in report.rows if row.failed_steps]
+        counts = [[f"Step {s}", *(str(row.failed_steps.get(s, 0)) for row in rows)] for s in steps]
+        parts.append(lay_out(["Searches lost at", *(row.method for row in rows)], counts, width))
+    return "\n\n".join([*parts, printable("\n".join(_findings(report)))])
+
+
+def lay_out(labels: Sequence[str], columns: Sequence[Sequence[str]], width: float) -> str:
+    """Align columns, whose first cells are headings. No figure is ever cut to fit."""
+    first, *rest = (_pad(cells, left=cells is labels) for cells in (labels, *columns))
+    blocks = [first]
+    for cells in rest:
+        if blocks[-1] is not first and cell_len(f"{blocks[-1][0]}  {cells[0]}") > width:
+            blocks.append(first)
+        blocks[-1] = [f"{line}  {cell}" for line, cell in zip(blocks[-1], cells, strict=True)]
+    return "\n\n".join("\n".join(line.rstrip() for line in block) for block in blocks)
+
+
+def _pad(cells: Sequence[str], *, left: bool) -> list[str]:
+    heading, *body = (" ".join(printable(cell).split()) for cell in cells)
+    size = max(map(cell_len, [heading, *body]))
+    spaced = ((cell, " " * (size - cell_len(cell))) for cell in (heading, "-" * size, *body))
+    return [cell + space if left else space + cell for cell, space in spaced]
+
+
+def _columns(report: Report) -> dict[str, Callable[[Row], str]]:
+    columns: dict[str, Callable[[Row], str]] = {
+        "Trials": lambda row: f"{row.trials:,}",
+        "Solved % (95%)": lambda row: _interval(row.accuracy, ".1f", ".0f", "-"),
+        "Any right %": lambda row: f"{100 * row.any_correct:.1f}",
+    }
+    if len(report.rows) > 1:
+        columns[f"vs {report.baseline}"] = lambda row: _points(row.difference)
+    for name in _score_names(report):
+        columns[f"{name} (mean)"] = partial(_score, name)
+    columns["Calls"] = lambda row: f"{row.calls:,.1f}"
+    columns["Tokens"] = lambda row: f"{'~' * row.estimated}{row.tokens:,.0f}"
+    if any(row.cost for row in report.rows):
+        columns["Cost"] = lambda row: _dollars(row.cost)
+        columns["Per solved"] = lambda row: _dollars(row.cost_per_solved if row.cost != 0 else 0)
+    columns["Seconds"] = lambda row: f"{row.seconds:,.2f}{'*' * row.warm}"
+    columns["Unparsed"] = lambda row: f"{row.unparsed:,}"
+    columns["Errors"] = lambda row: f"{row.errors:,}"
+    return columns
+
+
+def _findings(report: Report) -> Iterator[str]:
+    best, choice = report.best, report.choice
+    if best is None:
+        yield "No trial has been graded."
+    elif choice is None:
+        yield "No method solved any problem."
+    elif len(report.rows) > 1:
+        yield f"Cheapest method not measurably worse than the best: {choice.method}"
+        if choice is not best:
+            yield (
+                f"  It is {_points(report.shortfall)} points from the best, {best.method}. "
+                "More problems narrow that range."
+            )
+    if report.rows:
+        yield "Calls, tokens and cost are per problem, as if nothing had been cached."
+    if any(row.warm for row in report.rows):
+        yield "* Some replies came from the cache, so a first run takes longer."
+    if any(row.estimated for row in report.rows):
+        yield "~ Some token counts are estimates: of cancelled calls, or the server gave none."
+    for row in report.rows:
+        if row.failed_calls:
+            yield f"{row.method}: {plural(row.failed_calls, 'call')} failed, each costing a branch."
+        if row.errors:
+            yield (
+                f"{row.method}: {plural(row.errors, 'trial')} failed and did not count; a rerun "
+                f"tries again. The first: {row.first_error!s:.300}"
+            )
+    if report.billed is not None:
+        more = f", and at most {format_dollars(report.unsure)} for calls that were cut off"
+        yield f"Really billed in this folder: {report.billed}{more if report.unsure else ''}."
+    if report.missing:
+        yield f"The cap left {plural(report.missing, 'trial')} undone. Raise it to go on."
+
+
+def _interval(estimate: Estimate | None, middle: str, ends: str, between: str) -> str:
+    if estimate is None:
+        return _NOTHING
+    value, low, high = (100 * each for each in estimate)
+    return f"{value:{middle}} ({low:{ends}}{between}{high:{ends}})"
+
+
+def _points(estimate: Estimate | None) -> str:
+    return _interval(estimate, "+z.1f", "+z.0f", " to ")
+
+
+def _dollars(amount: float | None) -> str:
+    return _NOTHING if amount is None else format_dollars(amount)
+
+
+def _score(name: str, row: Row) -> str:
+    return f"{row.scores[name]:,.3f}" if name in row.scores else _NOTHING
+
+
+def _score_names(report: Report) -> list[str]:
+    return list(dict.fromkeys(name for row in report.rows for name in row.scores))
+
+
+def write_csv(report: Report, path: Path) -> None:
+    """Write one line for each method. Shares run from 0 to 1, and an unknown is an empty cell."""
+    steps = sorted({step for row in report.rows for step in row.failed_steps})
+    records = []
+    for row in report.rows:
+        record: dict[str, Any] = {}
+        for name, value in vars(row).items():
+            if name in ("accuracy", "difference"):
+                names = name, f"{name}_low", f"{name}_high"
+                record.update(zip(names, value or (None, None, None), strict=True))
+            elif name == "scores":
+                record.update({f"score_{each}": value.get(each) for each in _score_names(report)})
+            elif name == "failed_steps":
+                record.update({f"failed_at_step_{step}": value.get(step, 0) for step in steps})
+            else:
+                record[name] = value if row.trials or not isinstance(value, float) else None
+        records.append(record)
+    with path.open("w", encoding="utf-8", newline="") as file:
+        lines = [*records[:1], *(record.values() for record in records)]
+        csv.writer(file).writerows(map(_cell, line) for line in lines)
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, float):
+        return f"{value:z.8g}"
+    if not isinstance(value, str):
+        return value
+    text = printable(value)
+    # A spreadsheet would run such a cell as a formula.
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
