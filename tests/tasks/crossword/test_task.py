@@ -1,3 +1,4 @@
+import asyncio
 import random
 from collections import Counter
 
@@ -76,18 +77,19 @@ async def test_word_orders_merge_and_each_pattern_is_judged_once(strategy):
 
 
 async def test_a_states_clues_are_judged_at_once():
-    running = peak = 0
+    together = asyncio.Barrier(6)  # the second word, and the five that cross both
+    arrivals = []
 
     async def reply(request):
-        nonlocal running, peak
-        running += 1
-        peak = max(peak, running)
-        await anyio.sleep(0.01)
-        running -= 1
-        return "maybe" if "Cells:" in request.prompt else "h1. heart (high)\nh2. ember (high)"
+        if "Cells:" not in request.prompt:
+            return "h1. heart (high)\nh2. ember (high)"
+        if "H E A R T" not in request.prompt:
+            arrivals.append(await together.wait())
+        return "maybe"
 
-    await solve(Crossword(CLUES, samples=1), model=FunctionModel(reply))
-    assert peak == 6  # the new word, and the five that cross both
+    with anyio.fail_after(60):
+        await solve(Crossword(CLUES, samples=1), model=FunctionModel(reply))
+    assert len(arrivals) == 6
 
 
 async def test_the_tree_does_not_depend_on_timing():
