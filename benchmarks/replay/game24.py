@@ -79,8 +79,8 @@ async def replay(data: Path) -> Figures:
 
 
 def seeds_of(name: str) -> range:
-    """The default is the mean of five seeds. The other methods get one, to keep the run short."""
-    return range(5 if name == "default" else 1)
+    """The default and the control get five seeds; the rest get one, to keep the run short."""
+    return range(5 if name == "default" or METHODS[name].random_values else 1)
 
 
 async def run_method(method: Method, recording: Recording, seeds: Sequence[int]) -> Trials:

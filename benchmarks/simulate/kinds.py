@@ -1,6 +1,7 @@
 """The kinds of step and state by which rates are fitted. Only the simulated model knows these."""
 
 from functools import cache
+from itertools import combinations
 
 from tot_tasks.game24.rules import Numbers, Step, legal_steps
 
@@ -17,11 +18,21 @@ def steps_from(numbers: Numbers) -> dict[Numbers, Step]:
 @cache
 def can_win(numbers: Numbers, *, whole: bool = False) -> bool:
     """Tell whether the target can be reached; with `whole`, by counting numbers alone."""
-    if whole and not _are_whole(numbers):
+    return _can_win([float(number) for number in numbers], whole)
+
+
+def _can_win(numbers: list[float], whole: bool) -> bool:
+    # Floats are exact enough for cards, and far quicker than fractions.
+    if whole and not all(number >= 0 and number.is_integer() for number in numbers):
         return False
     if len(numbers) == 1:
-        return numbers[0] == TARGET
-    return any(can_win(after, whole=whole) for after in steps_from(numbers))
+        return abs(numbers[0] - TARGET) < 1e-9
+    for (i, a), (j, b) in combinations(enumerate(numbers), 2):
+        rest = numbers[:i] + numbers[i + 1 : j] + numbers[j + 1 :]
+        results = [a + b, a - b, b - a, a * b, *(x / y for x, y in ((a, b), (b, a)) if y)]
+        if any(_can_win([*rest, result], whole) for result in results):
+            return True
+    return False
 
 
 def step_kind(step: Step) -> str:
@@ -38,9 +49,5 @@ def state_kind(numbers: Numbers) -> str:
     size = min(len(numbers), 3)
     if can_win(numbers):
         return f"{size} {'live' if size < 3 or can_win(numbers, whole=True) else 'subtle'}"
-    plain = _are_whole(numbers) and numbers[-1] <= _LARGE
+    plain = all(number.denominator == 1 and 0 <= number <= _LARGE for number in numbers)
     return f"{size} {'dead' if plain or size == 1 else 'odd'}"
-
-
-def _are_whole(numbers: Numbers) -> bool:
-    return all(number.denominator == 1 and number >= 0 for number in numbers)

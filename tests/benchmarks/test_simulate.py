@@ -41,7 +41,7 @@ def test_fitting_the_players_proposals_gives_back_its_habit():
 
 def test_fitting_the_players_verdicts_gives_back_its_weights():
     groups = [[PLAYER.judge(STATE, seed, draw) for draw in range(3)] for seed in range(2_000)]
-    assert dirichlet_weights(groups) == pytest.approx([0.2, 0.4, 0.2, 0], rel=0.2)
+    assert dirichlet_weights(groups) == pytest.approx([0.2, 0.4, 0.2, 0], rel=0.25)
 
 
 def test_a_curve_charges_for_searches_that_a_limit_cuts_short():

@@ -29,6 +29,10 @@ async def test_a_state_with_enough_children_for_its_visits_does_not_draw():
     assert await Map(edges, scores).walk(MCTS(b=2)) == ("S a? b? S c? c", "cG")
 
 
+async def test_with_no_evaluator_it_goes_deeper_before_it_draws_again():
+    assert await Map({"S": "a|b", "b": "G"}, evaluator=None).walk(MCTS()) == ("S a a S b", "bG")
+
+
 async def test_priors_break_ties():
     tied = Map({"S": "ab", "a": "G", "b": "G"}, priors={"a": 1, "b": 2})
     assert await tied.walk(MCTS(**ONCE)) == ("S a? b? b", "bG")

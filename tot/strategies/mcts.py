@@ -74,8 +74,8 @@ class MCTS:
 
     def _draws(self, search: Search[Any], arm: _Arm) -> bool:
         """Choose between drawing here and going deeper."""
-        if not arm.live:
-            return True
+        if not arm.live or search.task.evaluator is None:  # only a score can speak for a redraw
+            return not arm.live
         has_room = len(arm.node.children) < self.b * math.sqrt(arm.visits)
         hope = self._bound(arm.from_draws, arm.node.expansions + 1)
         return has_room and hope > -arm.live[0][0] and self._may_draw(search, arm.node)
