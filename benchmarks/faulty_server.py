@@ -15,14 +15,16 @@ from aiohttp import web
 
 from tot import Propose, Result, Task, Value
 
+Ideas = tuple[str, ...]
 
-def toy_task(name: str) -> Task[tuple[str, ...]]:
+
+def toy_task(name: str) -> Task[Ideas]:
     """Three steps of four proposals, each with two verdicts."""
     return Task(
         root=(),
         depth=3,
-        generator=Propose(f"Extend {name}:\n{{state}}"),
-        evaluator=Value(f"Is {name} sure or likely?\n{{state}}", n=2),
+        generator=Propose[Ideas](f"Extend {name}:\n{{state}}"),
+        evaluator=Value[Ideas](f"Is {name} sure or likely?\n{{state}}", n=2),
     )
 
 

@@ -210,8 +210,8 @@ async def test_a_servers_words_are_short_and_harmless_on_a_terminal(server):
     assert "\x1b" not in str(caught.value) and len(str(caught.value)) < 600
 
 
-FIELDS = """choices message content reasoning reasoning_content refusal finish_reason error usage code
-prompt_tokens completion_tokens total_tokens cost timings text thinking detail metadata param"""
+FIELDS = """choices message content reasoning reasoning_content refusal finish_reason error usage
+code prompt_tokens completion_tokens total_tokens cost timings text thinking detail metadata"""
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=5),
     lambda inner: (

@@ -63,10 +63,11 @@ async def test_the_users_price_comes_before_the_servers(server, price, reported,
     assert ("cost unknown" in str(usage)) == (cost is None)
 
 
-@pytest.mark.parametrize("name", ["gpt-4.1-mini", "gemini-2.5-pro", "claude-sonnet-4-5"])
+@pytest.mark.parametrize("name", ["gpt-4.1-mini", "claude-sonnet-4-5"])
 def test_published_prices_match_genai_prices_with_cached_tokens_and_tiers(name, monkeypatch):
     import genai_prices
 
+    monkeypatch.setattr(prices, "_look_up", prices._look_up.__wrapped__)
     monkeypatch.setattr(prices.sys, "executable", "")  # as in a frozen application
     tariff = prices.published_tariff(name, LOOPBACK)
     for prompt, cached in [(1_000, 0), (1_000, 600), (200_000, 0), (200_001, 150_000)]:

@@ -137,6 +137,9 @@ class Cache:
     def _close(self) -> None:
         self._write_after = 0.0
         self._write()
+        with suppress(Exception):  # a nearly full disk may have room for some of them
+            for entry in self._unwritten.items():
+                self._store.write([entry], replace=self._replacing)
         self._store.close()
 
     def _note(self, text: str) -> None:

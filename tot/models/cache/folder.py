@@ -21,7 +21,8 @@ class CacheInfo:
 
     Attributes:
         directory: The folder.
-        entries: How many samples and tool results; None if the database cannot be read.
+        entries: How many samples, tool results and lessons about servers;
+            None if the database cannot be read.
         bytes: The size of its files.
         problem: Why it cannot be read.
     """

@@ -5,6 +5,8 @@ from __future__ import annotations
 import asyncio
 import gc
 import importlib
+import os
+import ssl
 import sys
 import threading
 from functools import cache
@@ -110,6 +112,7 @@ class Connection:
             max_retries=0,
             http_client=client(
                 limits=httpx2.Limits(max_connections=self._size, max_keepalive_connections=None),
+                verify=_certificates(*map(os.environ.get, ("SSL_CERT_FILE", "SSL_CERT_DIR"))),
                 event_hooks={"response": [_intercept_refusal]},
             ),
         )
@@ -134,6 +137,14 @@ def _import_sdk() -> None:
                 gc.freeze()
                 gc.unfreeze()
             gc.enable()
+
+
+@cache
+def _certificates(*environment: str | None) -> ssl.SSLContext:
+    """Load them once for each setting: it takes 60 ms, and every search may open a connection."""
+    import httpx2
+
+    return httpx2.create_ssl_context()
 
 
 def _unreached(error: BaseException | None) -> bool:
