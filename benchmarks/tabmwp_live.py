@@ -12,13 +12,14 @@ import anyio
 from benchmarks.replay import DATA_HELP, as_table, find_data
 from benchmarks.replay.tabmwp import read_problems
 from chameleon_adapter.tabmwp import TabMWPDomain
+from chameleon_adapter.task import PROGRAM_PLAN
 from tot import baseline, solve
 from tot.models.local import LocalModel
 
 
-async def measure(data: Path, methods: list[str], start: int, count: int) -> None:
+async def measure(data: Path, methods: list[str], start: int, count: int, planner: bool) -> None:
     """Solve `count` problems in the file's order, and print each answer and the totals."""
-    domain = TabMWPDomain()
+    domain = TabMWPDomain(plan=None if planner else ",".join(PROGRAM_PLAN))
     problems = read_problems(domain, data / "tabmwp" / "problems_test1k.json")
     totals = {method: Counter[str]() for method in methods}
     async with LocalModel(temperature=0.0) as model:
@@ -48,5 +49,6 @@ if __name__ == "__main__":
     parser.add_argument("--methods", nargs="+", default=["chameleon", "cot"])
     parser.add_argument("--start", type=int, default=0, help="the first problem's place, from 0")
     parser.add_argument("--count", type=int, default=30)
+    parser.add_argument("--planner", action="store_true", help="in place of the program plan")
     args = parser.parse_args()
-    anyio.run(measure, find_data(args.data), args.methods, args.start, args.count)
+    anyio.run(measure, find_data(args.data), args.methods, args.start, args.count, args.planner)

@@ -11,6 +11,7 @@ _CELL = re.compile(
     r"(?P<digits>[0-9](?:[0-9.,'’ \u00a0\u202f]{0,40}[0-9])?)"
     r"(?P<after>(?:[ \u00a0\u202f]?[%$€£¥₹])?\)?)"
 )
+_EXPONENT = re.compile(r"-?\d(?:\.\d{1,20})?[eE][-+]\d{1,2}")
 _GAPS = r"'’ \u00a0\u202f"
 _FORMS: dict[Mark, re.Pattern[str]] = {
     "point": re.compile(
@@ -60,6 +61,8 @@ def marks_shown(numerals: Iterable[Numeral]) -> set[Mark]:
 
 def cell_value(cell: str) -> str | int | float | None:
     """Return a cell as a program sees it. A number in brackets is negative, as in accounts."""
+    if _EXPONENT.fullmatch(cell):
+        return float(cell)
     numeral = Numeral.of(cell)
     digits = numeral.readings.get("point") if numeral else None
     if numeral is None or digits is None or re.match(r"0\d", digits):  # 007 is a name

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from os import PathLike
@@ -9,6 +11,8 @@ from os import PathLike
 from chameleon_adapter.numerals import Mark, Numeral, marks_shown
 from tot import InputError
 from tot.reading import read_rows, split_rows
+
+_FULL_WIDTH_NUMBER = re.compile(r"[\d.,%．，％＄￥－-]+")
 
 
 @dataclass(frozen=True)
@@ -52,7 +56,7 @@ class Table:
         `1.200,50` and `1,200.50` both become `1200.50`. What `1,200` means is settled by
         `decimal`, else by its column, else by the other columns.
         """
-        cells = [[" ".join(str("" if c is None else c).split()) for c in row] for row in rows]
+        cells = [[_tidy(cell) for cell in row] for row in rows]
         cells = _without_blanks(cells)
         above = _title_rows(cells)
         title = " ".join(row[0] for row in cells[:above])
@@ -81,11 +85,18 @@ class Table:
         return replace(self, rows=tuple(tuple(row[at] for at in kept) for row in self.rows))
 
     def show(self, max_rows: int | None = None) -> str:
-        """Write the rows as pipe text."""
+        """Write the rows as pipe text. A long table keeps its end, where a total may stand."""
         lines = [" | ".join(cell.replace("|", r"\|") for cell in row) for row in self.rows]
         if max_rows is not None and len(lines) > max_rows:
-            lines[max_rows:] = [f"... and {len(lines) - max_rows} more rows"]
+            lines[max_rows - 2 : -2] = [f"... {len(lines) - max_rows} more rows ..."]
         return "\n".join(lines)
+
+
+def _tidy(cell: object) -> str:
+    text = unicodedata.normalize("NFC", "" if cell is None else str(cell))
+    if _FULL_WIDTH_NUMBER.fullmatch(text):
+        text = unicodedata.normalize("NFKC", text)
+    return " ".join(text.split())
 
 
 def _without_blanks(rows: list[list[str]]) -> list[list[str]]:

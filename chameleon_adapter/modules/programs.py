@@ -20,7 +20,8 @@ from tot import Context, InputError, ModelError
 _ROWS_SHOWN = 40
 _ROWS_WORTH_RETYPING = 12
 _FENCE = re.compile(r"^[ \t]*```.*\n?", re.MULTILINE)
-_GRAMMAR = r'root ::= "```python\n" ([^\n`]+ "\n"){0,8} "ans = " [^\n`]+ "\n```"'
+# A small model is slow, and would spend much of its reply on comments.
+_GRAMMAR = r'root ::= "```python\n" ([^\n`#]+ "\n"){0,8} "ans = " [^\n`#]+ "\n```"'
 
 _slots = RunVar[anyio.CapacityLimiter]("sandbox slots")
 

@@ -92,9 +92,11 @@ class BubblewrapSandbox(Sandbox):
                         output += chunk
                         if len(output) > most:
                             return self._too_long()
+                    await process.wait()
             finally:
-                with suppress(ProcessLookupError):
-                    process.kill()
+                if process.returncode is None:
+                    with suppress(ProcessLookupError):
+                        process.kill()
         if timer.cancelled_caught:
             return self._too_slow()
         _, started, report = output.partition(_READY)

@@ -84,7 +84,7 @@ async def test_a_program_gets_all_of_a_table_too_long_for_its_prompt():
     model = scripted(program="ans = sum(row[1] for row in table[1:])")
     result = await solve(Chameleon(Query("Total?", table=table), plans=[PROGRAM]), model=model)
     assert result.answer == "2001000"
-    assert "1961 more rows" in asked(result, "program")[0]
+    assert "1961 more rows ...\n1998 | $1000.50\n1999 | $1000.50" in asked(result, "program")[0]
 
 
 @pytest.mark.parametrize("plan", [PROGRAM, SOLUTION])

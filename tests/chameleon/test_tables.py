@@ -51,6 +51,11 @@ def test_the_column_or_the_setting_settles_a_doubt():
     assert column("1,200", decimal="comma") == (["1.200"], ())
 
 
+def test_full_width_digits_and_exponents_are_numbers():
+    cells, _ = column("１２００.５０", "1.2005E+03")
+    assert list(map(cell_value, cells)) == [1200.5, 1200.5]
+
+
 def test_a_doubt_that_nothing_settles_is_named():
     cells, [doubt] = column("7", "1,200")
     assert cells == ["7", "1200"]
