@@ -12,7 +12,8 @@ class Keyboard(io.StringIO):
 
 @pytest.fixture
 def entries(tot):
-    tot("solve game24 4 6 1 --model scripted --cache-dir kept")
+    # A hand with no solution, so that no call is cancelled on its way.
+    tot("solve game24 1 1 1 --model scripted --cache-dir kept")
     Path("kept/notes.txt").write_text("mine")
     return lambda: tot("cache --json --cache-dir kept").objects[0]["entries"]
 

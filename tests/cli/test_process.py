@@ -17,7 +17,7 @@ PIPES = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
 
 def test_help_version_and_a_cached_run_never_import_openai(tot):
     Path("tasks.py").write_text("raise SystemExit('the folder’s own tasks.py was imported')")
-    commands = ["--help", "--version", "solve game24 4 6 1"]
+    commands = ["--help", "--version", "solve game24 4 6"]
     assert tot(commands[-1]).status == 0
     script = (
         "import sys; from tot.cli import main\n"
@@ -27,6 +27,7 @@ def test_help_version_and_a_cached_run_never_import_openai(tot):
     assert done.stdout.endswith("[0, 0, 0] False\n"), done.stderr
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")
 @pytest.mark.parametrize("problem", ["4 9 10 13", "--file hands.txt"])
 def test_ctrl_c_prints_the_best_so_far_and_the_same_command_resumes(tot, server, problem):
@@ -66,6 +67,7 @@ def test_ctrl_c_prints_the_best_so_far_and_the_same_command_resumes(tot, server,
     assert resumed["usage"]["calls"] - resumed["billed"]["calls"] == received > 0
 
 
+@pytest.mark.slow
 def test_an_ascii_terminal_and_a_closed_pipe(tot, server, monkeypatch):
     server.reply = lambda prompt, choice: "sure\nAnswer: 四 ×"
     command = ["solve", "ask", "Où?", "--save", "run.json"]
