@@ -40,7 +40,7 @@ function freshContext(canvas) {
 const palette = {
   read() {
     const probe = document.body.appendChild(make("i"));
-    for (const name of ["line", "border", "muted", "ink", "accent", "focus", "warn"]) {
+    for (const name of ["line", "muted", "ink", "accent", "focus", "warn"]) {
       probe.style.color = `var(--${name})`;
       this[name] = getComputedStyle(probe).color;
     }

@@ -37,7 +37,9 @@ class Stage {
   }
 
   home() {
-    this.camera.reset(clamp(this.camera.fitsWidth, 0.8, 1));
+    const { fitsWidth } = this.camera;
+    // The whole path, if its text stays legible so; else its beginning.
+    this.camera.reset(fitsWidth >= 0.7 ? Math.min(fitsWidth, 1) : 0.85);
   }
 
   place(item) {

@@ -101,8 +101,8 @@ class Timeline {
     for (let x = 0; x < width; x++) {
       const index = Math.floor((x / width) * this.run.steps);
       const bar = Math.max(2, Math.round(((this.depthAt[index] ?? 0) / this.deepest) * height));
-      context.fillStyle = index < this.step ? palette.line : palette.border;
-      context.globalAlpha = 0.45;
+      context.fillStyle = index < this.step ? palette.muted : palette.line;
+      context.globalAlpha = index < this.step ? 0.3 : 0.15;
       context.fillRect(x, height - bar, 1, bar);
       context.globalAlpha = 1;
       context.fillRect(x, height - bar, 1, 1.5);
