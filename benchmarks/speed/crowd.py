@@ -1,10 +1,14 @@
 """200 searches on one model, while the application's own timer tries to tick.
 
 The process is fresh, so the first pass includes importing the SDK and opening the cache.
+Python's garbage collector stops every thread, for longer the more objects the process holds, so
+stalls are given with and without its pauses.
 """
 
+import gc
 import tempfile
 import time
+from statistics import median
 
 import anyio
 
@@ -15,17 +19,31 @@ _SEARCHES = 200
 _TICK = 0.001
 
 
+class Collector:
+    """Adds up the time that garbage collections take."""
+
+    def __init__(self) -> None:
+        self.seconds = 0.0
+
+    def __call__(self, phase: str, info: object) -> None:
+        """Note the start or the end of a collection."""
+        self.seconds += time.perf_counter() * (1 if phase == "stop" else -1)
+
+
 async def crowd(label: str, model: Model) -> None:
     """Start all searches at once, and report the longest stall and the spread of their ends."""
     stalls: list[float] = []
+    own_stalls: list[float] = []
     ends: list[float] = []
+    gc.callbacks.append(collector := Collector())
     start = time.perf_counter()
 
     async def tick() -> None:
         while len(ends) < _SEARCHES:
-            before = time.perf_counter()
+            before, collected = time.perf_counter(), collector.seconds
             await anyio.sleep(_TICK)
             stalls.append(time.perf_counter() - before - _TICK)
+            own_stalls.append(stalls[-1] - (collector.seconds - collected))
 
     async def search(number: int) -> None:
         result = await solve(toy_task(f"problem {number}"), b=2, model=model)
@@ -37,11 +55,12 @@ async def crowd(label: str, model: Model) -> None:
         group.start_soon(tick)
         for number in range(_SEARCHES):
             group.start_soon(search, number)
-    stalls.sort()
+    gc.callbacks.remove(collector)
+    long = sum(stall >= 0.05 for stall in stalls)
+    print(f"{label}: longest stall {max(own_stalls) * 1e3:.0f} ms without the collector")
+    print(f"  with it {max(stalls) * 1e3:.0f} ms; {long} of {len(stalls):,} ticks 50 ms late")
     print(
-        f"{label}: longest stall {stalls[-1] * 1e3:.0f} ms, "
-        f"99th percentile {stalls[len(stalls) * 99 // 100] * 1e3:.0f} ms; the last search took "
-        f"{ends[-1]:.1f} s, {ends[-1] / ends[_SEARCHES // 2]:.2f} times the median"
+        f"  the last search took {ends[-1]:.1f} s, {ends[-1] / median(ends):.2f} times the median"
     )
 
 
