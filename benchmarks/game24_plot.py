@@ -16,6 +16,7 @@ from tot.bench import Point, plot, wilson
 from tot.bench.stats import accuracy
 
 _PICTURE = "docs/images/game24.png"
+_RECORDED = "The paper's runs"
 _LABELS = {
     "default": "default (lazy best-first)",
     "best_first": "best-first",
@@ -66,10 +67,10 @@ def _recorded(data: Path) -> Iterator[Point]:
             shares = [_any_right(samples, k) for samples in grades]
             solved = accuracy(shares, sum(map(len, grades)) // k)
             name = label if k == 1 else f"{label}, best of {k}"
-            yield Point(name, k, solved, group="Recorded prompts")
+            yield Point(name, k, solved, group=_RECORDED)
     tot, hands = recorded_figures(data)["recorded_tot"], len(grades)
     solved = wilson(tot["solved_by_any"], hands)
-    yield Point("ToT, any of 5 answers", tot["completions"] / hands, solved, group="Recorded ToT")
+    yield Point("ToT, any of 5 answers", tot["completions"] / hands, solved, group=_RECORDED)
 
 
 def _any_right(grades: Sequence[bool], k: int) -> float:

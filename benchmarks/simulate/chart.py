@@ -33,7 +33,7 @@ def draw_curves(curves: Mapping[str, Curve], paper: Curve, path: Path) -> None:
     axes.plot(cost, solved, "s", color=_MUTED)
     axes.text(cost, solved - 3, "the paper's\nmethod", ha="center", va="top", color=_MUTED)
     axes.axvline(cost / 4, color=_MUTED, lw=0.8, ls="--")
-    axes.text(cost / 4, 3, "a quarter of its cost ", ha="right", color=_MUTED)
+    axes.text(cost / 4, 42, " a quarter of its cost", color=_MUTED)
     axes.set(xscale="log", xlim=(4, 1.5 * cost), ylim=(0, 100), ylabel="Solved")
     axes.set_xlabel("Mean completions per hand, as the limit on one search rises (log scale)")
     axes.set_xticks(_TICKS, map(str, _TICKS))

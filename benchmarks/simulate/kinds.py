@@ -44,6 +44,7 @@ def step_kind(step: Step) -> str:
     return "large" if step.value > _LARGE and step.symbol == "*" else step.symbol
 
 
+@cache
 def state_kind(numbers: Numbers) -> str:
     """Name what decides the verdicts on a state: its size, the truth, and how plain that is."""
     size = min(len(numbers), 3)

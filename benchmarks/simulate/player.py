@@ -1,7 +1,9 @@
 """The simulated model. The same state, seed and draw always give the same reply."""
 
 import math
+from collections import Counter
 from fractions import Fraction
+from functools import cache
 from random import Random
 from statistics import NormalDist
 from typing import NamedTuple
@@ -17,11 +19,21 @@ _CLAIMS = ("right", "long", "short", "wrong")
 
 
 class Line(NamedTuple):
-    """One proposed step, and the numbers that it claims are left."""
+    """One proposed step: its text, the numbers that it claims are left, and whether all is true."""
 
     text: str
     left: Numbers
     sound: bool
+
+
+class _Option(NamedTuple):
+    """A legal step, with its chance of being offered and its usual place in a reply."""
+
+    step: Step
+    rate: float
+    place: float
+    line: Line
+    slips: Counter[str]
 
 
 class Player:
@@ -32,15 +44,14 @@ class Player:
 
     def __init__(self, rates: Rates) -> None:
         self.rates = rates
-        self._menus: dict[Numbers, list[tuple[Step, float, float]]] = {}
+        self._options = cache(self._list_options)
 
     def __call__(self, request: Request) -> str:
-        """Answer one of the task's prompts."""
+        """Answer one of the task's prompts. They do not ask what is left."""
         judging, numbers = read_prompt(request.prompt)
         if judging:
             return self.judge(numbers, request.seed, request.index)
-        lines = self.propose(numbers, request.seed, request.index)
-        return "\n".join(f"{line.text} (left: {show(line.left)})" for line in lines)
+        return "\n".join(line.text for line in self.propose(numbers, request.seed, request.index))
 
     def judge(self, numbers: Numbers, seed: int, draw: int) -> str:
         """Give a verdict from a Pólya urn: each one makes its like more probable."""
@@ -53,52 +64,57 @@ class Player:
 
     def propose(self, numbers: Numbers, seed: int, draw: int) -> list[Line]:
         """Offer some of the legal steps, with slips among them."""
-        rates, size = self.rates, min(max(len(numbers), 2), 4)
         settled = Random(f"habits {show(numbers)} {seed}")
         chance = Random(f"reply {show(numbers)} {seed} {draw}")
-        habit = rates.habit[size]
+        habit = self.rates.habit[_size(numbers)]
         placed = []
-        for step, rate, usual_place in self._menu(numbers, size):
+        for option in self._options(numbers):
             luck = math.sqrt(habit) * settled.gauss() + math.sqrt(1 - habit) * chance.gauss()
-            place = settled.gauss(usual_place, rates.place_spread)
-            if _NORMAL.cdf(luck) < rate:
-                placed.append((place, step))
+            place = settled.gauss(option.place, self.rates.place_spread)
+            if _NORMAL.cdf(luck) < option.rate:
+                placed.append((place, option))
         placed.sort(key=lambda pair: pair[0])
-        return [line for _, step in placed for line in self._write(step, numbers, size, chance)]
+        return [line for _, option in placed for line in _write(option, chance)]
 
-    def _menu(self, numbers: Numbers, size: int) -> list[tuple[Step, float, float]]:
-        """List each legal step with its chance of being offered, and its usual place."""
-        if numbers not in self._menus:
-            self._menus[numbers] = [
-                (step, self.rates.proposing[size, kind, can_win(after)], self.rates.place[kind])
-                for after, step in steps_from(numbers).items()
-                for kind in [step_kind(step)]
-            ]
-        return self._menus[numbers]
-
-    def _write(self, step: Step, numbers: Numbers, size: int, chance: Random) -> list[Line]:
-        left = step.apply(numbers)
-        slips = self.rates.slips[size, left == (TARGET,)]
-        weights = [slips[claim] for claim in _CLAIMS]
-        [claim] = chance.choices(_CLAIMS, weights)
-        others = list(left)
-        others.remove(step.value)
-        used = chance.choice([step.left, step.right])
-        claimed = {
-            "right": others,
-            "long": [*others, used],
-            "short": others[1:],
-            "wrong": [*others[1:], used],
-        }[claim]
-        said = _with(claimed, step.value)
-        lines = [Line(str(step), said, said == left)]
-        if chance.random() < slips["repeat"] / sum(weights):
-            lines.append(lines[0]._replace(text=f"also {step}"))
-        if chance.random() < slips["illegal"] / sum(weights):
-            text = f"{str(step).partition('=')[0]}= {step.value + 1}"
-            lines.append(Line(text, _with(others, step.value + 1), False))
-        return lines
+    def _list_options(self, numbers: Numbers) -> list[_Option]:
+        rates, size = self.rates, _size(numbers)
+        return [
+            _Option(
+                step,
+                rates.proposing[size, step_kind(step), can_win(after)],
+                rates.place[step_kind(step)],
+                Line(str(step), after, True),
+                rates.slips[size, after == (TARGET,)],
+            )
+            for after, step in steps_from(numbers).items()
+        ]
 
 
-def _with(numbers: list[Fraction], result: Fraction) -> Numbers:
-    return tuple(sorted([*numbers, result]))
+def _size(numbers: Numbers) -> int:
+    """A slip can leave a count of numbers that the recording has no rates for."""
+    return min(max(len(numbers), 2), 4)
+
+
+def _write(option: _Option, chance: Random) -> list[Line]:
+    step, _, _, line, slips = option
+    weights = [slips[claim] for claim in _CLAIMS]
+    [claim] = chance.choices(_CLAIMS, weights)
+    used = chance.choice([step.left, step.right])
+    if claim != "right":
+        rest = _bystanders(option)
+        kept = {"long": [*rest, used], "short": rest[1:], "wrong": [*rest[1:], used]}[claim]
+        said = tuple(sorted([*kept, step.value]))
+        line = Line(line.text, said, said == line.left)
+    lines = [line]
+    if chance.random() < slips["repeat"] / sum(weights):
+        lines.append(line._replace(text=f"also {line.text}"))
+    if chance.random() < slips["illegal"] / sum(weights):
+        text = f"{line.text.partition('=')[0]}= {step.value + 1}"
+        lines.append(Line(text, tuple(sorted([*_bystanders(option), step.value + 1])), False))
+    return lines
+
+
+def _bystanders(option: _Option) -> list[Fraction]:
+    rest = list(option.line.left)
+    rest.remove(option.step.value)
+    return rest

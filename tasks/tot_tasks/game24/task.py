@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
-from functools import partial
+from functools import lru_cache, partial
 from typing import Literal
 
 from tot import BestFirst, Budget, Direct, InputError, Model, Propose, Task, Thought, Value
@@ -104,6 +104,7 @@ class Game24(Task[Numbers]):
         return expression and f"{expression} = {self.target}"
 
 
+@lru_cache(maxsize=4096)  # further draws mostly repeat their lines, and fractions are slow
 def _play(numbers: Numbers, line: str) -> Thought[Numbers] | None:
     step = read_step(line, numbers)
     return None if step is None else thought_of(step, numbers)
