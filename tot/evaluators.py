@@ -2,7 +2,9 @@
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from statistics import fmean
-from typing import Generic, TypeVar, Unpack
+from typing import Any, Generic, Unpack
+
+from typing_extensions import TypeVar
 
 from tot.concurrency import call_checker
 from tot.engine.context import Context
@@ -12,7 +14,7 @@ from tot.parsing import read_choice, read_verdict
 from tot.prompts import Prompt, render
 from tot.task import Evaluator, Score, state_as_text
 
-S = TypeVar("S")
+S = TypeVar("S", default=Any)
 
 _LABELS = {"sure": 1.0, "likely": 0.5, "impossible": 0.0}
 _PASSED = 0.001

@@ -1,9 +1,10 @@
 """Generators made from prompts."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Generic, TypeAlias, TypeVar, Unpack
+from typing import Any, Generic, TypeAlias, Unpack
 
 from pydantic import BaseModel
+from typing_extensions import TypeVar
 
 from tot.engine.context import Context
 from tot.errors import InputError
@@ -14,7 +15,7 @@ from tot.structured import Schema
 from tot.task import state_as_text
 from tot.tree import Thought
 
-S = TypeVar("S")
+S = TypeVar("S", default=Any)  # a prompt that is plain text says nothing of the state's type
 
 Advance: TypeAlias = Callable[[S, Any], "S | Thought[S] | None"]
 """`(state, item)` -> the next state, a whole Thought, or None if the item is no legal step."""

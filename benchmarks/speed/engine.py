@@ -9,6 +9,7 @@ import tracemalloc
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import count
+from typing import Any
 
 import treequest
 
@@ -53,7 +54,7 @@ def ours_against_treequest() -> None:
         return len(solve_sync(free_task(100, 8), b=5, budget=Budget(nodes=1_000)).nodes)
 
     def theirs() -> int:
-        algorithm = treequest.TreeOfThoughtsBFSAlgo(breadth_limit=5, size_limit=8)
+        algorithm: Any = treequest.TreeOfThoughtsBFSAlgo(breadth_limit=5, size_limit=8)
         tree, numbers = algorithm.init_tree(), count()
         actions = {"next": lambda _: (state := next(numbers), _score(state))}
         for _ in range(999):
