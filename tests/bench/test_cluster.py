@@ -13,6 +13,7 @@ import pytest
 from tests.bench.sums import PRICE, Doubling, model, outcomes, problems, reply
 from tot import InputError, ModelError, Thought
 from tot.bench import Sweep, read_trials
+from tot.cli import main
 
 LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "dashboard": False}
 WORKER = f"""
@@ -123,6 +124,26 @@ async def test_a_bad_address(tmp_path):
         )
 
 
+OWN_FILE = """
+from tot import Task, Thought
+
+def pose(text):
+    async def ask(state, ctx):
+        return [Thought(reply, 1) for reply in await ctx.sample(text)]
+
+    return Task(root=0, depth=1, generator=ask)
+"""
+
+
+def test_the_users_own_file_reaches_the_workers(cluster, tmp_path, server, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("mine.py").write_text(OWN_FILE)
+    Path("problems.csv").write_text("problem,answer\nfirst,ok\nsecond,other\n")
+    flags = f"--model m --base-url {server.url} --scheduler {cluster.scheduler_address} -o out"
+    assert main(["bench", "mine.py:pose", "--file", "problems.csv", *flags.split()]) == 0
+    assert {trial.problem: trial.correct for trial in read_trials("out")} == {"1": True, "2": False}
+
+
 class Signed(Doubling):
     """It leaves the id of the process that poses one problem, for the test to kill."""
 
@@ -150,7 +171,9 @@ async def test_equal_results_with_a_worker_killed(cluster, tmp_path, server):
         return Sweep(Signed(folder=tmp_path), methods, model=paid, folder=tmp_path / name)
 
     server.reply = kill_once
-    on_dask = await sweep("dask", "cache").run(scheduler=cluster.scheduler_address)
+    assert len(cluster.scheduler.workers) == 2
+    with anyio.fail_after(100):
+        on_dask = await sweep("dask", "cache").run(scheduler=cluster.scheduler_address)
     assert killed and on_dask.billed.calls == len(server.requests) == 24
     assert (await sweep("rerun", "cache").run()).billed.calls == 0
     assert (await sweep("local", "other").run()).billed.calls == 24

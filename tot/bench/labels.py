@@ -36,6 +36,7 @@ def place_labels(
     """Give each spot a box of its size, in `frame` and clear of spots, `lines` and the others."""
     markers = [Box(x - _MARKER, y - _MARKER, x + _MARKER, y + _MARKER) for x, y in spots]
     placed: dict[int, Box] = {}
+    leaders: dict[int, list[Box]] = {}
 
     def badness(index: int, box: Box) -> float:
         spot = spots[index]
@@ -50,15 +51,17 @@ def place_labels(
             + 5_000 * outside
             + 1_000 * sum(map(box.touches, [*others, *markers]))
             + 100 * sum(any(map(other.touches, leader)) for other in crossed)
+            + 100 * sum(any(map(box.touches, leaders[at])) for at in leaders if at != index)
             + 45 * sum(map(box.touches, lines))
             # A label beside the wrong point would be read as that point's.
-            + 25 * sum(math.dist(each, box.nearest(each)) < min(gap + 2, 14) for each in strangers)
+            + 70 * sum(math.dist(each, box.nearest(each)) < min(gap + 6, 20) for each in strangers)
         )
 
     # Later sweeps let early labels give way to those that came after them.
     for _ in range(_SWEEPS):
         for index, (spot, size) in enumerate(zip(spots, sizes, strict=True)):
             placed[index] = min(_around(spot, size), key=lambda box: badness(index, box))
+            leaders[index] = dots_along(spot, placed[index].nearest(spot))
     return list(placed.values())
 
 

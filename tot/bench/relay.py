@@ -119,6 +119,8 @@ async def _run(
                 await asyncio.wait([trial], timeout=_SECONDS_BETWEEN_LOOKS)
                 if task.state == "cancelled":  # the user's process is gone, so no answer will come
                     trial.cancel()
+                    await asyncio.wait([trial])
+                    raise ModelError("the sweep has stopped")  # keep CancelledError from Dask
             return trial.result()
         finally:
             await answers.end()
