@@ -26,7 +26,8 @@ Check the reasoning below for mistakes, in a sentence or two. Then end with one 
 sure, if it is right and settles the question; likely, if it is sound so far;
 impossible, if it has a mistake."""
 
-_ANSWER_LINE = re.compile(r"\banswer\**:", re.IGNORECASE)
+# "The answer is" in the middle of a step may be a passing thought; in its last sentence it is not.
+_GIVES_ANSWER = re.compile(r"\banswer\**(?: is)?:|\bthe answer is (?:(?!\. ).){1,200}\Z", re.I)
 
 
 def question_task(question: str, *, depth: int = 4, k: int = 3) -> Task[Steps]:
@@ -43,7 +44,7 @@ def question_task(question: str, *, depth: int = 4, k: int = 3) -> Task[Steps]:
         return f"{_NEXT_STEP}\n\n{work_so_far(steps)}\n\n{cue}"
 
     def is_final(steps: Steps) -> bool:
-        return len(steps) == depth or bool(steps and _ANSWER_LINE.search(steps[-1]))
+        return len(steps) == depth or bool(steps and _GIVES_ANSWER.search(steps[-1]))
 
     return Task(
         root=(),
