@@ -18,7 +18,7 @@ from benchmarks.replay.game24_recording import (
     read_log,
     state_of,
 )
-from benchmarks.simulate.kinds import TARGET, can_win, state_kind, step_kind, steps_from
+from benchmarks.simulate.kinds import TARGET, WON, can_win, state_kind, step_kind, steps_from
 from tot_tasks.game24.rules import Numbers, read_step
 
 VERDICTS = ("sure", "likely", "impossible", NO_VERDICT)
@@ -182,7 +182,7 @@ def _slips(replies: dict[Numbers, list[str]]) -> dict[tuple[int, bool], Counter[
             step = read_step(line, numbers)
             after = step.apply(numbers) if step else None
             slip = "illegal" if not after else "repeat" if after in seen else _claim(line, after)
-            slips[len(numbers), after == (TARGET,)][slip] += 1
+            slips[len(numbers), after == WON][slip] += 1
             seen.add(after)
     return dict(slips)
 
@@ -215,7 +215,7 @@ def _is_sound(path: str, hand: str) -> bool:
         if (step := read_step(line, numbers)) is None:
             return False
         numbers = step.apply(numbers)
-    return numbers == (TARGET,)
+    return numbers == WON
 
 
 def _answer_completions(game: dict[str, Any]) -> int:

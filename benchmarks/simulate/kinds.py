@@ -1,11 +1,13 @@
 """The kinds of step and state by which rates are fitted. Only the simulated model knows these."""
 
+from fractions import Fraction
 from functools import cache
 from itertools import combinations
 
 from tot_tasks.game24.rules import Numbers, Step, legal_steps
 
 TARGET = 24
+WON = (Fraction(TARGET),)
 _LARGE = 2 * TARGET
 
 

@@ -7,7 +7,7 @@ step, has the model word the answer, and counts a hand as solved if any of five 
 from random import Random
 from typing import NamedTuple
 
-from benchmarks.simulate.kinds import TARGET
+from benchmarks.simulate.kinds import WON
 from benchmarks.simulate.player import Player
 from tot_tasks.game24.rules import Numbers, show
 
@@ -40,7 +40,7 @@ def papers_method(player: Player, hand: Numbers, seed: int) -> Outcome:
         frontier = sorted(level, key=lambda path: -values[path[0]])[:_BREADTH]
     chance, rates = Random(f"answer {show(hand)} {seed}"), player.rates
     solved = any(
-        chance.random() < rates.answering[sound] for left, sound in frontier if left == (TARGET,)
+        chance.random() < rates.answering[sound] for left, sound in frontier if left == WON
     )
     searching = sum(draws.values()) + _VERDICTS * len(values)
     return Outcome(solved, searching + rates.answer_completions)

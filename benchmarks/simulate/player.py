@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from benchmarks.replay.game24_recording import read_prompt
 from benchmarks.simulate.fit import VERDICTS, Rates
-from benchmarks.simulate.kinds import TARGET, can_win, state_kind, step_kind, steps_from
+from benchmarks.simulate.kinds import WON, can_win, state_kind, step_kind, steps_from
 from tot import Request
 from tot_tasks.game24.rules import Numbers, Step, show
 
@@ -84,7 +84,7 @@ class Player:
                 rates.proposing[size, step_kind(step), can_win(after)],
                 rates.place[step_kind(step)],
                 Line(str(step), after, True),
-                rates.slips[size, after == (TARGET,)],
+                rates.slips[size, after == WON],
             )
             for after, step in steps_from(numbers).items()
         ]

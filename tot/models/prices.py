@@ -53,7 +53,9 @@ def published_tariff(name: str, base_url: str) -> Tariff | None:
     """Return a model's price in genai-prices, if it is there. This blocks."""
     if not base_url.startswith("https://"):
         base_url = ""  # no provider's, so one look-up serves all such servers
-    tiers = [(start, fee, Price(*rates)) for start, fee, *rates in _look_up(name, base_url)]
+    tiers: list[tuple[float, float, Price]] = [
+        (start, fee, Price(*rates)) for start, fee, *rates in _look_up(name, base_url)
+    ]
 
     def tariff(usage: Usage) -> float:
         _, fee, price = [tier for tier in tiers if max(usage.prompt_tokens, 1) > tier[0]][-1]

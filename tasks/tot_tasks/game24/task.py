@@ -51,7 +51,7 @@ class Game24(Task[Numbers]):
         super().__init__(
             root=numbers,
             depth=len(numbers) - 1,
-            generator=Propose(
+            generator=Propose[Numbers](
                 partial(prompts.propose, target=target), step=_play, temperature=0.7, max_tokens=300
             ),
             evaluator=Value(

@@ -68,7 +68,7 @@ class Store:
     def read(self, key: str) -> str | None:
         """Return the entry under `key`, or None. Raises `BadEntry` or `sqlite3.Error`."""
         with self._reading:
-            return self._reader and reading.read_entry(self._reader, key)
+            return reading.read_entry(self._reader, key) if self._reader else None
 
     def write(self, entries: Iterable[tuple[str, str]], *, replace: Container[str] = ()) -> None:
         """Add entries in one transaction. One that another process wrote first stays."""

@@ -12,7 +12,7 @@ def explain(failure: Failure, endpoint: Endpoint, name: str) -> ModelError:
     """Say what happened, in the server's words too, and which setting would mend it."""
     words = " ".join(endpoint.redact(failure.message).split())
     said = printable(words if len(words) <= _LONGEST_QUOTE else words[:_LONGEST_QUOTE] + "...")
-    detail = ": ".join(filter(None, (failure.status and f"HTTP {failure.status}", said)))
+    detail = ": ".join(filter(None, (f"HTTP {failure.status}" if failure.status else "", said)))
     what, remedy = _describe(failure, endpoint)
     tries = f" after {failure.attempts} attempts" if failure.attempts > 1 else ""
     message = f"{name} at {endpoint} {what}{tries} ({detail}). {remedy}".strip()

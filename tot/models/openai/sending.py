@@ -85,7 +85,7 @@ class Sender:
             if failure.cause == "rate" and not _asks_too_long(failure):
                 self._pace.slow_down(departure, _delay(failure))
             raise
-        self._pace.succeeded(departure, reply.usage and reply.usage.tokens)
+        self._pace.succeeded(departure, reply.usage.tokens if reply.usage else None)
         return reply, len(data["choices"])
 
     def _should_stop(self, state: tenacity.RetryCallState) -> bool:
