@@ -20,8 +20,6 @@ from tot import Context, InputError, ModelError
 _ROWS_SHOWN = 40
 _ROWS_WORTH_RETYPING = 12
 _FENCE = re.compile(r"^[ \t]*```.*\n?", re.MULTILINE)
-# A small model is slow, and would spend much of its reply on comments.
-_GRAMMAR = r'root ::= "```python\n" ([^\n`#]+ "\n"){0,8} "ans = " [^\n`#]+ "\n```"'
 
 _slots = RunVar[anyio.CapacityLimiter]("sandbox slots")
 
@@ -97,7 +95,7 @@ async def _write(state: State, ctx: Context) -> State:
         "\n\n".join(parts),
         temperature=0.0,
         max_tokens=128 if ctx.model.small else 1024,
-        grammar=_GRAMMAR if ctx.model.small else None,
+        grammar=_grammar(state.query.numeric) if ctx.model.small else None,
     )
     # Half a program may well run, and give the wrong result.
     if reply.truncated and reply.text.count("```") < 2:
@@ -107,6 +105,13 @@ async def _write(state: State, ctx: Context) -> State:
     ctx.unparsed(reply)
     cause = f"the program failed ({error}), and the model" if error else "the model"
     raise ModelError(f"{cause} wrote no program", kind="request")
+
+
+def _grammar(numeric: bool) -> str:
+    """Hold a small model to a few assignments. Left free, it runs out of tokens before `ans`."""
+    line = r'([b-zA-Z] | "a" [a-mo-z_] | "an" [a-rt-z_]) [a-zA-Z0-9_]* " = " [^\n`#{]+ "\n"'
+    result = r"""[^\n`#"']+""" if numeric else r"[^\n`#]+"
+    return rf'root ::= "```python\n" ({line}){{0,6}} "ans = " {result} "\n```"'
 
 
 async def _execute(state: State, sandbox: Sandbox, ctx: Context) -> Outcome:
