@@ -1,6 +1,5 @@
 """Finding a task by name: among the installed ones, or in the user's own file."""
 
-import copy
 import difflib
 import hashlib
 import importlib.util
@@ -12,10 +11,9 @@ from contextlib import contextmanager
 from importlib.metadata import entry_points
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import create_model
-from pydantic.fields import FieldInfo
+from pydantic import Field, create_model
 
 from tot.domain import Domain, Problem
 from tot.errors import InputError
@@ -124,9 +122,10 @@ def _with_defaults(domain: Domain) -> type[Domain]:
     kind = type(domain)
     fields: dict[str, Any] = {}
     for name in domain.model_fields_set:
-        field: FieldInfo = copy.copy(kind.model_fields[name])
-        field.default, field.default_factory = getattr(domain, name), None
-        fields[name] = (field.annotation, field)
+        old = kind.model_fields[name].asdict()
+        changed = {"default": getattr(domain, name), "default_factory": None}
+        parts = (old["annotation"], *old["metadata"], Field(**old["attributes"] | changed))
+        fields[name] = Annotated[parts]
     return create_model(kind.__name__, __base__=kind, __doc__=kind.__doc__, **fields)
 
 
