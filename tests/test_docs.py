@@ -17,7 +17,7 @@ def python_blocks(page):
     return re.findall(r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.M | re.S)
 
 
-@pytest.mark.parametrize("page", filter(python_blocks, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*filter(python_blocks, PAGES)], ids=lambda page: page.name)
 async def test_the_code_runs(page, server, monkeypatch, tmp_path):
     server.reply = agreeable
     monkeypatch.setenv("OPENAI_BASE_URL", server.url)
