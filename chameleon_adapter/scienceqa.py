@@ -121,7 +121,7 @@ class ScienceQADomain(ChameleonDomain):
         if not (name := problem.input["image"]):
             return problem
         folders = [self.images] if self.images else [source.parent / "images", source.parent]
-        inner = [*(Path(split, problem.id) for split in ("test", "val", "train")), problem.id, ""]
+        inner = [Path(split, problem.id) for split in ("test", "val", "train", "")] + [Path()]
         places = (folder / each / name for each in inner for folder in folders)
         place = next(filter(os.path.isfile, places), None)
         if place is None:
