@@ -172,7 +172,7 @@ async def test_equal_results_with_a_worker_killed(cluster, tmp_path, server):
 
     server.reply = kill_once
     assert len(cluster.scheduler.workers) == 2
-    with anyio.fail_after(300):
+    with anyio.fail_after(120):
         on_dask = await sweep("dask", "cache").run(scheduler=cluster.scheduler_address)
     assert killed and on_dask.billed.calls == len(server.requests) == 24
     assert (await sweep("rerun", "cache").run()).billed.calls == 0

@@ -95,6 +95,7 @@ class _Desk:
 
     async def serve(self, parcel: bytes) -> Trial:
         name = f"tot-trial-{uuid.uuid4().hex}"
+        outcome: list[Trial | Exception] = []
         try:
             async with AsyncExitStack() as exits:
                 questions = await exits.enter_async_context(Mailbox(self._client, name))
@@ -103,8 +104,12 @@ class _Desk:
                 boxes: dict[str, Mailbox] = {}
 
                 async def await_end() -> None:
-                    with suppress(Exception):  # it is raised below
-                        await future
+                    # Fetch it only once: were its worker to die before a second fetch, Dask
+                    # would run the trial again, with nobody left to answer it.
+                    try:
+                        outcome.append(await future)
+                    except Exception as error:
+                        outcome.append(error)
                     await questions.end()
 
                 async with anyio.create_task_group() as group:
@@ -114,10 +119,11 @@ class _Desk:
                             boxes[box] = await exits.enter_async_context(Mailbox(self._client, box))
                         group.start_soon(self._reply, boxes[box], *question)
                     group.cancel_scope.cancel()  # calls that the search no longer wants
-                trial: Trial = await future
         except ExceptionGroup as errors:
             raise errors.exceptions[0] from None
-        return trial
+        if isinstance(outcome[0], Exception):
+            raise outcome[0]
+        return outcome[0]
 
     async def _reply(self, box: Mailbox, ticket: int, role: int, kind: Kind, subject: Any) -> None:
         try:
