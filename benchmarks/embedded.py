@@ -1,6 +1,6 @@
 """Game of 24 on the embedded model, live, beside the same search with random picks.
 
-    python -m benchmarks.embedded --data ../shared/data
+    python -m benchmarks.embedded --data DIR
 
 Each live run is a fresh `tot solve` with no reply cache, timed from outside, so its seconds include
 starting Python and loading the model. The download and conversion happen once, before the clock.
