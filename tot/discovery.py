@@ -123,8 +123,9 @@ def _with_defaults(domain: Domain) -> type[Domain]:
     fields: dict[str, Any] = {}
     for name in domain.model_fields_set:
         old = kind.model_fields[name].asdict()
-        changed = {"default": getattr(domain, name), "default_factory": None}
-        parts = (old["annotation"], *old["metadata"], Field(**old["attributes"] | changed))
+        settings: Any = old["attributes"]
+        settings.update(default=getattr(domain, name), default_factory=None)
+        parts: Any = (old["annotation"], *old["metadata"], Field(**settings))
         fields[name] = Annotated[parts]
     return create_model(kind.__name__, __base__=kind, __doc__=kind.__doc__, **fields)
 
