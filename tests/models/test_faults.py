@@ -10,11 +10,11 @@ from aiohttp import web
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks import faulty_server
+from benchmarks import faults
 from tests.models.helpers import ask, completion, error, numbered, sampling_task, texts
 from tests.players import perfect_game24
 from tot import ModelError, OpenAIModel, Request, Task, Thought, events, solve, stream
-from tot.models.openai import pace, response
+from tot.models.openai import rate_limit, response
 from tot.models.openai.failures import Failure, classify, read_json
 from tot.models.openai.quirks import Quirks, adapt, build_body
 from tot.models.openai.replies import read_reply
@@ -28,7 +28,7 @@ async def test_two_503s_and_a_200_are_one_call(server):
     assert (texts(result), result.billed.calls, len(server.requests)) == (["ok"], 1, 3)
 
 
-@pytest.mark.parametrize("fault", faulty_server.FAULTS, ids=lambda fault: fault.__name__)
+@pytest.mark.parametrize("fault", faults.FAULTS, ids=lambda fault: fault.__name__)
 async def test_a_passing_fault_is_retried_and_never_cached(server, fault):
     server.script = [fault]
     assert texts(await ask(server.model(timeout=0.3))) == ["ok"]
@@ -154,9 +154,19 @@ def test_a_senseless_retry_after_is_ignored(wait):
 
 
 async def test_requests_are_spaced_to_their_limit():
-    limit = pace.Pace(requests_per_minute=3_000, tokens_per_minute=None)
+    limit = rate_limit.RateLimit(requests_per_minute=3_000, tokens_per_minute=None)
     times = [(await limit.depart(1)).time for _ in range(4)]
     assert all(later - earlier >= 0.0199 for earlier, later in pairwise(times))
+
+
+@pytest.mark.parametrize(("throttled", "least_gap", "most_gap"), [(1, 0.005, 0.005), (8, 0.1, 1)])
+async def test_several_429s_set_the_pace_to_what_was_served(throttled, least_gap, most_gap):
+    limit = rate_limit.RateLimit(None, None)
+    burst = [await limit.depart(1) for _ in range(10)]
+    for departure in burst[:throttled]:
+        limit.slow_down(departure, 0.2)
+    await limit.depart(1)
+    assert least_gap <= limit._gap <= most_gap
 
 
 async def test_calls_that_never_got_their_turn_are_not_billed(server):
@@ -167,7 +177,7 @@ async def test_calls_that_never_got_their_turn_are_not_billed(server):
 
 
 async def test_tokens_wait_for_the_minute_to_pass(server, monkeypatch):
-    monkeypatch.setattr(pace, "_MINUTE", 0.3)
+    monkeypatch.setattr(rate_limit, "_MINUTE", 0.3)
     usage = {"prompt_tokens": 50, "completion_tokens": 50}
     server.script = [completion("ok", usage=usage) for _ in range(3)]
     started = time.monotonic()

@@ -9,14 +9,14 @@ from concurrent.futures import ThreadPoolExecutor
 import anyio
 import pytest
 
-from benchmarks import faulty_server
+from benchmarks import faults
 from tests.models.helpers import ask, error, numbered, sampling_task, texts
 from tot import solve_sync
 from tot.models.threads import Slots
 
 
 def test_trio_retries_times_out_and_caches(server):
-    server.script = [error(503), faulty_server.reset, faulty_server.drip]
+    server.script = [error(503), faults.reset, faults.drip]
     for _ in range(2):
         result = anyio.run(ask, server.model(timeout=0.5), *numbered(3), backend="trio")
         assert texts(result) == ["ok"] * 3

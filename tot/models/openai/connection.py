@@ -73,7 +73,7 @@ class Connection:
         with anyio.move_on_after(timeout):
             try:
                 stream = await self._sdk.post(
-                    "/chat/completions",
+                    f"{self._endpoint.url}/chat/completions",  # a bare path is parsed thrice
                     content=body,
                     cast_to=httpx2.Response,
                     options=self._options,
@@ -116,7 +116,12 @@ class Connection:
                 event_hooks={"response": [_intercept_refusal]},
             ),
         )
-        self._options = {"headers": {"Authorization": openai.omit, **self._endpoint.headers}}
+        # The SDK's headers about this machine serve no reply, and take a tenth of a call's CPU.
+        telemetry = [name for name in sdk.default_headers if name.startswith("X-Stainless-")]
+        omitted = dict.fromkeys(
+            ["Authorization", "X-Stainless-Retry-Count", *telemetry], openai.omit
+        )
+        self._options = {"headers": omitted | self._endpoint.headers}
         return sdk
 
 

@@ -13,8 +13,8 @@ from tot.models.calls import Completion, Reply, Request
 from tot.models.openai.advice import explain
 from tot.models.openai.endpoint import Endpoint
 from tot.models.openai.failures import Failure
-from tot.models.openai.pace import Pace
 from tot.models.openai.quirks import Quirks, adapt, build_body, check_quirks, describe
+from tot.models.openai.rate_limit import RateLimit
 from tot.models.openai.sending import Sender
 from tot.models.prices import Tariff, published_tariff
 from tot.models.samples import estimate_prompt, set_reasoning_apart
@@ -73,7 +73,7 @@ class OpenAIModel(Model):
         self._served = 1
         self._sender = Sender(
             self._endpoint,
-            Pace(requests_per_minute, tokens_per_minute),
+            RateLimit(requests_per_minute, tokens_per_minute),
             concurrency=self.concurrency,
             timeout=timeout,
             retries=retries,

@@ -1,4 +1,4 @@
-"""Getting one request body answered: pacing, a deadline, and bounded retries."""
+"""Getting one request body answered: rate limits, a deadline, and bounded retries."""
 
 import json
 import random
@@ -12,9 +12,10 @@ from tot.models.calls import NOT_SENT, Reply
 from tot.models.openai.connection import Connection
 from tot.models.openai.endpoint import Endpoint
 from tot.models.openai.failures import Failure, read_json
-from tot.models.openai.pace import Departure, Pace
+from tot.models.openai.rate_limit import Departure, RateLimit
 from tot.models.openai.replies import read_reply
 from tot.models.threads import current_loop
+from tot.pacing import pace
 
 FIRST_WAIT = 0.5
 _LONGEST_WAIT = 40.0
@@ -28,10 +29,16 @@ class Sender:
     """Sends requests to one endpoint, over a connection for each event loop."""
 
     def __init__(
-        self, endpoint: Endpoint, pace: Pace, *, concurrency: int, timeout: float, retries: int
+        self,
+        endpoint: Endpoint,
+        limit: RateLimit,
+        *,
+        concurrency: int,
+        timeout: float,
+        retries: int,
     ) -> None:
         self._endpoint = endpoint
-        self._pace = pace
+        self._limit = limit
         self._concurrency = concurrency
         self._timeout = timeout
         self._retries = retries
@@ -47,11 +54,22 @@ class Sender:
             connection = self._connections[loop] = Connection(self._endpoint, self._concurrency)
         try:
             await connection.open()
-            departure = await self._pace.depart(tokens)
+            await pace()  # sending takes milliseconds, and many calls get their slots at once
+            departure = await self._limit.depart(tokens)
         except anyio.get_cancelled_exc_class() as cancellation:
             cancellation.add_note(NOT_SENT)
             raise
         content = json.dumps(body, separators=(",", ":")).encode()
+        try:
+            return await self._attempt(connection, content, departure, 1)
+        except Failure as failure:
+            first_failure = failure
+        return await self._retry(connection, content, tokens, first_failure)
+
+    async def _retry(
+        self, connection: Connection, content: bytes, tokens: int, first_failure: Failure
+    ) -> tuple[Reply, int]:
+        """Go on after a failure. Calls that succeed at once are spared tenacity's set-up."""
         async for attempt in tenacity.AsyncRetrying(
             retry=tenacity.retry_if_exception(_may_pass),
             stop=self._should_stop,
@@ -60,8 +78,9 @@ class Sender:
             reraise=True,
         ):
             with attempt:
-                if (number := attempt.retry_state.attempt_number) > 1:
-                    departure = await self._pace.depart(tokens)
+                if (number := attempt.retry_state.attempt_number) == 1:
+                    raise first_failure
+                departure = await self._limit.depart(tokens)
                 answer = await self._attempt(connection, content, departure, number)
         return answer
 
@@ -81,11 +100,11 @@ class Sender:
         except Failure as failure:
             failure.attempts = number
             if failure.status or failure.cause == "unreachable":
-                self._pace.refused(departure)
+                self._limit.refused(departure)
             if failure.cause == "rate" and not _asks_too_long(failure):
-                self._pace.slow_down(departure, _delay(failure))
+                self._limit.slow_down(departure, _delay(failure))
             raise
-        self._pace.succeeded(departure, reply.usage.tokens if reply.usage else None)
+        self._limit.succeeded(departure, reply.usage.tokens if reply.usage else None)
         return reply, len(data["choices"])
 
     def _should_stop(self, state: tenacity.RetryCallState) -> bool:

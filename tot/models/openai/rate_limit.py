@@ -11,7 +11,8 @@ from tot.models.threads import Slots
 
 _MINUTE = 60.0
 _RECHECK = 0.25  # a reply may hand tokens back sooner than they would expire
-_LEAST_GAP, _MOST_GAP, _GAP_EASING = 0.005, 1.0, 0.8
+_LULL = 1.0
+_LEAST_GAP, _MOST_GAP, _GAP_EASING = 0.005, 1.0, 0.9
 
 
 @dataclass(slots=True)
@@ -22,7 +23,16 @@ class Departure:
     tokens: int
 
 
-class Pace:
+@dataclass(slots=True)
+class _Spell:
+    """The requests since the last pause or lull, and how many of them met a 429."""
+
+    began: float
+    sent: int = 0
+    throttled: int = 0
+
+
+class RateLimit:
     """One model's rate limits, shared by all its callers on all threads.
 
     Requests are spaced evenly, because servers enforce a minute's limit over seconds too. Tokens
@@ -35,13 +45,13 @@ class Pace:
         self._token_limit = tokens_per_minute
         self._recent: deque[Departure] = deque()
         self._tokens = 0
-        self._not_before = self._slowed_at = 0.0
-        self._gap = 0.0
+        self._not_before = self._gap = 0.0
+        self._spell = _Spell(0.0)
         self._turn = Slots(1)
         self._lock = threading.Lock()
 
-    def __reduce__(self) -> tuple[type["Pace"], tuple[float | None, float | None]]:
-        return Pace, self._limits
+    def __reduce__(self) -> tuple[type["RateLimit"], tuple[float | None, float | None]]:
+        return RateLimit, self._limits
 
     async def depart(self, tokens: int) -> Departure:
         """Wait until a request of at most `tokens` may leave. Callers go in order."""
@@ -71,11 +81,8 @@ class Pace:
     def slow_down(self, departure: Departure, pause: float) -> None:
         """After a 429, hold everyone back, and then space them out lest they all meet another."""
         with self._lock:
-            now = time.monotonic()
-            self._not_before = max(self._not_before, now + pause)
-            if departure.time > self._slowed_at:  # the 429s of one burst count as one
-                self._gap = min(max(2 * self._gap, _LEAST_GAP), _MOST_GAP)
-                self._slowed_at = now
+            self._not_before = max(self._not_before, time.monotonic() + pause)
+            self._spell.throttled += departure.time >= self._spell.began
 
     def _has_room(self, tokens: int, now: float) -> bool:
         while self._recent and self._recent[0].time <= now - _MINUTE:
@@ -85,7 +92,18 @@ class Pace:
             not self._token_limit or not self._tokens or self._tokens + tokens <= self._token_limit
         )
 
+    def _widen_gap(self, spell: _Spell) -> None:
+        """One 429 may be chance, and halves the pace. Several show what the server will bear."""
+        served = max(spell.sent - spell.throttled, 1)
+        borne = (self._not_before - spell.began) / served if spell.throttled > 1 else 0.0
+        self._gap = min(max(2 * self._gap, borne, _LEAST_GAP), _MOST_GAP)
+
     def _book(self, departure: Departure) -> Departure:
+        if self._spell.throttled:
+            self._widen_gap(self._spell)
+        if self._spell.throttled or departure.time > self._not_before + _LULL:
+            self._spell = _Spell(departure.time)
+        self._spell.sent += 1
         self._not_before = departure.time + max(self._spacing, self._gap)
         if self._token_limit:
             self._recent.append(departure)
