@@ -13,7 +13,7 @@ from collections import Counter
 from pathlib import Path
 from random import Random
 
-from benchmarks.faulty_server import faulty_server, read_log, toy_task, tree_of
+from benchmarks.server import read_log, toy_server, toy_task, tree_of
 from tot import OpenAIModel, Price, Result, solve_sync
 
 CONCURRENCY = 4
@@ -24,7 +24,7 @@ def kill_and_rerun(kills: int, seed: int = 0) -> dict[str, int]:
     """Send SIGKILL to so many searches, each on a new cache, and rerun each to its end."""
     dice = Random(seed)
     figures = Counter(kills=kills)
-    with faulty_server() as url, tempfile.TemporaryDirectory() as folder:
+    with toy_server() as url, tempfile.TemporaryDirectory() as folder:
         _search(url, Path(folder, "warm-up"))
         read_log(url)
         unbroken = _search(url, Path(folder, "unbroken"))
@@ -63,12 +63,13 @@ def _search(url: str, cache_dir: Path) -> Result:
         "toy",
         base_url=url,
         api_key="",
-        extra={"latency": LATENCY},
+        extra={"latency": LATENCY, "sigma": 0.3},
         cache_dir=cache_dir,
         concurrency=CONCURRENCY,
         price=Price(1, 2),
     )
-    return solve_sync(toy_task("the task"), strategy="bfs", b=8, model=model)
+    task = toy_task("the task", proposals=4, verdicts=2)
+    return solve_sync(task, strategy="bfs", b=8, model=model)
 
 
 def main() -> int:

@@ -9,21 +9,22 @@ import json
 import sys
 import tempfile
 import time
+from itertools import cycle
 from typing import Any
 from urllib.parse import urlsplit
 
 import psutil
 
-from benchmarks.faulty_server import faulty_server, read_log, toy_task, tree_of
+from benchmarks.server import read_log, toy_server, toy_task, tree_of
 from tot import OpenAIModel, Price, Result, solve
+from tot.strategies import STRATEGIES
 
-STRATEGIES = ("bfs", "dfs", "beam", "best_first", "mcts")
 FAILING_SHARE = 0.2
 
 
 async def soak(searches: int, timeout: float) -> dict[str, Any]:
     """Run the same searches without faults and with them, and compare."""
-    with faulty_server() as url:
+    with toy_server() as url:
         clean = await _search_all(url, searches, timeout, fail=0)
         read_log(url)
         tasks, started = asyncio.all_tasks(), time.monotonic()
@@ -58,11 +59,12 @@ async def _search_all(url: str, searches: int, timeout: float, fail: float) -> l
             cache_dir=cache_dir,
             price=Price(1, 2),
         )
+        tasks = (toy_task(f"task {number}", proposals=4, verdicts=2) for number in range(searches))
         async with model:
             return await asyncio.gather(
                 *(
-                    solve(toy_task(f"task {i}"), strategy=STRATEGIES[i % 5], b=2, model=model)
-                    for i in range(searches)
+                    solve(task, strategy=strategy, b=2, model=model)
+                    for task, strategy in zip(tasks, cycle(STRATEGIES))
                 )
             )
 

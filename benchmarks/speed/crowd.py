@@ -1,49 +1,39 @@
 """200 searches on one model, while the application's own timer tries to tick.
 
-The process is fresh, so the first pass includes importing the SDK and opening the cache.
-Python's garbage collector stops every thread, for longer the more objects the process holds, so
-stalls are given with and without its pauses.
+Each run has a fresh process, so one on an empty cache includes importing the SDK. Python's full
+garbage collections stop every thread, whoever made the objects, so all is also run without them.
 """
 
 import gc
+import multiprocessing
+import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from statistics import median
 
 import anyio
 
-from benchmarks.speed.server import slow_server, toy_task
+from benchmarks.replay import as_table
+from benchmarks.server import toy_server, toy_task
 from tot import Model, OpenAIModel, solve
 
 _SEARCHES = 200
 _TICK = 0.001
+_NEVER = 2**31 - 1
 
 
-class Collector:
-    """Adds up the time that garbage collections take."""
-
-    def __init__(self) -> None:
-        self.seconds = 0.0
-
-    def __call__(self, phase: str, info: object) -> None:
-        """Note the start or the end of a collection."""
-        self.seconds += time.perf_counter() * (1 if phase == "stop" else -1)
-
-
-async def crowd(label: str, model: Model) -> None:
-    """Start all searches at once, and report the longest stall and the spread of their ends."""
+async def crowd(model: Model) -> dict[str, float]:
+    """Start all searches at once, and measure the stalls and the spread of their ends."""
     stalls: list[float] = []
-    own_stalls: list[float] = []
     ends: list[float] = []
-    gc.callbacks.append(collector := Collector())
     start = time.perf_counter()
 
     async def tick() -> None:
         while len(ends) < _SEARCHES:
-            before, collected = time.perf_counter(), collector.seconds
+            before = time.perf_counter()
             await anyio.sleep(_TICK)
             stalls.append(time.perf_counter() - before - _TICK)
-            own_stalls.append(stalls[-1] - (collector.seconds - collected))
 
     async def search(number: int) -> None:
         result = await solve(toy_task(f"problem {number}"), b=2, model=model)
@@ -55,23 +45,42 @@ async def crowd(label: str, model: Model) -> None:
         group.start_soon(tick)
         for number in range(_SEARCHES):
             group.start_soon(search, number)
-    gc.callbacks.remove(collector)
-    long = sum(stall >= 0.05 for stall in stalls)
-    print(f"{label}: longest stall {max(own_stalls) * 1e3:.0f} ms without the collector")
-    print(f"  with it {max(stalls) * 1e3:.0f} ms; {long} of {len(stalls):,} ticks 50 ms late")
-    print(
-        f"  the last search took {ends[-1]:.1f} s, {ends[-1] / median(ends):.2f} times the median"
+    return {
+        "seconds": ends[-1],
+        "last_end_percent_of_median": 100 * ends[-1] / median(ends),
+        "longest_stall_ms": max(stalls) * 1e3,
+        "ticks": len(stalls),
+        "ticks_50_ms_late": sum(stall >= 0.05 for stall in stalls),
+    }
+
+
+def measure(url: str, cache_dir: str, full_collections: bool) -> dict[str, float]:
+    """Run the crowd, and then time a full collection of what is left: the imported modules."""
+    if not full_collections:
+        gc.set_threshold(*gc.get_threshold()[:2], _NEVER)
+    model = OpenAIModel(
+        "toy", base_url=url, api_key="", cache_dir=cache_dir, extra={"latency": 0.1}
     )
+    figures = anyio.run(crowd, model)
+    gc.collect()
+    before = time.perf_counter()
+    gc.collect()
+    return figures | {"idle_collection_ms": (time.perf_counter() - before) * 1e3}
 
 
-async def main(url: str) -> None:
-    """Run on an empty cache, then on the full one."""
-    with tempfile.TemporaryDirectory() as folder:
-        model = OpenAIModel("fixed-0.1", base_url=url, api_key="none", cache_dir=folder)
-        await crowd("cold", model)
-        await crowd("cached", model)
+def main() -> None:
+    """Run on an empty cache and then on the full one, with full collections and without."""
+    figures = {}
+    spawn = multiprocessing.get_context("spawn")
+    with toy_server() as url, ProcessPoolExecutor(1, spawn, max_tasks_per_child=1) as fresh:
+        for full_collections in (True, False):
+            with tempfile.TemporaryDirectory() as folder:
+                for cache in ("empty cache", "full cache"):
+                    name = cache if full_collections else f"{cache}, no full collections"
+                    print(name, file=sys.stderr)
+                    figures[name] = fresh.submit(measure, url, folder, full_collections).result()
+    print(f"Simulated:\n\n{as_table(figures)}")
 
 
 if __name__ == "__main__":
-    with slow_server() as address:
-        anyio.run(main, address)
+    main()

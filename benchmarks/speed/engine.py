@@ -14,8 +14,7 @@ from typing import Any
 import treequest
 
 from tot import Budget, Context, Result, Task, Thought, solve_sync
-
-STRATEGIES = ("bfs", "beam", "dfs", "best_first", "mcts")
+from tot.strategies import STRATEGIES
 
 
 def _score(state: int) -> float:

@@ -6,18 +6,27 @@ from typing import Any
 
 import anyio
 
-from benchmarks.speed.server import slow_server, toy_task
+from benchmarks.server import toy_server, toy_task, tree_of
 from tot import Context, OpenAIModel, Result, Task, solve
 
 _ROUND_TRIPS = 6  # at each of three levels: propose, then judge
 _TAIL_RUNS = 12
+_FIXED = {"latency": 1.0}
+_HEAVY_TAIL = {"latency": 0.25, "sigma": 1.0}
 
 
-async def timed(url: str, latency: str, task: Task[Any], concurrency: int = 64) -> Result:
+async def timed(
+    url: str, delay: dict[str, float], task: Task[Any], concurrency: int = 64
+) -> Result:
     """Search on an empty cache, after one call that opens the model."""
     with tempfile.TemporaryDirectory() as folder:
         model = OpenAIModel(
-            latency, base_url=url, api_key="none", cache_dir=folder, concurrency=concurrency
+            "toy",
+            extra=delay,
+            base_url=url,
+            api_key="none",
+            cache_dir=folder,
+            concurrency=concurrency,
         )
         async with model:
             await solve(toy_task("warm-up").replace(depth=1, evaluator=None), model=model)
@@ -36,17 +45,17 @@ def in_phases(task: Task[Any]) -> Task[Any]:
 
 async def main(url: str) -> None:
     """Print every figure."""
-    together = await timed(url, "fixed-1", toy_task("fixed"))
+    together = await timed(url, _FIXED, toy_task("fixed"))
     print(f"1 s latency: {together.usage.calls} calls in {together.seconds:.2f} s")
     print(f"  {together.seconds / _ROUND_TRIPS:.3f} times the critical path")
-    singly = await timed(url, "fixed-1", toy_task("fixed"), concurrency=1)
+    singly = await timed(url, _FIXED, toy_task("fixed"), concurrency=1)
     print(f"  {singly.seconds / together.seconds:.1f} times faster than one at a time")
 
     overlapped = phased = 0.0
     for run in range(_TAIL_RUNS):
         task = toy_task(f"tail {run}")
-        ours, theirs = [await timed(url, "tail-0.25", each) for each in (task, in_phases(task))]
-        if [node.score for node in ours.nodes] != [node.score for node in theirs.nodes]:
+        ours, theirs = [await timed(url, _HEAVY_TAIL, each) for each in (task, in_phases(task))]
+        if tree_of(ours) != tree_of(theirs):
             raise RuntimeError("overlapping changed the tree")
         overlapped += ours.seconds
         phased += theirs.seconds
@@ -57,5 +66,5 @@ async def main(url: str) -> None:
 
 
 if __name__ == "__main__":
-    with slow_server() as address:
+    with toy_server() as address:
         anyio.run(main, address)

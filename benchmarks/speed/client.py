@@ -1,7 +1,5 @@
 """Client CPU per call, cache write included, beside the bare openai SDK's.
 
-python -m benchmarks.client_cpu
-
 The server has its own process. Ours is measured as all threads' CPU from a request to its priced
 and stored record; the SDK's as one `chat.completions.create` with default settings.
 """
@@ -16,12 +14,16 @@ from collections.abc import Awaitable, Callable
 
 import openai
 
-from benchmarks.faulty_server import faulty_server, read_log
+from benchmarks.server import read_log, toy_server
 from tot import Call, OpenAIModel, Request
 
 MODEL = "gpt-4.1-mini"  # a name with a published price, so that pricing is counted
 PROMPT = "Judge these numbers. " * 50
 LATENCY = {64: 0.1, 256: 0.4, 1_000: 1.6}  # long enough for that many to be in flight
+
+
+def _delay(concurrency: int) -> dict[str, float]:
+    return {"latency": LATENCY[concurrency], "sigma": 0.3}
 
 
 async def _per_call(call: Callable[[str], Awaitable[None]], concurrency: int, calls: int) -> float:
@@ -48,7 +50,7 @@ async def _bare_sdk(url: str, concurrency: int, calls: int) -> float:
             model=MODEL,
             messages=[{"role": "user", "content": prompt}],
             max_tokens=1024,
-            extra_body={"latency": LATENCY[concurrency]},
+            extra_body=_delay(concurrency),
         )
 
     async with openai.AsyncOpenAI(base_url=url, api_key="none") as sdk:
@@ -68,7 +70,7 @@ async def _ours(url: str, concurrency: int, calls: int) -> float:
             base_url=url,
             api_key="none",
             retries=0,
-            extra={"latency": LATENCY[concurrency]},
+            extra=_delay(concurrency),
             cache_dir=cache_dir,
             concurrency=concurrency,
         ) as model:
@@ -87,7 +89,7 @@ def main() -> None:
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(4_096, most_files), most_files))
     cases = [("bare SDK", _bare_sdk, 64), *(("tot", _ours, concurrency) for concurrency in LATENCY)]
     times: dict[tuple[str, int], list[float]] = {}
-    with faulty_server() as url:
+    with toy_server() as url:
         for _ in range(args.rounds):
             for name, measure, concurrency in cases:
                 seconds = asyncio.run(measure(url, concurrency, args.calls))
