@@ -1,4 +1,5 @@
 import time
+from functools import partial
 
 import anyio
 import pytest
@@ -249,3 +250,29 @@ async def test_a_generators_mistake_is_named():
 async def test_bad_settings_are_refused(options, message):
     with pytest.raises(InputError, match=message):
         await solve(on_map(MAP), **options)
+
+
+async def test_a_wide_search_does_not_put_a_narrow_one_behind_all_its_verdicts():
+    asked = []
+    wide_is_judging = anyio.Event()
+
+    async def reply(request):
+        asked.append(request.prompt)
+        if len(asked) == 10:
+            wide_is_judging.set()
+        await anyio.sleep(0.002)
+        return "sure"
+
+    def fan(name, width):
+        async def generator(state, ctx):
+            if name == "narrow":
+                await wide_is_judging.wait()
+            return [Thought("", f"{name} {number}") for number in range(width)]
+
+        return Task(root="", depth=1, generator=generator, evaluator=Value("{state}"))
+
+    async with FunctionModel(reply, concurrency=2) as model, anyio.create_task_group() as group:
+        for task in (fan("wide", 100), fan("narrow", 2)):
+            group.start_soon(partial(solve, task, model=model))
+    assert len(asked) == 102
+    assert sum("narrow" in prompt for prompt in asked[:50]) == 2

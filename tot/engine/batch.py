@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeAlias
 
 import anyio
 from anyio.abc import TaskGroup
@@ -18,11 +18,15 @@ from anyio.abc import TaskGroup
 from tot.concurrency import costs_one_branch
 from tot.engine.ledger import Amount, Ledger
 from tot.errors import ModelError
+from tot.models.base import Model
 from tot.models.calls import Call
+from tot.pacing import pace
 
 # A job may be stuck behind a waiting one, on a lock of the user's own. After so many seconds
 # with no call in flight, we stop waiting for it.
 _PATIENCE = 3.0
+
+Work: TypeAlias = Callable[["Job"], Awaitable[Any]]
 
 
 @dataclass(slots=True, eq=False)
@@ -49,9 +53,7 @@ class Job:
         "work",
     )
 
-    def __init__(
-        self, batch: Batch, order: tuple[int, ...], work: Callable[[Job], Awaitable[Any]]
-    ) -> None:
+    def __init__(self, batch: Batch, order: tuple[int, ...], work: Work) -> None:
         self.batch = batch
         self.order = order
         self.work = work
@@ -133,7 +135,7 @@ class Batch:
         error: The exception that cut it short.
     """
 
-    def __init__(self, ledger: Ledger, deadline: float) -> None:
+    def __init__(self, ledger: Ledger, deadline: float, judge: Model) -> None:
         self.ledger = ledger
         self.jobs: list[Job] = []
         self.in_flight = 0
@@ -142,6 +144,8 @@ class Batch:
         self._scope = anyio.CancelScope(deadline=deadline)
         self._group: TaskGroup
         self._on_done: Callable[[Job], None]
+        self._judge = judge
+        self._queue: deque[Job] = deque()
         self._active = 0
         self._blocked: set[Job] = set()
         self._changed: anyio.Event | None = None
@@ -149,7 +153,7 @@ class Batch:
         self._ended = False
 
     async def run(
-        self, works: Sequence[Callable[[Job], Awaitable[Any]]], on_done: Callable[[Job], None]
+        self, works: Sequence[Work], on_done: Callable[[Job], None], *, queued: bool = False
     ) -> None:
         """Run a job for each of `works`. `on_done` sees each as it ends, and may `start` more."""
         self._on_done = on_done
@@ -157,17 +161,36 @@ class Batch:
         with self._scope:
             async with anyio.create_task_group() as self._group:
                 for position, work in enumerate(works):
-                    self.start((0, position), work).allowance = share
+                    self.start((0, position), work, queued=queued).allowance = share
         if self._scope.cancelled_caught and not self._ended:
             self.out_of_budget = True
 
-    def start(self, order: tuple[int, ...], work: Callable[[Job], Awaitable[Any]]) -> Job:
-        """Add a job, with no allowance yet."""
+    def start(self, order: tuple[int, ...], work: Work, *, queued: bool = False) -> Job:
+        """Add a job, with no allowance yet. A `queued` one waits for room at the judge."""
         job = Job(self, order, work)
         self.jobs.append(job)
         self._active += 1
-        self._group.start_soon(self._run_job, job)
+        if not queued:
+            self._group.start_soon(self._run_job, job)
+            return job
+        self._queue.append(job)
+        if len(self._queue) == 1:
+            self._group.start_soon(self._start_queued)
         return job
+
+    async def _start_queued(self) -> None:
+        """Start jobs no faster than their calls go out.
+
+        A level has many times more states to judge than to expand. Started at once, they would
+        put every other search behind them, and each would hold a task while it waits.
+        """
+        while self._queue:
+            await pace()
+            if self.in_flight:
+                await self._judge._slots.wait_for_room()
+            self._group.start_soon(self._run_job, self._queue.popleft())
+            if self._queue:
+                await anyio.lowlevel.checkpoint()  # for that job to make its call
 
     def end(self) -> None:
         """Cancel whatever is still running."""

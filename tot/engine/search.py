@@ -168,7 +168,7 @@ class Search(Generic[S]):
             raise self._halt_on_budget()
         if self.task.verify is not None:  # any step may be the last; see Job.before_sending
             self._ledger.has_sent = False
-        batch = Batch(self._ledger, self._deadline)
+        batch = Batch(self._ledger, self._deadline, self._setting.models["evaluate"])
         return Step(self._setting, self._graph, batch, self._max_nodes), batch
 
     def _finish(self, step: Step[S], batch: Batch) -> None:

@@ -63,7 +63,8 @@ class Step(Generic[S]):
     async def evaluate(self, groups: Sequence[Sequence[Node[S]]]) -> None:
         """Run the evaluator on each group of nodes."""
         try:
-            await self._batch.run([partial(self._judge, group) for group in groups], lambda _: None)
+            works = [partial(self._judge, group) for group in groups]
+            await self._batch.run(works, lambda _: None, queued=len(works) > 1)
         finally:
             self._judged = list(zip(self._batch.jobs, groups, strict=False))
             self._close()
@@ -145,7 +146,8 @@ class Step(Generic[S]):
             order = (1, position, place)
             if name not in self._ahead:
                 unplaced = Node(-1, node.thought, depth=node.depth)
-                self._ahead[name] = self._batch.start(order, partial(self._judge, [unplaced]))
+                work = partial(self._judge, [unplaced])
+                self._ahead[name] = self._batch.start(order, work, queued=True)
             job = self._ahead[name]
             job.order = min(job.order, order)
             job.fund(source.allowance.share(len(fresh)))

@@ -68,6 +68,11 @@ class Slots:
     async def __aexit__(self, *exc_info: object) -> None:
         self._release()
 
+    async def wait_for_room(self) -> None:
+        """Wait until all who are waiting now have a slot, and one more is free."""
+        async with self:
+            pass
+
     def _release(self) -> None:
         with self._lock:
             if self._queue:
