@@ -21,7 +21,7 @@ RECORDED = range(900, 1000)
 SPLITS = ("held-out", "tuning", "all")
 
 _LONG_RUN = Budget(calls=500)
-_PATIENT = Method(BestFirst(lazy=True, sprint=1, max_draws=100), budget=_LONG_RUN)
+_PATIENT = Method(BestFirst(lazy=True, sprint=1, max_draws=200), budget=_LONG_RUN)
 
 METHODS = {
     "default": Method(),

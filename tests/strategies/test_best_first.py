@@ -57,6 +57,12 @@ async def test_draws_are_in_line_with_promise():
     assert [node.expansions for node in barren.result.nodes] == [16, 16, 2, 1]
 
 
+async def test_a_hopeless_state_is_tried_before_a_tenth_draw_and_after_any_other():
+    misjudged = Map({"S": "ab", "a": "G"}, {"a": 0, "b": 0.01})
+    asked, path = await misjudged.walk(BestFirst(max_draws=100))
+    assert (asked, path) == ("S a? b?" + " S" * 8 + " b a", "aG")
+
+
 async def test_widening_draws_again_only_when_nothing_is_left():
     again = Map({"S": "ab|c", "c": "G"}, {"b": 0})
     assert await again.walk(BestFirst(widen=True)) == ("S a? b? a b S c? c", "cG")

@@ -10,6 +10,8 @@ from tot.engine.search import Search
 from tot.strategies.settings import require_absolute_scores, require_counts
 from tot.tree import Node
 
+_LEAST_HOPE = 0.1
+
 
 class _Need(IntEnum):
     ACCEPT = 0
@@ -69,9 +71,11 @@ class BestFirst:
 
 def _promise(node: Node[Any]) -> float:
     """What working on a node may be worth. Until it is judged, it may be perfect."""
+    # Verdicts err, so even a hopeless state is a better buy than endless draws from a good one.
+    hope = max(node.merit, _LEAST_HOPE + node.merit / 2)
     if node.expansions:
-        return (node.merit**3 if node.depth else 1.0) / (node.expansions + 1)
-    return node.merit if node.evaluations else 1.0
+        return (hope**3 if node.depth else 1.0) / (node.expansions + 1)
+    return hope if node.evaluations else 1.0
 
 
 class _Agenda:
@@ -108,5 +112,5 @@ class _Agenda:
         """Return those of `nodes` that won their turn by luck, if another verdict may settle it."""
         rechecks = getattr(self._search.task.evaluator, "rechecks", 0)
         rival = -self._heap[0][0] if self._heap else 0.0
-        tied = (node for node in nodes if node.score == rival and not node.expansions)
-        return [node for node in tied if 0 < rival < 1 and node.evaluations <= rechecks]
+        tied = (node for node in nodes if _promise(node) == rival < 1 and not node.expansions)
+        return [node for node in tied if node.score and node.evaluations <= rechecks]
