@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from functools import cache
 from statistics import fmean
 from typing import Any
 
@@ -29,7 +30,12 @@ class Beam(BFS):
     async def _select(self, search: Search[Any], level: list[Node[Any]]) -> list[Node[Any]]:
         kept: list[Node[Any]] = []
         siblings: Counter[Node[Any] | None] = Counter()
-        for node in await search.best(level, self.b, key=_path_rank):
+        scores_to = cache(_scores_to)
+
+        def by_path(node: Node[Any]) -> tuple[object, ...]:
+            return -fmean((*scores_to(node.parent), node.merit)), rank(node)
+
+        for node in await search.best(level, self.b, key=by_path):
             siblings[node.parent] += 1
             if len(kept) < self.b and siblings[node.parent] <= (self.per_parent or self.b):
                 kept.append(node)
@@ -38,6 +44,5 @@ class Beam(BFS):
         return kept
 
 
-def _path_rank(node: Node[Any]) -> tuple[object, ...]:
-    scores = [step.score for step in node.lineage[:-1] if step.score is not None]
-    return -fmean([*scores, node.merit]), rank(node)
+def _scores_to(node: Node[Any]) -> tuple[float, ...]:
+    return tuple(step.score for step in node.lineage if step.score is not None)
