@@ -1,3 +1,4 @@
+import anyio
 import pytest
 from pydantic import BaseModel
 
@@ -46,6 +47,20 @@ async def test_step_rejects_lines_and_a_reply_with_none_left_is_counted():
     propose = Propose("Go", n=2, step=lambda n, line: n + int(line) if line.isdigit() else None)
     states, result = await expand(propose, "0\nx\n2", "sorry", root=0)
     assert (states, result.unparsed) == ([0, 2], 1)
+
+
+async def test_async_steps_run_at_once_and_keep_their_order():
+    last_began = anyio.Event()
+
+    async def step(total, line):
+        if line == "3":
+            last_began.set()
+        await last_began.wait()
+        return total + int(line) if line.isdigit() else None
+
+    with anyio.fail_after(10):
+        states, result = await expand(Propose("Go", n=3, step=step), "1\n2", "x", "3", root=10)
+    assert (states, result.unparsed) == ([11, 12, 13], 1)
 
 
 async def test_refine_replaces_the_state_and_can_keep_it():

@@ -1,6 +1,8 @@
 """Generators made from prompts."""
 
-from collections.abc import Callable, Sequence
+import inspect
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 from typing import Any, Generic, TypeAlias, Unpack
 
 from pydantic import BaseModel
@@ -16,8 +18,9 @@ from tot.task import state_as_text
 from tot.tree import Thought
 
 S = TypeVar("S", default=Any)  # a prompt that is plain text says nothing of the state's type
+T = TypeVar("T")
 
-Advance: TypeAlias = Callable[[S, Any], "S | Thought[S] | None"]
+Advance: TypeAlias = Callable[[S, Any], "S | Thought[S] | Awaitable[S | Thought[S] | None] | None"]
 """`(state, item)` -> the next state, a whole Thought, or None if the item is no legal step."""
 
 
@@ -62,21 +65,33 @@ class _Prompted(Generic[S]):
         if self._schema is not None:
             prompt = f"{self._schema.instruction}\n\n{prompt}"
             sampling["json_schema"] = self._schema.json_schema
-        thoughts: list[Thought[S]] = []
-        for reply in await ctx.complete(prompt, self._samples, **sampling):
-            items = self._schema.read(reply) if self._schema else self._items(reply)
-            found = [thought for item in items if (thought := self._advance(state, item))]
-            if not found:
-                ctx.unparsed(reply)
-            thoughts += found
+        replies = await ctx.complete(prompt, self._samples, **sampling)
+        by_reply = await self._map(lambda reply: self._thoughts(state, reply, ctx), replies, ctx)
+        return [thought for thoughts in by_reply for thought in thoughts]
+
+    async def _thoughts(self, state: S, reply: Completion, ctx: Context) -> list[Thought[S]]:
+        items = self._schema.read(reply) if self._schema else self._items(reply)
+        outcomes = await self._map(partial(self._advance, state), items, ctx)
+        if not (thoughts := list(filter(None, outcomes))):
+            ctx.unparsed(reply)
         return thoughts
+
+    async def _map(
+        self, function: Callable[[Any], Awaitable[T]], items: Sequence[Any], ctx: Context
+    ) -> list[T]:
+        """Only an async step gains from tasks of its own."""
+        if inspect.iscoroutinefunction(self._step):
+            return await ctx.gather(function, items)
+        return [await function(item) for item in items]
 
     def _items(self, reply: Completion) -> Sequence[str]:
         text = reply.finished_text.strip()
         return [text] if text else []
 
-    def _advance(self, state: S, item: object) -> Thought[S] | None:
-        outcome = self._step(state, item)
+    async def _advance(self, state: S, item: object) -> Thought[S] | None:
+        outcome: Any = self._step(state, item)
+        if inspect.isawaitable(outcome):
+            outcome = await outcome
         if outcome is None or isinstance(outcome, Thought):
             return outcome
         return Thought(_as_text(item), outcome)
@@ -88,8 +103,8 @@ class Sample(_Prompted[S]):
     Args:
         prompt: Text with `{state}` in it, or a function from a state to text.
         k: How many replies.
-        step: Makes the next state from a state and a reply. By default the reply is appended
-            to a tuple or str.
+        step: Makes the next state from a state and a reply; sync or async. By default the reply
+            is appended to a tuple or str.
         schema: A pydantic model for a thought; `step` then gets instances, not text.
         sampling: `temperature`, `max_tokens` and the other settings of a `Request`.
     """
