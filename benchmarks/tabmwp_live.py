@@ -47,8 +47,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", metavar="DIR", help=DATA_HELP)
     parser.add_argument("--methods", nargs="+", default=["chameleon", "cot"])
-    # The small model's grammar was worked out on the first six problems.
-    parser.add_argument("--start", type=int, default=6, help="the first problem's place, from 0")
+    # The small model's grammar was worked out on the first 36 problems.
+    parser.add_argument("--start", type=int, default=36, help="the first problem's place, from 0")
     parser.add_argument("--count", type=int, default=30)
     parser.add_argument("--planner", action="store_true", help="in place of the program plan")
     args = parser.parse_args()

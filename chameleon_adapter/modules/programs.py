@@ -110,7 +110,8 @@ async def _write(state: State, ctx: Context) -> State:
 def _grammar(numeric: bool) -> str:
     """Hold a small model to a few assignments. Left free, it runs out of tokens before `ans`."""
     line = r'([b-zA-Z] | "a" [a-mo-z_] | "an" [a-rt-z_]) [a-zA-Z0-9_]* " = " [^\n`#{]+ "\n"'
-    result = r"""[^\n`#"']+""" if numeric else r"[^\n`#]+"
+    # With no way to finish an f-string, a model that has begun one writes nonsense.
+    result = r"""([^\n`#"']+ | "f\"" [^\n`"]+ "\"")""" if numeric else r"[^\n`#]+"
     return rf'root ::= "```python\n" ({line}){{0,6}} "ans = " {result} "\n```"'
 
 
