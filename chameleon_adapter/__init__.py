@@ -11,8 +11,10 @@ from chameleon_adapter.sandbox import (
     Outcome,
     Sandbox,
 )
+from chameleon_adapter.scienceqa import ScienceQADomain
 from chameleon_adapter.state import Query, State
 from chameleon_adapter.tables import Table
+from chameleon_adapter.tabmwp import TabMWPDomain
 from chameleon_adapter.task import Chameleon
 
 __all__ = [
@@ -25,9 +27,11 @@ __all__ = [
     "Outcome",
     "Query",
     "Sandbox",
+    "ScienceQADomain",
     "SearXNG",
     "SearchService",
     "State",
+    "TabMWPDomain",
     "Table",
     "Tavily",
     "Wikipedia",

@@ -89,10 +89,3 @@ class State:
         """Return this state with one more entry in its cache."""
         entry = Entry(self.ran[-1] if self.ran else "", key, text)
         return replace(self, cache=(*self.cache, entry))
-
-    def output_of(self, module: str) -> str:
-        """Write out what one module found."""
-        entries = [entry for entry in self.cache if entry.module == module]
-        if len(entries) == 1:
-            return entries[0].text
-        return "\n".join(f"[{entry.key}]\n{entry.text}" for entry in entries)

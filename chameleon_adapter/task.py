@@ -173,7 +173,7 @@ class Chameleon(Task[State]):
         state = replace(state, ran=branch.ran, plans=branch.plans)
         if len(branch.plans[0].modules) == len(branch.ran) and state.get("answer") is None:
             return ModelError(f"{name}: it gave no answer", kind="request")
-        output = state.output_of(name)
+        output = _output(state, name)
         text = f"{name}:\n{output}" if "\n" in output else f"{name}: {output}"
         if len(state.ran) == 1:
             text = f"{text}\n{_list_plans(state)}"
@@ -192,6 +192,13 @@ class Chameleon(Task[State]):
         return winner.path if winner else None
 
 
+def _output(state: State, module: str) -> str:
+    entries = [entry for entry in state.cache if entry.module == module]
+    if len(entries) == 1:
+        return entries[0].text
+    return "\n".join(f"[{entry.key}]\n{entry.text}" for entry in entries)
+
+
 def _list_plans(state: State) -> str:
     return "\n".join(f"{'Plan' if plan.votes else 'Reserve plan'}: {plan}" for plan in state.plans)
 
@@ -199,4 +206,4 @@ def _list_plans(state: State) -> str:
 def _draw(state: State) -> dict[str, str]:
     if not state.ran:
         return {"question": prompts.problem(state.query)}
-    return {"plans": _list_plans(state), **{name: state.output_of(name) for name in state.ran}}
+    return {"plans": _list_plans(state), **{name: _output(state, name) for name in state.ran}}

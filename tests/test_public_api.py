@@ -1,11 +1,13 @@
-"""The promised names and signatures. A line of public_api.txt may be added to, never taken away.
+"""The promised names, signatures and flags. public_api.txt may be added to, never taken from.
 
 After adding a name or a keyword: `python -m tests.test_public_api > tests/public_api.txt`.
 """
 
+import argparse
 import dataclasses
 import inspect
 import re
+import typing
 from importlib import import_module
 from pathlib import Path
 
@@ -15,13 +17,19 @@ MODULES = [
     "chameleon_adapter",
 ]
 # Users are handed these; they never make one.
-NOT_CONSTRUCTED = {"Call", "Context", "Node", "Result", "Run", "Search"}
+NOT_CONSTRUCTED = {
+    *("Call", "Context", "Node", "Result", "Run", "Search", "Strategy", "Record"),
+    *("Estimate", "Report", "Row", "Trial", "Module", "State"),
+}
 
 
 def exports():
     for module in map(import_module, MODULES):
         for name in module.__all__:
             yield module.__name__, name, getattr(module, name)
+
+
+EXPORTED = [thing for *_, thing in exports()]
 
 
 def is_ours(thing):
@@ -39,34 +47,54 @@ def signature(function):
 
 
 def members(cls):
-    return {
-        name: member for name, member in vars(cls).items() if not name.startswith(("_", "model_"))
-    }
+    """Yield a class's own names. An override keeps the signature that is pinned for its base."""
+    bases = [base for base in cls.__mro__[1:] if base in EXPORTED]
+    for owner in (base for base in cls.__mro__ if is_ours(base) and base not in bases):
+        for name in vars(owner):
+            is_new = not any(hasattr(base, name) for base in bases)
+            if is_new and not name.startswith(("_", "model_")) and name not in fields(cls):
+                member = getattr(cls, name)
+                yield name + (signature(member) if callable(member) else "")
 
 
-def surface():
+def fields(cls):
+    if dataclasses.is_dataclass(cls):
+        return [field.name for field in dataclasses.fields(cls)]
+    return list(getattr(cls, "model_fields", getattr(cls, "_fields", ())))
+
+
+def names():
+    seen = set()
     for module, name, thing in exports():
         path = f"{module}.{name}"
-        if not (is_ours(thing) and (inspect.isclass(thing) or inspect.isfunction(thing))):
+        if thing in seen or not (is_ours(thing) and callable(thing)) or typing.get_origin(thing):
             yield path
         elif inspect.isfunction(thing):
             yield path + signature(thing)
         else:
-            made = name not in NOT_CONSTRUCTED and is_ours(thing.__init__)
-            made = made or hasattr(thing, "model_fields")
+            made = name not in NOT_CONSTRUCTED and (fields(thing) or is_ours(thing.__init__))
             yield path + (signature(thing) if made else "")
-            if dataclasses.is_dataclass(thing) and not made:
-                yield from (f"{path}.{field.name}" for field in dataclasses.fields(thing))
-            fields = getattr(thing, "__dataclass_fields__", {})
-            for member_name, member in members(thing).items():
-                if member_name not in fields:
-                    call = signature(member) if inspect.isfunction(member) else ""
-                    yield f"{path}.{member_name}{call}"
+            yield from (f"{path}.{field}" for field in fields(thing) if not made)
+            yield from (f"{path}.{member}" for member in dict.fromkeys(members(thing)))
+        seen.add(thing)
+
+
+def flags():
+    """A task's own flags are the fields of its Domain, which `names` has."""
+    for command in ("solve", "view", "bench", "data", "cache"):
+        parser = argparse.ArgumentParser(add_help=False)
+        import_module(f"tot.cli.{command}").add_arguments(parser)
+        for action in parser._actions:
+            yield " ".join(["tot", command, *(action.option_strings or action.choices or ())])
+
+
+def surface():
+    return [*names(), *dict.fromkeys(flags())]
 
 
 def test_the_public_surface_is_as_pinned():
     pinned = Path(__file__).with_name("public_api.txt").read_text(encoding="utf-8")
-    assert list(surface()) == pinned.splitlines()
+    assert surface() == pinned.splitlines()
 
 
 def test_every_public_name_is_in_the_reference():

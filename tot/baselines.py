@@ -11,6 +11,7 @@ from tot.generators import Sample
 from tot.parsing import read_answer
 from tot.strategies import BFS
 from tot.task import Direct, Task
+from tot.text import loosely, snake_case
 from tot.tree import Node, Thought
 
 BASELINES = ("io", "cot", "self_consistency", "best_of_k", "refine")
@@ -40,7 +41,7 @@ def baseline(task: Task[Any] | str, kind: str, *, k: int = 5) -> Task[Attempt]:
         k: The number of samples or revisions.
     """
     direct = Direct(question=task) if isinstance(task, str) else task.direct
-    kind = kind.lower().replace("-", "_")
+    kind = snake_case(kind)
     if kind not in BASELINES:
         raise InputError(f"unknown baseline {kind!r}; use one of {', '.join(BASELINES)}")
     if direct is None:
@@ -93,11 +94,7 @@ def _attempts(direct: Direct, instruction: str, samples: int) -> Sample[Attempt]
 
 
 def _commonest(nodes: Sequence[Node[Attempt]]) -> Sequence[Thought[Attempt]] | None:
-    answers = {
-        node: " ".join(node.state.answer.casefold().split()).rstrip(".")
-        for node in nodes
-        if node.state.answer is not None
-    }
+    answers = {node: loosely(node.state.answer) for node in nodes if node.state.answer is not None}
     votes = Counter(answers.values())
     winner = max(answers, key=lambda node: votes[answers[node]], default=None)
     return winner.path if winner else None

@@ -16,6 +16,7 @@ from tot.reading import Record, read_records
 from tot.reading.limits import MAX_PROBLEM, require_at_most
 from tot.result import Result
 from tot.task import Task
+from tot.text import loosely
 
 _ID_COLUMNS = ("id", "pid", "rank")
 
@@ -135,7 +136,7 @@ class Domain(BaseModel):
         """Grade an answer; by default against the key, ignoring case. `model` is for judges."""
         if problem.expected is None:
             raise InputError(f"problem {problem.id or problem.input!r} has no answer to grade by")
-        return Grade(_loosely(answer) == _loosely(problem.expected))
+        return Grade(loosely(answer) == loosely(problem.expected))
 
     def failed_step(self, problem: Problem, result: Result) -> int | None:
         """Tell at which step, from 1, a failed search lost its last chance; None if unknown."""
@@ -144,7 +145,3 @@ class Domain(BaseModel):
 
 def _field(fields: Mapping[str, Any], names: Iterable[str]) -> Any:
     return next((fields[name] for name in names if fields.get(name) not in (None, "")), None)
-
-
-def _loosely(answer: object) -> str:
-    return " ".join(str(answer).casefold().split()).rstrip(".")

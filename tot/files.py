@@ -8,9 +8,9 @@ from pathlib import Path
 from tot.errors import InputError
 
 
-def write_whole(path: Path, text: str) -> None:
-    """Write UTF-8 text. A crash or a full disk leaves what was there; failure is an InputError."""
-    data = text.encode()
+def write_whole(path: Path, content: str | bytes) -> None:
+    """Text is UTF-8. A crash or a full disk leaves what was there; failure is an InputError."""
+    data = content.encode() if isinstance(content, str) else content
     try:
         if path.exists() and not path.is_file():
             path.write_bytes(data)  # a pipe or a device must not be replaced

@@ -10,6 +10,7 @@ from tot.generators import Sample
 from tot.parsing import read_answer
 from tot.strategies import BFS
 from tot.task import Direct, Task, state_as_text
+from tot.text import loosely
 from tot.tree import Node, Thought, rank
 
 Steps = tuple[str, ...]
@@ -67,9 +68,7 @@ def _final_answer(path: Sequence[Thought[Steps]]) -> str:
 
 def _most_supported(nodes: Sequence[Node[Steps]]) -> Sequence[Thought[Steps]] | None:
     """Take the best-scored answer; among equals, the one that most paths reached."""
-    answers = {
-        node: _final_answer([node.thought]).casefold().rstrip(".") for node in nodes if node.final
-    }
+    answers = {node: loosely(_final_answer([node.thought])) for node in nodes if node.final}
     support = Counter[str]()
     for node, answer in answers.items():
         support[answer] += 1 + len(node.merged)

@@ -75,7 +75,7 @@ class Task(Generic[S]):
     """One problem to search. States are immutable values of any type.
 
     Attributes:
-        root: The state before any thought.
+        root: The state before any thought. It is never the answer.
         depth: The most thoughts on one path.
         generator: Proposes the next thoughts from a state.
         evaluator: Scores states. Without one, the order of proposal decides.

@@ -99,10 +99,10 @@ class Wikipedia(SearchService):
         contact: Your address, which Wikimedia asks of clients; by default `TOT_CONTACT`.
     """
 
-    URL = "https://en.wikipedia.org/w/api.php"
+    _URL = "https://en.wikipedia.org/w/api.php"
 
     def __init__(self, url: str | None = None, *, contact: str | None = None) -> None:
-        super().__init__(url or self.URL)
+        super().__init__(url or self._URL)
         contact = contact or os.environ.get("TOT_CONTACT")
         self._agent = f"tot-search ({contact})" if contact else "tot-search"
 
@@ -149,10 +149,10 @@ class Tavily(SearchService):
         api_key: By default `TAVILY_API_KEY`.
     """
 
-    URL = "https://api.tavily.com"
+    _URL = "https://api.tavily.com"
 
     def __init__(self, url: str | None = None, *, api_key: str | None = None) -> None:
-        super().__init__(url or self.URL)
+        super().__init__(url or self._URL)
         self._key = (api_key or os.environ.get("TAVILY_API_KEY") or "").strip()
         if not self._key:
             raise InputError("Tavily needs a key: set TAVILY_API_KEY")

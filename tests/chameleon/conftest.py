@@ -14,8 +14,8 @@ def _web():
 @pytest.fixture(autouse=True)
 def web(_web, monkeypatch):
     """The search services' default addresses lead to loopback in every test."""
-    monkeypatch.setattr(Wikipedia, "URL", f"{_web.url}/w/api.php")
-    monkeypatch.setattr(Tavily, "URL", _web.url)
+    monkeypatch.setattr(Wikipedia, "_URL", f"{_web.url}/w/api.php")
+    monkeypatch.setattr(Tavily, "_URL", _web.url)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     _web.replies, _web.requests = [(200, {"query": {"search": []}})], []
     return _web

@@ -136,7 +136,7 @@ async def test_the_text_detector_reads_a_picture_that_nobody_has_seen(tmp_path, 
     query = Query("What?", image=read_image(tmp_path / "new.png"))
     task = Chameleon(query, plans=[f"text_detector, {SOLUTION}"])
     result = await solve(task, model=scripted(solution="Answer: x"))
-    assert result.state.output_of("text_detector") == found
+    assert result.state.get("text_in_the_picture") == found
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ from tot.errors import InputError, ModelError, TotError
 from tot.models.base import Model
 from tot.result import Result
 from tot.run import solve
+from tot.text import encodable
 
 
 class Cast(NamedTuple):
@@ -57,7 +58,7 @@ class Job:
     def failure(self, error: Exception, result: Result | None = None) -> Trial:
         """Record an error."""
         kind = "" if isinstance(error, TotError) else f"{type(error).__name__}: "
-        return self._record(result, error=_encodable(f"{kind}{error}"))
+        return self._record(result, error=encodable(f"{kind}{error}"))
 
     async def _grade(self, result: Result, judge: Model) -> dict[str, Any]:
         domain, problem = self.arm.domain, self.problem
@@ -89,8 +90,8 @@ class Job:
         if result is not None:
             cost = result.usage.cost  # rounded, so that the order of adding leaves no trace
             fields |= {
-                "title": _encodable(result.title),
-                "answer": result.answer and _encodable(result.answer),
+                "title": encodable(result.title),
+                "answer": result.answer and encodable(result.answer),
                 "stop_reason": result.stop_reason,
                 "usage": replace(result.usage, cost=cost and round(cost, 12)),
                 "seconds": round(result.seconds, 6),
@@ -115,7 +116,3 @@ def require_grader(arm: Arm, problem: Problem) -> None:
 def _lacks_key(domain: Domain, problem: Problem) -> bool:
     """Tell whether only the task's own code can judge an answer."""
     return problem.expected is None and type(domain).grade is Domain.grade
-
-
-def _encodable(text: str) -> str:
-    return text.encode(errors="replace").decode()

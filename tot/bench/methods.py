@@ -19,6 +19,7 @@ from tot.errors import InputError
 from tot.models.base import Model
 from tot.strategies import STRATEGIES, choose_strategy
 from tot.task import Task
+from tot.text import snake_case
 
 _SAMPLING_BASELINES = ("self_consistency", "best_of_k", "refine")
 _SAMPLES = 5
@@ -37,7 +38,7 @@ class Method:
     """
 
     def __init__(self, name: Strategy | str, /, *, label: str = "", **settings: Any) -> None:
-        self.name = name.lower().replace("-", "_") if isinstance(name, str) else name
+        self.name = snake_case(name) if isinstance(name, str) else name
         self.label = label
         self.settings = settings
         known = (*BASELINES, "default", *STRATEGIES)

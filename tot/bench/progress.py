@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
-from tot.bench.report import Tallies
 from tot.bench.spend import Purse
+from tot.bench.tallies import Tallies
 from tot.usage import format_dollars
 
 _SECONDS_A_FRAME = 0.2

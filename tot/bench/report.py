@@ -1,70 +1,20 @@
-"""What a sweep's trials add up to."""
+"""A sweep's results, and which method to take."""
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 
 from tot.bench.plotting import Point, plot
 from tot.bench.spend import Spent
-from tot.bench.stats import Estimate, accuracy, difference
-from tot.bench.trials import TRIALS_FILE, Trial, read_trials
+from tot.bench.stats import Estimate
+from tot.bench.tallies import Row, Tallies
+from tot.bench.trials import TRIALS_FILE, read_trials
 from tot.errors import InputError
+from tot.text import snake_case
 from tot.usage import Usage, plural
-
-
-@dataclass(frozen=True, kw_only=True)
-class Row:
-    """One method's figures. Means are per trial, as if uncached, and leave errors out.
-
-    Attributes:
-        method: Its label.
-        model: Its model's name.
-        is_baseline: Whether it answers without a tree.
-        problems: How many problems have a graded trial.
-        trials: How many trials were graded.
-        accuracy: The share of problems whose one returned answer is right; None with no trial.
-        any_correct: The share of problems where any candidate is right.
-        difference: Its accuracy less the baseline's, on the problems that both have.
-        calls: Mean calls.
-        tokens: Mean tokens.
-        cost: Mean dollars; None without a price.
-        cost_per_solved: Dollars for each right answer; None without a price or a right answer.
-        seconds: Mean time.
-        warm: Some replies came from the cache, so a first run takes longer than `seconds`.
-        estimated: Some token counts are estimates.
-        scores: The means of the grader's finer measures. No answer scores 0.
-        unparsed: Replies that were empty or unreadable, in all.
-        failed_calls: Calls that failed for good within graded trials.
-        errors: Trials that failed, and that a rerun tries again.
-        first_error: Why the first of them failed.
-        failed_steps: How many searches lost their last chance at each step.
-    """
-
-    method: str
-    model: str
-    is_baseline: bool
-    problems: int
-    trials: int
-    accuracy: Estimate | None
-    any_correct: float
-    difference: Estimate | None
-    calls: float
-    tokens: float
-    cost: float | None
-    cost_per_solved: float | None
-    seconds: float
-    warm: bool
-    estimated: bool
-    scores: Mapping[str, float]
-    unparsed: int
-    failed_calls: int
-    errors: int
-    first_error: str | None
-    failed_steps: Mapping[int, int]
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -101,7 +51,7 @@ class Report:
             raise InputError(f"{path} holds no trials")
         file = Path(path) / TRIALS_FILE if Path(path).is_dir() else Path(path)
         spent = Spent.load(file.parent) if file.name == TRIALS_FILE else None
-        return tallies.report(find_method(baseline, list(tallies.in_order())), spent)
+        return make_report(tallies, find_method(baseline, list(tallies.in_order())), spent)
 
     def __repr__(self) -> str:
         from tot.bench.tables import as_text
@@ -145,133 +95,36 @@ def find_method(asked: str | None, labels: Sequence[str]) -> str:
     """Return the label that is, or first starts with the words, `asked`; by default the first."""
     if asked is None or asked in labels:
         return asked or labels[0]
-    start = " ".join(asked.lower().replace("-", "_").split()) + " "
+    start = " ".join(snake_case(asked).split()) + " "
     for label in labels:
-        if f"{label.lower().replace('-', '_')} ".startswith(start):
+        if f"{snake_case(label)} ".startswith(start):
             return label
     raise InputError(f"the baseline {asked!r} is not among the methods: {', '.join(labels)}")
 
 
-@dataclass
-class _Tally:
-    """Running totals for one method. They grow with the problems, not with the trials."""
-
-    first: Trial
-    tried: Counter[str] = field(default_factory=Counter)
-    right: Counter[str] = field(default_factory=Counter)
-    any_right: Counter[str] = field(default_factory=Counter)
-    scores: dict[str, tuple[float, int]] = field(default_factory=dict)
-    failed_steps: Counter[int] = field(default_factory=Counter)
-    usage: Usage = field(default_factory=Usage)
-    seconds: float = 0.0
-    warm: bool = False
-    unanswered: int = 0
-    unparsed: int = 0
-    failed_calls: int = 0
-    errors: int = 0
-    first_error: str | None = None
-
-    def add(self, trial: Trial) -> None:
-        if trial.correct is None:
-            self.errors += 1
-            self.first_error = self.first_error or trial.error
-            return
-        self.tried[trial.problem] += 1
-        self.right[trial.problem] += trial.correct
-        self.any_right[trial.problem] += trial.any_correct
-        for name, score in trial.scores.items():
-            total, count = self.scores.get(name, (0.0, 0))
-            self.scores[name] = total + score, count + 1
-        if trial.failed_step is not None:
-            self.failed_steps[trial.failed_step] += 1
-        self.usage += trial.usage
-        self.seconds += trial.seconds
-        self.warm |= trial.warm
-        self.unanswered += trial.answer is None
-        self.unparsed += trial.unparsed
-        self.failed_calls += trial.failed_calls
-
-    def shares(self, problems: Sequence[str]) -> list[float]:
-        return [self.right[problem] / self.tried[problem] for problem in problems]
-
-    def less(self, other: _Tally) -> Estimate | None:
-        if not (both := sorted(self.tried.keys() & other.tried.keys())):
-            return None
-        ours, theirs = (sum(each.tried[problem] for problem in both) for each in (self, other))
-        return difference(self.shares(both), other.shares(both), (ours, theirs))
-
-    def row(self, baseline: _Tally | None) -> Row:
-        problems, trials, solved = sorted(self.tried), self.tried.total(), self.right.total()
-        cost, divisor = self.usage.cost, max(trials, 1)
-        hopeful = sum(self.any_right[problem] / self.tried[problem] for problem in problems)
-        return Row(
-            method=self.first.method,
-            model=self.first.model,
-            is_baseline=self.first.is_baseline,
-            problems=len(problems),
-            trials=trials,
-            accuracy=accuracy(self.shares(problems), trials) if trials else None,
-            any_correct=hopeful / max(len(problems), 1),
-            difference=self.less(baseline) if baseline and baseline is not self else None,
-            calls=self.usage.calls / divisor,
-            tokens=self.usage.tokens / divisor,
-            cost=None if cost is None else cost / divisor,
-            cost_per_solved=cost / solved if cost is not None and solved else None,
-            seconds=self.seconds / divisor,
-            warm=self.warm,
-            estimated=self.usage.estimated,
-            scores={name: x / (n + self.unanswered) for name, (x, n) in self.scores.items()},
-            unparsed=self.unparsed,
-            failed_calls=self.failed_calls,
-            errors=self.errors,
-            first_error=self.first_error,
-            failed_steps=dict(sorted(self.failed_steps.items())),
-        )
-
-
-class Tallies:
-    """Adds trials up as they come, and keeps none."""
-
-    def __init__(self) -> None:
-        self.count = 0
-        self.errors = 0
-        self._by_method: dict[str, _Tally] = {}
-
-    def add(self, trial: Trial) -> None:
-        """Count one trial."""
-        if trial.method not in self._by_method:
-            self._by_method[trial.method] = _Tally(trial)
-        self._by_method[trial.method].add(trial)
-        self.count += 1
-        self.errors += trial.correct is None
-
-    def in_order(self) -> dict[str, _Tally]:
-        """Return each method's totals, in the order that the methods were given."""
-        return dict(sorted(self._by_method.items(), key=lambda item: item[1].first.position))
-
-    def report(self, baseline: str, spent: Spent | None, *, missing: int = 0) -> Report:
-        """Work out the figures, and which method to take."""
-        tallies = self.in_order()
-        rows = [tally.row(tallies.get(baseline)) for tally in tallies.values()]
-        in_dollars = _in_dollars(rows)
-        by_cost = sorted((r for r in rows if r.accuracy), key=lambda row: _price(row, in_dollars))
-        best = max(by_cost, key=lambda row: row.accuracy.value if row.accuracy else 0, default=None)
-        choice = shortfall = None
-        if best and best.accuracy and best.accuracy.value:
-            for choice in by_cost:
-                shortfall = tallies[choice.method].less(tallies[best.method])
-                if choice is best or (shortfall and shortfall.high >= 0):
-                    break
-        return Report(
-            rows=rows,
-            baseline=baseline,
-            best=best,
-            choice=choice,
-            shortfall=shortfall,
-            billed=spent.billed if spent else None,
-            unsure=spent.unsure if spent else 0.0,
-            missing=missing,
-        )
+def make_report(totals: Tallies, baseline: str, spent: Spent | None, *, missing: int = 0) -> Report:
+    """Work out the figures, and which method to take."""
+    tallies = totals.in_order()
+    rows = [tally.row(tallies.get(baseline)) for tally in tallies.values()]
+    in_dollars = _in_dollars(rows)
+    by_cost = sorted((r for r in rows if r.accuracy), key=lambda row: _price(row, in_dollars))
+    best = max(by_cost, key=lambda row: row.accuracy.value if row.accuracy else 0, default=None)
+    choice = shortfall = None
+    if best and best.accuracy and best.accuracy.value:
+        for choice in by_cost:
+            shortfall = tallies[choice.method].less(tallies[best.method])
+            if choice is best or (shortfall and shortfall.high >= 0):
+                break
+    return Report(
+        rows=rows,
+        baseline=baseline,
+        best=best,
+        choice=choice,
+        shortfall=shortfall,
+        billed=spent.billed if spent else None,
+        unsure=spent.unsure if spent else 0.0,
+        missing=missing,
+    )
 
 
 def _in_dollars(rows: Sequence[Row]) -> bool:

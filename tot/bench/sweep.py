@@ -18,9 +18,10 @@ from tot.bench.fingerprint import arm_print, problem_print
 from tot.bench.job import Cast, Job, require_grader
 from tot.bench.methods import Arm, Method, make_arms
 from tot.bench.progress import show_progress
-from tot.bench.report import Report, Tallies, find_method
+from tot.bench.report import Report, find_method, make_report
 from tot.bench.runner import Runner
 from tot.bench.spend import open_purse
+from tot.bench.tallies import Tallies
 from tot.bench.trials import Trial, append_trial, sift_trials, sound_trials
 from tot.domain import Domain, Problem
 from tot.errors import InputError
@@ -165,7 +166,7 @@ class Sweep:
             at_once = jobs or sum(model.concurrency for model in self._models)
             runner = Runner(execute, record, purse, at_once=at_once, methods=len(self._arms))
             await runner.run(self._jobs(skip=done))
-        return tallies.report(self._baseline, purse.spent, missing=len(self) - tallies.count)
+        return make_report(tallies, self._baseline, purse.spent, missing=len(self) - tallies.count)
 
     def _cast(self, arm: Arm) -> Cast:
         model = self._models[arm.model]

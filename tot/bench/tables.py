@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import csv
+import io
 import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -12,11 +13,13 @@ from typing import TYPE_CHECKING, Any
 from rich.cells import cell_len
 
 from tot.bench.stats import Estimate
+from tot.bench.tallies import Row
+from tot.files import write_whole
 from tot.text import printable
 from tot.usage import format_dollars, plural
 
 if TYPE_CHECKING:
-    from tot.bench.report import Report, Row
+    from tot.bench.report import Report
 
 _NOTHING = "-"
 _ALWAYS = ("Trials", "Errors")
@@ -153,9 +156,9 @@ def write_csv(report: Report, path: Path) -> None:
             else:
                 record[name] = value if row.trials or not isinstance(value, float) else None
         records.append(record)
-    with path.open("w", encoding="utf-8", newline="") as file:
-        lines = [*records[:1], *(record.values() for record in records)]
-        csv.writer(file).writerows(map(_cell, line) for line in lines)
+    lines = [*records[:1], *(record.values() for record in records)]
+    csv.writer(text := io.StringIO()).writerows(map(_cell, line) for line in lines)
+    write_whole(path, text.getvalue())
 
 
 def _cell(value: object) -> object:

@@ -7,8 +7,8 @@ from urllib.parse import urlsplit
 
 import platformdirs
 
-from tot.bench.datasets import GITHUB, DataSet, catalogue, fetch
 from tot.cli.console import Status, complain, tell
+from tot.datasets import GITHUB, DataSet, catalogue, fetch
 from tot.errors import InputError, ModelError
 from tot.usage import plural
 

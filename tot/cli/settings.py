@@ -13,6 +13,7 @@ from pydantic.fields import FieldInfo
 
 from tot.domain import Domain
 from tot.errors import InputError
+from tot.text import snake_case
 
 _PREFIX = "setting:"
 
@@ -135,7 +136,7 @@ def _convert(value: Any, kinds: list[Any]) -> Any:
     if not isinstance(value, str):
         return value
     for choice in (choice for kind in kinds for choice in _choices(kind)):
-        if str(choice).lower().replace("-", "_") == value.lower().replace("-", "_"):
+        if snake_case(str(choice)) == snake_case(value):
             return choice
     takes_json = any(_is_a(kind, (Mapping, BaseModel)) for kind in kinds)
     return _json(value) if takes_json else value

@@ -9,6 +9,7 @@ from typing import Any
 
 from tot.models.cache import cache_key
 from tot.models.calls import Completion, Reply, Request
+from tot.text import encodable
 from tot.usage import Usage, estimate_tokens
 
 
@@ -122,9 +123,4 @@ def _tidy(completion: Completion, stop: Sequence[str]) -> Completion:
     text, reasoning, truncated = completion.text, completion.reasoning, completion.truncated
     if ends := [end for marker in stop if marker and (end := text.find(marker)) >= 0]:
         text, truncated = text[: min(ends)], False
-    return Completion(_encodable(text), reasoning=_encodable(reasoning), truncated=truncated)
-
-
-def _encodable(text: str) -> str:
-    """JSON can carry half of a surrogate pair, which no file or terminal takes."""
-    return text.encode(errors="replace").decode()
+    return Completion(encodable(text), reasoning=encodable(reasoning), truncated=truncated)

@@ -10,6 +10,7 @@ from tot.strategies.best_first import BestFirst
 from tot.strategies.bfs import BFS
 from tot.strategies.dfs import DFS
 from tot.strategies.mcts import MCTS
+from tot.text import snake_case
 
 __all__ = ["BFS", "DFS", "MCTS", "STRATEGIES", "Beam", "BestFirst", "choose_strategy"]
 
@@ -31,7 +32,7 @@ def choose_strategy(
     """
     strategy: Any = preferred if asked is None else asked
     if isinstance(strategy, str):
-        kind = STRATEGIES.get(strategy.lower().replace("-", "_"))
+        kind = STRATEGIES.get(snake_case(strategy))
         if kind is None:
             raise InputError(f"unknown strategy {strategy!r}; use one of {', '.join(STRATEGIES)}")
         widens = getattr(preferred, "widen", False)

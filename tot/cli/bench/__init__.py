@@ -1,25 +1,19 @@
 """`tot bench`."""
 
 import argparse
-import json
-import shutil
-import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import asdict
+from collections.abc import Sequence
 from importlib.util import find_spec
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 import anyio
 
 from tot.baselines import BASELINES
-from tot.bench import Estimate, Method, Report, Sweep
+from tot.bench import Method, Report, Sweep
 from tot.bench.config import read_config
 from tot.bench.methods import parse_setting
 from tot.bench.plotting import check_plot
-from tot.bench.tables import as_text, lay_out
+from tot.cli.bench.output import show_forecast, show_report, write_files, writing
 from tot.cli.console import Status, tell
 from tot.cli.options import add_model_options, amount, model_from, whole
 from tot.cli.settings import add_settings, domain_from
@@ -109,8 +103,8 @@ def run(args: argparse.Namespace) -> int:
         check_plot(args.plot)
     if args.report:
         report = Report.load(args.report, baseline=args.baseline)
-        _show(report, args)
-        _write(report, args.csv, args.plot, args.quiet)
+        show_report(report, as_json=args.json)
+        write_files(report, args.csv, args.plot, args.quiet)
         return Status.ANSWERED
     if args.task is None:
         raise InputError("name a task or a TOML file, as in: tot bench game24")
@@ -124,19 +118,19 @@ def run(args: argparse.Namespace) -> int:
 async def _bench(args: argparse.Namespace) -> int:
     sweep = await _make_sweep(args)
     if args.dry_run:
-        _show_forecast(sweep, as_json=args.json)
+        show_forecast(sweep, as_json=args.json)
         return Status.ANSWERED
-    with _writing():
+    with writing():
         report = await sweep.run(
             max_cost=args.max_cost,
             jobs=args.jobs,
             scheduler=args.scheduler,
             progress=not args.quiet,
         )
-    _show(report, args)
+    show_report(report, as_json=args.json)
     can_plot = find_spec("matplotlib") is not None
     plot = args.plot or (sweep.folder / "plot.png" if can_plot else None)
-    _write(report, args.csv or sweep.folder / "summary.csv", plot, args.quiet)
+    write_files(report, args.csv or sweep.folder / "summary.csv", plot, args.quiet)
     if not can_plot and not args.quiet:
         tell(missing_extra("plot", "The plot"))
     if any(row.errors for row in report.rows):
@@ -207,60 +201,3 @@ def _range(text: str) -> tuple[int, int | None]:
     if not colon:
         raise argparse.ArgumentTypeError(f"expected START:END, as in 900:1000, not {text!r}")
     return whole(0)(start.strip() or "0"), whole(0)(end.strip()) if end.strip() else None
-
-
-def _show_forecast(sweep: Sweep, *, as_json: bool) -> None:
-    rows = sweep.forecast()
-    trials, calls = sum(row.trials for row in rows), [row.most_calls for row in rows]
-    total = None if None in calls else sum(filter(None, calls))
-    if as_json:
-        methods = [row._asdict() for row in rows]
-        print(json.dumps({"trials": trials, "most_calls": total, "methods": methods}))
-        return
-    columns = [
-        ["Trials to run", *(f"{row.trials:,}" for row in rows), f"{trials:,}"],
-        ["Calls at most", *("no limit" if n is None else f"{n:,}" for n in (*calls, total))],
-    ]
-    print(lay_out(["Method", *(row.method for row in rows), "Total"], columns, _width()))
-    print("\nReplies in the cache make it fewer. A grader's own calls come on top.")
-
-
-def _show(report: Report, args: argparse.Namespace) -> None:
-    if not args.json:
-        print(as_text(report, _width()))
-        return
-    plain: dict[str, Any] = asdict(report)
-    for name in ("best", "choice"):
-        plain[name] = plain[name] and plain[name]["method"]
-    for holder in (plain, *plain["rows"]):
-        holder.update({k: v._asdict() for k, v in holder.items() if isinstance(v, Estimate)})
-    print(json.dumps(plain))
-
-
-def _write(report: Report, csv: Path | None, plot: Path | None, quiet: bool) -> None:
-    if not any(row.tokens for row in report.rows):
-        plot = None
-    with _writing():
-        for path, write in ((csv, report.to_csv), (plot, report.plot)):
-            if path is not None:
-                path.parent.mkdir(parents=True, exist_ok=True)
-                write(path)
-                if not quiet:
-                    tell(f"Wrote {path}")
-
-
-@contextmanager
-def _writing() -> Iterator[None]:
-    try:
-        yield
-    except BrokenPipeError:
-        raise
-    except OSError as error:
-        raise InputError(
-            f"cannot write {error.filename or 'the results'}: {error.strerror}. "
-            "Finished trials and replies are kept; the same command goes on."
-        ) from None
-
-
-def _width() -> int:
-    return shutil.get_terminal_size().columns if sys.stdout.isatty() else sys.maxsize

@@ -10,8 +10,9 @@ from typing import Any
 import httpx
 from pydantic import BaseModel, TypeAdapter
 
-from tot.bench.cuts import CUTS, Problems
+from tot.datasets.cuts import CUTS, Problems
 from tot.errors import ModelError
+from tot.files import write_whole
 
 GITHUB = "https://raw.githubusercontent.com"
 
@@ -69,7 +70,7 @@ class DataSet(BaseModel):
 
 def catalogue() -> list[DataSet]:
     """Return every data set that can be fetched."""
-    text = files("tot.bench").joinpath("datasets.json").read_bytes()
+    text = files(__name__).joinpath("catalogue.json").read_bytes()
     return TypeAdapter(list[DataSet]).validate_json(text)
 
 
@@ -98,11 +99,7 @@ def fetch(data_set: DataSet, folder: Path, server: str) -> Iterator[tuple[File, 
             target = folder / file.path
             is_there = target.is_file() and file.is_right(target.read_bytes())
             if not is_there:
-                data = _obtain(http, file, problems)
-                target.parent.mkdir(parents=True, exist_ok=True)
-                part = target.with_name(f"{target.name}.part")
-                part.write_bytes(data)
-                part.replace(target)
+                write_whole(target, _obtain(http, file, problems))
             if file.cut and not problems:
                 problems = file.load(target.read_bytes())
             yield file, not is_there

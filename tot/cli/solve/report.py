@@ -7,7 +7,7 @@ from dataclasses import asdict
 from typing import Any
 
 from tot.cli.console import Status, complain, tell
-from tot.cli.jobs import Job
+from tot.cli.solve.jobs import Job
 from tot.errors import InputError
 from tot.result import Result
 from tot.text import printable

@@ -4,9 +4,9 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 
 from tot.cli.console import tell
-from tot.cli.jobs import Job
-from tot.cli.progress import FileProgress
-from tot.cli.report import Report
+from tot.cli.solve.jobs import Job
+from tot.cli.solve.progress import FileProgress
+from tot.cli.solve.report import Report
 from tot.concurrency import gather
 from tot.errors import ModelError
 from tot.events import CallFinished

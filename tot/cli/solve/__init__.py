@@ -11,16 +11,17 @@ import anyio
 from tot.baselines import BASELINES, baseline
 from tot.budget import Budget
 from tot.cli.console import Status, tell
-from tot.cli.jobs import Job, plan_saves, read_jobs
 from tot.cli.options import add_model_options, amount, model_from, whole
-from tot.cli.report import Report, show_inputs
-from tot.cli.runner import Runner
 from tot.cli.settings import add_settings, domain_from
+from tot.cli.solve.jobs import Job, plan_saves, read_jobs
+from tot.cli.solve.report import Report, show_inputs
+from tot.cli.solve.runner import Runner
 from tot.discovery import installed_tasks, load_domain
 from tot.errors import InputError
 from tot.models.base import Model
 from tot.run import SolveOptions
 from tot.strategies import STRATEGIES, choose_strategy
+from tot.text import snake_case
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -104,7 +105,7 @@ def run(args: argparse.Namespace) -> int:
 def _apply_method(args: argparse.Namespace, jobs: Sequence[Job]) -> None:
     """Turn the tasks into baselines, or make sure that the strategy takes the settings given."""
     kind = args.baseline
-    if kind is None and (args.strategy or "").lower().replace("-", "_") in BASELINES:
+    if kind is None and snake_case(args.strategy or "") in BASELINES:
         kind, args.strategy = args.strategy, None
     if kind is None and args.k is not None:
         raise InputError("-k counts a baseline's samples; a strategy's breadth is -b")

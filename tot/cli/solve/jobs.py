@@ -52,7 +52,7 @@ class Job:
         if isinstance(self.error, InputError | ModelError):
             return str(self.error)
         frames = traceback.extract_tb(self.error.__traceback__)
-        engine = str(Path(__file__).parents[1]) + os.sep
+        engine = str(Path(__file__).parents[2]) + os.sep
         own = [frame for frame in frames if not frame.filename.startswith(engine)] or frames
         trace = "".join(traceback.format_list(own)).rstrip()
         return f"the task raised {type(self.error).__name__}: {self.error}\n{trace}"

@@ -5,8 +5,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from tot.bench.datasets import DataSet, File, catalogue
 from tot.cli import main
+from tot.datasets import DataSet, File, catalogue
 
 
 @pytest.fixture
