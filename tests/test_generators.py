@@ -3,6 +3,7 @@ import pytest
 from pydantic import BaseModel
 
 from tot import (
+    Check,
     Completion,
     FunctionModel,
     InputError,
@@ -66,6 +67,17 @@ async def test_async_steps_run_at_once_and_keep_their_order():
 async def test_refine_replaces_the_state_and_can_keep_it():
     states, result = await expand(Refine("Mend: {state}", keep=True), "new", root="old")
     assert (states, result.calls[0].request.prompt) == (["old", "new"], "Mend: old")
+
+
+async def test_a_kept_state_gets_new_revisions_in_each_round(tmp_path):
+    model = FunctionModel(lambda request: f"version {request.index}", cache_dir=tmp_path)
+    task = Task(
+        root="old",
+        depth=3,
+        generator=Refine("Mend: {state}", keep=True),
+        evaluator=Check(lambda state: {"old": 0.5, "version 2": 1}.get(state, 0)),
+    )
+    assert (await solve(task, b=1, model=model)).answer == "version 2"
 
 
 async def test_braces_and_percent_signs_stay_text():

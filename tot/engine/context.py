@@ -40,12 +40,18 @@ class Context:
     """A generator's or evaluator's way to the model. Calls through it are cached and budgeted."""
 
     def __init__(
-        self, setting: Setting, job: Job, purpose: Purpose, nodes: Sequence[Node[Any]]
+        self,
+        setting: Setting,
+        job: Job,
+        purpose: Purpose,
+        nodes: Sequence[Node[Any]],
+        earlier: Sequence[Call],
     ) -> None:
         self._setting = setting
         self._job = job
         self._purpose = purpose
         self._nodes = nodes
+        self._earlier = earlier
         self._drawn: dict[str, int] | None = None
 
     @property
@@ -137,7 +143,7 @@ class Context:
         """Number samples by what this state has drawn before, never by order of arrival."""
         if self._drawn is None:
             self._drawn = {}
-            for call in self._nodes[0].calls:
+            for call in self._earlier:
                 past = call.request
                 self._drawn[past.prompt] = max(past.index + past.n, self._drawn.get(past.prompt, 0))
         first = self._drawn.get(prompt, 0)

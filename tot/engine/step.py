@@ -11,6 +11,7 @@ from tot.concurrency import call_checker
 from tot.engine.batch import Batch, Job
 from tot.engine.context import Context, Setting
 from tot.engine.graph import Graph
+from tot.models.calls import Call
 from tot.task import Score, Task
 from tot.tree import Node, Thought
 
@@ -50,7 +51,7 @@ class Step(Generic[S]):
         self._parents = parents
         self._judge_ahead = judge_ahead
         try:
-            works = [partial(self._generate, parent) for parent in parents]
+            works = [partial(self._generate, parent, _earlier_draws(parent)) for parent in parents]
             await self._batch.run(works, self._on_done)
         finally:
             # Cut short, a step still keeps every job that finished.
@@ -69,11 +70,12 @@ class Step(Generic[S]):
             self._judged = list(zip(self._batch.jobs, groups, strict=False))
             self._close()
 
-    async def _generate(self, parent: Node[S], job: Job) -> list[_Proposal[S]]:
+    async def _generate(
+        self, parent: Node[S], earlier: Sequence[Call], job: Job
+    ) -> list[_Proposal[S]]:
         task = self._task
-        thoughts = await task.generator(
-            parent.state, Context(self._setting, job, "generate", [parent])
-        )
+        context = Context(self._setting, job, "generate", [parent], earlier)
+        thoughts = await task.generator(parent.state, context)
         known = {child.thought_from(parent).text for child in parent.children}
         depth = parent.depth + 1
         proposals: list[_Proposal[S]] = []
@@ -115,7 +117,7 @@ class Step(Generic[S]):
 
     async def _judge(self, nodes: Sequence[Node[S]], job: Job) -> list[Score]:
         assert self._task.evaluator is not None
-        context = Context(self._setting, job, "evaluate", nodes)
+        context = Context(self._setting, job, "evaluate", nodes, nodes[0].calls)
         scores = await self._task.evaluator([node.state for node in nodes], context)
         return _checked_scores(scores, len(nodes))
 
@@ -219,6 +221,14 @@ class Step(Generic[S]):
             self._batch.ledger.note(note)
         if job.error is not None:
             self._batch.ledger.note(f"A step failed and the search went on without it: {job.error}")
+
+
+def _earlier_draws(node: Node[S]) -> Sequence[Call]:
+    """A draft that was kept as it was must not be handed the revisions that it has just beaten."""
+    parent = node.parent
+    if parent and (node.state is parent.state or node.thought.text == parent.thought.text):
+        return parent.calls + node.calls
+    return node.calls
 
 
 def _checked_thoughts(thoughts: Sequence[Thought[S]]) -> Sequence[Thought[S]]:

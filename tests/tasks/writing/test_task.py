@@ -182,3 +182,9 @@ def test_the_command(strategy, server, capsys):
     flags = ["--base-url", server.url, "--model", "scripted", "--strategy", strategy, "--json"]
     assert main(["solve", "writing", *ENDINGS, *flags]) == 0
     assert json.loads(capsys.readouterr().out)["answer"] == FINE
+
+
+async def test_each_repair_of_a_kept_passage_draws_new_samples():
+    result = await write([BROKEN], revision=WRECKED, repairs=3)
+    repairs = [call.request for call in result.calls if call.request.prompt.startswith("Revise")]
+    assert [request.index for request in repairs] == [0, 2, 4]
