@@ -84,3 +84,18 @@ def test_an_ascii_terminal_and_a_closed_pipe(tot, server, monkeypatch):
     os.close(writer)
     assert (done.returncode, done.stderr) == (141, "")
     assert Result.load("run.json").answer == "四 ×"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="caps memory with ulimit")
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [(None, "more than 67,108,864 bytes"), ("[", "nested more than"), ("[],", "5,000,000 values")],
+)
+def test_oversized_input_is_refused_under_a_cap_on_memory(content, cause, tmp_path):
+    file = Path("/dev/zero") if content is None else tmp_path / "hands.json"
+    if content is not None:
+        file.write_text("[" + content * 3_000_000)
+    capped = ["sh", "-c", 'ulimit -v 600000 && exec "$@"', "sh"]
+    done = subprocess.run([*capped, *TOT, "solve", "game24", "--file", file, "--dry-run"], **PIPES)
+    assert done.returncode == 2
+    assert cause in done.stderr

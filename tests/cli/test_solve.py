@@ -49,6 +49,13 @@ def test_a_rerun_is_free_and_works_offline(tot, server):
     assert "offline" in err.rpartition("error:")[2]
 
 
+def test_unreadable_replies_are_named_as_the_cause(tot, server):
+    server.reply = lambda prompt, choice: "I would rather not."
+    status, out, _ = tot(HAND, "--baseline", "cot")
+    assert status == 1
+    assert "No solution found: nothing could be read from the model's replies" in out
+
+
 def test_no_solution(tot):
     status, out, err = tot("solve game24 1 1 1 1 --quiet")
     assert (status, err) == (1, "")

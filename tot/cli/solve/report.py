@@ -125,6 +125,8 @@ def _describe(result: Result) -> Iterator[str]:
         yield from ("     " + " ".join(cell.strip() or "." for cell in row) for row in grid)
     yield ""
     ending = _ENDINGS[result.stop_reason]
+    if result.stop_reason == "exhausted" and len(result.nodes) == 1 and result.unparsed:
+        ending = "nothing could be read from the model's replies; --save keeps them for `tot view`"
     if result.answer is None:
         yield f"No solution found: {ending}."
     else:
