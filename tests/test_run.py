@@ -14,6 +14,9 @@ async def test_a_stream_gives_typed_events_and_the_same_result():
     result = run.result
     assert tree_of(result) == tree_of(await solve(words(), model=jittery(1)))
     assert [event for event in seen if isinstance(event, events.TreeEvent)] == result.events
+    listed = list(result.events)
+    assert (result.events[-1], result.events[1:6:2]) == (listed[-1], listed[1:6:2])
+    assert result.events != listed[1:]
     assert sum(isinstance(event, events.CallFinished) for event in seen) == result.usage.calls
 
 

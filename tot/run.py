@@ -76,7 +76,7 @@ async def solve(
         run = await Run._prepare(
             task,
             exits,
-            _ignore,
+            None,
             strategy=strategy,
             b=b,
             widen=widen,
@@ -182,7 +182,7 @@ class Run:
         cls,
         task: Task[Any] | str,
         exits: AsyncExitStack,
-        emit: Callable[[Event], None],
+        emit: Callable[[Event], None] | None,
         *,
         strategy: Strategy | str | None = None,
         b: int | None = None,
@@ -201,7 +201,7 @@ class Run:
         judge = await exits.enter_async_context(shared_model(evaluator_model or model))
         task = task.for_model(model)
         chosen = choose_strategy(strategy, task.strategy, b=b, widen=widen)
-        ledger = Ledger(budget or task.budget or DEFAULT_BUDGET, exits, emit)
+        ledger = Ledger(budget or task.budget or DEFAULT_BUDGET, exits, emit or _ignore)
         if ledger.budget.dollars is not None:  # refuse a missing price before anything is spent
             await ledger.client(model)
             await ledger.client(judge)
@@ -240,7 +240,7 @@ class Run:
             best=outcome.best,
             nodes=list(search.nodes),
             calls=list(search._ledger.calls),
-            events=list(search._graph.events),
+            events=search._graph.events.copy(),
             notes=list(search._ledger.notes),
             title=self.task.title,
             strategy=_describe(self._strategy),

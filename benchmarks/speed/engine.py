@@ -9,12 +9,15 @@ import tracemalloc
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import count
+from statistics import fmean, median
 from typing import Any
 
 import treequest
 
 from tot import Budget, Context, Result, Task, Thought, solve_sync
 from tot.strategies import STRATEGIES
+
+_ROUNDS = 3
 
 
 def _score(state: int) -> float:
@@ -35,15 +38,21 @@ def free_task(depth: int, children: int) -> Task[int]:
     )
 
 
+def in_turns(*cases: tuple[Callable[[], int], int]) -> list[float]:
+    """Time each case in turn, since a shared machine's speed drifts; return each one's median."""
+    rounds = [[microseconds_a_node(*case) for case in cases] for _ in range(_ROUNDS)]
+    return list(map(median, zip(*rounds, strict=True)))
+
+
 def microseconds_a_node(grow: Callable[[], int], repeats: int) -> float:
-    """Return the least CPU time for a node over several runs; `grow` returns the node count."""
+    """Return the mean CPU time for a node over several runs; `grow` returns the node count."""
     costs = []
     for _ in range(repeats):
         gc.collect()
         start = time.process_time()
         nodes = grow()
         costs.append((time.process_time() - start) / nodes * 1e6)
-    return min(costs)
+    return fmean(costs)
 
 
 def ours_against_treequest() -> None:
@@ -60,7 +69,7 @@ def ours_against_treequest() -> None:
             tree = algorithm.step(tree, actions, inplace=True)
         return 1_000
 
-    mine, other = microseconds_a_node(ours, 15), microseconds_a_node(theirs, 5)
+    mine, other = in_turns((ours, 10), (theirs, 1))
     print(
         f"BFS, 1,000 nodes: {mine:.0f} us a node; TreeQuest {other:.0f}; ratio {mine / other:.2f}"
     )
@@ -81,8 +90,7 @@ def growth(strategy: str) -> None:
     def size(nodes: int) -> int:
         return len(grow(strategy, nodes).nodes)
 
-    small = microseconds_a_node(partial(size, 1_000), 15)
-    large = microseconds_a_node(partial(size, 100_000), 2)
+    small, large = in_turns((partial(size, 1_000), 30), (partial(size, 100_000), 1))
     tracemalloc.start()
     size(100_000)
     peak = tracemalloc.get_traced_memory()[1] / 100_000

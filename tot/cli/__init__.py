@@ -67,7 +67,7 @@ def _overview() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="tot",
         description="Tree-of-Thoughts search with language models.",
-        epilog="Try: tot solve game24 4 9 10 13. Each command has its own --help.",
+        epilog="Try: tot solve game24 2 4 6 8. Each command has its own --help.",
     )
     version = metadata.version("tot-search")
     parser.add_argument("--version", action="version", version=f"tot {version}")

@@ -6,6 +6,7 @@ import heapq
 from collections.abc import Callable, Hashable
 from typing import Generic, TypeVar
 
+from tot.engine.history import History
 from tot.events import Added, Dropped, Event, Expanded, Merged, Restored, Scored, TreeEvent
 from tot.task import Score
 from tot.tree import DropReason, Node, Thought
@@ -16,9 +17,9 @@ S = TypeVar("S")
 class Graph(Generic[S]):
     """Nodes in their order of creation, with the log of what happened to them."""
 
-    def __init__(self, root: S, title: str, emit: Callable[[Event], None]) -> None:
+    def __init__(self, root: S, title: str, emit: Callable[[Event], None] | None) -> None:
         self.nodes: list[Node[S]] = [Node(0, Thought(title, root))]
-        self.events: list[TreeEvent] = []
+        self.events = History()
         self._emit = emit
         self._by_key: dict[Hashable, Node[S]] = {}
         self._scores: dict[int, list[float]] = {}
@@ -36,19 +37,19 @@ class Graph(Generic[S]):
         node.parent.children.append(node)
         if key is not None:
             self._by_key[key] = node
-        self._log(Added(node))
+        self._log(Added, node)
 
     def merge(self, node: Node[S], parent: Node[S], thought: Thought[S]) -> None:
         """Record another way to a known node."""
         if node not in parent.children:
             parent.children.append(node)
         node.merged += ((parent, thought),)
-        self._log(Merged(node, parent))
+        self._log(Merged, node, parent)
 
     def expanded(self, node: Node[S]) -> None:
         """Record that the generator ran on `node`."""
         node.expansions += 1
-        self._log(Expanded(node))
+        self._log(Expanded, node)
 
     def score(self, node: Node[S], score: Score) -> None:
         """Record an evaluation. A node's score is the mean of those that gave a verdict."""
@@ -60,7 +61,7 @@ class Graph(Generic[S]):
             node.score = round(sum(scores) / len(scores), 12)  # equal means must tie
         node.evaluations += 1
         node.verdicts += score.verdicts
-        self._log(Scored(node, node.score))
+        self._log(Scored, node, node.score)
 
     def drop(self, node: Node[S], reason: DropReason) -> None:
         """Give a node up. The first reason stands."""
@@ -68,13 +69,13 @@ class Graph(Generic[S]):
             node.dropped = reason
             if reason in ("outranked", "threshold"):
                 heapq.heappush(self._set_aside, (-node.merit, -node.depth, node.id))
-            self._log(Dropped(node, reason))
+            self._log(Dropped, node, reason)
 
     def restore(self, node: Node[S]) -> None:
         """Take a dropped node back."""
         if node.dropped is not None:
             node.dropped = None
-            self._log(Restored(node))
+            self._log(Restored, node)
 
     def restore_best(self, count: int) -> list[Node[S]]:
         """Take back up to `count` of the best pruned nodes, all of one depth."""
@@ -89,6 +90,7 @@ class Graph(Generic[S]):
                 restored.append(node)
         return restored
 
-    def _log(self, event: TreeEvent) -> None:
-        self.events.append(event)
-        self._emit(event)
+    def _log(self, kind: type[TreeEvent], node: Node[S], *detail: object) -> None:
+        self.events.add(kind, node, *detail)
+        if self._emit is not None:
+            self._emit(self.events[-1])

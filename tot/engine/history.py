@@ -1,0 +1,50 @@
+"""A tree's events, kept without an object for each."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, overload
+
+from tot.events import TreeEvent
+from tot.tree import Node
+
+
+class History(Sequence[TreeEvent]):
+    """A list of events that makes each one when it is read.
+
+    As objects they would be half of what the garbage collector has to walk in a large tree.
+    """
+
+    def __init__(self, parts: Sequence[Any] = ()) -> None:
+        self._parts = list(parts)  # three for each event
+
+    def add(self, kind: type[TreeEvent], node: Node[Any], detail: object = ...) -> None:
+        """Record the event `kind(node)`, or `kind(node, detail)`."""
+        self._parts += kind, node, detail
+
+    def copy(self) -> "History":
+        """Return the events so far."""
+        return History(self._parts)
+
+    def __len__(self) -> int:
+        return len(self._parts) // 3
+
+    @overload
+    def __getitem__(self, index: int) -> TreeEvent: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[TreeEvent]: ...
+    def __getitem__(self, index: int | slice) -> TreeEvent | list[TreeEvent]:
+        starts = range(0, len(self._parts), 3)[index]
+        return self._event(starts) if isinstance(starts, int) else list(map(self._event, starts))
+
+    def __iter__(self) -> Iterator[TreeEvent]:
+        return map(self._event, range(0, len(self._parts), 3))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, History | list) and list(self) == list(other)
+
+    def __repr__(self) -> str:
+        return repr(list(self))
+
+    def _event(self, start: int) -> TreeEvent:
+        kind, node, detail = self._parts[start : start + 3]
+        event: TreeEvent = kind(node) if detail is ... else kind(node, detail)
+        return event
