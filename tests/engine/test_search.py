@@ -271,7 +271,11 @@ async def test_a_wide_search_does_not_put_a_narrow_one_behind_all_its_verdicts()
 
         return Task(root="", depth=1, generator=generator, evaluator=Value("{state}"))
 
-    async with FunctionModel(reply, concurrency=2) as model, anyio.create_task_group() as group:
+    class SlowToOpen(FunctionModel):
+        def tariff(self):
+            time.sleep(0.1)
+
+    async with SlowToOpen(reply, concurrency=2) as model, anyio.create_task_group() as group:
         for task in (fan("wide", 100), fan("narrow", 2)):
             group.start_soon(partial(solve, task, model=model))
     assert len(asked) == 102

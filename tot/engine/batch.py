@@ -186,6 +186,7 @@ class Batch:
         """
         while self._queue:
             await pace()
+            await self._judge._client.wait_if_opening()
             if self.in_flight:
                 await self._judge._slots.wait_for_room()
             self._group.start_soon(self._run_job, self._queue.popleft())

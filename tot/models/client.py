@@ -72,6 +72,11 @@ class Client:
             self.tariff = await anyio.to_thread.run_sync(model.tariff, abandon_on_cancel=True)
             self._open = True
 
+    async def wait_if_opening(self) -> None:
+        """Wait for an `open` that is under way, without starting one."""
+        if self._opening.locked():
+            await self.open()
+
     async def aclose(self) -> None:
         """Save every reply received, even under cancellation, and release the model."""
         closed = self.cache and self.cache.close()
