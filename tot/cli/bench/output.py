@@ -52,7 +52,6 @@ def write_files(report: Report, csv: Path | None, plot: Path | None, quiet: bool
     with writing():
         for path, write in ((csv, report.to_csv), (plot, report.plot)):
             if path is not None:
-                path.parent.mkdir(parents=True, exist_ok=True)
                 write(path)
                 if not quiet:
                     tell(f"Wrote {path}")

@@ -116,7 +116,7 @@ class Connection:
                 event_hooks={"response": [_intercept_refusal]},
             ),
         )
-        # The SDK's headers about this machine serve no reply, and take a tenth of a call's CPU.
+        # The SDK's headers about this machine serve no reply, and cost CPU on every call.
         telemetry = [name for name in sdk.default_headers if name.startswith("X-Stainless-")]
         omitted = dict.fromkeys(
             ["Authorization", "X-Stainless-Retry-Count", *telemetry], openai.omit
