@@ -17,6 +17,7 @@ from tot import (
     Strategy,
     solve,
 )
+from tot.base.callbacks import Callback
 from tot_tasks.game24 import Game24
 from tot_tasks.game24.rules import Numbers
 
@@ -41,7 +42,7 @@ class Method:
         assert judge is not None
 
         async def at_random(states: Sequence[Numbers], ctx: Context) -> list[float]:
-            await judge(states, ctx)
+            await Callback(judge)(states, ctx)
             return [fmean(ctx.random.choices((0, 0.5, 1), k=self.verdicts)) for _ in states]
 
         if self.random_values:

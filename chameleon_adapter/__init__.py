@@ -4,18 +4,19 @@ from chameleon_adapter.inventory import Module, module
 from chameleon_adapter.modules import standard_modules
 from chameleon_adapter.modules.web import Hit, SearchService, SearXNG, Tavily, Wikipedia
 from chameleon_adapter.pictures import read_image
-from chameleon_adapter.sandbox import (
+from chameleon_adapter.scienceqa import ScienceQADomain
+from chameleon_adapter.state import Query, State
+from chameleon_adapter.tables import Table
+from chameleon_adapter.tabmwp import TabMWPDomain
+from chameleon_adapter.task import Chameleon
+from tot._moved import keep_old_paths
+from tot.sandbox import (
     BubblewrapSandbox,
     DefaultSandbox,
     MontySandbox,
     Outcome,
     Sandbox,
 )
-from chameleon_adapter.scienceqa import ScienceQADomain
-from chameleon_adapter.state import Query, State
-from chameleon_adapter.tables import Table
-from chameleon_adapter.tabmwp import TabMWPDomain
-from chameleon_adapter.task import Chameleon
 
 __all__ = [
     "BubblewrapSandbox",
@@ -39,3 +40,6 @@ __all__ = [
     "read_image",
     "standard_modules",
 ]
+
+keep_old_paths(__name__)
+del keep_old_paths

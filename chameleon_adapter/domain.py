@@ -11,10 +11,10 @@ from pydantic import Field
 
 from chameleon_adapter.answers import read_answer
 from chameleon_adapter.inventory import Module
-from chameleon_adapter.sandbox import BubblewrapSandbox, DefaultSandbox, MontySandbox, Sandbox
 from chameleon_adapter.state import Query
 from chameleon_adapter.task import Chameleon
 from tot import Domain, InputError, Problem
+from tot.sandbox import BubblewrapSandbox, DefaultSandbox, MontySandbox, Sandbox
 
 _LETTERED = re.compile(r"(?<!\S)\(?([A-Za-z])[.)] +")
 _SANDBOXES: dict[str, type[Sandbox]] = {

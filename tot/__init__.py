@@ -1,28 +1,29 @@
 """An asynchronous Tree-of-Thoughts search engine."""
 
 from tot import events, parsing, reading
-from tot.baselines import baseline
-from tot.budget import Budget
-from tot.domain import Domain, Grade, Problem
+from tot._moved import keep_old_paths
+from tot.base.errors import InputError, ModelError, TotError
+from tot.core.budget import Budget
+from tot.core.calls import Call, Completion, Image, Reply, Request, TokenLogprob, ToolCall
+from tot.core.tree import Node, Thought
+from tot.core.usage import Usage
 from tot.engine.context import Context
 from tot.engine.search import Search, Strategy
-from tot.errors import InputError, ModelError, TotError
-from tot.evaluators import Check, Value, Vote
-from tot.generators import Propose, Refine, Sample
+from tot.engine.task import Direct, Score, Task
 from tot.models.base import Model
-from tot.models.calls import Call, Completion, Image, Reply, Request
 from tot.models.default import find_model
 from tot.models.function import FunctionModel
 from tot.models.local import LocalModel
 from tot.models.openai import OpenAIModel
 from tot.models.prices import Price
-from tot.question import question_task
+from tot.problems.domain import Domain, Grade, Problem
 from tot.result import Result
 from tot.run import Run, solve, solve_sync, stream
 from tot.strategies import BFS, DFS, MCTS, Beam, BestFirst
-from tot.task import Direct, Score, Task
-from tot.tree import Node, Thought
-from tot.usage import Usage
+from tot.thinking.baselines import baseline
+from tot.thinking.evaluators import Check, Value, Vote
+from tot.thinking.generators import Propose, Refine, Sample
+from tot.thinking.question import question_task
 
 __all__ = [
     "BFS",
@@ -60,6 +61,8 @@ __all__ = [
     "Strategy",
     "Task",
     "Thought",
+    "TokenLogprob",
+    "ToolCall",
     "TotError",
     "Usage",
     "Value",
@@ -74,3 +77,6 @@ __all__ = [
     "solve_sync",
     "stream",
 ]
+
+keep_old_paths(__name__)
+del keep_old_paths

@@ -7,8 +7,8 @@ Events about calls come as the calls happen, and only through `stream`.
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from tot.models.calls import Call
-from tot.tree import DropReason, Node
+from tot.core.calls import Call
+from tot.core.tree import DropReason, Node
 
 __all__ = [
     "Added",

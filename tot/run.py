@@ -8,28 +8,31 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
+from numbers import Integral
 from typing import Any, TypedDict, Unpack
 
 import anyio
 from anyio.from_thread import start_blocking_portal
 from anyio.streams.memory import MemoryObjectReceiveStream
 
-from tot.budget import DEFAULT_BUDGET, Budget
-from tot.engine.context import Setting
-from tot.engine.graph import Graph
+from tot.base.checks import require_known, require_type
+from tot.base.errors import ModelError
+from tot.base.pacing import pace
+from tot.core.budget import DEFAULT_BUDGET, Budget
+from tot.core.calls import Purpose
+from tot.core.tree import Node
 from tot.engine.ledger import Ledger
-from tot.engine.outcome import conclude
+from tot.engine.outcome import Outcome, conclude, conclude_now
+from tot.engine.record import StopReason
 from tot.engine.search import Halt, Search, Strategy
-from tot.errors import ModelError
+from tot.engine.state import RunState
+from tot.engine.task import Task
 from tot.events import Event
 from tot.models.base import Model
 from tot.models.default import shared_model
-from tot.pacing import pace
-from tot.question import question_task
-from tot.result import Result, StopReason
+from tot.result import Result
 from tot.strategies import choose_strategy
-from tot.task import Task
-from tot.tree import Node
+from tot.thinking.question import question_task
 
 
 class SolveOptions(TypedDict, total=False):
@@ -66,14 +69,14 @@ async def solve(
         model: A Model or a name; see `find_model` for the default.
         evaluator_model: Another model for evaluating.
         budget: Replaces the default limits.
-        seed: Another seed draws other samples. The same seed and cache repeat a run for free.
+        seed: Another seed gives other samples. The same seed and cache repeat a run for free.
 
     Raises:
         InputError: A setting cannot be used. Nothing has been sent.
         ModelError: The model failed. Its `result` holds what was found until then.
     """
     async with AsyncExitStack() as exits:
-        run = await Run._prepare(
+        runner = await _prepare(
             task,
             exits,
             None,
@@ -85,8 +88,8 @@ async def solve(
             budget=budget,
             seed=seed,
         )
-        await run._execute()
-    return run.result
+        await runner.execute()
+    return runner.result
 
 
 def solve_sync(task: Task[Any] | str, **options: Unpack[SolveOptions]) -> Result:
@@ -116,19 +119,18 @@ async def stream(task: Task[Any] | str, **options: Unpack[SolveOptions]) -> Asyn
     async def execute() -> None:
         with sender:
             try:
-                await run._execute()
+                await runner.execute()
             except Exception as failure:
-                run._error = failure
+                runner.error = failure
 
     async with AsyncExitStack() as exits:
         exits.enter_context(receiver)
         exits.enter_context(sender)
-        run = await Run._prepare(task, exits, sender.send_nowait, **options)
-        run._events = receiver
+        runner = await _prepare(task, exits, sender.send_nowait, **options)
         async with anyio.create_task_group() as group:
             group.start_soon(execute)
             try:
-                yield run
+                yield Run(runner, receiver)
             except (Exception, GeneratorExit, KeyboardInterrupt, SystemExit) as raised:
                 error = raised  # raised outside the group, which would wrap it
             finally:
@@ -145,91 +147,75 @@ class Run:
         budget: The limits that apply.
     """
 
-    def __init__(self, search: Search[Any], strategy: Strategy) -> None:
-        self.task = search.task
-        self.budget = search._ledger.budget
-        self._search = search
-        self._strategy = strategy
-        self._started = time.monotonic()
-        self._ended: float | None = None
-        self._result: Result | None = None
-        self._events: MemoryObjectReceiveStream[Event]
-        self._error: Exception | None = None
+    def __init__(self, runner: _Runner, events: MemoryObjectReceiveStream[Event]) -> None:
+        self.task = runner.state.task
+        self.budget = runner.state.ledger.budget
+        self._runner = runner
+        self._events = events
 
     @property
     def nodes(self) -> Sequence[Node[Any]]:
         """The tree so far, by id."""
-        return self._search.nodes
+        return self._runner.state.graph.nodes
 
     @property
     def result(self) -> Result:
         """The result; until the search has finished, the best so far."""
-        return self._result or self._conclude(interrupted=True)
+        return self._runner.result
 
     def __aiter__(self) -> Run:
         return self
 
     async def __anext__(self) -> Event:
         with suppress(anyio.EndOfStream):
-            # Taking one event for each turn of the loop, a reader would fall ever further behind.
+            # A reader that yielded to the loop for each event would fall ever further behind.
             with suppress(anyio.WouldBlock):
                 return self._events.receive_nowait()
             return await self._events.receive()
-        raise self._error or StopAsyncIteration
+        raise self._runner.error or StopAsyncIteration
 
-    @classmethod
-    async def _prepare(
-        cls,
-        task: Task[Any] | str,
-        exits: AsyncExitStack,
-        emit: Callable[[Event], None] | None,
-        *,
-        strategy: Strategy | str | None = None,
-        b: int | None = None,
-        widen: bool | None = None,
-        model: Model | str | None = None,
-        evaluator_model: Model | str | None = None,
-        budget: Budget | None = None,
-        seed: int = 0,
-    ) -> Run:
-        await pace()
-        if isinstance(task, str):
-            task = question_task(task)
-        if not isinstance(task, Task):
-            raise TypeError(f"expected a Task or a question, not {task!r:.60}")
-        model = await exits.enter_async_context(shared_model(model))
-        judge = await exits.enter_async_context(shared_model(evaluator_model or model))
-        task = task.for_model(model)
-        chosen = choose_strategy(strategy, task.strategy, b=b, widen=widen)
-        ledger = Ledger(budget or task.budget or DEFAULT_BUDGET, exits, emit or _ignore)
-        if ledger.budget.dollars is not None:  # refuse a missing price before anything is spent
-            await ledger.client(model)
-            await ledger.client(judge)
-        for note in task.notes:
-            ledger.note(note)
-        setting = Setting(task, {"generate": model, "evaluate": judge}, seed)
-        return cls(Search(setting, Graph(task.root, task.title, emit), ledger), chosen)
 
-    async def _execute(self) -> None:
+class _Runner:
+    """Runs a strategy on a run's state, and makes the Result."""
+
+    def __init__(self, state: RunState[Any], strategy: Strategy) -> None:
+        self.state = state
+        self.error: Exception | None = None
+        self._strategy = strategy
+        self._started = time.monotonic()
+        self._ended: float | None = None
+        self._result: Result | None = None
+
+    @property
+    def result(self) -> Result:
+        return self._result or self._record(conclude_now(self.state), interrupted=True)
+
+    async def execute(self) -> None:
         try:
-            try:
-                with suppress(Halt):
-                    await self._strategy.run(self._search)
-            finally:
-                self._ended = time.monotonic()
-            result = self._conclude(interrupted=False)
-            if result.answer is None:
-                self._search._ledger.explain_no_answer()
-            self._result = result
+            await self._search()
+            outcome = await conclude(self.state)
+            if outcome.answer is None:
+                self.state.ledger.explain_no_answer()
+            for note in outcome.notes:
+                self.state.ledger.note(note)
+            self._result = self._record(outcome, interrupted=False)
         except ModelError as error:
-            error.result = self.result
+            self._result = self._record(await conclude(self.state), interrupted=True)
+            error.result = self._result
             raise
 
-    def _conclude(self, *, interrupted: bool) -> Result:
-        search = self._search
-        outcome = conclude(self.task, search.nodes, search._accepted)
+    async def _search(self) -> None:
+        try:
+            with suppress(Halt):
+                await self._strategy.run(Search(self.state))
+        finally:
+            self._ended = time.monotonic()
+            self.state.ledger.note_overspending()
+
+    def _record(self, outcome: Outcome[Any], *, interrupted: bool) -> Result:
+        state = self.state
         reason: StopReason = "solved" if outcome.solved else "exhausted"
-        if interrupted or search._out_of_budget:
+        if interrupted or state.out_of_budget:
             reason = "interrupted" if interrupted else "budget"
         return Result(
             answer=outcome.answer,
@@ -238,18 +224,51 @@ class Run:
             verified=outcome.solved and bool(outcome.best.verified),
             candidates=outcome.candidates,
             best=outcome.best,
-            nodes=list(search.nodes),
-            calls=list(search._ledger.calls),
-            events=search._graph.events.copy(),
-            notes=list(search._ledger.notes),
-            title=self.task.title,
+            nodes=list(state.graph.nodes),
+            calls=list(state.ledger.calls),
+            events=state.graph.events.copy(),
+            notes=list(state.ledger.notes),
+            title=state.task.title,
             strategy=_describe(self._strategy),
-            model=search._setting.models["generate"].name,
-            seed=search._setting.seed,
-            budget=self.budget,
+            model=state.models["generate"].name,
+            seed=state.seed,
+            budget=state.ledger.budget,
             seconds=(self._ended or time.monotonic()) - self._started,
-            draw=self.task.draw,
+            draw=outcome.draw,
+            tally=outcome.tally,
         )
+
+
+async def _prepare(
+    task: Task[Any] | str,
+    exits: AsyncExitStack,
+    emit: Callable[[Event], None] | None,
+    **options: Unpack[SolveOptions],
+) -> _Runner:
+    """Check the settings and open the models, which stay open until `exits` closes."""
+    require_known(options, SolveOptions.__optional_keys__, "a search")
+    budget, seed = options.get("budget"), options.get("seed", 0)
+    require_type(Budget | None, "a Budget, such as Budget(calls=10)", budget=budget)
+    require_type(Integral, "a whole number", seed=seed)
+    if isinstance(task, str):
+        task = question_task(task)
+    if not isinstance(task, Task):
+        raise TypeError(f"expected a Task or a question, not {task!r:.60}")
+    await pace()
+    model = await exits.enter_async_context(shared_model(options.get("model")))
+    judge = await exits.enter_async_context(shared_model(options.get("evaluator_model") or model))
+    task = task.for_model(model)
+    strategy = choose_strategy(
+        options.get("strategy"), task.strategy, b=options.get("b"), widen=options.get("widen")
+    )
+    ledger = Ledger(budget or task.budget or DEFAULT_BUDGET, exits, emit or _ignore)
+    if ledger.budget.dollars is not None:  # refuse a missing price before anything is spent
+        await ledger.client(model)
+        await ledger.client(judge)
+    for note in task.notes:
+        ledger.note(note)
+    models: dict[Purpose, Model] = {"generate": model, "evaluate": judge}
+    return _Runner(RunState(task, models, int(seed), ledger, emit), strategy)
 
 
 def _describe(strategy: Strategy) -> str:

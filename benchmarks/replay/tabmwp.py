@@ -15,7 +15,7 @@ from chameleon_adapter import DefaultSandbox, MontySandbox, Sandbox, prompts
 from chameleon_adapter.tabmwp import TabMWPDomain
 from chameleon_adapter.task import PROGRAM_PLAN, SOLUTION_PLAN
 from tot import Domain, FunctionModel, InputError, Problem, Request, solve
-from tot.concurrency import gather
+from tot.base.concurrency import gather
 from tot.reading import read_json, read_text
 
 METHODS = {

@@ -74,7 +74,7 @@ async def _ours(url: str, concurrency: int, calls: int) -> float:
             cache_dir=cache_dir,
             concurrency=concurrency,
         ) as model:
-            client = model._client
+            client = model.open_clients.current
             await client.open()
             return await _per_call(call, concurrency, calls)
 

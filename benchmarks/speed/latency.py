@@ -8,6 +8,7 @@ import anyio
 
 from benchmarks.server import toy_server, toy_task, tree_of
 from tot import Context, OpenAIModel, Result, Task, solve
+from tot.base.callbacks import Callback
 
 _ROUND_TRIPS = 6  # at each of three levels: propose, then judge
 _TAIL_RUNS = 12
@@ -38,7 +39,7 @@ def in_phases(task: Task[Any]) -> Task[Any]:
 
     async def evaluator(states: Sequence[Any], ctx: Context) -> Any:
         assert task.evaluator is not None
-        return await task.evaluator(states, ctx)
+        return await Callback(task.evaluator)(states, ctx)
 
     return task.replace(evaluator=evaluator)
 

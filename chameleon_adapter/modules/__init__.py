@@ -5,8 +5,8 @@ from typing import Literal
 
 from chameleon_adapter.inventory import Module
 from chameleon_adapter.modules import language, lookups, programs, vision, web
-from chameleon_adapter.sandbox import DefaultSandbox, Sandbox
 from tot import Model
+from tot.sandbox import DefaultSandbox, Sandbox
 
 
 def standard_modules(

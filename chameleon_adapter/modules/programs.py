@@ -13,9 +13,9 @@ from chameleon_adapter import prompts
 from chameleon_adapter.answers import read_answer
 from chameleon_adapter.inventory import Module, module
 from chameleon_adapter.numerals import cell_value
-from chameleon_adapter.sandbox import Outcome, Sandbox
 from chameleon_adapter.state import State
 from tot import Context, InputError, ModelError
+from tot.sandbox import Outcome, Sandbox
 
 _ROWS_SHOWN = 40
 _ROWS_WORTH_RETYPING = 12

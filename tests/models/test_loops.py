@@ -12,7 +12,7 @@ import pytest
 from benchmarks import faults
 from tests.models.helpers import ask, error, numbered, sampling_task, texts
 from tot import solve_sync
-from tot.models.threads import Slots
+from tot.base.threads import Slots
 
 
 def test_trio_retries_times_out_and_caches(server):

@@ -5,8 +5,8 @@ import anyio
 import pytest
 from rich.cells import cell_len
 
+from tests.export import runs
 from tests.players import perfect_game24, tree_of
-from tests.view import runs
 from tot import Budget, FunctionModel, ModelError, Node, Price, Task, Thought, events, solve, stream
 from tot.view import terminal, watch
 from tot.view.frame import draw_frame

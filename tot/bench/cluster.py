@@ -13,12 +13,12 @@ from typing import Any
 
 import anyio
 
+from tot.base.errors import InputError, ModelError, missing_extra
 from tot.bench.fingerprint import is_installed_task, own_classes
 from tot.bench.job import Cast, Job
 from tot.bench.methods import Arm
 from tot.bench.trials import Trial
-from tot.errors import InputError, ModelError, missing_extra
-from tot.models.calls import Call, Reply
+from tot.core.calls import Call, Reply
 from tot.models.client import Client
 
 try:
@@ -127,7 +127,7 @@ class _Desk:
 
     async def _reply(self, box: Mailbox, ticket: int, role: int, kind: Kind, subject: Any) -> None:
         try:
-            answer = await self._answer(self._cast[role]._client, kind, subject)
+            answer = await self._answer(self._cast[role].open_clients.current, kind, subject)
         except Exception as error:
             answer = error
         with anyio.CancelScope(shield=True):

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from tot.base.errors import InputError
 from tot.bench.methods import Method
-from tot.errors import InputError
 from tot.reading import read_text
 
 _PATHS = ("file", "out", "csv", "plot", "cache_dir")

@@ -11,8 +11,8 @@ from pathlib import Path
 from pydantic_core import to_json
 
 from tot.bench.methods import Arm
-from tot.domain import Problem
 from tot.models.base import Model
+from tot.problems.domain import Problem
 
 
 def digest(*parts: object) -> str:

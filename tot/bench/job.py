@@ -3,16 +3,16 @@
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
+from tot.base.callbacks import passes
+from tot.base.errors import InputError, ModelError, TotError
+from tot.base.text import encodable
 from tot.bench.methods import Arm
 from tot.bench.spend import CAP_REACHED
 from tot.bench.trials import Trial
-from tot.concurrency import call_checker
-from tot.domain import Domain, Grade, Problem
-from tot.errors import InputError, ModelError, TotError
 from tot.models.base import Model
+from tot.problems.domain import Domain, Grade, Problem
 from tot.result import Result
 from tot.run import solve
-from tot.text import encodable
 
 
 class Cast(NamedTuple):
@@ -70,7 +70,7 @@ class Job:
                 return await domain.grade(problem, answer, judge)
             direct = domain.task(problem.input).direct
             if direct is not None and direct.check is not None:
-                return Grade(await call_checker(direct.check, answer))
+                return Grade(await passes(direct.check, answer))
             return Grade(result.verified)
 
         grade = await mark(result.answer)

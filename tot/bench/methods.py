@@ -11,15 +11,15 @@ from typing import Any, get_type_hints
 
 from pydantic import TypeAdapter, ValidationError
 
-from tot.baselines import BASELINES, baseline
-from tot.budget import DEFAULT_BUDGET, Budget
-from tot.domain import Domain, Problem
+from tot.base.errors import InputError
+from tot.base.text import snake_case
+from tot.core.budget import DEFAULT_BUDGET, Budget
 from tot.engine.search import Strategy
-from tot.errors import InputError
+from tot.engine.task import Task
 from tot.models.base import Model
+from tot.problems.domain import Domain, Problem
 from tot.strategies import STRATEGIES, choose_strategy
-from tot.task import Task
-from tot.text import snake_case
+from tot.thinking.baselines import BASELINES, baseline
 
 _SAMPLING_BASELINES = ("self_consistency", "best_of_k", "refine")
 _SAMPLES = 5

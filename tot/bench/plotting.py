@@ -12,10 +12,10 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from tot.base.errors import InputError, missing_extra
+from tot.base.text import printable
 from tot.bench.labels import Box, Spot, dots_along, place_labels
 from tot.bench.stats import Estimate
-from tot.errors import InputError, missing_extra
-from tot.text import printable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -10,7 +10,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemaining
 
 from tot.bench.spend import Purse
 from tot.bench.tallies import Tallies
-from tot.usage import format_dollars
+from tot.core.usage import format_dollars
 
 _SECONDS_A_FRAME = 0.2
 _SECONDS_A_LOG_LINE = 30

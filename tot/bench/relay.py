@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import asyncio
 import pickle
-import threading
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
@@ -17,11 +16,11 @@ from typing import Any, Literal, Self
 import distributed
 from distributed.worker_state_machine import TaskState
 
+from tot.base.errors import ModelError
 from tot.bench.job import Cast, Job
 from tot.bench.trials import Trial
-from tot.errors import ModelError
+from tot.core.calls import Reply, Request
 from tot.models.base import Model
-from tot.models.calls import Reply, Request
 from tot.models.client import Client, Gate, meter
 from tot.models.prices import Tariff
 
@@ -45,7 +44,7 @@ class Likeness:
     def of(cls, model: Model) -> Likeness:
         """Describe a model that is open."""
         settings = model.max_samples, model.temperature, model.max_tokens
-        return cls(model.name, model.small, *settings, model._client.tariff)
+        return cls(model.name, model.small, *settings, model.open_clients.current.tariff)
 
 
 class Mailbox:
@@ -150,6 +149,7 @@ class _StandIn(Model):
         self.max_samples = likeness.max_samples
         self.ask = partial(ask, role)
         self._tariff = likeness.tariff
+        self.open_clients.make = _StandInClient
 
     def tariff(self) -> Tariff | None:
         return self._tariff
@@ -157,10 +157,6 @@ class _StandIn(Model):
     async def complete(self, request: Request) -> Reply:
         reply: Reply = await self.ask("complete", request)
         return reply
-
-    async def __aenter__(self) -> Self:
-        self._clients.setdefault(threading.get_ident(), _StandInClient(self))
-        return await super().__aenter__()
 
 
 class _StandInClient(Client):

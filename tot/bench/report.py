@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 
+from tot.base.errors import InputError
+from tot.base.text import snake_case
 from tot.bench.plotting import Point, plot
 from tot.bench.spend import Spent
 from tot.bench.stats import Estimate
 from tot.bench.tallies import Row, Tallies
 from tot.bench.trials import TRIALS_FILE, read_trials
-from tot.errors import InputError
-from tot.text import snake_case
-from tot.usage import Usage, plural
+from tot.core.usage import Usage, plural
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

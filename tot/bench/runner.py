@@ -5,10 +5,10 @@ from collections.abc import Awaitable, Callable, Iterable
 
 import anyio
 
+from tot.base.errors import ModelError
 from tot.bench.job import Job
 from tot.bench.spend import CAP_REACHED, Purse
 from tot.bench.trials import Trial
-from tot.errors import ModelError
 
 _ERRORS_IN_A_ROW = 20
 _MARGIN = 2  # for grading, and for trials dearer than any so far

@@ -12,11 +12,11 @@ from typing import Literal
 import anyio
 from pydantic import BaseModel, ValidationError
 
-from tot.errors import InputError, ModelError
-from tot.models.calls import NOT_SENT, Reply, Request
+from tot.base.errors import InputError, ModelError
+from tot.core.calls import NOT_SENT, Reply, Request
+from tot.core.usage import Usage
 from tot.models.client import Client, meter
 from tot.models.samples import split_reply, usage_of
-from tot.usage import Usage
 
 SPEND_FILE = "spent.json"
 CAP_REACHED = "the sweep's cap on spending is reached"

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 import filelock
 
+from tot.base.errors import InputError
 from tot.bench.fingerprint import arm_print, problem_print
 from tot.bench.job import Cast, Job, require_grader
 from tot.bench.methods import Arm, Method, make_arms
@@ -23,9 +24,8 @@ from tot.bench.runner import Runner
 from tot.bench.spend import open_purse
 from tot.bench.tallies import Tallies
 from tot.bench.trials import Trial, append_trial, sift_trials, sound_trials
-from tot.domain import Domain, Problem
-from tot.errors import InputError
 from tot.models.base import Model
+from tot.problems.domain import Domain, Problem
 
 
 class Forecast(NamedTuple):
@@ -154,8 +154,8 @@ class Sweep:
             purse = exits.enter_context(open_purse(self.folder, max_cost))
             for model in dict.fromkeys(each for arm in self._arms for each in self._cast(arm)):
                 await exits.enter_async_context(model)
-                await model._client.open()
-                purse.require_price(model._client)
+                await model.open_clients.current.open()
+                purse.require_price(model.open_clients.current)
             if scheduler:
                 from tot.bench.cluster import connect
 

@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING, Any
 
 from rich.cells import cell_len
 
+from tot.base.files import write_whole
+from tot.base.text import printable
 from tot.bench.stats import Estimate
 from tot.bench.tallies import Row
-from tot.files import write_whole
-from tot.text import printable
-from tot.usage import format_dollars, plural
+from tot.core.usage import format_dollars, plural
 
 if TYPE_CHECKING:
     from tot.bench.report import Report

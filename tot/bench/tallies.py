@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from tot.bench.stats import Estimate, accuracy, difference
 from tot.bench.trials import Trial
-from tot.usage import Usage
+from tot.core.usage import Usage
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,8 +8,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from tot.errors import InputError
-from tot.usage import Usage
+from tot.base.errors import InputError
+from tot.core.usage import Usage
 
 FORMAT_VERSION = 1
 TRIALS_FILE = "trials.jsonl"

@@ -7,8 +7,8 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module, metadata
 
+from tot.base.errors import InputError, ModelError
 from tot.cli.console import Status, complain
-from tot.errors import InputError, ModelError
 
 _COMMANDS = {
     "solve": "search for the answer to a problem, or to a file of them",

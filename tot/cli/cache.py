@@ -8,10 +8,10 @@ from pathlib import Path
 
 from rich.filesize import decimal
 
+from tot.base.errors import InputError
+from tot.base.text import printable
 from tot.cli.console import Status, tell
-from tot.errors import InputError
 from tot.models.cache import CacheInfo, clear_cache, describe_cache
-from tot.text import printable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

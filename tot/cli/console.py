@@ -4,7 +4,7 @@ import sys
 from contextlib import suppress
 from enum import IntEnum
 
-from tot.text import printable
+from tot.base.text import printable
 
 
 class Status(IntEnum):

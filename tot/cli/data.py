@@ -7,10 +7,10 @@ from urllib.parse import urlsplit
 
 import platformdirs
 
+from tot.base.errors import InputError, ModelError
 from tot.cli.console import Status, complain, tell
-from tot.datasets import GITHUB, DataSet, catalogue, fetch
-from tot.errors import InputError, ModelError
-from tot.usage import plural
+from tot.core.usage import plural
+from tot.problems.datasets import GITHUB, DataSet, catalogue, fetch
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

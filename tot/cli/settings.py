@@ -11,9 +11,9 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 from pydantic import AliasChoices, BaseModel, ValidationError
 from pydantic.fields import FieldInfo
 
-from tot.domain import Domain
-from tot.errors import InputError
-from tot.text import snake_case
+from tot.base.errors import InputError
+from tot.base.text import snake_case
+from tot.problems.domain import Domain
 
 _PREFIX = "setting:"
 

@@ -5,10 +5,10 @@ import sys
 import webbrowser
 from pathlib import Path
 
-from tot.errors import InputError
-from tot.files import write_whole
+from tot.base.errors import InputError
+from tot.base.files import write_whole
+from tot.base.text import printable
 from tot.result import VIEW_BY_SUFFIX, Result
-from tot.text import printable
 
 _SUFFIX_BY_VIEW = {view: suffix for suffix, view in reversed(VIEW_BY_SUFFIX.items())}
 

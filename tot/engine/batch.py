@@ -1,38 +1,50 @@
 """Concurrent jobs whose outcome does not depend on which reply comes first.
 
 Jobs racing for the last of a budget would make the tree depend on timing. So each job gets a
-share of what is left, and spends it freely. One that runs out waits until the whole batch has
-come to rest; then what remains is dealt out again, in the jobs' order.
+share of what is left, and spends it freely. One that runs out waits until every job has finished
+or is waiting too; then what remains is shared out again, in the jobs' order.
 """
 
 from __future__ import annotations
 
 from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import anyio
 from anyio.abc import TaskGroup
 
-from tot.concurrency import costs_one_branch
-from tot.engine.ledger import Amount, Ledger
-from tot.errors import ModelError
-from tot.models.base import Model
-from tot.models.calls import Call
-from tot.pacing import pace
+from tot.base.concurrency import costs_one_branch
+from tot.base.errors import ModelError
+from tot.base.pacing import pace
+from tot.core.calls import Call, Request
+from tot.engine.ledger import NOTHING, Amount, Ledger
+from tot.models.client import Client
 
-# A job may be stuck behind a waiting one, on a lock of the user's own. After so many seconds
-# with no call in flight, we stop waiting for it.
+# A job may be stuck behind a waiting one, on a lock of the user's own. After so many seconds in
+# which nothing happened and nothing waited for a model, we stop waiting for it.
 _PATIENCE = 3.0
 
 Work: TypeAlias = Callable[["Job"], Awaitable[Any]]
 
 
 @dataclass(slots=True, eq=False)
-class _Claim:
+class Reservation:
+    """Budget set aside for the worst case of one call.
+
+    Attributes:
+        request: What to send. Its token limit is lowered if only that fits the budget.
+        optional: The job can finish without this call, once another has been answered.
+        granted: Whether the call may be made.
+    """
+
+    client: Client
+    request: Request
     amount: Amount
-    granted: anyio.Event = field(default_factory=anyio.Event)
+    optional: bool
+    granted: bool = False
+    decided: anyio.Event | None = None
 
 
 class Job:
@@ -42,14 +54,14 @@ class Job:
         "allowance",
         "batch",
         "calls",
-        "claims",
         "done",
         "error",
+        "idle",
         "in_flight",
         "notes",
         "order",
-        "resting",
         "value",
+        "waiting",
         "work",
     )
 
@@ -57,54 +69,70 @@ class Job:
         self.batch = batch
         self.order = order
         self.work = work
-        self.allowance = Amount()
-        self.claims: deque[_Claim] | None = None
+        self.allowance = NOTHING
+        self.waiting: deque[Reservation] | None = None
         self.in_flight = 0
-        self.resting = False
+        self.idle = False
         self.done = False
         self.value: Any = None
         self.error: ModelError | None = None
         self.calls: list[Call] = []
         self.notes: list[str] = []
 
-    async def reserve(self, amount: Amount) -> None:
-        """Wait until the budget has room for a call's worst case. Pair it with `release`."""
-        if not self.claims and self.allowance.covers(amount):
-            self._take(amount)
-            return
-        claim = _Claim(amount)
-        if self.claims is None:
-            self.claims = deque()
-        self.claims.append(claim)
+    async def reserve(self, client: Client, request: Request, *, optional: bool) -> Reservation:
+        """Wait until the budget has room for a call. If that is granted, pair it with `release`."""
+        amount = self.batch.ledger.worst_case(client, request)
+        reservation = Reservation(client, request, amount, optional)
+        if not self.waiting and self._can_afford(reservation):
+            self.grant(reservation)
+            return reservation
+        reservation.decided = anyio.Event()
+        self.waiting = self.waiting or deque()
+        self.waiting.append(reservation)
         self.batch.update(self)
         try:
-            while not claim.granted.is_set():
-                with anyio.move_on_after(_PATIENCE):
-                    await claim.granted.wait()
-                if not claim.granted.is_set():
-                    self.batch.deal_if_stuck()
+            await self.batch.wait_for(reservation.decided)
         except BaseException:
-            if claim.granted.is_set():
-                self.release(amount, used=Amount())
-            else:
-                self.claims.remove(claim)
+            if reservation.granted:
+                self.release(reservation, used=NOTHING)
+            elif not reservation.decided.is_set():
+                self.waiting.remove(reservation)
                 self.batch.update(self)
             raise
+        return reservation
 
-    def release(self, reserved: Amount, *, used: Amount) -> None:
+    def grant(self, reservation: Reservation) -> None:
+        """Let a call go ahead, at the cost of the allowance."""
+        self.allowance = self.allowance.minus(reservation.amount)
+        self.in_flight += 1
+        self.batch.in_flight += 1
+        reservation.granted = True
+        if reservation.decided is not None:
+            reservation.decided.set()
+
+    def release(self, reservation: Reservation, *, used: Amount) -> None:
         """End a call, and take back what it did not use."""
         self.in_flight -= 1
         self.batch.in_flight -= 1
-        self.fund(reserved.minus(used))
+        self.fund(reservation.amount.minus(used))
 
     def fund(self, amount: Amount) -> None:
         """Add to the allowance, and let through the waiting calls that now fit."""
         self.allowance = self.allowance.plus(amount)
-        while self.claims and self.allowance.covers(self.claims[0].amount):
-            claim = self.claims.popleft()
-            self._take(claim.amount)
-            claim.granted.set()
+        while self.waiting and self._can_afford(self.waiting[0]):
+            self.grant(self.waiting.popleft())
         self.batch.update(self)
+
+    def skip_optional_calls(self) -> bool:
+        """Let a job that has paid for replies finish with those. Tell whether it could."""
+        if not self.waiting or not all(each.optional for each in self.waiting):
+            return False
+        if not any(call.completions for call in self.calls):
+            return False
+        while self.waiting:
+            if decided := self.waiting.popleft().decided:
+                decided.set()
+        return True
 
     async def before_sending(self) -> None:
         """Hold the first real request until the jobs before this one have run.
@@ -113,34 +141,37 @@ class Job:
         It may be one that was cancelled last time: the rerun of a finished search sends nothing.
         """
         ledger = self.batch.ledger
-        with anyio.move_on_after(_PATIENCE):
-            while not ledger.has_sent and self.batch.is_busy_before(self):
-                await self.batch.changed()
+        if not ledger.has_sent:
+            with anyio.move_on_after(_PATIENCE):
+                while not ledger.has_sent and self.batch.is_busy_before(self):
+                    await self.batch.changed()
         await anyio.lowlevel.checkpoint_if_cancelled()
         if not ledger.has_sent:
             ledger.has_sent = True
             self.batch.update(self)
 
-    def _take(self, amount: Amount) -> None:
-        self.allowance = self.allowance.minus(amount)
-        self.in_flight += 1
-        self.batch.in_flight += 1
+    def _can_afford(self, reservation: Reservation) -> bool:
+        covered = self.allowance.covers(reservation.amount)
+        return covered and self.batch.ledger.knows_price(reservation.client)
 
 
 class Batch:
     """Jobs that run at once under one budget.
 
     Attributes:
+        in_flight: How many calls and tools are under way.
         out_of_budget: The batch was cut short by a limit.
         error: The exception that cut it short.
+        ended: Whatever was still running has been cancelled.
     """
 
-    def __init__(self, ledger: Ledger, deadline: float, judge: Model) -> None:
+    def __init__(self, ledger: Ledger, deadline: float, judge: Client) -> None:
         self.ledger = ledger
         self.jobs: list[Job] = []
         self.in_flight = 0
         self.out_of_budget = False
         self.error: Exception | None = None
+        self.ended = False
         self._scope = anyio.CancelScope(deadline=deadline)
         self._group: TaskGroup
         self._on_done: Callable[[Job], None]
@@ -148,21 +179,22 @@ class Batch:
         self._queue: deque[Job] = deque()
         self._active = 0
         self._blocked: set[Job] = set()
+        self._updates = 0
         self._changed: anyio.Event | None = None
-        self._dealing = False
-        self._ended = False
+        self._sharing = False
 
     async def run(
         self, works: Sequence[Work], on_done: Callable[[Job], None], *, queued: bool = False
     ) -> None:
         """Run a job for each of `works`. `on_done` sees each as it ends, and may `start` more."""
         self._on_done = on_done
+        self.ledger.learn_prices()
         share = self.ledger.left.share(len(works))
         with self._scope:
             async with anyio.create_task_group() as self._group:
                 for position, work in enumerate(works):
                     self.start((0, position), work, queued=queued).allowance = share
-        if self._scope.cancelled_caught and not self._ended:
+        if self._scope.cancelled_caught and not self.ended:
             self.out_of_budget = True
 
     def start(self, order: tuple[int, ...], work: Work, *, queued: bool = False) -> Job:
@@ -186,25 +218,26 @@ class Batch:
         """
         while self._queue:
             await pace()
-            await self._judge._client.wait_if_opening()
+            await self._judge.wait_if_opening()
             if self.in_flight:
-                await self._judge._slots.wait_for_room()
+                await self._judge.wait_for_room()
+            self._updates += 1
             self._group.start_soon(self._run_job, self._queue.popleft())
             if self._queue:
                 await anyio.lowlevel.checkpoint()  # for that job to make its call
 
     def end(self) -> None:
         """Cancel whatever is still running."""
-        self._ended = True
+        self.ended = True
         self._scope.cancel()
 
-    @property
-    def ended(self) -> bool:
-        """Whether the batch has been cut short."""
-        return self._ended
+    def end_on_budget(self) -> None:
+        """Cancel whatever is still running, because the budget is spent."""
+        self.out_of_budget = True
+        self.end()
 
     async def _run_job(self, job: Job) -> None:
-        if self._ended:
+        if self.ended:
             return
         try:
             try:
@@ -221,54 +254,83 @@ class Batch:
         self.update(job)
 
     def update(self, job: Job) -> None:
-        """Take note of a change in `job`, and deal the budget again if all have come to rest."""
-        blocked = bool(job.claims) and not job.in_flight
-        resting = job.done or blocked
-        self._active += job.resting - resting
-        job.resting = resting
+        """Take note of a change in `job`, and share the budget out again if all jobs are idle."""
+        blocked = bool(job.waiting) and not job.in_flight
+        idle = job.done or blocked
+        self._active += job.idle - idle
+        self._updates += 1
+        job.idle = idle
         (self._blocked.add if blocked else self._blocked.discard)(job)
         if self._changed is not None:
             self._changed.set()
             self._changed = None
         if not self._active:
-            self.deal_if_stuck()
+            self._share_again()
 
-    def deal_if_stuck(self) -> None:
+    async def wait_for(self, decided: anyio.Event) -> None:
+        """Wait for the decision on a reservation, and force one if the batch is stuck."""
+        while not decided.is_set():
+            updates = self._updates
+            with anyio.move_on_after(_PATIENCE):
+                await decided.wait()
+            if updates == self._updates and not self._queue:
+                self._share_again()
+
+    def _share_again(self) -> None:
         """With no call in flight, share all that is left among the first jobs that it can serve."""
-        if not self._blocked or self.in_flight or self._dealing or self._ended:
+        if not self._blocked or self.in_flight or self._sharing or self.ended:
             return
+        self._sharing = True
+        blocked = sorted(self._blocked, key=lambda job: job.order)
+        if self.ledger.learn_prices():
+            for reservation in (each for job in blocked for each in job.waiting or ()):
+                reservation.amount = self.ledger.worst_case(reservation.client, reservation.request)
+        for job in self.jobs:
+            job.allowance = NOTHING
+        if not self._fund_in_order(blocked) and not self._grant_one(blocked[0]):
+            self._give_up(blocked)
+        self._sharing = False
+
+    def _fund_in_order(self, blocked: Sequence[Job]) -> bool:
         pool = self.ledger.left
         grants: list[tuple[Job, Amount]] = []
-        for job in sorted(self._blocked, key=lambda job: job.order):
-            assert job.claims
-            need = job.claims[0].amount
-            if not pool.covers(need):
+        for job in blocked:
+            assert job.waiting
+            first = job.waiting[0]
+            if not (pool.covers(first.amount) and self.ledger.knows_price(first.client)):
                 break
-            pool = pool.minus(need)
-            grants.append((job, need))
-        if not grants:
-            self._give_up(need)
-            return
-        for job in self.jobs:
-            job.allowance = Amount()
-        self._dealing = True
+            pool = pool.minus(first.amount)
+            grants.append((job, first.amount))
         for job, need in grants:
             job.fund(need.plus(pool.share(len(grants))))
-        self._dealing = False
+        return bool(grants)
 
-    def _give_up(self, need: Amount) -> None:
-        if self.ledger.left.calls >= need.calls:
-            cost = f" or ${need.nanodollars / 1e9:.4g}" if need.nanodollars else ""
-            self.ledger.note(
-                f"The next call could take {need.tokens:,} tokens{cost}, which the budget no "
-                "longer covers. A lower max_tokens lowers that worst case."
-            )
+    def _grant_one(self, job: Job) -> bool:
+        """Send one call alone, to learn its real price or shortened to fit what is left."""
+        assert job.waiting
+        first = job.waiting[0]
+        if (request := self.ledger.shorten_to_fit(first.client, first.request)) is None:
+            return False
+        first.request = request
+        job.allowance = first.amount = self.ledger.worst_case(first.client, request)
+        job.grant(job.waiting.popleft())
+        self.update(job)
+        return True
+
+    def _give_up(self, blocked: Sequence[Job]) -> None:
+        assert blocked[0].waiting
+        if not self.out_of_budget:
+            self.ledger.note_shortfall(blocked[0].waiting[0].amount)
         self.out_of_budget = True
-        self.end()
+        finishing = [job for job in blocked if job.skip_optional_calls()]
+        for job in finishing:
+            self.update(job)
+        if not finishing:
+            self.end()
 
     def is_busy_before(self, job: Job) -> bool:
         """Tell whether a job ahead of `job` is still working."""
-        return any(other.order < job.order and not other.resting for other in self.jobs)
+        return any(other.order < job.order and not other.idle for other in self.jobs)
 
     async def changed(self) -> None:
         """Wait until some job changes."""

@@ -2,38 +2,45 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+import json
+import time
+from collections.abc import Awaitable, Callable, Hashable, Iterable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from random import Random
 from typing import Any, TypeVar, Unpack, cast
 
 import anyio.lowlevel
 
-from tot.concurrency import gather
+from tot.base.callbacks import is_async
+from tot.base.checks import require_counts
+from tot.base.concurrency import costs_one_branch, gather
+from tot.base.errors import ModelError
+from tot.base.pacing import pace
+from tot.core.calls import (
+    Call,
+    Completion,
+    Message,
+    Purpose,
+    Request,
+    Sampling,
+    is_empty,
+    without_prefill,
+)
+from tot.core.tree import Node, Thought, rank
 from tot.engine.batch import Job
-from tot.engine.ledger import Amount
-from tot.errors import InputError
+from tot.engine.ledger import SHORTENED, Amount
+from tot.engine.state import RunState
+from tot.engine.task import state_as_text
 from tot.events import CallStarted
 from tot.models.base import Model
-from tot.models.calls import Call, Completion, Purpose, Request, Sampling
 from tot.models.client import Client
-from tot.pacing import pace
-from tot.task import Task
-from tot.tree import Node, Thought
+from tot.models.requests import MAX_SAMPLES, fit_to_model, request_fields
 
 T = TypeVar("T")
 R = TypeVar("R")
 
-
-@dataclass(slots=True)
-class Setting:
-    """What all contexts of one search have in common."""
-
-    task: Task[Any]
-    models: dict[Purpose, Model]
-    seed: int
-    memo: dict[Any, Any] = field(default_factory=dict)
+_CALLS_AT_ONCE = 1_024
 
 
 class Context:
@@ -41,23 +48,23 @@ class Context:
 
     def __init__(
         self,
-        setting: Setting,
+        run: RunState[Any],
         job: Job,
         purpose: Purpose,
         nodes: Sequence[Node[Any]],
         earlier: Sequence[Call],
     ) -> None:
-        self._setting = setting
+        self._run = run
         self._job = job
         self._purpose = purpose
         self._nodes = nodes
         self._earlier = earlier
-        self._drawn: dict[str, int] | None = None
+        self._next_index: dict[Hashable, int] | None = None
 
     @property
     def model(self) -> Model:
         """The model that calls go to."""
-        return self._setting.models[self._purpose]
+        return self._run.models[self._purpose]
 
     @property
     def depth(self) -> int:
@@ -66,50 +73,81 @@ class Context:
 
     @property
     def tried(self) -> list[Thought[Any]]:
-        """The thoughts that earlier draws from this state gave."""
+        """The thoughts that earlier expansions of this state gave."""
         node = self._nodes[0]
         return [child.thought_from(node) for child in node.children]
 
     @property
+    def peers(self) -> list[Node[Any]]:
+        """For a generator: the node being expanded, then the others of its depth, best first."""
+        node, graph = self._nodes[0], self._run.graph
+        others = (other for other in graph.nodes[: graph.settled] if other.depth == node.depth)
+        return [node, *sorted((other for other in others if other is not node), key=rank)]
+
+    @property
     def memo(self) -> dict[Any, Any]:
         """A dictionary that lasts for this search, for work that need not be done twice."""
-        return self._setting.memo
+        return self._run.memo
 
     @cached_property
     def random(self) -> Random:
         """Random numbers that are the same on every run with this seed."""
-        node = self._nodes[0]
+        node, draw = self._nodes[0], self._run.task.draw
         attempt = node.expansions if self._purpose == "generate" else node.evaluations
-        # A node judged ahead of its place in the tree has no id yet.
-        place = node.id if node.id >= 0 else self._setting.task.draw(node.state)
-        return Random(repr((self._setting.seed, self._purpose, node.depth, place, attempt)))
+        place: object = node.id
+        if node.id < 0:  # judged ahead of its place in the tree, so it has no id yet
+            place = (state_as_text if is_async(draw) else draw)(node.state)
+        return Random(repr((self._run.seed, self._purpose, node.depth, place, attempt)))
 
     async def sample(
-        self, prompt: str, n: int = 1, *, model: Model | None = None, **sampling: Unpack[Sampling]
+        self,
+        prompt: str | Sequence[Message],
+        n: int = 1,
+        *,
+        model: Model | None = None,
+        partial: bool = False,
+        **sampling: Unpack[Sampling],
     ) -> list[str]:
-        """Return `n` independent replies. Asking again, here or in a later draw, gives new ones."""
-        completions = await self.complete(prompt, n, model=model, **sampling)
+        """Like `complete`, but return only the text of each reply."""
+        completions = await self.complete(prompt, n, model=model, partial=partial, **sampling)
         return [completion.text for completion in completions]
 
     async def complete(
-        self, prompt: str, n: int = 1, *, model: Model | None = None, **sampling: Unpack[Sampling]
+        self,
+        prompt: str | Sequence[Message],
+        n: int = 1,
+        *,
+        model: Model | None = None,
+        partial: bool = False,
+        **sampling: Unpack[Sampling],
     ) -> list[Completion]:
-        """Like `sample`, but each reply also tells its reasoning and whether it was cut off."""
-        if not isinstance(prompt, str):
-            raise TypeError(f"a prompt must be a str, not {type(prompt).__name__}")
-        if n < 1:
-            raise InputError(f"n must be 1 or more, not {n}")
+        """Return `n` independent replies. Asking again from this state gives new ones.
+
+        Args:
+            prompt: One user turn, or a conversation as a list of OpenAI's message dicts.
+            n: How many replies.
+            model: Another model than the search's.
+            partial: If a call fails or the budget ends, return the replies that did arrive,
+                which may be none. By default the whole step is given up.
+            sampling: `temperature`, `prefill`, `tools` and the other settings of a `Request`.
+        """
+        require_counts(most=MAX_SAMPLES, n=n)
         model = model or self.model
+        fields = request_fields(prompt, sampling)
         if model.temperature is not None:
-            sampling["temperature"] = model.temperature
+            fields["temperature"] = model.temperature
         if model.max_tokens is not None:
-            sampling["max_tokens"] = model.max_tokens
-        if isinstance(stop := sampling.get("stop"), str):
-            sampling["stop"] = (stop,)
-        index = self._number_draws(prompt, n)
-        request = Request(prompt, n=n, index=index, seed=self._setting.seed, **sampling)
-        client = await self._job.batch.ledger.client(model)
-        return await self._draw(client, request, model.max_samples or n)
+            fields["max_tokens"] = model.max_tokens
+        asked = Request(n=n, seed=self._run.seed, **fields)
+        request, notes = fit_to_model(asked, model)
+        self._job.notes += notes
+        if index := self._number_samples(request):
+            request = replace(request, index=index)
+        client = await self._run.ledger.client(model)
+        completions = await self._collect(client, request, model.max_samples or n, partial)
+        if asked.prefill and not request.prefill:  # asked to go on, a model may start over
+            return [without_prefill(each, asked.prefill) for each in completions]
+        return completions
 
     async def gather(self, function: Callable[[T], Awaitable[R]], items: Iterable[T]) -> list[R]:
         """Run `function` on every item at once; return the results in the items' order."""
@@ -120,13 +158,13 @@ class Context:
 
         `key` names the tool and its arguments. It and the result must be JSON values.
         """
-        client = await self._job.batch.ledger.client(self.model)
+        client = await self._run.ledger.client(self.model)
         return cast(R, await client.remember(key, compute, self._job.before_sending))
 
     def unparsed(self, reply: str | Completion) -> None:
         """Report a reply that nothing could be read from, so that the result counts it."""
         text = reply if isinstance(reply, str) else reply.text
-        if not text.strip():
+        if not text.strip() and (isinstance(reply, str) or is_empty(reply)):
             return  # counted as empty
         for call in reversed(self._job.calls):
             for position, completion in enumerate(call.completions):
@@ -139,46 +177,78 @@ class Context:
         """Add a remark to the result, for the user to read."""
         self._job.notes.append(text)
 
-    def _number_draws(self, prompt: str, n: int) -> int:
-        """Number samples by what this state has drawn before, never by order of arrival."""
-        if self._drawn is None:
-            self._drawn = {}
-            for call in self._earlier:
-                past = call.request
-                self._drawn[past.prompt] = max(past.index + past.n, self._drawn.get(past.prompt, 0))
-        first = self._drawn.get(prompt, 0)
-        self._drawn[prompt] = first + n
+    def _number_samples(self, request: Request) -> int:
+        """Return the first sample's index: the count so far for this state and this prompt."""
+        if self._next_index is None:
+            self._next_index = {}
+            for past in (call.request for call in self._earlier):
+                name = _prompt_of(past)
+                self._next_index[name] = max(past.index + past.n, self._next_index.get(name, 0))
+        first = self._next_index.get(name := _prompt_of(request), 0)
+        self._next_index[name] = first + request.n
         return first
 
-    async def _draw(self, client: Client, request: Request, per_call: int) -> list[Completion]:
+    async def _collect(
+        self, client: Client, request: Request, per_call: int, partial: bool
+    ) -> list[Completion]:
         """Get all `request.n` samples. Each request that this takes is a call of its own."""
+
+        async def collect_from(offset: int) -> list[Completion]:
+            part = replace(
+                request, index=request.index + offset, n=min(per_call, request.n - offset)
+            )
+            return await self._collect(client, part, per_call, partial)
+
         if request.n > per_call:
-            parts = [
-                replace(request, index=request.index + done, n=min(per_call, request.n - done))
-                for done in range(0, request.n, per_call)
-            ]
-            drawn = await gather(lambda part: self._draw(client, part, per_call), parts)
-            return [completion for completions in drawn for completion in completions]
-        completions = list(await self._call(client, request))
-        if (got := len(completions)) < request.n:
+            parts = await gather(collect_from, range(0, request.n, per_call), limit=_CALLS_AT_ONCE)
+            return [completion for part in parts for completion in part]
+        try:
+            completions = list(await self._call(client, request, partial))
+        except ModelError as error:
+            if not (partial and costs_one_branch(error)):
+                raise
+            self._job.error = error
+            return []
+        if 0 < (got := len(completions)) < request.n:
             rest = replace(request, index=request.index + got, n=request.n - got)
-            completions += await self._draw(client, rest, got)
+            completions += await self._collect(client, rest, got, partial)
         return completions
 
-    async def _call(self, client: Client, request: Request) -> Sequence[Completion]:
-        job, ledger = self._job, self._job.batch.ledger
+    async def _call(self, client: Client, request: Request, optional: bool) -> Sequence[Completion]:
+        job, ledger = self._job, self._run.ledger
+        if optional and job.batch.out_of_budget:
+            return ()
         await pace()
-        reserved = Amount.of(client.worst_case(request))
-        await job.reserve(reserved)
-        call = Call(purpose=self._purpose, model=client.model.name, request=request)
+        reservation = await job.reserve(client, request, optional=optional)
+        if not reservation.granted:
+            return ()
+        call = Call(purpose=self._purpose, model=client.model.name, request=reservation.request)
         job.calls.append(call)
         ledger.emit(CallStarted(call))
+        started = time.monotonic()
         try:
             await client.answer(call, job.before_sending)
+        except ModelError:
+            if call.request is not request and client.model.offline:
+                # The run that filled this cache ended here, rather than shorten the call.
+                job.batch.end_on_budget()
+                await anyio.lowlevel.checkpoint()
+            raise
         finally:
-            ledger.settle(call)
-            job.release(reserved, used=Amount.of(call.usage))
+            call.seconds = time.monotonic() - started
+            call.notes += (SHORTENED,) * (call.request is not request)
+            ledger.settle(client, call)
+            job.release(reservation, used=Amount.of(call.usage))
+        call.unparsed = tuple(
+            position for position, each in enumerate(call.completions) if each.broken_tool_calls
+        )
         # Even after a cache hit, let the siblings make their calls, as they would on a cold run.
         await anyio.lowlevel.checkpoint()
         await pace()
         return call.completions
+
+
+def _prompt_of(request: Request) -> Hashable:
+    if not (request.conversation or request.prefill):
+        return request.prompt
+    return request.prompt, request.prefill, json.dumps(request.conversation, sort_keys=True)

@@ -6,24 +6,29 @@ import heapq
 from collections.abc import Callable, Hashable
 from typing import Generic, TypeVar
 
+from tot.core.tree import DropReason, Node, Thought
 from tot.engine.history import History
+from tot.engine.task import Score
 from tot.events import Added, Dropped, Event, Expanded, Merged, Restored, Scored, TreeEvent
-from tot.task import Score
-from tot.tree import DropReason, Node, Thought
 
 S = TypeVar("S")
 
 
 class Graph(Generic[S]):
-    """Nodes in their order of creation, with the log of what happened to them."""
+    """Nodes in their order of creation, with the log of what happened to them.
+
+    Attributes:
+        settled: How many nodes there were when the current step began.
+    """
 
     def __init__(self, root: S, title: str, emit: Callable[[Event], None] | None) -> None:
         self.nodes: list[Node[S]] = [Node(0, Thought(title, root))]
+        self.settled = 1
         self.events = History()
         self._emit = emit
         self._by_key: dict[Hashable, Node[S]] = {}
         self._scores: dict[int, list[float]] = {}
-        self._set_aside: list[tuple[float, int, int]] = []
+        self._pruned: list[tuple[float, int, int]] = []
 
     def find(self, key: Hashable) -> Node[S] | None:
         """Return the node that has this key."""
@@ -68,7 +73,7 @@ class Graph(Generic[S]):
         if node.dropped is None:
             node.dropped = reason
             if reason in ("outranked", "threshold"):
-                heapq.heappush(self._set_aside, (-node.merit, -node.depth, node.id))
+                heapq.heappush(self._pruned, (-node.merit, -node.depth, node.id))
             self._log(Dropped, node, reason)
 
     def restore(self, node: Node[S]) -> None:
@@ -80,11 +85,11 @@ class Graph(Generic[S]):
     def restore_best(self, count: int) -> list[Node[S]]:
         """Take back up to `count` of the best pruned nodes, all of one depth."""
         restored: list[Node[S]] = []
-        while self._set_aside and len(restored) < count:
-            node = self.nodes[self._set_aside[0][2]]
+        while self._pruned and len(restored) < count:
+            node = self.nodes[self._pruned[0][2]]
             if restored and node.depth != restored[0].depth:
                 break
-            heapq.heappop(self._set_aside)
+            heapq.heappop(self._pruned)
             if node.dropped in ("outranked", "threshold"):
                 self.restore(node)
                 restored.append(node)

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, overload
 
+from tot.core.tree import Node
 from tot.events import TreeEvent
-from tot.tree import Node
 
 
 class History(Sequence[TreeEvent]):

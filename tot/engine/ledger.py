@@ -3,20 +3,26 @@
 from __future__ import annotations
 
 import math
+from bisect import bisect_right
 from collections.abc import Callable
 from contextlib import AsyncExitStack
+from dataclasses import replace
 from typing import NamedTuple
 
-from tot.budget import Budget
-from tot.errors import InputError, ModelError
+from tot.base.errors import InputError, ModelError
+from tot.core.budget import Budget
+from tot.core.calls import Call, Request, is_empty
+from tot.core.usage import Usage
 from tot.events import CallFinished, Event, Noted
 from tot.models.base import Model
-from tot.models.calls import Call
 from tot.models.client import Client
-from tot.usage import Usage
 
 _UNLIMITED = 10**18
 _FAILURES_THAT_MEAN_DOWN = 3
+# A reply is shortened to no less than this share of its limit, nor to fewer tokens than this.
+_SHORTEST_SHARE, _SHORTEST_REPLY = 1 / 16, 32
+
+SHORTENED = "A reply's token limit was lowered to what the budget still covered."
 
 
 class Amount(NamedTuple):
@@ -48,6 +54,16 @@ class Amount(NamedTuple):
         return self[0] >= other[0] and self[1] >= other[1] and self[2] >= other[2]
 
 
+NOTHING = Amount()
+
+
+class _Markup(NamedTuple):
+    """How far a server's own figures have exceeded the listed price: as a factor, and at most."""
+
+    factor: float = 1.0
+    dearest_call: float = 0.0
+
+
 class Ledger:
     """What a search has spent, and how its calls have fared."""
 
@@ -66,6 +82,8 @@ class Ledger:
         self.has_sent = False
         self._exits = exits
         self._clients: dict[Model, Client] = {}
+        self._markups: dict[Client, _Markup] = {}
+        self._new_replies: list[tuple[Client, Usage]] = []
         self._answered = 0
         self._failures: list[ModelError] = []
 
@@ -73,7 +91,7 @@ class Ledger:
         """Open `model` until the search ends."""
         if model not in self._clients:
             await self._exits.enter_async_context(model)
-            self._clients[model] = model._client
+            self._clients[model] = model.open_clients.current
         client = self._clients[model]
         await client.open()
         if self.budget.dollars is not None and client.tariff is None:
@@ -83,10 +101,76 @@ class Ledger:
             )
         return client
 
-    def settle(self, call: Call) -> None:
+    def worst_case(self, client: Client, request: Request) -> Amount:
+        """Return the most that a call can use, at the prices that its server has charged."""
+        usage = client.worst_case(request)
+        if markup := self._markups.get(client):
+            cost = max((usage.cost or 0.0) * markup.factor, markup.dearest_call)
+            usage = replace(usage, cost=cost)
+        return Amount.of(usage)
+
+    def knows_price(self, client: Client) -> bool:
+        """Tell whether worst cases can be trusted. A server may charge more than is listed."""
+        if self.budget.dollars is None or client.model.price is not None:
+            return True
+        return client in self._markups
+
+    def learn_prices(self) -> bool:
+        """Take in what recent replies cost, and tell whether there were any.
+
+        Call it only with no call in flight, so that the order of replies does not matter.
+        """
+        replies, self._new_replies = self._new_replies, []
+        for client, usage in replies:
+            assert client.tariff is not None
+            listed, charged = client.tariff(usage), usage.cost or 0.0
+            factor, dearest = self._markups.get(client, _Markup())
+            if charged > listed + 1e-9:
+                factor, dearest = max(factor, charged / (listed or math.inf)), max(dearest, charged)
+            self._markups[client] = _Markup(factor, dearest)
+        return bool(replies)
+
+    def shorten_to_fit(self, client: Client, request: Request) -> Request | None:
+        """Return `request` with the highest token limit that fits the budget, if usable."""
+
+        def exceeds(limit: int) -> bool:
+            return not self.left.covers(self.worst_case(client, replace(request, max_tokens=limit)))
+
+        if not exceeds(request.max_tokens):
+            return request
+        shortest = max(_SHORTEST_REPLY, int(request.max_tokens * _SHORTEST_SHARE))
+        limits = range(shortest, request.max_tokens)
+        fitting = limits[: bisect_right(limits, False, key=exceeds)]
+        return replace(request, max_tokens=fitting[-1]) if fitting else None
+
+    def settle(self, client: Client, call: Call) -> None:
         """Charge a call that has ended, in whatever way."""
         self.left = self.left.minus(Amount.of(call.usage))
+        if self.budget.dollars is not None and call.completions:
+            self._new_replies.append((client, call.usage))
         self.emit(CallFinished(call))
+
+    def note_shortfall(self, need: Amount) -> None:
+        """Say why a search stops with some tokens or dollars left."""
+        if self.left.calls >= need.calls and self.left.covers(NOTHING):
+            cost = f" or ${need.nanodollars / 1e9:.4g}" if need.nanodollars else ""
+            self.note(
+                f"The next call could take {need.tokens:,} tokens{cost}, which the budget no "
+                "longer covers. A lower max_tokens lowers that worst case."
+            )
+
+    def note_overspending(self) -> None:
+        """Say so if a limit was passed, as it can be when a server charges more than it lists."""
+        if self.left.nanodollars < 0:
+            self.note(
+                f"The limit of ${self.budget.dollars:g} was passed by "
+                f"${-self.left.nanodollars / 1e9:.4g}: a call cost more than its price foretold."
+            )
+        if self.left.tokens < 0:
+            self.note(
+                f"The limit of {self.budget.tokens:,} tokens was passed by {-self.left.tokens:,}: "
+                "the server counted more than a call's prompt and token limit allow."
+            )
 
     def note(self, text: str) -> None:
         """Tell the user something, once."""
@@ -97,11 +181,11 @@ class Ledger:
     def review(self, calls: list[Call], failures: list[ModelError]) -> None:
         """Look back on a batch, and raise if the service seems to be down."""
         for call in calls:
-            if _is_starved(call):
-                failures.append(_starved_error(call))
+            if _only_reasoned(call):
+                failures.append(_only_reasoned_error(call))
             elif call.completions:
                 self._answered += 1
-        if any(call.completions and not _is_starved(call) for call in calls):
+        if any(call.completions and not _only_reasoned(call) for call in calls):
             self._failures.clear()
             return
         self._failures += failures
@@ -116,13 +200,15 @@ class Ledger:
                 raise error
 
 
-def _is_starved(call: Call) -> bool:
+def _only_reasoned(call: Call) -> bool:
+    if SHORTENED in call.notes:
+        return False
     return bool(call.completions) and all(
-        completion.truncated and not completion.text.strip() for completion in call.completions
+        completion.truncated and is_empty(completion) for completion in call.completions
     )
 
 
-def _starved_error(call: Call) -> ModelError:
+def _only_reasoned_error(call: Call) -> ModelError:
     return ModelError(
         f"{call.model} spent all {call.request.max_tokens} tokens on reasoning and gave no answer. "
         "Raise the model's max_tokens (--max-tokens), or lower its reasoning effort.",

@@ -1,58 +1,119 @@
 """Choosing the answer from a tree."""
 
-from collections.abc import Sequence
+import inspect
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeAlias, TypeVar, cast
 
-from tot.task import Task
-from tot.tree import Node, Thought, most_promising, rank
+from tot.base.callbacks import Callback, is_async
+from tot.core.tree import Node, Thought, VotedPath, most_promising, rank
+from tot.engine.state import RunState
+from tot.engine.task import LOWEST_PASS, Drawing, Task, state_as_text
 
 S = TypeVar("S")
+
+# Calls one of the task's functions on each of some items.
+_Map: TypeAlias = Callable[[Callable[[Any], Any], Sequence[Any]], Awaitable[list[Any]]]
+
+_REFUTED = "The evaluator scored this answer 0, and the search found no better one."
 
 
 @dataclass(frozen=True)
 class Outcome(Generic[S]):
-    """What a tree amounts to; `Result` describes each field."""
+    """What a tree amounts to; `SearchRecord` describes each field."""
 
     answer: str | None
     path: Sequence[Thought[S]]
     best: Node[S]
     solved: bool
     candidates: list[str]
+    tally: Mapping[str, float]
+    notes: Sequence[str]
+    draw: Callable[[Any], Drawing]
 
 
-def conclude(task: Task[S], nodes: Sequence[Node[S]], accepted: Sequence[Node[S]]) -> Outcome[S]:
+async def conclude(run: RunState[S]) -> Outcome[S]:
+    """Return the outcome of a search that has ended."""
+    return await _conclude(run, lambda function, items: Callback(function).map(items))
+
+
+def conclude_now(run: RunState[S]) -> Outcome[S]:
+    """Return the outcome so far, without waiting. An async `choose` or `answer` gives None."""
+
+    async def map_now(function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
+        return [_unless_awaitable(function(item)) for item in items]
+
+    try:
+        _conclude(run, map_now).send(None)  # nothing in it waits, so one step runs it all
+    except StopIteration as finished:
+        return cast(Outcome[S], finished.value)
+    raise AssertionError
+
+
+def _unless_awaitable(value: object) -> object:
+    if inspect.iscoroutine(value):
+        value.close()
+    return None if inspect.isawaitable(value) else value
+
+
+async def _conclude(run: RunState[S], call_each: _Map) -> Outcome[S]:
     """Take a verified node, else the task's own choice, else the best final node."""
+    task, nodes = run.task, run.graph.nodes
     finals = [node for node in nodes if node.final and (task.verify is None or node.verified)]
-    eligible = accepted or [node for node in finals if node.dropped != "threshold"]
+    eligible = run.accepted or [node for node in finals if node.dropped != "threshold"]
     winner = min(eligible, key=rank, default=None)
     path: Sequence[Thought[S]] | None = winner.path if winner else None
     if task.choose is not None and not (winner and winner.verified):
-        path = task.choose(nodes)
+        [path] = await call_each(task.choose, [nodes])
+        if not isinstance(path, Sequence | None) or (path and not isinstance(path[-1], Thought)):
+            raise TypeError(f"choose must return a node's path or None, not {path!r:.60}")
         winner = next((node for node in nodes if path and node.thought is path[-1]), None)
     best = winner or most_promising(nodes)
-    answer = None if path is None else _word(task, path)
-    is_whole = winner in finals if winner else _is_whole(task, path)
-    candidates = (
-        node.thought.text if task.answer is None else task.answer(node.path) for node in finals
-    )
+
+    if task.answer is None:
+        answer, others = path[-1].text if path else None, [node.thought.text for node in finals]
+    else:
+        paths = [node.path for node in finals]
+        others = await call_each(task.answer, paths if path is None else [*paths, path])
+        answer = None if path is None else others.pop()
+
+    is_whole = winner in finals if winner else await _is_whole(task, path, call_each)
+    refuted = answer is not None and winner is not None and _is_refuted(task, winner)
+    voted = path if isinstance(path, VotedPath) else VotedPath((), {})
     return Outcome(
         answer=answer,
         path=best.path if path is None else list(path),
         best=best,
-        solved=answer is not None and is_whole,
-        candidates=[text for text in dict.fromkeys([answer, *candidates]) if text is not None],
+        solved=answer is not None and is_whole and not refuted,
+        candidates=[text for text in dict.fromkeys([answer, *others]) if text is not None],
+        tally=voted.tally,
+        notes=[*voted.notes, *[_REFUTED] * refuted],
+        draw=await _sync_draw(task, nodes, path or (), call_each),
     )
 
 
-def _word(task: Task[S], path: Sequence[Thought[S]]) -> str | None:
-    if task.answer is not None:
-        return task.answer(path)
-    return path[-1].text if path else None
-
-
-def _is_whole(task: Task[S], path: Sequence[Thought[S]] | None) -> bool:
+async def _is_whole(task: Task[S], path: Sequence[Thought[S]] | None, call_each: _Map) -> bool:
     """Judge a path that the task put together itself, and that nothing has verified."""
     if not path or task.verify is not None:
         return False
-    return len(path) == task.depth if task.is_final is None else task.is_final(path[-1].state)
+    if task.is_final is None:
+        return len(path) == task.depth
+    return all(await call_each(task.is_final, [path[-1].state]))
+
+
+def _is_refuted(task: Task[S], node: Node[S]) -> bool:
+    if node.verified or node.score is None or getattr(task.evaluator, "relative", False):
+        return False
+    return node.score <= LOWEST_PASS
+
+
+async def _sync_draw(
+    task: Task[S], nodes: Sequence[Node[S]], path: Sequence[Thought[S]], call_each: _Map
+) -> Callable[[Any], Drawing]:
+    """Saving and viewing are sync, so an async `draw` is run on every state beforehand."""
+    if not is_async(task.draw):
+        return cast(Callable[[Any], Drawing], task.draw)
+    merged = [thought for node in nodes for _, thought in node.merged]
+    states = [thought.state for thought in (*(node.thought for node in nodes), *merged, *path)]
+    drawings = dict(zip(map(id, states), await call_each(task.draw, states), strict=True))
+    return lambda state: drawings.get(id(state)) or state_as_text(state)

@@ -2,28 +2,20 @@
 
 from __future__ import annotations
 
-import math
-from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Generic, Protocol, TypeVar
 
 import anyio
 
-from tot.engine.batch import Batch
-from tot.engine.context import Setting
-from tot.engine.graph import Graph
-from tot.engine.ledger import Ledger
+from tot.base.errors import InputError
+from tot.core.tree import DropReason, Node, rank
+from tot.engine.state import MAX_NODES, RunState
 from tot.engine.step import Step
-from tot.errors import InputError
-from tot.task import Task
-from tot.tree import DropReason, Node, rank
+from tot.engine.task import Task
 
 S = TypeVar("S")
 
-MAX_NODES = 2_000_000
-"""No budget allows a larger tree than this."""
-
-_BARREN_DRAWS = 2
+_MOST_EMPTY_EXPANSIONS = 2
 
 
 class Strategy(Protocol):
@@ -38,29 +30,19 @@ class Halt(BaseException):
 
 
 class Search(Generic[S]):
-    """The tree, budget and concurrency of one run, as a strategy sees them.
+    """What a strategy may do with a run. The budget and the concurrency are taken care of.
 
     Attributes:
         task: The problem.
         root: The node of the task's root state.
     """
 
-    def __init__(self, setting: Setting, graph: Graph[S], ledger: Ledger) -> None:
-        self.task: Task[S] = setting.task
-        self.root = graph.nodes[0]
-        self._setting = setting
-        self._graph = graph
-        self._ledger = ledger
-        budget = ledger.budget
-        self._deadline = (
-            math.inf if budget.seconds is None else anyio.current_time() + budget.seconds
-        )
-        self._max_nodes = MAX_NODES if budget.nodes is None else min(budget.nodes, MAX_NODES)
+    def __init__(self, run: RunState[S]) -> None:
+        self.task: Task[S] = run.task
+        self.root = run.graph.nodes[0]
+        self._run = run
+        self._graph = run.graph
         self._independent = bool(getattr(self.task.evaluator, "independent", False))
-        self._barren: dict[int, int] = {}
-        self._to_redraw: deque[Node[S]] = deque()
-        self._accepted: list[Node[S]] = []
-        self._out_of_budget = False
 
     @property
     def nodes(self) -> Sequence[Node[S]]:
@@ -75,23 +57,23 @@ class Search(Generic[S]):
     async def expand(self, nodes: Iterable[Node[S]], *, evaluate: bool = False) -> list[Node[S]]:
         """Run the generator on all `nodes` at once, and return the new nodes that are open.
 
-        Final nodes are skipped, and a node expanded before is drawn from again. With `evaluate`
+        Final nodes are skipped, and a node expanded before gives new samples. With `evaluate`
         the new nodes come back scored, which is quicker than a separate call.
         """
         parents = [node for node in nodes if not node.final and node.depth < self.task.depth]
         if not parents:
             return []
-        if len(self.nodes) >= self._max_nodes:
+        if len(self.nodes) >= self._run.max_nodes:
             raise self._halt_on_budget()
         before = [len(parent.children) for parent in parents]
-        step, batch = self._begin()
+        step = self._begin()
         await step.expand(parents, judge_ahead=evaluate and self._independent and len(parents) > 1)
-        self._finish(step, batch)
+        self._finish(step)
         for parent, count in zip(parents, before, strict=True):
             if len(parent.children) == count:
-                self._barren[parent.id] = self._barren.get(parent.id, 0) + 1
+                self._run.empty_expansions[parent.id] += 1
             if parent.expansions == 1:
-                self._to_redraw.append(parent)
+                self._run.to_expand_again.append(parent)
         if evaluate:
             await self.evaluate(step.added)
         return step.added
@@ -100,9 +82,9 @@ class Search(Generic[S]):
         """Score those of `nodes` that have not been judged; with `again`, add a verdict to all."""
         due = [node for node in nodes if again or not node.evaluations]
         if due and self.task.evaluator is not None:
-            step, batch = self._begin()
+            step = self._begin()
             await step.evaluate([[node] for node in due] if self._independent else [due])
-            self._finish(step, batch)
+            self._finish(step)
 
     async def best(
         self, nodes: Iterable[Node[S]], count: int, *, key: Callable[[Node[S]], Any] = rank
@@ -134,58 +116,50 @@ class Search(Generic[S]):
         if not node.final:
             raise InputError(f"only a final node can be accepted, not {node!r}")
         self._graph.restore(node)
-        self._accepted.append(node)
-        if self.task.enough is not None and len(self._accepted) >= self.task.enough:
+        self._run.accepted.append(node)
+        if self.task.enough is not None and len(self._run.accepted) >= self.task.enough:
             raise Halt
 
     def can_draw(self, node: Node[S]) -> bool:
         """Tell whether expanding `node` may still give something new."""
         is_open = not node.final and node.depth < self.task.depth
-        return is_open and self._barren.get(node.id, 0) < _BARREN_DRAWS
+        return is_open and self._run.empty_expansions.get(node.id, 0) < _MOST_EMPTY_EXPANSIONS
 
     def widen(self, count: int) -> list[Node[S]]:
         """Find up to `count` nodes to go on from, when the frontier has died without an answer.
 
-        The best pruned nodes come first. Then expanded nodes take turns to be drawn from again,
+        The best pruned nodes come first. Then expanded nodes take turns to be expanded again,
         until each has twice given nothing new.
         """
-        if self._accepted:
+        if self._run.accepted:
             return []
         nodes = self._graph.restore_best(count)
         if not nodes:
-            while self._to_redraw and len(nodes) < count:
-                if self.can_draw(node := self._to_redraw.popleft()):
+            while self._run.to_expand_again and len(nodes) < count:
+                if self.can_draw(node := self._run.to_expand_again.popleft()):
                     nodes.append(node)
-            self._to_redraw.extend(nodes)
+            self._run.to_expand_again.extend(nodes)
         return nodes
 
     def note(self, text: str) -> None:
         """Add a remark to the result, for the user to read."""
-        self._ledger.note(text)
+        self._run.ledger.note(text)
 
-    def _begin(self) -> tuple[Step[S], Batch]:
-        if anyio.current_time() >= self._deadline:
+    def _begin(self) -> Step[S]:
+        if anyio.current_time() >= self._run.deadline:
             raise self._halt_on_budget()
-        if self.task.verify is not None:  # any step may be the last; see Job.before_sending
-            self._ledger.has_sent = False
-        batch = Batch(self._ledger, self._deadline, self._setting.models["evaluate"])
-        return Step(self._setting, self._graph, batch, self._max_nodes), batch
+        return Step(self._run)
 
-    def _finish(self, step: Step[S], batch: Batch) -> None:
+    def _finish(self, step: Step[S]) -> None:
         if step.solution is not None:
-            self._accepted = [step.solution]
+            self._run.accepted = [step.solution]
             raise Halt
-        if batch.error is not None:
-            raise batch.error
-        self._ledger.review(
-            [call for job in batch.jobs for call in job.calls],
-            [job.error for job in batch.jobs if job.error is not None],
-        )
-        if batch.out_of_budget or step.full:
+        step.raise_errors()
+        if step.out_of_budget:
             raise self._halt_on_budget()
 
     def _halt_on_budget(self) -> Halt:
         if len(self.nodes) >= MAX_NODES:
             self.note(f"The tree reached {MAX_NODES:,} nodes, the most that any budget allows.")
-        self._out_of_budget = True
+        self._run.out_of_budget = True
         return Halt()

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 from functools import partial
-from numbers import Real
+from itertools import repeat
 from typing import Generic, TypeVar
 
-from tot.concurrency import call_checker
+from tot.base.callbacks import passes
+from tot.core.calls import Call
+from tot.core.tree import Node, Thought
 from tot.engine.batch import Batch, Job
-from tot.engine.context import Context, Setting
-from tot.engine.graph import Graph
-from tot.models.calls import Call
-from tot.task import Score, Task
-from tot.tree import Node, Thought
+from tot.engine.context import Context
+from tot.engine.returns import checked_key, checked_scores, checked_thoughts
+from tot.engine.state import RunState
+from tot.engine.task import Score
 
 S = TypeVar("S")
 
@@ -27,31 +28,31 @@ class Step(Generic[S]):
     Attributes:
         added: The nodes that this step made and that are still open.
         solution: The verified node that ended it.
-        full: The tree reached its limit on nodes.
     """
 
-    def __init__(self, setting: Setting, graph: Graph[S], batch: Batch, max_nodes: int) -> None:
+    def __init__(self, run: RunState[S]) -> None:
         self.added: list[Node[S]] = []
         self.solution: Node[S] | None = None
-        self.full = False
-        self._task: Task[S] = setting.task
-        self._setting = setting
-        self._graph = graph
-        self._batch = batch
-        self._max_nodes = max_nodes
-        self._first_new_id = len(graph.nodes)
+        self._full = False
+        self._run = run
+        self._task = run.task
+        self._graph = run.graph
+        self._batch = Batch(run.ledger, run.deadline, run.models["evaluate"].open_clients.current)
         self._parents: Sequence[Node[S]] = ()
         self._committed = 0
         self._judge_ahead = False
         self._ahead: dict[Hashable, Job] = {}
         self._judged: list[tuple[Job, Sequence[Node[S]]]] = []
+        run.graph.settled = len(run.graph.nodes)
+        if run.task.verify is not None:  # any step may be the last; see Job.before_sending
+            run.ledger.has_sent = False
 
     async def expand(self, parents: Sequence[Node[S]], *, judge_ahead: bool) -> None:
         """Run the generator on each parent. With `judge_ahead`, score children as they come."""
         self._parents = parents
         self._judge_ahead = judge_ahead
         try:
-            works = [partial(self._generate, parent, _earlier_draws(parent)) for parent in parents]
+            works = [partial(self._generate, parent, _earlier_calls(parent)) for parent in parents]
             await self._batch.run(works, self._on_done)
         finally:
             # Cut short, a step still keeps every job that finished.
@@ -70,29 +71,43 @@ class Step(Generic[S]):
             self._judged = list(zip(self._batch.jobs, groups, strict=False))
             self._close()
 
+    @property
+    def out_of_budget(self) -> bool:
+        """Whether a limit cut the step short."""
+        return self._batch.out_of_budget or self._full
+
+    def raise_errors(self) -> None:
+        """Raise what ended the step, or the model's error if its service seems to be down."""
+        jobs = self._batch.jobs
+        if self._batch.error is not None:
+            raise self._batch.error
+        self._run.ledger.review(
+            [call for job in jobs for call in job.calls],
+            [job.error for job in jobs if job.error is not None],
+        )
+
     async def _generate(
         self, parent: Node[S], earlier: Sequence[Call], job: Job
     ) -> list[_Proposal[S]]:
-        task = self._task
-        context = Context(self._setting, job, "generate", [parent], earlier)
-        thoughts = await task.generator(parent.state, context)
-        known = {child.thought_from(parent).text for child in parent.children}
-        depth = parent.depth + 1
-        proposals: list[_Proposal[S]] = []
-        for thought in _checked_thoughts(thoughts):
-            if thought.text not in known:
-                state = thought.state
-                final = depth == task.depth if task.is_final is None else task.is_final(state)
-                proposals.append(
-                    (Node(-1, thought, parent, depth, bool(final)), self._key(state, depth))
-                )
-        if task.verify is not None:
+        run, depth = self._run, parent.depth + 1
+        context = Context(run, job, "generate", [parent], earlier)
+        thoughts = checked_thoughts(await run.generator(parent.state, context))
+        if parent.children:
+            thoughts = _not_tried(thoughts, context.tried)
+        states = [thought.state for thought in thoughts]
+        finals = await run.is_final.map(states) if run.is_final else repeat(depth == run.task.depth)
+        keys = repeat(None) if run.task.key is None else await self._keys(states, depth)
+        proposals: list[_Proposal[S]] = [
+            (Node(-1, thought, parent, depth, bool(final)), key)
+            for thought, final, key in zip(thoughts, finals, keys, strict=False)
+        ]
+        if run.task.verify is not None:
             await self._verify(proposals)
         return proposals
 
-    def _key(self, state: S, depth: int) -> Hashable | None:
-        key = self._task.key
-        return None if key is None else (depth, state if key is True else key(state))
+    async def _keys(self, states: Sequence[S], depth: int) -> list[Hashable]:
+        keys = await self._run.key.map(states) if self._run.key else states
+        return [(depth, checked_key(key)) for key in keys]
 
     async def _verify(self, proposals: Sequence[_Proposal[S]]) -> None:
         """Check final states, each once, until one passes."""
@@ -101,14 +116,14 @@ class Step(Generic[S]):
         for node, key in proposals:
             if node.final and not (key is not None and (key in seen or self._is_old(key))):
                 seen.add(key)
-                node.verified = bool(await call_checker(self._task.verify, node.state))
+                node.verified = await passes(self._task.verify, node.state)
                 if node.verified:
                     return
                 node.final = not self._task.repair
 
     def _is_old(self, key: Hashable) -> bool:
         node = self._graph.find(key)
-        return node is not None and node.id < self._first_new_id
+        return node is not None and node.id < self._graph.settled
 
     def _is_open(self, node: Node[S]) -> bool:
         if node.final:
@@ -116,10 +131,10 @@ class Step(Generic[S]):
         return node.depth < self._task.depth
 
     async def _judge(self, nodes: Sequence[Node[S]], job: Job) -> list[Score]:
-        assert self._task.evaluator is not None
-        context = Context(self._setting, job, "evaluate", nodes, nodes[0].calls)
-        scores = await self._task.evaluator([node.state for node in nodes], context)
-        return _checked_scores(scores, len(nodes))
+        assert self._run.evaluator is not None
+        context = Context(self._run, job, "evaluate", nodes, nodes[0].calls)
+        scores = await self._run.evaluator([node.state for node in nodes], context)
+        return checked_scores(scores, len(nodes))
 
     def _on_done(self, job: Job) -> None:
         stage, position, *_ = job.order
@@ -155,16 +170,16 @@ class Step(Generic[S]):
             job.fund(source.allowance.share(len(fresh)))
 
     def _commit_expansion(self, position: int) -> None:
-        if self.solution is not None or self.full:
+        if self.solution is not None or self._full:
             return
         graph, parent, job = self._graph, self._parents[position], self._batch.jobs[position]
         graph.restore(parent)
         graph.expanded(parent)
         self._attribute(job, [parent])
-        if job.error is not None and not parent.children:
+        if job.error is not None and not (parent.children or job.value):
             graph.drop(parent, "failed")
         placed = [proposal for proposal in job.value or () if self._place(*proposal)]
-        if self.solution is not None or self.full:
+        if self.solution is not None or self._full:
             self._batch.end()
             return
         if callable(self._task.key):
@@ -180,8 +195,8 @@ class Step(Generic[S]):
             assert node.parent is not None
             graph.merge(twin, node.parent, node.thought)
             return False
-        if len(graph.nodes) >= self._max_nodes:
-            self.full = True
+        if len(graph.nodes) >= self._run.max_nodes:
+            self._full = True
             return False
         graph.add(node, key)
         if node.verified:
@@ -195,7 +210,7 @@ class Step(Generic[S]):
     def _close(self) -> None:
         """Commit the scores, and enter every call in the ledger, used or not."""
         # A verified answer cancels the evaluations, and which of them had finished is luck.
-        if self.solution is None and not self.full:
+        if self.solution is None and not self._full:
             for job, nodes in self._judged:
                 if job.done:
                     self._attribute(job, nodes)
@@ -223,32 +238,36 @@ class Step(Generic[S]):
             self._batch.ledger.note(f"A step failed and the search went on without it: {job.error}")
 
 
-def _earlier_draws(node: Node[S]) -> Sequence[Call]:
-    """A draft that was kept as it was must not be handed the revisions that it has just beaten."""
+def _earlier_calls(node: Node[S]) -> Sequence[Call]:
+    """Return the calls whose samples this node must not get again.
+
+    A draft that was kept unchanged has the same prompt as its parent, and needs new revisions.
+    """
     parent = node.parent
     if parent and (node.state is parent.state or node.thought.text == parent.thought.text):
         return parent.calls + node.calls
     return node.calls
 
 
-def _checked_thoughts(thoughts: Sequence[Thought[S]]) -> Sequence[Thought[S]]:
-    if thoughts is None or isinstance(thoughts, str | Thought):
-        raise TypeError(f"a generator must return a list of Thoughts, not {thoughts!r:.60}")
-    thoughts = list(thoughts)
-    for thought in thoughts:
-        if not isinstance(thought, Thought):
-            raise TypeError(f"a generator must give Thought(text, state), not {thought!r:.60}")
-    return thoughts
+def _not_tried(thoughts: list[Thought[S]], tried: Sequence[Thought[S]]) -> list[Thought[S]]:
+    """Leave out the thoughts that an earlier expansion gave, with the same text and state."""
+    states: dict[str, list[S]] = {}
+    for thought in tried:
+        states.setdefault(thought.text, []).append(thought.state)
+    return [
+        thought
+        for thought in thoughts
+        if not any(_is_same(thought.state, state) for state in states.get(thought.text, ()))
+    ]
 
 
-def _checked_scores(scores: Sequence[float | Score | None], count: int) -> list[Score]:
-    checked = [score if isinstance(score, Score) else Score(score) for score in scores]
-    if len(checked) != count:
-        raise ValueError(f"the evaluator gave {len(checked)} scores for {count} states")
-    for position, score in enumerate(checked):
-        value = score.value
-        if value is not None and not (isinstance(value, float | Real) and 0 <= value <= 1):
-            raise ValueError(f"a score must be between 0 and 1, or None, not {value!r:.60}")
-        if value is not None and type(value) is not float:
-            checked[position] = Score(float(value), score.verdicts)
-    return checked
+def _is_same(first: object, second: object) -> bool:
+    """Compare by value, even states that have no `==` or, like arrays, no plain one."""
+    try:
+        if first == second:
+            return True
+    except (ValueError, RuntimeError):
+        return repr(first) == repr(second)
+    if type(first).__eq__ is not object.__eq__ or type(first) is not type(second):
+        return False
+    return _is_same(getattr(first, "__dict__", None), getattr(second, "__dict__", None))

@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-import math
-import threading
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Collection
 from os import PathLike
 from typing import Any, Self, TypedDict
 
-from tot.errors import InputError
+from tot.base.checks import require_counts, require_numbers, require_type
+from tot.core.calls import Reply, Request
 from tot.models.cache import cache_folder
-from tot.models.calls import Reply, Request
-from tot.models.client import Client
+from tot.models.client import Clients
 from tot.models.prices import Price, Tariff
-from tot.models.threads import Slots
+
+ALL_FEATURES = frozenset({"history", "tools", "prefill", "logprobs", "top_p", "extra"})
 
 
 class ModelOptions(TypedDict, total=False):
@@ -48,10 +47,14 @@ class Model(ABC):
     Attributes:
         max_samples: The largest `n` that one call may ask for; None for any.
         small: The model is tiny and obeys grammars, so tasks may use a preset made for that.
+        supports: What `complete` honours besides one prompt: any of `"history"`, `"tools"`,
+            `"prefill"`, `"logprobs"`, `"top_p"` and `"extra"`. A request with a history or tools
+            is otherwise refused; the rest is worked around or left out, with a note.
     """
 
     max_samples: int | None = None
     small: bool = False
+    supports: Collection[str] = ()
 
     def __init__(
         self,
@@ -65,11 +68,13 @@ class Model(ABC):
         temperature: float | None = None,
         max_tokens: int | None = None,
     ) -> None:
-        for setting, value in (("concurrency", concurrency), ("max_tokens", max_tokens)):
-            if value is not None and value < 1:
-                raise InputError(f"{setting} must be 1 or more, not {value}")
-        if temperature is not None and not 0 <= temperature < math.inf:
-            raise InputError(f"temperature must be 0 or more, not {temperature}")
+        require_counts(concurrency=concurrency)
+        if max_tokens is not None:
+            require_counts(max_tokens=max_tokens)
+        if temperature is not None:
+            require_numbers(temperature=temperature)
+        if not callable(price):
+            require_type(Price | None, "a Price(input, output)", price=price)
         self.name = name
         self.cache_dir = cache_folder(cache_dir) if cache else None
         self.offline = offline
@@ -77,16 +82,10 @@ class Model(ABC):
         self.price = price
         self.temperature = temperature
         self.max_tokens = max_tokens
-        self._slots = Slots(concurrency)
-        self._lessons: Mapping[str, Any] = {}
-        # A client's locks belong to one event loop, and a thread runs one loop at a time.
-        self._clients: dict[int, Client] = {}
+        self.open_clients = Clients(self)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.name!r})"
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_clients": {}}
 
     @abstractmethod
     async def complete(self, request: Request) -> Reply:
@@ -103,21 +102,9 @@ class Model(ABC):
         """Return what turns usage into dollars, if known. This runs in a thread."""
         return self.price
 
-    def _learn(self, lessons: Mapping[str, Any]) -> None:
-        """Take in what was found out about the server. The cache keeps it for later runs."""
-        self._lessons = {**self._lessons, **lessons}
-
     async def __aenter__(self) -> Self:
-        self._clients.setdefault(threading.get_ident(), Client(self)).users += 1
+        self.open_clients.acquire()
         return self
 
     async def __aexit__(self, *exc_info: object) -> None:
-        client = self._client
-        client.users -= 1
-        if not client.users:
-            del self._clients[threading.get_ident()]
-            await client.aclose()
-
-    @property
-    def _client(self) -> Client:
-        return self._clients[threading.get_ident()]
+        await self.open_clients.release()

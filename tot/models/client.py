@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import threading
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -13,12 +14,21 @@ from typing import TYPE_CHECKING, Any
 import anyio
 import anyio.to_thread
 
-from tot.errors import ModelError
+from tot.base.errors import ModelError
+from tot.base.threads import Slots
+from tot.core.calls import NOT_SENT, Call, Reply, Request
+from tot.core.usage import Usage
 from tot.models.cache import Cache, cache_key
-from tot.models.calls import NOT_SENT, Call, Reply, Request
 from tot.models.prices import Tariff
-from tot.models.samples import Sample, estimate_prompt, sample_keys, split_reply, usage_of
-from tot.usage import Usage
+from tot.models.samples import (
+    Sample,
+    count_images,
+    estimate_prompt,
+    prompt_text,
+    sample_keys,
+    split_reply,
+    usage_of,
+)
 
 if TYPE_CHECKING:
     from tot.models.base import Model
@@ -31,15 +41,62 @@ meter: ContextVar[Callable[[Client, Request], Awaitable[Reply]] | None] = Contex
 """Where set, it sends every request in place of `Model.complete`. A sweep caps its spending so."""
 
 _CHAT_TEMPLATE_TOKENS = 64
+_TURN_TOKENS = 16
+_TOOL_PREAMBLE_TOKENS = 512
 _IMAGE_TOKENS = 4_000
 
 
 @dataclass(slots=True)
-class _Flight:
+class _Fetch:
     """Entries that someone is fetching. Others who want them wait here."""
 
-    landed: anyio.Event = field(default_factory=anyio.Event)
+    done: anyio.Event = field(default_factory=anyio.Event)
     entries: dict[str, Any] = field(default_factory=dict)
+
+
+class Clients:
+    """A model's clients, and what they share. A client's locks belong to one event loop.
+
+    Attributes:
+        slots: The limit on calls in flight.
+        lessons: What was found out about the server. The cache keeps it for later runs.
+        on_learn: Called after `lessons` has changed.
+        make: Makes the client for a loop.
+    """
+
+    def __init__(self, model: Model) -> None:
+        self.slots = Slots(model.concurrency)
+        self.lessons: Mapping[str, Any] = {}
+        self.on_learn: Callable[[], None] | None = None
+        self.make: Callable[[Any], Client] = Client
+        self._model = model
+        self._by_thread: dict[int, Client] = {}  # a thread runs one loop at a time
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_by_thread": {}}
+
+    @property
+    def current(self) -> Client:
+        """The client of the running loop, on which the model must be open."""
+        return self._by_thread[threading.get_ident()]
+
+    def acquire(self) -> None:
+        """Count one more user on the running loop."""
+        if threading.get_ident() not in self._by_thread:
+            self._by_thread[threading.get_ident()] = self.make(self._model)
+        self.current.users += 1
+
+    async def release(self) -> None:
+        """Count one user less, and close the client after the last."""
+        self.current.users -= 1
+        if not self.current.users:
+            await self._by_thread.pop(threading.get_ident()).aclose()
+
+    def learn(self, lessons: Mapping[str, Any]) -> None:
+        """Add to `lessons`."""
+        self.lessons = {**self.lessons, **lessons}
+        if self.on_learn is not None:
+            self.on_learn()
 
 
 class Client:
@@ -48,9 +105,10 @@ class Client:
     def __init__(self, model: Model) -> None:
         self.model = model
         self.users = 0
+        self._shared = model.open_clients
         self.tariff: Tariff | None = None
         self.cache: Cache | None = None
-        self._flights: dict[str, _Flight] = {}
+        self._fetches: dict[str, _Fetch] = {}
         self._opening = anyio.Lock(fast_acquire=True)
         self._open = False
         self._stored_lessons: Mapping[str, Any] = {}
@@ -68,7 +126,7 @@ class Client:
                 await self.cache.opened()
                 if lessons := await self.cache.get(self._lessons_key):
                     self._stored_lessons = lessons
-                    model._learn({**lessons, **model._lessons})
+                    self._shared.learn({**lessons, **self._shared.lessons})
             self.tariff = await anyio.to_thread.run_sync(model.tariff, abandon_on_cancel=True)
             self._open = True
 
@@ -76,6 +134,10 @@ class Client:
         """Wait for an `open` that is under way, without starting one."""
         if self._opening.locked():
             await self.open()
+
+    async def wait_for_room(self) -> None:
+        """Wait until the calls that are queued now have gone out, and one more could."""
+        await self._shared.slots.wait_for_room()
 
     async def aclose(self) -> None:
         """Save every reply received, even under cancellation, and release the model."""
@@ -90,8 +152,9 @@ class Client:
     def worst_case(self, request: Request) -> Usage:
         """Return the most that a request can use. No token is shorter than a byte."""
         schema = json.dumps(request.json_schema) if request.json_schema else ""
-        text = (request.system or "") + request.prompt + schema
-        extra = _CHAT_TEMPLATE_TOKENS + _IMAGE_TOKENS * len(request.images)
+        text = prompt_text(request) + schema
+        extra = _CHAT_TEMPLATE_TOKENS + _TURN_TOKENS * len(request.conversation)
+        extra += _IMAGE_TOKENS * count_images(request) + _TOOL_PREAMBLE_TOKENS * bool(request.tools)
         return self._priced(
             Usage(
                 calls=1,
@@ -156,11 +219,9 @@ class Client:
             missing = [key for key in self._one_call(keys, found) if key not in found]
             if not missing:
                 return True
-            if flight := next(
-                (self._flights[key] for key in missing if key in self._flights), None
-            ):
-                await flight.landed.wait()
-                found.update(flight.entries)
+            if fetch := next((self._fetches[key] for key in missing if key in self._fetches), None):
+                await fetch.done.wait()
+                found.update(fetch.entries)
             elif passed_gate:
                 return False
             else:
@@ -179,14 +240,14 @@ class Client:
     def _claim(self, keys: Sequence[str], what: str) -> Iterator[dict[str, Any]]:
         if self.model.offline:
             raise self._offline_miss(what)
-        flight = _Flight()
-        self._flights.update(dict.fromkeys(keys, flight))
+        fetch = _Fetch()
+        self._fetches.update(dict.fromkeys(keys, fetch))
         try:
-            yield flight.entries
+            yield fetch.entries
         finally:
             for key in keys:
-                del self._flights[key]
-            flight.landed.set()
+                del self._fetches[key]
+            fetch.done.set()
 
     def _offline_miss(self, what: str) -> ModelError:
         if self.cache is None:
@@ -202,12 +263,12 @@ class Client:
         what = f"{self.model.name}'s reply to the prompt ending {request.prompt[-60:]!r}"
         with self._claim(missing, what) as entries:
             # The slot is held until the reply is on disk, so a kill loses only calls in flight.
-            async with self.model._slots:
+            async with self._shared.slots:
                 call.billed = Usage(calls=1)
                 send = meter.get()
                 reply = await (send(self, request) if send else self.model.complete(request))
                 samples = split_reply(request, reply)
-                entries.update(zip(missing, map(vars, samples), strict=False))
+                entries.update(zip(missing, (sample.entry for sample in samples), strict=False))
                 call.billed = self._priced(usage_of(samples))
                 call.notes = tuple(reply.notes)
                 self._fill(call, keys, found | entries)
@@ -216,7 +277,7 @@ class Client:
 
     def _fill(self, call: Call, keys: Sequence[str], found: dict[str, Any]) -> None:
         present = takewhile(found.__contains__, self._one_call(keys, found))
-        samples = [Sample(**found[key]) for key in present]
+        samples = [Sample.read(found[key]) for key in present]
         call.completions = tuple(sample.completion for sample in samples)
         call.usage = self._priced(usage_of(samples))
 
@@ -227,8 +288,8 @@ class Client:
         """
         if self.cache is None:
             return False
-        if self.model._lessons != self._stored_lessons:
-            self._stored_lessons = self.model._lessons
+        if self._shared.lessons != self._stored_lessons:
+            self._stored_lessons = self._shared.lessons
             self.cache.put({self._lessons_key: self._stored_lessons}, replace=True)
         await self.cache.put(entries).wait()
         kept = {key: await self.cache.get(key) or entry for key, entry in entries.items()}

@@ -10,14 +10,14 @@ from typing import Any
 
 import anyio
 
-from tot.errors import InputError
+from tot.base.errors import InputError
+from tot.base.threads import current_loop
 from tot.models.base import Model, ModelOptions
 from tot.models.cache import Cache, cache_key
 from tot.models.openai import OpenAIModel
 from tot.models.openai.advice import explain
 from tot.models.openai.failures import Failure
 from tot.models.openai.listing import list_models
-from tot.models.threads import current_loop
 
 CHEAP_DEFAULT = "gpt-4.1-mini"
 

@@ -11,9 +11,9 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from tot.errors import InputError
+from tot.base.errors import InputError
+from tot.core.usage import Usage
 from tot.models import price_lookup
-from tot.usage import Usage
 
 Tariff: TypeAlias = Callable[[Usage], float]
 

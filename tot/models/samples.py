@@ -3,14 +3,19 @@
 So a call for three samples and three calls for one find each other's replies.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+import json
+from collections.abc import Mapping, Sequence
+from copy import deepcopy
+from dataclasses import asdict, dataclass, fields, replace
+from itertools import accumulate
+from typing import Any, Self
 
+from tot.base.text import encodable
+from tot.core.calls import Completion, Reply, Request, TokenLogprob, ToolCall, text_of
+from tot.core.usage import Usage, estimate_tokens
 from tot.models.cache import cache_key
-from tot.models.calls import Completion, Reply, Request
-from tot.text import encodable
-from tot.usage import Usage, estimate_tokens
+
+_LOWEST_LOGPROB = -9999.0  # JSON has no infinity, and OpenAI writes this for it
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,9 +25,7 @@ class Sample:
     `ends_call` marks the last sample of a reply that fell short, so a rerun's call ends there too.
     """
 
-    text: str
-    reasoning: str = ""
-    truncated: bool = False
+    completion: Completion
     prompt_tokens: int
     cached_tokens: int = 0
     completion_tokens: int
@@ -32,9 +35,47 @@ class Sample:
     ends_call: bool = False
 
     @property
-    def completion(self) -> Completion:
-        """The sample without its accounts."""
-        return Completion(self.text, reasoning=self.reasoning, truncated=self.truncated)
+    def entry(self) -> dict[str, Any]:
+        """The JSON value to store: one flat object, with optional fields only where set."""
+        completion = self.completion
+        optional = {
+            "tool_calls": list(map(asdict, completion.tool_calls)),
+            "broken_tool_calls": list(completion.broken_tool_calls),
+            "provider_fields": completion.provider_fields,
+        }
+        entry = {name: value for name, value in optional.items() if value}
+        if completion.logprobs is not None:
+            entry["logprobs"] = [
+                [each.token, each.logprob, each.top] for each in completion.logprobs
+            ]
+        return {
+            "text": completion.text,
+            "reasoning": completion.reasoning,
+            "truncated": completion.truncated,
+            **{name: getattr(self, name) for name in _ACCOUNTS},
+            **entry,
+        }
+
+    @classmethod
+    def read(cls, entry: Mapping[str, Any]) -> Self:
+        """Read an entry, passing over any field that a later release has added."""
+        logprobs = entry.get("logprobs")
+        completion = Completion(
+            entry["text"],
+            reasoning=entry.get("reasoning", ""),
+            truncated=entry.get("truncated", False),
+            logprobs=None if logprobs is None else tuple(TokenLogprob(*t[:3]) for t in logprobs),
+            tool_calls=tuple(
+                ToolCall(call["id"], call["name"], deepcopy(call["arguments"]))
+                for call in entry.get("tool_calls", ())
+            ),
+            broken_tool_calls=tuple(entry.get("broken_tool_calls", ())),
+            provider_fields=entry.get("provider_fields"),
+        )
+        return cls(completion=completion, **{k: entry[k] for k in _ACCOUNTS if k in entry})
+
+
+_ACCOUNTS = [field.name for field in fields(Sample) if field.name != "completion"]
 
 
 def sample_keys(identity: dict[str, Any], request: Request) -> list[str]:
@@ -45,6 +86,11 @@ def sample_keys(identity: dict[str, Any], request: Request) -> list[str]:
         "stop": list(request.stop) or None,
         "json_schema": request.json_schema,
         "grammar": request.grammar,
+        "prefill": request.prefill or None,
+        "logprobs": request.logprobs,
+        "tools": list(request.tools) or None,
+        "top_p": None if request.top_p is None else float(request.top_p),
+        "extra": request.extra or None,
     }
     # Unset settings are left out, so that adding a new one keeps every old key.
     chosen = {name: value for name, value in settings.items() if value is not None}
@@ -60,9 +106,7 @@ def split_reply(request: Request, reply: Reply) -> list[Sample]:
     count = len(raw)
     return [
         Sample(
-            text=completion.text,
-            reasoning=completion.reasoning,
-            truncated=completion.truncated,
+            completion=completion,
             prompt_tokens=usage.prompt_tokens,
             cached_tokens=min(usage.cached_tokens, usage.prompt_tokens),
             completion_tokens=(usage.completion_tokens + position) // count,
@@ -92,7 +136,26 @@ def usage_of(samples: Sequence[Sample]) -> Usage:
 
 def estimate_prompt(request: Request) -> int:
     """Guess the tokens of a request's text."""
-    return estimate_tokens((request.system or "") + request.prompt)
+    return estimate_tokens(prompt_text(request))
+
+
+def prompt_text(request: Request) -> str:
+    """Return all the text that a model reads for a request, tools' schemas and calls included."""
+    turns = [
+        text_of(turn) + json.dumps({k: v for k, v in turn.items() if k not in ("role", "content")})
+        for turn in request.conversation
+    ]
+    tools = json.dumps(request.tools) if request.tools else ""
+    return "".join(
+        [request.system or "", *(turns or [request.prompt]), request.prefill or "", tools]
+    )
+
+
+def count_images(request: Request) -> int:
+    """Count a request's pictures, those in earlier turns included."""
+    contents = (turn.get("content") for turn in request.conversation)
+    parts = (part for content in contents if isinstance(content, list) for part in content)
+    return len(request.images) + sum("text" not in part for part in parts)
 
 
 def set_reasoning_apart(completion: Completion) -> Completion:
@@ -103,14 +166,16 @@ def set_reasoning_apart(completion: Completion) -> Completion:
     if not opened and not (closed and "<think>" not in thinking and rest[:1] in ("", "\n")):
         return completion
     reasoning = completion.reasoning + thinking.strip().removeprefix("<think>").strip()
-    return replace(completion, text=rest.lstrip(), reasoning=reasoning)
+    text = rest.lstrip()
+    logprobs = completion.logprobs and _last_tokens(completion.logprobs, len(text))
+    return replace(completion, text=text, reasoning=reasoning, logprobs=logprobs)
 
 
 def _fill_in(usage: Usage | None, request: Request, completions: Sequence[Completion]) -> Usage:
     """Estimate the counts that the server left out."""
     usage = usage or Usage(prompt_tokens=estimate_prompt(request), estimated=True)
     reasoning = sum(estimate_tokens(each.reasoning) for each in completions)
-    written = reasoning + sum(estimate_tokens(each.text) for each in completions)
+    written = reasoning + sum(estimate_tokens(_written(each)) for each in completions)
     if written and not usage.completion_tokens:
         usage = replace(usage, completion_tokens=written, estimated=True)
     if reasoning and not usage.reasoning_tokens:
@@ -118,9 +183,36 @@ def _fill_in(usage: Usage | None, request: Request, completions: Sequence[Comple
     return usage
 
 
+def _written(completion: Completion) -> str:
+    calls = [call.name + json.dumps(call.arguments) for call in completion.tool_calls]
+    return "".join([completion.text, *calls, *completion.broken_tool_calls])
+
+
 def _tidy(completion: Completion, stop: Sequence[str]) -> Completion:
-    """Apply the stop strings, which not every server does."""
-    text, reasoning, truncated = completion.text, completion.reasoning, completion.truncated
+    """Apply the stop strings, which not every server does, and make the rest fit for JSON."""
+    text, truncated, logprobs = completion.text, completion.truncated, completion.logprobs
     if ends := [end for marker in stop if marker and (end := text.find(marker)) >= 0]:
         text, truncated = text[: min(ends)], False
-    return Completion(encodable(text), reasoning=encodable(reasoning), truncated=truncated)
+        logprobs = logprobs and _first_tokens(logprobs, len(text))
+    return replace(
+        completion,
+        text=encodable(text),
+        reasoning=encodable(completion.reasoning),
+        truncated=truncated,
+        logprobs=logprobs and tuple(map(_finite, logprobs)),
+    )
+
+
+def _finite(token: TokenLogprob) -> TokenLogprob:
+    top = {encodable(text): max(_LOWEST_LOGPROB, float(value)) for text, value in token.top.items()}
+    return TokenLogprob(encodable(token.token), max(_LOWEST_LOGPROB, float(token.logprob)), top)
+
+
+def _first_tokens(tokens: Sequence[TokenLogprob], characters: int) -> tuple[TokenLogprob, ...]:
+    """Return the tokens that begin within so many characters."""
+    starts = accumulate((len(each.token) for each in tokens), initial=0)
+    return tuple(each for each, start in zip(tokens, starts, strict=False) if start < characters)
+
+
+def _last_tokens(tokens: Sequence[TokenLogprob], characters: int) -> tuple[TokenLogprob, ...]:
+    return _first_tokens(tokens[::-1], characters)[::-1]

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from tot.errors import InputError
+from tot.base.errors import InputError
 from tot.reading.files import FilePath, read_text, unfenced
 from tot.reading.limits import MAX_LINES, MAX_NESTING, MAX_VALUES, require_at_most
 

@@ -6,7 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TypeAlias
 
-from tot.errors import InputError
+from tot.base.errors import InputError
 from tot.reading.limits import MAX_BYTES, MAX_LINES, require_at_most
 
 FilePath: TypeAlias = str | PathLike[str]

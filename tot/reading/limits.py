@@ -1,6 +1,6 @@
 """The limits on input, all well above real use."""
 
-from tot.errors import InputError
+from tot.base.errors import InputError
 
 MAX_BYTES = 64 * 2**20
 """Of a file, or of a workbook once it is unpacked."""

@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from tot.errors import InputError
+from tot.base.errors import InputError
 from tot.reading.documents import members, parse_json
 from tot.reading.files import FilePath, decode, read_bytes, unfenced
 from tot.reading.tables import SEPARATORS, Row, guess_separator, sheet_rows, text_rows

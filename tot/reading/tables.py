@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from tot.errors import InputError
+from tot.base.errors import InputError
 from tot.reading.files import FilePath, decode, read_bytes, unfenced
 from tot.reading.limits import MAX_LINES, MAX_PROBLEM, MAX_VALUES, require_at_most
 from tot.reading.workbook import is_workbook, read_sheet

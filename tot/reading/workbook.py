@@ -8,7 +8,7 @@ import zipfile
 from contextlib import closing
 from typing import Any
 
-from tot.errors import InputError
+from tot.base.errors import InputError
 from tot.reading.limits import MAX_BYTES, MAX_LINES, MAX_VALUES, require_at_most
 
 _ZIP = b"PK\x03\x04"

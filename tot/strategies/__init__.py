@@ -3,14 +3,15 @@
 import dataclasses
 from typing import Any
 
+from tot.base.errors import InputError
+from tot.base.text import snake_case
 from tot.engine.search import Strategy
-from tot.errors import InputError
+from tot.engine.task import require_strategy
 from tot.strategies.beam import Beam
 from tot.strategies.best_first import BestFirst
 from tot.strategies.bfs import BFS
 from tot.strategies.dfs import DFS
 from tot.strategies.mcts import MCTS
-from tot.text import snake_case
 
 __all__ = ["BFS", "DFS", "MCTS", "STRATEGIES", "Beam", "BestFirst", "choose_strategy"]
 
@@ -31,6 +32,7 @@ def choose_strategy(
     A task that prefers to widen may depend on it, so every strategy asked for by name does too.
     """
     strategy: Any = preferred if asked is None else asked
+    require_strategy(strategy)
     if isinstance(strategy, str):
         kind = STRATEGIES.get(snake_case(strategy))
         if kind is None:

@@ -2,14 +2,12 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from functools import cache
-from statistics import fmean
 from typing import Any
 
+from tot.base.checks import require_counts
+from tot.core.tree import Node, rank
 from tot.engine.search import Search
-from tot.strategies.bfs import BFS
-from tot.strategies.settings import require_counts
-from tot.tree import Node, rank
+from tot.strategies.bfs import BFS, SortKey
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,22 +25,43 @@ class Beam(BFS):
         if self.per_parent is not None:
             require_counts(per_parent=self.per_parent)
 
-    async def _select(self, search: Search[Any], level: list[Node[Any]]) -> list[Node[Any]]:
+    def _sort_key(self) -> SortKey:
+        return _PathScores().sort_key
+
+    async def _select(
+        self, search: Search[Any], level: list[Node[Any]], key: SortKey
+    ) -> list[Node[Any]]:
         kept: list[Node[Any]] = []
+        pruned: list[Node[Any]] = []
         siblings: Counter[Node[Any] | None] = Counter()
-        scores_to = cache(_scores_to)
-
-        def by_path(node: Node[Any]) -> tuple[object, ...]:
-            return -fmean((*scores_to(node.parent), node.merit)), rank(node)
-
-        for node in await search.best(level, self.b, key=by_path):
-            siblings[node.parent] += 1
-            if len(kept) < self.b and siblings[node.parent] <= (self.per_parent or self.b):
+        for node in await search.best(level, self.b, key=key):
+            if len(kept) < self.b and siblings[node.parent] < (self.per_parent or self.b):
+                siblings[node.parent] += 1
                 kept.append(node)
             else:
-                search.prune([node])
+                pruned.append(node)
+        search.prune(pruned)
         return kept
 
 
-def _scores_to(node: Node[Any]) -> tuple[float, ...]:
-    return tuple(step.score for step in node.lineage if step.score is not None)
+class _PathScores:
+    """The sum and count of the scores down to each expanded node, so that no path is walked."""
+
+    def __init__(self) -> None:
+        self._totals: dict[Node[Any] | None, tuple[float, int]] = {None: (0.0, 0)}
+
+    def sort_key(self, node: Node[Any]) -> tuple[object, ...]:
+        total, count = self._totals.get(node.parent) or self._add_up(node.parent)
+        return -round((total + node.merit) / (count + 1), 12), *rank(node)  # equal means must tie
+
+    def _add_up(self, node: Node[Any] | None) -> tuple[float, int]:
+        unknown = []
+        while node is not None and node not in self._totals:
+            unknown.append(node)
+            node = node.parent
+        total, count = self._totals[node]
+        for step in reversed(unknown):
+            if step.score is not None:
+                total, count = total + step.score, count + 1
+            self._totals[step] = total, count
+        return total, count

@@ -1,12 +1,15 @@
 """Breadth-first search: Algorithm 1 of Yao et al."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import takewhile
-from typing import Any
+from typing import Any, TypeAlias
 
+from tot.base.checks import require_counts
+from tot.core.tree import Node, rank
 from tot.engine.search import Search
-from tot.strategies.settings import require_counts
-from tot.tree import Node
+
+SortKey: TypeAlias = Callable[[Node[Any]], Any]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -15,7 +18,7 @@ class BFS:
 
     Attributes:
         b: How many states a level keeps.
-        widen: When the frontier dies, go back to dropped nodes, then draw again.
+        widen: When the frontier dies, go back to dropped nodes, then sample again.
         lazy: Do not score a level that has no more than `b` states and no final one.
     """
 
@@ -28,20 +31,41 @@ class BFS:
 
     async def run(self, search: Search[Any]) -> None:
         """Generate, evaluate, select; level by level."""
-        frontier = [search.root]
+        key = self._sort_key()
+        frontier, answers = [search.root], list[Node[Any]]()
         while frontier:
             level = await search.expand(frontier, evaluate=not self.lazy)
-            frontier = await self._select(search, level) if self._must_rank(level) else level
+            frontier = await self._select(search, level, key) if self._must_rank(level) else level
+            answers = _accept_leaders(search, frontier, answers, key)
             if not frontier and self.widen:
                 frontier = search.widen(self.b)
-            # An answer counts once no unfinished state outranks it.
-            for node in takewhile(lambda node: node.final, frontier):
-                search.accept(node)
+                answers = _accept_leaders(search, frontier, answers, key)
+
+    def _sort_key(self) -> SortKey:
+        return rank
 
     def _must_rank(self, level: list[Node[Any]]) -> bool:
         return not self.lazy or len(level) > self.b or any(node.final for node in level)
 
-    async def _select(self, search: Search[Any], level: list[Node[Any]]) -> list[Node[Any]]:
-        ranked = await search.best(level, self.b)
+    async def _select(
+        self, search: Search[Any], level: list[Node[Any]], key: SortKey
+    ) -> list[Node[Any]]:
+        ranked = await search.best(level, self.b, key=key)
         search.prune(ranked[self.b :])
         return ranked[: self.b]
+
+
+def _accept_leaders(
+    search: Search[Any], frontier: list[Node[Any]], earlier: list[Node[Any]], key: SortKey
+) -> list[Node[Any]]:
+    """Accept the answers that no unfinished state outranks; return those that must wait."""
+    ranked = frontier + earlier
+    # Votes compare only within a level, and there an earlier answer has already lost.
+    if earlier and not search.scores_are_relative:
+        if any(not node.evaluations and not node.final for node in frontier):
+            return earlier + [node for node in frontier if node.final]
+        ranked.sort(key=key)
+    leaders = list(takewhile(lambda node: node.final, ranked))
+    for node in leaders:
+        search.accept(node)
+    return [node for node in ranked[len(leaders) :] if node.final]

@@ -1,44 +1,36 @@
-"""Monte Carlo tree search with progressive widening."""
+"""Monte Carlo tree search with progressive widening, and the evaluator in place of rollouts."""
 
-from __future__ import annotations
-
-import heapq
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from itertools import count
 from typing import Any
 
+from tot.base.checks import require_counts, require_numbers
+from tot.core.tree import Node, rank
 from tot.engine.search import Search
-from tot.errors import InputError
-from tot.strategies.settings import require_absolute_scores, require_counts
-from tot.tree import Node, rank
+from tot.strategies.arms import Arm
+from tot.strategies.settings import require_absolute_scores
 
-
-@dataclass(slots=True)
-class _Arm:
-    """A node's rewards, each sum starting from its own score, and its live children in a heap."""
-
-    node: Node[Any]
-    total: float
-    from_draws: float
-    visits: int = 1
-    live: list[tuple[float, float, int, _Arm]] = field(default_factory=list)
+# Going back to the root every time would make a deep search quadratic. So a reward goes up only
+# so many levels at once, and all the way once in as many iterations as the path is long.
+_BACKUP_LEVELS = 12
 
 
 @dataclass(frozen=True, kw_only=True)
 class MCTS:
     """Descend by upper confidence bounds, with the evaluator in place of rollouts.
 
-    At each state, drawing again competes with the best child, on what earlier draws there gave.
+    At each state, expanding it again competes with the best child, on what it gave before.
     A bound is `mean + exploration / sqrt(visits)`. It leaves out the parent's visits, so that
     choosing among many children takes no longer than among few.
 
     Attributes:
-        b: A state may draw again while it has fewer than `b` * sqrt(visits) children.
+        b: A state may be expanded again while it has fewer than `b` * sqrt(visits) children.
         exploration: How much a rarely visited state is favoured.
-        max_draws: The most draws from one state.
+        max_draws: The most expansions of one state.
         patience: Where code cannot verify, stop when the best answer scores 1, or so many
             expansions have not bettered it.
-        widen: Ignore `max_draws`, and draw from a state until it has twice given nothing new.
+        widen: Ignore `max_draws`, and expand a state until it has twice given nothing new.
     """
 
     b: int = 2
@@ -49,61 +41,68 @@ class MCTS:
 
     def __post_init__(self) -> None:
         require_counts(b=self.b, max_draws=self.max_draws, patience=self.patience)
-        if not 0 <= self.exploration < math.inf:
-            raise InputError(f"exploration must be 0 or more, not {self.exploration!r}")
+        require_numbers(exploration=self.exploration)
 
     async def run(self, search: Search[Any]) -> None:
         """Select, expand, evaluate, back up."""
         require_absolute_scores(search, "mcts")
-        root = _Arm(search.root, 1.0, 1.0)
-        answers: list[Node[Any]] = []
-        best, idle = 0.0, 0
-        while self._is_live(search, root) and not self._is_content(search, answers, best, idle):
-            path = [root]
-            while not self._draws(search, path[-1]):
-                path.append(heapq.heappop(path[-1].live)[-1])
+        path = [Arm(search.root, 1.0, self.exploration)]
+        answers = _Answers(search, self.patience)
+        for iteration in count(1):
+            if answers.are_enough or not self._is_open(search, path[-1]):
+                break
+            self._select(search, path)
             children = await search.expand([path[-1].node], evaluate=True)
-            self._back_up(search, path, children)
-            idle += 1
-            for answer in (child for child in children if child.final):
-                if not answers or answer.merit > best:
-                    best, idle = answer.merit, 0
-                answers.append(answer)
-        for answer in sorted(answers, key=rank):
+            path[-1].add_children(children)
+            self._back_up(search, path, to_root=iteration % len(path) == 0)
+            answers.add([child for child in children if child.final])
+        for answer in sorted(answers.nodes, key=rank):
             search.accept(answer)
 
-    def _draws(self, search: Search[Any], arm: _Arm) -> bool:
-        """Choose between drawing here and going deeper."""
-        if not arm.live or search.task.evaluator is None:  # only a score can speak for a redraw
-            return not arm.live
+    def _select(self, search: Search[Any], path: list[Arm]) -> None:
+        """Extend `path` by the best child, until a state is itself the best one to expand."""
+        while path[-1].has_open_children and not self._prefers_to_expand(search, path[-1]):
+            path.append(path[-1].pop_best_child())
+
+    def _back_up(self, search: Search[Any], path: list[Arm], *, to_root: bool) -> None:
+        """Shorten `path`, handing each state's new rewards to its parent."""
+        keep = 1 if to_root else len(path) - _BACKUP_LEVELS
+        while len(path) > 1 and (len(path) > keep or not self._is_open(search, path[-1])):
+            child = path.pop()
+            path[-1].take_back(child, is_open=self._is_open(search, child))
+
+    def _prefers_to_expand(self, search: Search[Any], arm: Arm) -> bool:
+        if search.task.evaluator is None:  # only a score can speak for another expansion
+            return False
         has_room = len(arm.node.children) < self.b * math.sqrt(arm.visits)
-        hope = self._bound(arm.from_draws, arm.node.expansions + 1)
-        return has_room and hope > -arm.live[0][0] and self._may_draw(search, arm.node)
+        return has_room and arm.expanding_beats_children and self._may_expand(search, arm.node)
 
-    def _back_up(self, search: Search[Any], path: list[_Arm], children: list[Node[Any]]) -> None:
-        reward = max((child.merit for child in children), default=0.0)
-        path[-1].from_draws += reward
-        below = [_Arm(child, child.merit, child.merit) for child in children if not child.final]
-        for arm in reversed(path):
-            arm.visits += 1
-            arm.total += reward
-            for child in below:
-                bound, prior = self._bound(child.total, child.visits), child.node.thought.prior
-                heapq.heappush(arm.live, (-bound, -(prior or 0.0), child.node.id, child))
-            below = [arm] if self._is_live(search, arm) else []
-
-    def _bound(self, total: float, visits: int) -> float:
-        return total / visits + self.exploration / math.sqrt(visits)
-
-    def _may_draw(self, search: Search[Any], node: Node[Any]) -> bool:
+    def _may_expand(self, search: Search[Any], node: Node[Any]) -> bool:
         return search.can_draw(node) and (self.widen or node.expansions < self.max_draws)
 
-    def _is_live(self, search: Search[Any], arm: _Arm) -> bool:
-        return bool(arm.live) or self._may_draw(search, arm.node)
+    def _is_open(self, search: Search[Any], arm: Arm) -> bool:
+        return arm.has_open_children or self._may_expand(search, arm.node)
 
-    def _is_content(
-        self, search: Search[Any], answers: list[Node[Any]], best: float, idle: int
-    ) -> bool:
-        if search.task.enough is None or len(answers) < search.task.enough:
+
+class _Answers:
+    """The final nodes so far, and whether to look for better ones."""
+
+    def __init__(self, search: Search[Any], patience: int) -> None:
+        self.nodes: list[Node[Any]] = []
+        self._task = search.task
+        self._patience = patience
+        self._best = 0.0
+        self._since_best = 0
+
+    def add(self, found: list[Node[Any]]) -> None:
+        self._since_best += 1
+        for node in found:
+            if not self.nodes or node.merit > self._best:
+                self._best, self._since_best = node.merit, 0
+            self.nodes.append(node)
+
+    @property
+    def are_enough(self) -> bool:
+        if self._task.enough is None or len(self.nodes) < self._task.enough:
             return False
-        return best == 1 or idle >= self.patience or search.task.evaluator is None
+        return self._best == 1 or self._since_best >= self._patience or self._task.evaluator is None

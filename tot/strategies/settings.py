@@ -2,15 +2,8 @@
 
 from typing import Any
 
+from tot.base.errors import InputError
 from tot.engine.search import Search
-from tot.errors import InputError
-
-
-def require_counts(*, least: int = 1, **counts: int) -> None:
-    """Refuse any setting that is not a whole number from `least` up."""
-    for name, count in counts.items():
-        if not isinstance(count, int) or count < least:
-            raise InputError(f"{name} must be a whole number, {least} or more, not {count!r}")
 
 
 def require_absolute_scores(search: Search[Any], what: str) -> None:

@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 from rich.text import Text
 
+from tot.core.usage import format_dollars, plural
+from tot.export.labels import DROPPED, one_line
 from tot.result import Result
-from tot.usage import format_dollars, plural
-from tot.view.labels import DROPPED, one_line
 from tot.view.outline import Row, outline
 from tot.view.progress import Progress
 

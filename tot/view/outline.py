@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
-from tot.tree import Node, rank
+from tot.core.tree import Node, rank
 
 # Of a node with more children than this, only the newest compete for spare rows.
 _SIBLINGS_WEIGHED = 64

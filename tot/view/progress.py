@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from typing import Any
 
 from tot import events
-from tot.budget import Budget
-from tot.tree import Node, rank
-from tot.usage import Usage
+from tot.core.budget import Budget
+from tot.core.tree import Node, rank
+from tot.core.usage import Usage
 
 _Entry = tuple[bool, int, tuple[float, bool, float, int]]
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import anyio
 
-from tot.baselines import BASELINES
+from tot.base.errors import InputError, missing_extra
 from tot.bench import Method, Report, Sweep
 from tot.bench.config import read_config
 from tot.bench.methods import parse_setting
@@ -17,11 +17,11 @@ from tot.cli.bench.output import show_forecast, show_report, write_files, writin
 from tot.cli.console import Status, tell
 from tot.cli.options import add_model_options, amount, model_from, whole
 from tot.cli.settings import add_settings, domain_from
-from tot.discovery import installed_tasks, load_domain
-from tot.domain import Domain, Problem
-from tot.errors import InputError, missing_extra
+from tot.core.usage import plural
+from tot.problems.discovery import installed_tasks, load_domain
+from tot.problems.domain import Domain, Problem
 from tot.strategies import STRATEGIES
-from tot.usage import plural
+from tot.thinking.baselines import BASELINES
 
 _EXAMPLES = 10
 _SHORTHANDS = {"b": "b", "k": "k", "max_calls": "calls"}

@@ -9,10 +9,10 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from tot.base.errors import InputError
 from tot.bench import Estimate, Report, Sweep
 from tot.bench.tables import as_text, lay_out
 from tot.cli.console import tell
-from tot.errors import InputError
 
 
 def show_forecast(sweep: Sweep, *, as_json: bool) -> None:

@@ -8,20 +8,20 @@ from urllib.parse import urlsplit
 
 import anyio
 
-from tot.baselines import BASELINES, baseline
-from tot.budget import Budget
+from tot.base.errors import InputError
+from tot.base.text import snake_case
 from tot.cli.console import Status, tell
 from tot.cli.options import add_model_options, amount, model_from, whole
 from tot.cli.settings import add_settings, domain_from
 from tot.cli.solve.jobs import Job, plan_saves, read_jobs
 from tot.cli.solve.report import Report, show_inputs
 from tot.cli.solve.runner import Runner
-from tot.discovery import installed_tasks, load_domain
-from tot.errors import InputError
+from tot.core.budget import Budget
 from tot.models.base import Model
+from tot.problems.discovery import installed_tasks, load_domain
 from tot.run import SolveOptions
 from tot.strategies import STRATEGIES, choose_strategy
-from tot.text import snake_case
+from tot.thinking.baselines import BASELINES, baseline
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

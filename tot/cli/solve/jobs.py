@@ -10,12 +10,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from tot.base.errors import InputError, ModelError
 from tot.cli.console import Status
-from tot.domain import Domain, Problem
-from tot.errors import InputError, ModelError
+from tot.engine.task import Task
+from tot.problems.domain import Domain, Problem
 from tot.reading.limits import MAX_BYTES, require_at_most
 from tot.result import Result
-from tot.task import Task
 
 
 @dataclass

@@ -8,8 +8,8 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
 from tot.cli.console import tell
-from tot.models.calls import Call
-from tot.usage import Usage
+from tot.core.calls import Call
+from tot.core.usage import Usage
 
 _SECONDS_A_LINE = 5.0
 

@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
+from tot.base.errors import InputError
+from tot.base.text import printable
 from tot.cli.console import Status, complain, tell
 from tot.cli.solve.jobs import Job
-from tot.errors import InputError
+from tot.core.usage import Usage, plural
 from tot.result import Result
-from tot.text import printable
-from tot.usage import Usage, plural
 
 _ENDINGS = {
     "solved": "",

@@ -3,15 +3,15 @@
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 
+from tot.base.concurrency import gather
+from tot.base.errors import ModelError
 from tot.cli.console import tell
 from tot.cli.solve.jobs import Job
 from tot.cli.solve.progress import FileProgress
 from tot.cli.solve.report import Report
-from tot.concurrency import gather
-from tot.errors import ModelError
+from tot.core.usage import plural
 from tot.events import CallFinished
 from tot.run import Run, SolveOptions, stream
-from tot.usage import plural
 
 # A wrong key fails every problem alike, and trying them all would only hammer the server.
 _MAX_FAILURES_IN_A_ROW = 5

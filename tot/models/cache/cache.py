@@ -9,10 +9,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from tot.base.threads import Signal
 from tot.models.cache.entries import seal, unseal
 from tot.models.cache.reading import BadEntry, is_damage
 from tot.models.cache.store import Store
-from tot.models.threads import Signal
 
 _SECONDS_BETWEEN_FAILED_WRITES = 1.0
 

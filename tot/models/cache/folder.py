@@ -10,7 +10,7 @@ from pathlib import Path
 
 import platformdirs
 
-from tot.errors import InputError
+from tot.base.errors import InputError
 from tot.models.cache.reading import DATABASE, FILES, connect, select
 from tot.models.cache.store import DAMAGED, SALVAGED
 

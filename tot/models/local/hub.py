@@ -15,7 +15,7 @@ from huggingface_hub.errors import GatedRepoError, RepositoryNotFoundError
 from rich.filesize import decimal
 from tqdm import tqdm
 
-from tot.errors import ModelError
+from tot.base.errors import ModelError
 from tot.models.local.convert import Checkpoint, Unsupported
 from tot.models.local.progress import Advance, Stopped, progress, say
 

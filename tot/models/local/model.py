@@ -13,13 +13,13 @@ from typing import TYPE_CHECKING, Any, TypeVar, Unpack
 import anyio
 import anyio.to_thread
 
-from tot.errors import ModelError, missing_extra
+from tot.base.errors import ModelError, missing_extra
+from tot.core.calls import Completion, Reply, Request
+from tot.core.usage import Usage
 from tot.models.base import Model, ModelOptions
-from tot.models.calls import Completion, Reply, Request
 from tot.models.local.runtime import CONTEXT_TOKENS, connect, import_llama
 from tot.models.local.source import Source, read_source
 from tot.models.prices import Price, Tariff
-from tot.usage import Usage
 
 if TYPE_CHECKING:
     import httpx
@@ -58,7 +58,7 @@ class LocalModel(Model):
         self._http: dict[int, httpx.AsyncClient] = {}
 
     def __getstate__(self) -> dict[str, Any]:
-        return super().__getstate__() | {"_http": {}}
+        return vars(self) | {"_http": {}}
 
     def identity(self) -> dict[str, Any]:
         """Return what names the weights, wherever they are kept."""

@@ -11,7 +11,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING
 
-from tot.errors import ModelError
+from tot.base.errors import ModelError
 
 if TYPE_CHECKING:
     import httpx

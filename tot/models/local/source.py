@@ -11,7 +11,7 @@ from typing import TypeAlias
 
 import platformdirs
 
-from tot.errors import InputError
+from tot.base.errors import InputError
 
 DEFAULT_REPOSITORY = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 

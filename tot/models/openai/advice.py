@@ -1,9 +1,9 @@
 """The error that the user reads when a request has failed for good."""
 
-from tot.errors import ModelError
+from tot.base.errors import ModelError
+from tot.base.text import printable
 from tot.models.openai.endpoint import Endpoint
 from tot.models.openai.failures import Failure
-from tot.text import printable
 
 _LONGEST_QUOTE = 400
 

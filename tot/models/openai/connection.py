@@ -15,10 +15,10 @@ from typing import TYPE_CHECKING, Any
 import anyio
 import anyio.to_thread
 
+from tot.base.threads import current_loop
 from tot.models.openai.endpoint import Endpoint
 from tot.models.openai.failures import Failure
 from tot.models.openai.response import Response, read_response
-from tot.models.threads import current_loop
 
 if TYPE_CHECKING:
     from openai import AsyncOpenAI

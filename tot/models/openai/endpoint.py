@@ -7,7 +7,7 @@ import re
 from collections.abc import Mapping
 from urllib.parse import parse_qsl, quote, quote_plus, unquote, urlsplit
 
-from tot.errors import InputError
+from tot.base.errors import InputError
 
 OPENAI_URL = "https://api.openai.com/v1"
 

@@ -1,15 +1,14 @@
 """The model: its settings, and what it learns about its server."""
 
-import json
 import math
 import re
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Unpack
 
-from tot.errors import InputError, ModelError
+from tot.base.errors import InputError, ModelError
+from tot.core.calls import Completion, Reply, Request
 from tot.models.base import Model, ModelOptions
-from tot.models.calls import Completion, Reply, Request
 from tot.models.openai.advice import explain
 from tot.models.openai.endpoint import Endpoint
 from tot.models.openai.failures import Failure
@@ -17,10 +16,8 @@ from tot.models.openai.quirks import Quirks, adapt, build_body, check_quirks, de
 from tot.models.openai.rate_limit import RateLimit
 from tot.models.openai.sending import Sender
 from tot.models.prices import Tariff, published_tariff
+from tot.models.requests import check_extra
 from tot.models.samples import estimate_prompt, set_reasoning_apart
-
-_OUR_FIELDS = {"model", "messages", "n", "stream", "stop", "temperature"}
-_OUR_FIELDS |= {"max_tokens", "max_completion_tokens"}
 
 
 class OpenAIModel(Model):
@@ -39,6 +36,8 @@ class OpenAIModel(Model):
         quirks: What the server accepts, such as `{"max_samples": 1}`, instead of finding out.
         **options: The settings of every `Model`.
     """
+
+    supports = ("history",)
 
     def __init__(
         self,
@@ -68,7 +67,7 @@ class OpenAIModel(Model):
         if not 0 <= retries < math.inf:
             raise InputError(f"retries must be a whole number, 0 or more, not {retries}")
         self._endpoint = Endpoint(base_url, api_key, headers)
-        self._extra = _check_extra(extra or {})
+        self._extra = check_extra(extra or {})
         self._chosen = check_quirks(quirks or {})
         self._served = 1
         self._sender = Sender(
@@ -78,7 +77,8 @@ class OpenAIModel(Model):
             timeout=timeout,
             retries=retries,
         )
-        self._learn({})
+        self.open_clients.on_learn = self._update_quirks
+        self._update_quirks()
 
     @property
     def base_url(self) -> str:
@@ -120,7 +120,7 @@ class OpenAIModel(Model):
                 guesses["max_samples"] = choices
             self._served = max(self._served, choices)
             if guesses:
-                self._learn(guesses)
+                self.open_clients.learn(guesses)
             return replace(reply, notes=(*self._notes, *reply.notes))
         raise self._give_up(failure, guesses)
 
@@ -128,9 +128,8 @@ class OpenAIModel(Model):
         """Close this event loop's connections."""
         await self._sender.aclose()
 
-    def _learn(self, lessons: Mapping[str, Any]) -> None:
-        super()._learn(lessons)
-        learned = {k: v for k, v in self._lessons.items() if k in Quirks.__slots__}
+    def _update_quirks(self) -> None:
+        learned = {k: v for k, v in self.open_clients.lessons.items() if k in Quirks.__slots__}
         is_official = self._endpoint.is_openai or self._endpoint.is_azure
         usual = Quirks(token_field="max_completion_tokens" if is_official else "max_tokens")
         self._quirks = replace(usual, **learned | self._chosen)
@@ -155,17 +154,6 @@ class OpenAIModel(Model):
             for quirk in guesses.keys() & self._chosen.keys():
                 return ModelError(f"{error} Change or remove {quirk!r} in quirks.")
         return error
-
-
-def _check_extra(extra: Mapping[str, Any]) -> dict[str, Any]:
-    if ours := extra.keys() & _OUR_FIELDS:
-        raise InputError(
-            f"extra cannot set {min(ours)!r}. Use the settings temperature, max_tokens and quirks."
-        )
-    try:
-        return dict(json.loads(json.dumps(dict(extra), allow_nan=False)))
-    except (TypeError, ValueError) as error:
-        raise InputError(f"extra must hold only JSON values: {error}") from None
 
 
 def _stopped_while_reasoning(completion: Completion) -> bool:

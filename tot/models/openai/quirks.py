@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from tot.errors import InputError
-from tot.models.calls import Request
+from tot.base.errors import InputError
+from tot.core.calls import Request
 
 _MOST_STOP_STRINGS = 4
 _NAMES_N = re.compile(

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import anyio
 
-from tot.models.threads import Slots
+from tot.base.threads import Slots
 
 _MINUTE = 60.0
 _RECHECK = 0.25  # a reply may hand tokens back sooner than they would expire

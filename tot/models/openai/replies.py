@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from tot.models.calls import Completion, Reply
+from tot.core.calls import Completion, Reply
+from tot.core.usage import Usage
 from tot.models.openai.failures import Failure, classify
-from tot.usage import Usage
 
 _LARGEST_COUNT = 10**9
 _BROKEN_OFF = ("error", "insufficient_system_resource", "abort")

@@ -8,14 +8,14 @@ from typing import Any
 import anyio
 import tenacity
 
-from tot.models.calls import NOT_SENT, Reply
+from tot.base.pacing import pace
+from tot.base.threads import current_loop
+from tot.core.calls import NOT_SENT, Reply
 from tot.models.openai.connection import Connection
 from tot.models.openai.endpoint import Endpoint
 from tot.models.openai.failures import Failure, read_json
 from tot.models.openai.rate_limit import Departure, RateLimit
 from tot.models.openai.replies import read_reply
-from tot.models.threads import current_loop
-from tot.pacing import pace
 
 FIRST_WAIT = 0.5
 _LONGEST_WAIT = 40.0

@@ -1,0 +1,238 @@
+"""The page in headless Chromium. Every test fails on a console message, a dialog or a request."""
+
+import re
+
+import pytest
+
+from benchmarks.viewer.large import large_search
+from tests.export import runs
+from tot import Budget, FunctionModel, Task, Thought, solve_sync
+from tot.base.text import printable
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from benchmarks.viewer.browser import chromium
+
+    with chromium() as started:
+        yield started
+
+
+@pytest.fixture
+def expect():
+    from playwright.sync_api import expect
+
+    expect.set_options(timeout=30_000)
+    return expect
+
+
+@pytest.fixture
+def show(browser, tmp_path):
+    pages, complaints = [], []
+
+    def open_page(result, width=1440, height=860, html=None, **options):
+        path = tmp_path / f"{len(pages)}.html"
+        path.write_text(html or result.to_html(), encoding="utf-8")
+        page = browser.new_page(
+            viewport={"width": width, "height": height}, offline=True, **options
+        )
+        pages.append(page)
+        for kind in ("console", "pageerror", "dialog"):
+            page.on(kind, lambda event: complaints.append(event))
+        page.on("request", lambda sent: sent.url == path.as_uri() or complaints.append(sent))
+        page.goto(path.as_uri())
+        page.frames[-1].wait_for_selector(".card")
+        return page
+
+    yield open_page
+    for page in pages:
+        page.close()
+    assert complaints == []
+
+
+def cards(page, kind=""):
+    return page.locator(f".card{kind}")
+
+
+@pytest.mark.parametrize("make", [runs.game24, runs.crossword, runs.writing, runs.chameleon])
+def test_click_a_node_and_move_the_slider(show, expect, make):
+    result = make()
+    page = show(result)
+    assert result.stop_reason == "solved"
+    node = result.best.lineage[0]
+    page.click(f"#item-{node.id} .label")
+    panel = page.locator("#panel")
+    expect(panel).to_contain_text(f"Node {node.id} · depth 1")
+    expect(panel).to_contain_text(node.thought.text)
+    for call in (*node.calls, *result.nodes[0].calls):
+        expect(panel).to_contain_text(call.request.prompt)
+        expect(panel).to_contain_text(call.completions[0].text)
+        expect(panel).to_contain_text(f"{call.usage.prompt_tokens:,} in")
+
+    page.fill("#slider", "0")
+    expect(cards(page)).to_have_count(1)
+    page.fill("#slider", "3")  # the root is expanded, and two thoughts are proposed
+    expect(cards(page)).to_have_count(3)
+    page.fill("#slider", str(len(result.events)))
+    expect(page.locator(f"#item-{result.best.id}.path")).to_be_visible()
+
+
+def test_tasks_draw_their_states(show, expect):
+    page = show(result := runs.crossword())
+    expect(page.locator(".grid td")).to_have_text(list("HEARTEMBERABUSERESINTREND"))
+    page.click(f"#item-{result.best.lineage[1].id} .label")
+    expect(page.locator(".grid td.changed")).to_have_text(list("EMBER"))
+
+    page = show(result := runs.chameleon())
+    page.click(f"#item-{result.best.id} .label")
+    drawing = result.draw(result.state)
+    expect(page.locator("#panel .box").first.locator("h3")).to_have_text(list(drawing))
+    expect(page.locator("#panel")).to_contain_text(drawing["program_generator"])
+
+
+def test_kinds_differ_by_more_than_colour(show, expect):
+    page = show(runs.game24(), height=2400)
+    shape = """(card) => {
+        const style = getComputedStyle(card);
+        return [style.borderTopStyle, style.borderTopWidth, style.borderRadius].join()
+    }"""
+    kinds = [".path", ".expanded:not(.path)", ".open", ".dropped", ".merged"]
+    assert len({cards(page, kind).first.evaluate(shape) for kind in kinds}) == len(kinds)
+    cards(page, ".dropped").first.click()
+    expect(page.locator("#panel")).to_contain_text("Pruned: outranked")
+    cards(page, ".merged").first.click()
+    expect(page.locator("#panel")).to_contain_text("Same state as")
+
+
+def test_totals_by_purpose(show, expect):
+    page = show(result := runs.game24())
+    for purpose, usage in result.usage_by_purpose.items():
+        figures = [f"{n:,}" for n in (usage.calls, usage.prompt_tokens, usage.completion_tokens)]
+        expect(page.locator(f"tr.{purpose} td")).to_have_text([*figures, f"${usage.cost:.4f}"])
+
+
+def test_unparsed_replies_are_one_click_away(show, expect):
+    page = show(result := runs.game24())
+    page.get_by_role("button", name=f"{result.unparsed} unparsed").click()
+    expect(page.locator("#panel .bad").first).to_contain_text("Let me think about that.")
+    page.click("#tab-found")
+    expect(page.locator(".entry")).to_have_count(result.unparsed)
+
+
+def test_search_looks_in_thoughts_and_replies(show, expect):
+    page = show(result := runs.game24())
+    page.keyboard.type("/THINK about")
+    expect(page.locator("#tab-found")).to_have_text(f"Found {result.unparsed}")
+    page.fill("#search", "(left: 24)")
+    page.keyboard.press("Enter")
+    expect(page.locator(f"#item-{result.best.id}.found")).to_have_attribute("aria-selected", "true")
+    page.keyboard.press("Escape")
+    expect(cards(page, ".found")).to_have_count(0)
+
+
+def test_the_replay_shows_backtracking(show, expect):
+    page = show(result := runs.backtracking())
+    page.fill("#slider", "0")
+    captions = []
+    for _ in result.events:
+        page.keyboard.press("]")
+        captions.append(page.inner_text("#caption"))
+    assert [caption for caption in captions if "xpanded" in caption] == [
+        "Expanded · Start",
+        "Expanded · a",
+        "Expanded · aa",
+        "Backtracked and expanded · b",
+        "Expanded · bb",
+    ]
+    assert "Pruned: below threshold · ab" in captions
+    page.click("#play")
+    expect(page.locator("#caption")).not_to_contain_text("End of the search")
+    expect(page.locator("#caption")).to_contain_text("End of the search")
+
+
+def test_keyboard_folding_panning_and_zooming(show, expect):
+    page = show(result := runs.backtracking())
+    expect(cards(page)).to_have_count(len(result.nodes))
+    for key in ("Home", "ArrowRight", "ArrowDown"):
+        page.keyboard.press(key)
+    expect(page.locator('[aria-selected="true"] .label')).to_have_text("a")
+    page.keyboard.press("Space")
+    expect(cards(page)).to_have_count(len(result.nodes) - 6)
+    page.click('[aria-selected="true"] .knob')
+    expect(cards(page)).to_have_count(len(result.nodes))
+
+    def root():
+        page.evaluate("new Promise(requestAnimationFrame)")
+        return page.locator("#item-0").bounding_box()
+
+    before = root()
+    page.mouse.move(700, 600)
+    page.mouse.down()
+    page.mouse.move(760, 640, steps=3)
+    page.mouse.up()
+    assert (root()["x"], root()["y"]) == (before["x"] + 60, before["y"] + 40)
+    page.keyboard.press("-")
+    assert root()["width"] < before["width"]
+
+
+def test_text_stays_text(show, expect):
+    page = show(result := runs.hostile())
+    for node in result.nodes:
+        page.click(f"#item-{node.id} .label")
+        expect(page.locator("#panel")).to_contain_text(f"Node {node.id} ")
+        expect(page.locator("#panel")).to_contain_text(printable(node.thought.text))
+    page.fill("#search", "<img src=x")
+    expect(page.locator("mark").first).to_have_text("<img src=x")
+    assert page.locator("img").count() == 0
+    assert page.title().startswith("</script><img")
+
+
+def test_themes_and_a_narrow_window(show):
+    page = show(runs.game24(), width=360, height=740, color_scheme="dark")
+    red = "Number(getComputedStyle(document.body).backgroundColor.match(/\\d+/)[0])"
+    assert page.evaluate(red) < 50
+    page.click("#theme")
+    assert page.evaluate(red) > 200
+    for part in ("#search", "#stage", "#slider", "#panel", "#fit"):
+        box = page.locator(part).bounding_box()
+        assert 0 <= box["x"] < box["x"] + box["width"] <= 360
+        assert 0 <= box["y"] < box["y"] + box["height"] <= 740
+
+
+def test_ten_thousand_nodes_make_few_elements_and_all_are_in_reach(show, expect):
+    task, options = large_search(10_000)
+    page = show(result := solve_sync(task, **options))
+    page.get_by_role("button", name="Unfold all").click()
+    last = result.nodes[-1]
+    page.fill("#search", last.thought.text)
+    page.locator(".entry", has_text=last.thought.text).filter(has=page.locator("bdi mark")).click()
+    expect(page.locator(f"#item-{last.id}")).to_be_in_viewport()
+    assert cards(page).count() < 300
+    page.click("#fit")
+    expect(cards(page)).to_have_count(0)
+    page.mouse.click(500, 400)
+    expect(page.locator('[aria-selected="true"]')).to_be_in_viewport()
+
+
+@pytest.mark.parametrize(
+    ("depth", "branches", "nodes"), [(3000, 1, 3001), (1, 3000, 3001), (1, 1, 1)]
+)
+def test_extreme_shapes(show, expect, depth, branches, nodes):
+    async def generator(state, ctx):
+        return [Thought(f"step {state}.{n}", state + 1) for n in range(branches)]
+
+    task = Task(root=0, depth=depth, generator=generator)
+    result = solve_sync(task, model=FunctionModel(str), budget=Budget(nodes=nodes))
+    page = show(result)
+    page.keyboard.press("End")
+    expect(page.locator(f"#item-{result.best.id}")).to_be_in_viewport()
+    expect(page.locator("#panel")).to_contain_text(re.compile(rf"depth {result.best.depth}(?!\d)"))
+
+
+def test_it_works_in_a_notebooks_frame(show, expect):
+    result = runs.game24()
+    frame = show(result, html=f'<meta charset="utf-8">{result._repr_html_()}').frames[-1]
+    frame.click(f"#item-{result.best.id} .label")
+    expect(frame.locator("#panel")).to_contain_text("Verified")

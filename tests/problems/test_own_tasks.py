@@ -1,0 +1,147 @@
+"""The examples of docs/own-tasks.md, taken from the page and run to their right answers."""
+
+import ast
+import asyncio
+import inspect
+import json
+import re
+import socket
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+import httpx
+import pytest
+import uvicorn
+
+from tot import solve
+from tot.cli import main
+
+PAGE = (Path(__file__).parents[2] / "docs" / "own-tasks.md").read_text(encoding="utf-8")
+BLOCKS = re.findall(r"^```python\n(.*?)^```$", PAGE, re.DOTALL | re.MULTILINE)
+ORDER = ["keynote", "quiz", "panel", "demo"]
+
+
+def block(mark):
+    [found] = [each for each in BLOCKS if mark in each]
+    return found
+
+
+async def run_blocks(*marks):
+    names = {"__name__": "example"}
+    for mark in marks:
+        code = compile(block(mark), mark, "exec", flags=ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
+        if inspect.isawaitable(running := eval(code, names)):
+            await running
+    return names
+
+
+@pytest.fixture(autouse=True)
+def default_model(isolated, server, monkeypatch):
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+    monkeypatch.setenv("TOT_MODEL", "scripted")
+
+
+def planner(prompt, choice):
+    if "Can this beginning" in prompt:
+        begun = prompt.rpartition("rule?\n")[2].split()
+        return "likely" if begun == ORDER[: len(begun)] else "impossible"
+    if "JSON" in prompt:
+        thoughts = [{"reason": "it is free", "talk": talk} for talk in sorted(ORDER)]
+        return f"Here:\n```json\n{json.dumps({'thoughts': thoughts})}\n```"
+    if "List them in order" in prompt:
+        return "Answer: " + ", ".join(ORDER if choice == 3 else sorted(ORDER))
+    return "These could be next:\n1. Demo\n2. Keynote\n3. Panel\n4. Quiz\n5. Lunch"
+
+
+async def test_the_puzzle_is_solved_in_every_form(server):
+    server.reply = planner
+    marks = ("talks = Task", "result = await", "class Choice", "checked = ", "def is_right")
+    names = await run_blocks(*marks)
+    structured = await solve(names["structured"], strategy="dfs")
+    checked = await solve(names["checked"], strategy="dfs")
+    for result in (names["result"], names["plain"], structured, checked):
+        assert (result.answer, result.verified) == ("keynote, quiz, panel, demo", True)
+    assert checked.usage.calls == names["result"].usage.calls - 2
+
+
+def test_the_files_run_from_the_command_line(server, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    Path("talks.py").write_text(block("talks = Task"))
+    server.reply = planner
+    assert main(["solve", "talks.py:talks", "--strategy", "dfs", "--save", "run.json"]) == 0
+    assert "Answer: keynote, quiz, panel, demo" in capsys.readouterr().out
+
+    def copywriter(prompt, choice):
+        best = re.search(r"Choice (\d+):\nSlogan 7", prompt)
+        return f"Best choice: {best[1]}" if best else f"Slogan {choice}"
+
+    Path("slogans.py").write_text(block("class Slogans"))
+    server.reply = copywriter
+    assert main(["solve", "slogans.py:Slogans", "--drafts", "8", "a folding bicycle"]) == 0
+    assert "Answer: Slogan 7" in capsys.readouterr().out
+
+
+async def test_a_function_is_repaired_from_its_failures(server, tmp_path):
+    marker = tmp_path / "escaped"
+    right = "s = sorted(n); return (s[len(s) // 2] + s[~(len(s) // 2)]) / 2 if s else None"
+
+    def programmer(prompt, choice):
+        if "median([4, 1, 3, 2]) should give 2.5, but gave: 3" in prompt:
+            body = right
+        elif choice == 0:
+            body = f"open({str(marker)!r}, 'w').write('x')"
+        else:
+            body = "return sorted(n)[len(n) // 2]"
+        return f"Sure:\n```python\ndef median(n):\n    {body}\n```"
+
+    server.reply = programmer
+    names = await run_blocks("median = Task")
+    written = names["written"]
+    assert written.verified
+    assert right in written.answer
+    assert (len(written.path), written.usage.calls) == (2, 2)
+    assert not marker.exists()
+
+    names["LIMITS"]["max_feed_duration_secs"] = 0.01
+    assert len((await names["run_tests"]("while True: pass")).failures) == 3
+
+
+@asynccontextmanager
+async def serving(app):
+    web = uvicorn.Server(uvicorn.Config(app, log_config=None, ws="none"))
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        running = asyncio.create_task(web.serve([listener]))
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        try:
+            async with httpx.AsyncClient(base_url=url, timeout=60, trust_env=False) as client:
+                yield client, web
+        finally:
+            web.should_exit = True
+            await running
+
+
+async def test_the_route_streams_to_the_answer(server):
+    server.reply = lambda prompt, choice: "sure" if "mistakes" in prompt else "7 * 13\nAnswer: no"
+    async with serving((await run_blocks("app = FastAPI"))["app"]) as (client, _):
+        text = (await client.get("/ask", params={"question": "Is 91 prime?"})).text
+        assert (await client.get("/ask", params={"question": " "})).status_code == 422
+    assert re.findall(r"event: (\w+)", text)[-3:] == ["thought", "score", "done"]
+    assert json.loads(text.rpartition("data: ")[2]) == {"answer": "no", "calls": 2}
+
+
+async def test_the_route_stops_spending_when_the_client_leaves(server, caplog):
+    server.reply = lambda prompt, choice: "likely" if "mistakes" in prompt else f"Step {choice}"
+    # Only a cancelled search can end while its verdicts are still due.
+    server.delay = lambda prompt: 3600 if "mistakes" in prompt else 0
+    async with serving((await run_blocks("app = FastAPI"))["app"]) as (client, web):
+        async with asyncio.timeout(60):
+            async with client.stream("GET", "/ask", params={"question": "Why?"}) as response:
+                assert response.status_code == 200
+                while len(server.requests) < 4:
+                    await asyncio.sleep(0.01)
+            while web.server_state.tasks:
+                await asyncio.sleep(0.01)
+        searches = [task for task in asyncio.all_tasks() if task.get_name().startswith("tot.")]
+        assert searches == []
+    assert len(server.requests) == 4
+    assert [record for record in caplog.records if record.levelname == "ERROR"] == []

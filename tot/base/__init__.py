@@ -1,0 +1,1 @@
+"""Errors, text, files and concurrency: what every other layer uses."""

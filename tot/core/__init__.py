@@ -1,0 +1,1 @@
+"""The plain data of a search: usage, budgets, calls and the tree."""

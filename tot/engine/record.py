@@ -1,0 +1,116 @@
+"""The record of a search: plain data, which `Result` can save and show."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal, TypeAlias
+
+from tot.core.budget import Budget
+from tot.core.calls import Call, Purpose, is_empty
+from tot.core.tree import Node, Thought
+from tot.core.usage import Usage
+from tot.engine.task import Drawing
+from tot.events import TreeEvent
+
+StopReason: TypeAlias = Literal["solved", "exhausted", "budget", "interrupted"]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class SearchRecord:
+    """A search's answer, and everything behind it.
+
+    Attributes:
+        answer: The one answer, or None.
+        path: The thoughts from the root to the answer; with no answer, the most promising path.
+        stop_reason: `"solved"`, `"exhausted"` or `"budget"`. The partial result of a search that
+            was stopped or failed says `"interrupted"`.
+        verified: Whether code checked the answer.
+        candidates: The answers of all final states, for "any candidate right" figures.
+        best: The node where `path` ends, or the most promising one if the task made the path.
+        nodes: The whole tree, by id.
+        calls: Every call, in the search's order.
+        events: What happened to the tree, in order.
+        notes: What the task, the model or the search wants the user to know.
+        title: The task's title.
+        strategy: The strategy and its settings, as text.
+        model: The model's name.
+        seed: The seed.
+        budget: The limits that applied.
+        seconds: How long the search took.
+        draw: Shows one of its states.
+        tally: If a vote chose the answer, each answer's votes, the winner's first.
+    """
+
+    answer: str | None
+    path: Sequence[Thought[Any]]
+    stop_reason: StopReason
+    verified: bool
+    candidates: Sequence[str]
+    best: Node[Any]
+    nodes: Sequence[Node[Any]]
+    calls: Sequence[Call]
+    events: Sequence[TreeEvent]
+    notes: Sequence[str]
+    title: str
+    strategy: str
+    model: str
+    seed: int
+    budget: Budget
+    seconds: float
+    draw: Callable[[Any], Drawing]
+    tally: Mapping[str, float] = field(default_factory=dict)
+
+    def __repr__(self) -> str:
+        answer = self.answer
+        if isinstance(answer, str) and len(answer) > 60:
+            answer = answer[:59] + "…"
+        return f"<Result {self.stop_reason}: {answer!r}; {len(self.nodes):,} nodes, {self.usage}>"
+
+    @property
+    def state(self) -> Any:
+        """The state at the end of `path`."""
+        return self.path[-1].state if self.path else self.nodes[0].state
+
+    @property
+    def share(self) -> float | None:
+        """The winner's share of the votes, as a confidence; None if there was no vote."""
+        votes = list(self.tally.values())
+        return votes[0] / sum(votes) if any(votes) else None
+
+    @cached_property
+    def usage(self) -> Usage:
+        """What the search used, as if nothing had been cached."""
+        return sum((call.usage for call in self.calls), Usage())
+
+    @cached_property
+    def billed(self) -> Usage:
+        """What this run really sent."""
+        return sum((call.billed for call in self.calls), Usage())
+
+    @cached_property
+    def usage_by_purpose(self) -> dict[Purpose, Usage]:
+        """`usage`, split into `"generate"` and `"evaluate"`."""
+        totals: dict[Purpose, Usage] = {"generate": Usage(), "evaluate": Usage()}
+        for call in self.calls:
+            totals[call.purpose] += call.usage
+        return totals
+
+    @property
+    def unparsed(self) -> int:
+        """How many replies had text that nothing could be read from."""
+        return sum(len(call.unparsed) for call in self.calls)
+
+    @property
+    def empty(self) -> int:
+        """How many replies had neither text nor a tool call."""
+        return sum(is_empty(each) for call in self.calls for each in call.completions)
+
+    @property
+    def truncated(self) -> int:
+        """How many replies the token limit cut off."""
+        return sum(each.truncated for call in self.calls for each in call.completions)
+
+    @property
+    def failed(self) -> int:
+        """How many calls failed for good."""
+        return sum(call.error is not None for call in self.calls)

@@ -1,0 +1,63 @@
+"""Everything that one run holds. Strategies see it through `Search`, tasks through `Context`."""
+
+import math
+from collections import Counter, deque
+from collections.abc import Callable
+from typing import Any, Generic, TypeVar
+
+import anyio
+
+from tot.base.callbacks import Callback
+from tot.core.calls import Purpose
+from tot.core.tree import Node
+from tot.engine.graph import Graph
+from tot.engine.ledger import Ledger
+from tot.engine.task import Task
+from tot.events import Event
+from tot.models.base import Model
+
+S = TypeVar("S")
+
+MAX_NODES = 2_000_000
+"""No budget allows a larger tree than this."""
+
+
+class RunState(Generic[S]):
+    """One run's task, models, tree and accounts.
+
+    Attributes:
+        memo: What `Context.memo` gives.
+        accepted: The final nodes taken as answers.
+        out_of_budget: A limit ended the search.
+        empty_expansions: How often expanding a node gave nothing new, by its id.
+        to_expand_again: The expanded nodes, in the order in which widening returns to them.
+    """
+
+    def __init__(
+        self,
+        task: Task[S],
+        models: dict[Purpose, Model],
+        seed: int,
+        ledger: Ledger,
+        emit: Callable[[Event], None] | None,
+    ) -> None:
+        budget = ledger.budget
+        self.task = task
+        self.models = models
+        self.seed = seed
+        self.ledger = ledger
+        self.graph = Graph(task.root, task.title, emit)
+        self.deadline = (
+            math.inf if budget.seconds is None else anyio.current_time() + budget.seconds
+        )
+        self.max_nodes = MAX_NODES if budget.nodes is None else min(budget.nodes, MAX_NODES)
+        self.memo: dict[Any, Any] = {}
+        self.accepted: list[Node[S]] = []
+        self.out_of_budget = False
+        self.empty_expansions = Counter[int]()
+        self.to_expand_again = deque[Node[S]]()
+
+        self.generator = Callback(task.generator)
+        self.evaluator = None if task.evaluator is None else Callback(task.evaluator)
+        self.is_final = None if task.is_final is None else Callback(task.is_final, light=True)
+        self.key = Callback(task.key, light=True) if callable(task.key) else None

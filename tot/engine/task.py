@@ -1,0 +1,166 @@
+"""What a search is given: one problem, and the functions that grow and judge its states."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING, Any, Generic, Literal, Self, TypeAlias, TypeVar
+
+from tot.base.callbacks import MaybeAwaitable
+from tot.base.checks import require_counts, require_functions, require_type
+from tot.base.errors import InputError
+from tot.core.budget import Budget
+from tot.core.tree import Node, Thought
+
+if TYPE_CHECKING:
+    from tot.engine.context import Context
+    from tot.engine.search import Strategy
+    from tot.models.base import Model
+
+S = TypeVar("S")
+
+LOWEST_PASS = 0.001
+"""The score of a state that passed a check by code, and that a model then scored 0."""
+
+
+@dataclass(frozen=True, slots=True)
+class Score:
+    """A score in [0, 1], or None, with the verdicts that it was made from."""
+
+    value: float | None
+    verdicts: tuple[str, ...] = ()
+
+
+Generator: TypeAlias = Callable[[S, "Context"], MaybeAwaitable[Sequence[Thought[S]]]]
+"""`(state, ctx)` -> the thoughts that could come next."""
+
+Evaluator: TypeAlias = Callable[
+    [Sequence[S], "Context"], MaybeAwaitable[Sequence["float | Score | None"]]
+]
+"""`(states, ctx)` -> one score in [0, 1] a state; None for no verdict.
+
+Three optional attributes tell the search more:
+
+- `independent = True`: each state is judged on its own, so it can be judged as soon as it exists.
+- `relative = True`: scores compare only within one call, so no threshold applies to them.
+- `rechecks = k`: a state tied at a cut may be judged up to k more times; the mean counts.
+"""
+
+Drawing: TypeAlias = str | list[list[str]] | dict[str, str]
+"""A state as people see it: text, a grid of cells (`"#"` is filled in), or titled sections."""
+
+
+def state_as_text(state: object) -> str:
+    """Write a state out; a tuple of strings gets one line each."""
+    if isinstance(state, tuple) and all(isinstance(line, str) for line in state):
+        return "\n".join(state)
+    return str(state)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Direct:
+    """How to put a task's whole problem in one prompt. The baselines need this.
+
+    Attributes:
+        question: The problem in words, with the form that an answer takes.
+        read: Finds the answer in a reply, or None. By default, what follows the last `Answer:`.
+        check: Verifies an answer by code, where that is possible without an answer key.
+        max_tokens: Room for one reply, reasoning included.
+    """
+
+    question: str
+    read: Callable[[str], MaybeAwaitable[str | None]] | None = None
+    check: Callable[[str], MaybeAwaitable[bool]] | None = None
+    max_tokens: int = 1024
+
+    def __post_init__(self) -> None:
+        require_type(str, "text", question=self.question)
+        require_functions(optional=True, read=self.read, check=self.check)
+        require_counts(max_tokens=self.max_tokens)
+
+
+def require_strategy(strategy: object) -> None:
+    """Refuse what is neither a strategy nor a name for one."""
+    if isinstance(strategy, type):
+        raise InputError(f"strategy must be an object, not a class: write {strategy.__name__}()")
+    if not isinstance(strategy, str) and not callable(getattr(strategy, "run", None)):
+        raise InputError(f"strategy must be a name or have a `run` method, not {strategy!r:.60}")
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Task(Generic[S]):
+    """One problem to search. States are immutable values of any type; functions are sync or async.
+
+    Attributes:
+        root: The state before any thought. It is never the answer.
+        depth: The most thoughts on one path.
+        generator: Proposes the next thoughts from a state.
+        evaluator: Scores states. Without one, the order of proposal decides.
+        is_final: Whether a state is a whole answer. By default, a state at full depth is.
+        key: Equal keys at one depth are one node. True makes a state its own key.
+        verify: Checks a final state by code. The first to pass ends the search.
+        repair: A final state that fails `verify` stays open, for the generator to improve.
+        enough: How many unverifiable answers to collect before stopping; None for all in reach.
+        choose: Picks the answer's path from all nodes when none is verified, or gives None.
+            By default, the path to the best-scored final state.
+        answer: Words the answer from its path. By default, the text of the last thought.
+        draw: Shows a state in saved runs and the viewer.
+        strategy: The strategy to use when the caller names none, or names one of its kind.
+        budget: The budget to use when the caller gives none.
+        direct: The same problem as one prompt, for the baselines.
+        title: The problem in a line, for people.
+        notes: What every result should say about how this task is searched.
+    """
+
+    root: S
+    depth: int
+    generator: Generator[S]
+    evaluator: Evaluator[S] | None = None
+    is_final: Callable[[S], MaybeAwaitable[bool]] | None = None
+    key: Callable[[S], MaybeAwaitable[Hashable]] | Literal[True] | None = None
+    verify: Callable[[S], MaybeAwaitable[bool]] | None = None
+    repair: bool = False
+    enough: int | None = 1
+    choose: Callable[[Sequence[Node[S]]], MaybeAwaitable[Sequence[Thought[S]] | None]] | None = None
+    answer: Callable[[Sequence[Thought[S]]], MaybeAwaitable[str | None]] | None = None
+    draw: Callable[[S], MaybeAwaitable[Drawing]] = state_as_text
+    strategy: Strategy | str = "bfs"
+    budget: Budget | None = None
+    direct: Direct | None = None
+    title: str = ""
+    notes: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        require_counts(depth=self.depth)
+        if self.enough is not None:
+            require_counts(least=0, enough=self.enough)
+        require_functions(generator=self.generator, draw=self.draw)
+        optional = ("evaluator", "is_final", "verify", "choose", "answer")
+        require_functions(optional=True, **{name: getattr(self, name) for name in optional})
+        for name in ("generator", "evaluator", "choose"):
+            if isinstance(kind := getattr(self, name), type) and kind.__module__.startswith("tot."):
+                raise InputError(f"{name} must be an object, not the class {kind.__name__}")
+        if self.key is not True:
+            require_functions(optional=True, key=self.key)
+        require_strategy(self.strategy)
+        require_type(Budget | None, "a Budget, such as Budget(calls=10)", budget=self.budget)
+        require_type(Direct | None, "a Direct(question=...)", direct=self.direct)
+        if isinstance(self.notes, str):
+            self.notes = (self.notes,)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.title or state_as_text(self.root)!r}>"
+
+    def replace(self, **changes: Any) -> Self:
+        """Return a copy with some attributes changed."""
+        if unknown := changes.keys() - {field.name for field in fields(Task)}:
+            raise TypeError(f"a Task has no attribute {min(unknown)!r}")
+        changed = copy.copy(self)
+        vars(changed).update(changes)
+        Task.__post_init__(changed)
+        return changed
+
+    def for_model(self, model: Model) -> Task[S]:
+        """Return the form of this task that suits `model`. Override it to offer presets."""
+        return self

@@ -1,0 +1,6 @@
+"""The saved form of a whole run: plain JSON with a version, and nothing of the task's code."""
+
+from tot.export.saved.read import load
+from tot.export.saved.write import draw, dump
+
+__all__ = ["draw", "dump", "load"]

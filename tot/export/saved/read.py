@@ -1,0 +1,210 @@
+"""Reading a saved run, which may be damaged or come from anyone."""
+
+import json
+from collections import Counter
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from tot import events
+from tot.base.errors import InputError
+from tot.core.budget import Budget
+from tot.core.calls import Call
+from tot.core.tree import Node, Thought
+from tot.engine.record import SearchRecord
+from tot.engine.task import Drawing
+from tot.export.saved.schema import (
+    FORMAT,
+    FORMAT_VERSION,
+    NODE_FIELDS,
+    RUN_FIELDS,
+    SavedEvent,
+    SavedNode,
+    SavedRun,
+    SavedThought,
+)
+
+MAX_BYTES = 1_000_000_000
+MAX_NESTING = 100
+
+_Nodes = dict[int, Node[Any]]
+
+
+class _Damage(Exception):
+    """The parts of a file do not fit together."""
+
+
+def load(path: Path) -> SearchRecord:
+    """Read a saved run, or raise `InputError`."""
+    try:
+        document = _parse(path, _read_bytes(path))
+        _check_version(path, document)
+        return _rebuild(SavedRun.model_validate(document))
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror or error}") from None
+    except MemoryError:
+        raise InputError(f"there is not enough memory to open {path}") from None
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = ".".join(map(str, first["loc"]))
+        raise InputError(f"{path} is damaged at {where!a:.100}: {first['msg']}") from None
+    except KeyError as error:
+        raise InputError(f"{path} is damaged: it refers to a missing node, {error}") from None
+    except _Damage as error:
+        raise InputError(f"{path} is damaged: {error}") from None
+
+
+def _read_bytes(path: Path) -> bytearray:
+    data = bytearray()
+    size = path.stat().st_size
+    with path.open("rb") as file:
+        # A pipe tells no size, so the count goes on as it is read.
+        while size <= MAX_BYTES and (chunk := file.read(1 << 20)):
+            data += chunk
+            size = max(size, len(data))
+    if size > MAX_BYTES:
+        raise InputError(f"{path} is larger than a saved run may be, {MAX_BYTES:,} bytes")
+    return data
+
+
+def _parse(path: Path, data: bytearray) -> Any:
+    too_deep = InputError(f"{path} is nested deeper than a saved run may be, {MAX_NESTING} levels")
+    try:
+        document = json.loads(data)  # this tells UTF-8, -16 and -32 apart, and skips a BOM
+    except RecursionError:
+        raise too_deep from None
+    except ValueError as error:
+        if FORMAT.encode() in data[:200].replace(b"\0", b""):
+            raise InputError(f"{path} is damaged or cut short: {error}") from None
+        return None
+    level = [document] if isinstance(document, dict | list) else []
+    for _ in range(MAX_NESTING):
+        level = [
+            inner
+            for outer in level
+            for inner in (outer.values() if isinstance(outer, dict) else outer)
+            if isinstance(inner, dict | list)
+        ]
+    if level:
+        raise too_deep
+    return document
+
+
+def _check_version(path: Path, document: Any) -> None:
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        raise InputError(f"{path} is not a saved run; `tot solve --save run.json` writes one")
+    version = document.get("version")
+    if type(version) is not int or version < 1:
+        raise _Damage(f"its format version is {version!a:.40}")
+    if version > FORMAT_VERSION:
+        raise InputError(
+            f"{path} has format version {version}, and this tot reads up to {FORMAT_VERSION}. "
+            "Upgrade tot to open it."
+        )
+
+
+def _rebuild(run: SavedRun) -> SearchRecord:
+    nodes = _grow_tree(run.nodes)
+    _attach_calls(run.calls, nodes)
+    timeline = [_event(event, nodes) for event in run.events]
+    merges = Counter(event.node for event in timeline if isinstance(event, events.Merged))
+    if any(len(node.merged) != merges[node] for node in nodes.values()):
+        raise _Damage("its events and its nodes disagree on what was merged")
+    best = nodes[run.best]
+    path = list(map(_thought, run.path))
+    try:
+        budget = Budget(**{field.name: run.budget.get(field.name) for field in fields(Budget)})  # type: ignore[arg-type]
+    except InputError as error:
+        raise _Damage(error) from None
+    return SearchRecord(
+        title=run.title,
+        answer=run.answer,
+        notes=run.notes,
+        candidates=run.candidates,
+        tally=run.tally,
+        budget=budget,
+        path=best.path if path == best.path else path,
+        best=best,
+        nodes=list(nodes.values()),
+        calls=run.calls,
+        events=timeline,
+        draw=_as_drawn,
+        **{name: getattr(run, name) for name in RUN_FIELDS},
+    )
+
+
+def _as_drawn(state: Drawing) -> Drawing:
+    return state
+
+
+def _thought(saved: SavedThought) -> Thought[Drawing]:
+    return Thought(saved.text, saved.state, prior=saved.prior, sources=saved.sources)
+
+
+def _grow_tree(saved_nodes: list[SavedNode]) -> _Nodes:
+    nodes: _Nodes = {}
+    for number, saved in enumerate(saved_nodes):
+        if number and saved.parent not in nodes:
+            raise _Damage(f"node {number} has no earlier node as its parent")
+        parent = None if saved.parent is None else nodes[saved.parent]
+        nodes[number] = Node(
+            number,
+            _thought(saved.thought),
+            parent,
+            parent.depth + 1 if parent else 0,
+            verdicts=saved.verdicts,
+            **{name: getattr(saved, name) for name in NODE_FIELDS},
+        )
+    reached: dict[Node[Any], set[int]] = {node: set() for node in nodes.values()}
+    for node, saved in zip(nodes.values(), saved_nodes, strict=True):
+        node.children = [nodes[child] for child in saved.children]
+        node.merged = tuple((nodes[source], _thought(other)) for source, other in saved.merged)
+        for source in filter(None, (node.parent, *(source for source, _ in node.merged))):
+            if source.depth != node.depth - 1:
+                raise _Damage(f"node {node.id} is merged from a node at the wrong depth")
+            reached[source].add(node.id)
+    for node, ids in reached.items():
+        if sorted(child.id for child in node.children) != sorted(ids):
+            raise _Damage(f"the children of node {node.id} are not the nodes that name it")
+    return nodes
+
+
+def _attach_calls(calls: list[Call], nodes: _Nodes) -> None:
+    by_node: dict[int, list[Call]] = {}
+    for number, call in enumerate(calls):
+        counts = [
+            getattr(usage, field.name) or 0
+            for usage in (call.usage, call.billed)
+            for field in fields(usage)
+        ]
+        if not all(0 <= count < 2**53 for count in counts):
+            raise _Damage(f"call {number} has an impossible count or cost")
+        if not all(0 <= position < len(call.completions) for position in call.unparsed):
+            raise _Damage(f"call {number} marks a reply that it lacks as unparsed")
+        for node_id in call.nodes:
+            by_node.setdefault(node_id, []).append(call)
+    for node_id, own in by_node.items():
+        nodes[node_id].calls = tuple(own)
+
+
+def _event(event: SavedEvent, nodes: _Nodes) -> events.TreeEvent:
+    kind, number, detail = event
+    node = nodes[number]
+    match kind, detail:
+        case "expanded", None:
+            return events.Expanded(node)
+        case "added", None:
+            return events.Added(node)
+        case "merged", int(parent):
+            return events.Merged(node, nodes[parent])
+        case "scored", None:
+            return events.Scored(node, None)
+        case "scored", (int() | float()) as score if 0 <= score <= 1:
+            return events.Scored(node, float(score))
+        case "dropped", _ if isinstance(detail, str):
+            return events.Dropped(node, detail)
+        case "restored", None:
+            return events.Restored(node)
+    raise _Damage(f"a {kind!r} event of node {number} has the detail {detail!r:.40}")

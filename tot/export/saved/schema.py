@@ -1,0 +1,73 @@
+"""What a saved run holds. Readers ignore fields that they do not know, so adding one is free."""
+
+from typing import Annotated, Literal, TypeAlias
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from tot.core.calls import Call
+from tot.core.tree import DropReason
+from tot.engine.record import StopReason
+from tot.engine.task import Drawing
+
+FORMAT = "tot-run"
+FORMAT_VERSION = 1
+
+RUN_FIELDS = ("stop_reason", "verified", "strategy", "model", "seed", "seconds")
+NODE_FIELDS = ("final", "verified", "score", "dropped", "expansions", "evaluations")
+"""The fields that are saved just as a SearchRecord or a Node has them."""
+
+EventKind: TypeAlias = Literal["expanded", "added", "merged", "scored", "dropped", "restored"]
+SavedEvent: TypeAlias = tuple[EventKind, int, int | float | DropReason | None]
+
+_Count = Annotated[int, Field(ge=0, lt=2**53)]
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False)
+
+
+class SavedThought(_Part):
+    """A Thought, with its state as the task draws it."""
+
+    text: str
+    state: Drawing
+    prior: float | None = None
+    sources: tuple[int, ...] = ()
+
+
+class SavedNode(_Part):
+    """A Node. Its id is its place in the list, and it names other nodes by theirs."""
+
+    parent: int | None
+    thought: SavedThought
+    final: bool
+    verified: bool | None
+    score: Annotated[float, Field(ge=0, le=1)] | None
+    verdicts: tuple[str, ...]
+    dropped: DropReason | None
+    children: list[int]
+    merged: list[tuple[int, SavedThought]]
+    expansions: _Count
+    evaluations: _Count
+
+
+class SavedRun(_Part):
+    """A SearchRecord. The file also has `usage` and `billed`, which are sums over the calls."""
+
+    title: str
+    answer: str | None
+    stop_reason: StopReason
+    verified: bool
+    strategy: str
+    model: str
+    seed: int
+    budget: dict[str, int | float | None]
+    seconds: float
+    notes: list[str]
+    candidates: list[str]
+    tally: dict[str, Annotated[float, Field(ge=0)]] = {}
+    path: list[SavedThought]
+    best: int
+    nodes: list[SavedNode]
+    calls: list[Call]
+    events: list[SavedEvent]

@@ -1,0 +1,149 @@
+"""Making a Request from what a caller gives, in a form that its model supports."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from tot.base.checks import require_counts, require_known, require_numbers, require_type
+from tot.base.errors import InputError
+from tot.core.calls import Message, Request, Sampling, text_of
+from tot.models.base import Model
+from tot.models.tools import tool_schema
+
+MAX_SAMPLES = 100_000
+"""The most samples that may be asked for at once."""
+
+_ROLES = ("system", "developer", "user", "assistant", "tool")
+_GO_ON = "Go on from exactly where that reply stops. Do not repeat any of it."
+# Fields of a request's body that have a setting of their own.
+_NOT_EXTRA = {"model", "messages", "n", "stream", "stop", "temperature"}
+_NOT_EXTRA |= {"max_tokens", "max_completion_tokens"}
+
+
+def check_sampling(sampling: Sampling, owner: str = "a call") -> None:
+    """Refuse an unknown setting, or one of the wrong type, by name."""
+    require_known(sampling, Sampling.__optional_keys__, owner)
+    for name, value in sampling.items():
+        match name, value:
+            case "max_tokens", _:
+                require_counts(max_tokens=value)
+            case _, None:
+                pass
+            case "temperature", _:
+                require_numbers(temperature=value)
+            case "top_p", _:
+                require_numbers(most=1, top_p=value)
+            case "logprobs", _:
+                require_counts(least=0, logprobs=value)
+            case "system" | "prefill" | "grammar", _:
+                require_type(str, "text", **{name: value})
+            case "json_schema" | "extra", _:
+                require_type(Mapping, "a dict", **{name: value})
+            case "tools", _:
+                require_type(list | tuple, "a list", tools=value)
+    for tool in sampling.get("tools") or ():
+        tool_schema(tool)
+    if extra := sampling.get("extra"):
+        check_extra(extra)
+
+
+def check_extra(extra: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a copy of extra fields for a request's body, or raise `InputError`."""
+    if ours := extra.keys() & _NOT_EXTRA:
+        raise InputError(
+            f"extra cannot set {min(ours)!r}. Use the settings temperature, max_tokens and quirks."
+        )
+    return dict(_json_copy(dict(extra), "extra"))
+
+
+def request_fields(prompt: str | Sequence[Message], sampling: Sampling) -> dict[str, Any]:
+    """Return the fields of a Request, each in its one normal form."""
+    check_sampling(sampling)
+    fields: dict[str, Any] = {name: value for name, value in sampling.items() if value is not None}
+    if isinstance(stop := fields.get("stop"), str):
+        fields["stop"] = (stop,)
+    if "tools" in fields:
+        fields["tools"] = tuple(map(tool_schema, fields["tools"]))
+    if "logprobs" in fields and (logprobs := fields.pop("logprobs")) is not False:
+        fields["logprobs"] = 0 if logprobs is True else int(logprobs)
+    if isinstance(prompt, str):
+        return fields | {"prompt": prompt}
+    messages = _checked_messages(prompt)
+    if messages[-1]["role"] == "assistant" and not messages[-1].get("tool_calls"):
+        fields["prefill"] = text_of(messages.pop()) + fields.get("prefill", "")
+    if _is_plain(messages[0], "system"):
+        fields["system"] = "\n\n".join(filter(None, [fields.get("system"), text_of(messages[0])]))
+        del messages[0]
+    fields["prompt"] = text_of(next(each for each in reversed(messages) if each["role"] == "user"))
+    if len(messages) > 1 or not _is_plain(messages[0], "user"):
+        fields["conversation"] = tuple(messages)
+    return fields
+
+
+def _checked_messages(given: object) -> list[Message]:
+    if not isinstance(given, list | tuple):
+        raise TypeError(f"a prompt must be a str or a list of messages, not {type(given).__name__}")
+    for number, message in enumerate(given, 1):
+        if not isinstance(message, Mapping) or message.get("role") not in _ROLES:
+            raise InputError(
+                f"message {number} must be a dict with one of the roles {', '.join(_ROLES)}, "
+                f"not {message!r:.60}"
+            )
+        if not isinstance(message.get("content"), str | list) and not message.get("tool_calls"):
+            raise InputError(f"the content of message {number} must be text or a list of parts")
+    if not any(message["role"] == "user" for message in given):
+        raise InputError("a conversation needs a message from the user")
+    # A copy, since callers go on appending to theirs.
+    return list(_json_copy(list(map(dict, given)), "messages"))
+
+
+def _json_copy(value: object, name: str) -> Any:
+    try:
+        return json.loads(json.dumps(value, allow_nan=False))
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must hold only JSON values: {error}") from None
+
+
+def _is_plain(message: Message, role: str) -> bool:
+    return message["role"] == role and len(message) == 2 and isinstance(message["content"], str)
+
+
+def fit_to_model(request: Request, model: Model) -> tuple[Request, list[str]]:
+    """Return the request as `model` can take it, and a note for each thing that had to change.
+
+    Raises:
+        InputError: The request has a history or tools, which the model would ignore.
+    """
+    notes = []
+    for feature, field, is_used in (
+        ("history", "messages", request.conversation),
+        ("tools", "tools", request.tools),
+    ):
+        if is_used and feature not in model.supports:
+            raise InputError(
+                f"{model!r} would ignore the {feature} in this request. "
+                f"If its `complete` reads request.{field}, add {feature!r} to its `supports`."
+            )
+    if request.prefill and "prefill" not in model.supports:
+        request = ask_to_go_on(request, in_prompt="history" not in model.supports)
+        notes.append(f"{model.name} takes no prefill, so it is asked in a user turn to go on.")
+    for setting in ("logprobs", "top_p", "extra"):
+        if getattr(request, setting) not in (None, {}) and setting not in model.supports:
+            unset: dict[str, Any] = {setting: None}
+            request = replace(request, **unset)
+            notes.append(f"{model.name} does not support {setting}, so calls go without it.")
+    return request, notes
+
+
+def ask_to_go_on(request: Request, *, in_prompt: bool = False) -> Request:
+    """Replace a prefill by a user turn that asks to continue it, or by the same `in_prompt`."""
+    if in_prompt:
+        prompt = f"{request.prompt}\n\nYour reply so far:\n{request.prefill}\n\n{_GO_ON}"
+        return replace(request, prompt=prompt, prefill=None)
+    turns = (
+        *replace(request, system=None).messages,
+        {"role": "assistant", "content": request.prefill},
+        {"role": "user", "content": _GO_ON},
+    )
+    return replace(request, prompt=_GO_ON, conversation=turns, images=(), prefill=None)

@@ -1,0 +1,1 @@
+"""Families of problems: how they are read, found and fetched."""

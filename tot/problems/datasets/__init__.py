@@ -1,0 +1,133 @@
+"""Downloading the papers' data sets and recordings, at pinned commits and with checked hashes."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import httpx
+from pydantic import BaseModel, TypeAdapter
+
+from tot.base.errors import ModelError
+from tot.base.files import write_whole
+from tot.problems.datasets.cuts import CUTS, Problems
+
+GITHUB = "https://raw.githubusercontent.com"
+
+_LARGEST_DOWNLOAD = 200 * 2**20
+
+
+class File(BaseModel):
+    """A file of a data set.
+
+    Attributes:
+        path: Where it goes in the data folder.
+        sources: Each `owner/repository/commit/path`; later ones are copies to fall back on.
+        sha256: The hash of its bytes or, with `cut`, of its content.
+        cut: The name of what makes it from the download.
+    """
+
+    path: str
+    sources: list[str]
+    sha256: str
+    cut: str | None = None
+
+    def is_right(self, data: bytes) -> bool:
+        """Tell whether these are the bytes, or this is the content, that the hash stands for."""
+        try:
+            return self.sha256 == (content_hash(self.load(data)) if self.cut else _hash(data))
+        except ValueError:
+            return False
+
+    def load(self, data: bytes) -> Any:
+        """Read it as JSON or JSON Lines."""
+        is_lines = self.path.endswith(".jsonl")
+        return list(map(json.loads, data.splitlines())) if is_lines else json.loads(data)
+
+    def make(self, download: bytes, problems: Problems) -> bytes:
+        """Return what to store; nothing if the download is not what the cut expects."""
+        if self.cut is None:
+            return download
+        try:
+            content = CUTS[self.cut](download.decode(), problems)
+        except (ValueError, LookupError, TypeError, AttributeError, SyntaxError):
+            return b""
+        values = content if self.path.endswith(".jsonl") else [content]
+        return "".join(json.dumps(value) + "\n" for value in values).encode()
+
+
+class DataSet(BaseModel):
+    """Files that belong together. Where some are cut to fit the problems, those come first."""
+
+    name: str
+    holds: str
+    credit: str
+    licence: str
+    files: list[File]
+
+
+def catalogue() -> list[DataSet]:
+    """Return every data set that can be fetched."""
+    text = files(__name__).joinpath("catalogue.json").read_bytes()
+    return TypeAdapter(list[DataSet]).validate_json(text)
+
+
+def content_hash(content: Any) -> str:
+    """Hash a JSON value, whatever its layout, its keys' order and the spaces around its texts."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: plain(each) for key, each in value.items()}
+        if isinstance(value, list):
+            return list(map(plain, value))
+        return value.strip() if isinstance(value, str) else value
+
+    return _hash(json.dumps(plain(content), sort_keys=True).encode())
+
+
+def fetch(data_set: DataSet, folder: Path, server: str) -> Iterator[tuple[File, bool]]:
+    """See that each file is in `folder` and right; yield it, and whether it was downloaded.
+
+    Raises:
+        ModelError: A download failed or is not the pinned file. Nothing of it is kept.
+    """
+    problems: Problems = {}
+    with httpx.Client(base_url=server, follow_redirects=True, timeout=60) as http:
+        for file in data_set.files:
+            target = folder / file.path
+            is_there = target.is_file() and file.is_right(target.read_bytes())
+            if not is_there:
+                write_whole(target, _obtain(http, file, problems))
+            if file.cut and not problems:
+                problems = file.load(target.read_bytes())
+            yield file, not is_there
+
+
+def _obtain(http: httpx.Client, file: File, problems: Problems) -> bytes:
+    faults = []
+    for source in file.sources:
+        try:
+            if file.is_right(data := file.make(_download(http, source), problems)):
+                return data
+            faults.append(f"{source} does not match its pinned hash")
+        except httpx.HTTPError as error:
+            faults.append(f"{source} from {http.base_url.host}: {error}")
+    raise ModelError(f"cannot get {file.path}: {'; '.join(faults)}")
+
+
+def _download(http: httpx.Client, source: str) -> bytes:
+    data = bytearray()
+    with http.stream("GET", source) as response:
+        if not response.is_success:
+            raise httpx.HTTPError(f"status {response.status_code}")
+        for chunk in response.iter_bytes():
+            data += chunk
+            if len(data) > _LARGEST_DOWNLOAD:
+                raise httpx.HTTPError("it is far larger than the pinned file")
+    return bytes(data)
+
+
+def _hash(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()

@@ -1,6 +1,0 @@
-"""The saved form of a whole run: plain JSON with a version, and nothing of the task's code."""
-
-from tot.saved.read import load
-from tot.saved.write import draw, dump
-
-__all__ = ["draw", "dump", "load"]

@@ -1,0 +1,223 @@
+"""Evaluators made from prompts and checkers."""
+
+from collections.abc import Callable, Mapping, Sequence
+from statistics import fmean
+from typing import Any, Generic, Unpack, cast
+
+from typing_extensions import TypeVar
+
+from tot.base.callbacks import Callback, MaybeAwaitable, as_python, call_checker
+from tot.base.checks import require_counts, require_functions, require_numbers, require_type
+from tot.core.calls import Message, Sampling
+from tot.engine.context import Context
+from tot.engine.task import LOWEST_PASS, Evaluator, Score, state_as_text
+from tot.models.requests import MAX_SAMPLES, check_sampling
+from tot.parsing import read_choice, read_verdict
+from tot.thinking.prompts import Prompt, Template, prompt_as_text, with_instruction
+
+S = TypeVar("S", default=Any)
+
+_LABELS = {"sure": 1.0, "likely": 0.5, "impossible": 0.0}
+_MOST_VOTES = 10_000
+
+
+class Value(Generic[S]):
+    """Judge each state on its own; its score is the mean of `n` verdicts.
+
+    Args:
+        prompt: Text with `{state}` in it, or a function from a state to text. If it does not
+            name every label, a line that asks for one is put before it.
+        n: How many verdicts a state gets.
+        rechecks: How many more times a state may be judged while it ties at a cut.
+        labels: The verdict words and their scores: by default sure 1, likely 0.5, impossible 0.
+        read: Your own way from a reply to a score or None, in place of `labels`.
+        sampling: `temperature`, `max_tokens` and the other settings of a `Request`.
+    """
+
+    independent = True
+
+    def __init__(
+        self,
+        prompt: Prompt[S],
+        *,
+        n: int = 1,
+        rechecks: int = 0,
+        labels: Mapping[str, float] | None = None,
+        read: Callable[[str], MaybeAwaitable[float | None]] | None = None,
+        **sampling: Unpack[Sampling],
+    ) -> None:
+        require_counts(most=MAX_SAMPLES, n=n)
+        require_counts(least=0, rechecks=rechecks)
+        require_functions(optional=True, read=read)
+        require_type(Mapping | None, "a dict of words and their scores", labels=labels)
+        for label, score in (labels or {}).items():
+            require_numbers(most=1, **{f"the score of the label {label!r}": score})
+        check_sampling(sampling, "Value")
+        self.rechecks = rechecks
+        self._template = Template(prompt)
+        self._n = n
+        self._labels = dict(labels or _LABELS)
+        self._read = None if read is None else Callback(read, light=True)
+        self._sampling = sampling
+
+    async def __call__(self, states: Sequence[S], ctx: Context) -> list[Score]:
+        """Score all `states` at once."""
+        prompts = [await self._template.render(state) for state in states]
+        return await ctx.gather(lambda prompt: self._judge(prompt, ctx), prompts)
+
+    async def _judge(self, prompt: str | Sequence[Message], ctx: Context) -> Score:
+        text = prompt_as_text(prompt).lower()
+        if self._read is None and not all(label.lower() in text for label in self._labels):
+            prompt = with_instruction(
+                f"End your reply with one of: {', '.join(self._labels)}.", prompt
+            )
+        verdicts: list[tuple[str, float]] = []
+        for reply in await ctx.complete(prompt, self._n, partial=True, **self._sampling):
+            if verdict := await self._verdict(reply.finished_text):
+                verdicts.append(verdict)
+            else:
+                ctx.unparsed(reply)
+        if not verdicts:
+            return Score(None)
+        return Score(fmean(score for _, score in verdicts), tuple(word for word, _ in verdicts))
+
+    async def _verdict(self, text: str) -> tuple[str, float] | None:
+        if self._read is not None:
+            score = await self._read(text)
+            return None if score is None else (f"{score:g}", score)
+        label = read_verdict(text, self._labels)
+        return None if label is None else (label, self._labels[label])
+
+
+class Vote(Generic[S]):
+    """Show the states side by side and ask for the best; a score is a share of the votes.
+
+    Args:
+        prompt: What makes a state the best. The choices and how to answer are added after it.
+        n: How many votes a ballot gets.
+        orders: In how many seeded orders the choices are shown, against position bias. Each
+            order is a call; by default every vote has its own.
+        ballot_size: More states than this are split over ballots, whose winners meet in a runoff.
+        show: Writes a state out for the ballot.
+        sampling: `temperature`, `max_tokens` and the other settings of a `Request`.
+    """
+
+    relative = True
+
+    def __init__(
+        self,
+        prompt: str,
+        *,
+        n: int = 5,
+        orders: int | None = None,
+        ballot_size: int = 12,
+        show: Callable[[S], MaybeAwaitable[str]] = state_as_text,
+        **sampling: Unpack[Sampling],
+    ) -> None:
+        require_type(str, "text", prompt=prompt)
+        require_counts(most=_MOST_VOTES, n=n, orders=n if orders is None else orders)
+        require_counts(least=2, ballot_size=ballot_size)
+        require_functions(show=show)
+        check_sampling(sampling, "Vote")
+        self._prompt = prompt
+        self._n = n
+        self._orders = min(orders or n, n)
+        self._ballot_size = ballot_size
+        self._show = Callback(show, light=True)
+        self._sampling = sampling
+
+    async def __call__(self, states: Sequence[S], ctx: Context) -> list[Score]:
+        """Vote. A state that reaches a later round outscores all that did not."""
+        texts = await self._show.map(states)
+        running = list(dict.fromkeys(texts))  # twins would split their votes
+        standing: dict[str, tuple[int, float | None]] = dict.fromkeys(running, (0, 1.0))
+        verdicts: dict[str, tuple[str, ...]] = dict.fromkeys(running, ())
+        rounds = 0
+        while len(running) > 1:
+            ctx.random.shuffle(running)
+            count = -(-len(running) // self._ballot_size)
+            ballots = [running[start::count] for start in range(count)]
+            tallies = await ctx.gather(lambda ballot: self._tally(ballot, ctx), ballots)
+            for tally in tallies:
+                cast = sum(tally.values())
+                for text, votes in tally.items():
+                    standing[text] = (rounds, votes / cast if cast else None)
+                    verdicts[text] += (f"{votes} of {cast} votes",) if cast else ()
+            running = [max(tally, key=tally.__getitem__) for tally in tallies]
+            rounds += 1
+        return [Score(_overall(*standing[text], max(rounds, 1)), verdicts[text]) for text in texts]
+
+    async def _tally(self, ballot: list[str], ctx: Context) -> dict[str, int]:
+        tally = dict.fromkeys(ballot, 0)
+
+        async def poll(turn: int) -> None:
+            # Rotating one shuffle gives each choice each position in turn.
+            shift = turn * max(len(ballot) // self._orders, 1) % len(ballot)
+            order = ballot[shift:] + ballot[:shift]
+            votes = (self._n + turn) // self._orders
+            for reply in await ctx.complete(
+                self._write(order), votes, partial=True, **self._sampling
+            ):
+                if choice := read_choice(reply.finished_text, len(order)):
+                    tally[order[choice - 1]] += 1
+                else:
+                    ctx.unparsed(reply)
+
+        if len(ballot) > 1:
+            await ctx.gather(poll, range(self._orders))
+        return tally
+
+    def _write(self, order: Sequence[str]) -> str:
+        choices = "\n\n".join(f"Choice {number}:\n{text}" for number, text in enumerate(order, 1))
+        return (
+            f"{self._prompt}\n\n{choices}\n\nCompare the choices briefly. Then end with the line "
+            f'"Best choice: N", where N is a number from 1 to {len(order)}.'
+        )
+
+
+def _overall(round_reached: int, share: float | None, rounds: int) -> float | None:
+    if share is None and not round_reached:
+        return None
+    return (round_reached + (share or 0.0)) / rounds
+
+
+class Check(Generic[S]):
+    """Score states with your own code, and perhaps then with a model.
+
+    Args:
+        checker: From a state to True, False, a score or None; sync or async. A sync one runs in
+            a thread, so it may be slow.
+        then: An evaluator for the states that the checker does not give False or 0. Its score
+            replaces the checker's, but always stays above that of a state that failed.
+    """
+
+    def __init__(
+        self,
+        checker: Callable[[S], MaybeAwaitable[float | None]],
+        *,
+        then: Evaluator[S] | None = None,
+    ) -> None:
+        require_functions(checker=checker)
+        require_functions(optional=True, then=then)
+        self.independent = then is None or getattr(then, "independent", False)
+        self.relative = getattr(then, "relative", False)
+        self.rechecks = getattr(then, "rechecks", 0)
+        self._checker = checker
+        self._then = None if then is None else Callback(then)
+
+    async def __call__(self, states: Sequence[S], ctx: Context) -> list[Score]:
+        """Check all `states` at once, then judge those that passed."""
+        checks = await ctx.gather(self._check, states)
+        scores = [Score(check, ("failed the check",) if check == 0 else ()) for check in checks]
+        passed = [position for position, check in enumerate(checks) if check != 0]
+        if self._then is not None and passed:
+            judged = await self._then([states[position] for position in passed], ctx)
+            for position, given in zip(passed, judged, strict=True):
+                score = given if isinstance(given, Score) else Score(given)
+                scores[position] = Score(LOWEST_PASS, score.verdicts) if score.value == 0 else score
+        return scores
+
+    async def _check(self, state: S) -> Any:
+        outcome = await call_checker(self._checker, state)
+        has_reason = isinstance(outcome, tuple) and len(outcome) == 2
+        return as_python(cast(Any, outcome)[0] if has_reason else outcome)

@@ -1,0 +1,57 @@
+"""Prompts as templates or functions."""
+
+from collections.abc import Callable, Sequence
+from typing import Generic, TypeAlias, TypeVar
+
+from tot.base.callbacks import Callback, MaybeAwaitable
+from tot.base.checks import require_type
+from tot.core.calls import Message, text_of
+from tot.engine.task import state_as_text
+
+S = TypeVar("S")
+
+Prompt: TypeAlias = str | Callable[[S], MaybeAwaitable[str | Sequence[Message]]]
+"""Text with `{state}` in it, or a function from a state to text or to a list of messages."""
+
+
+class Template(Generic[S]):
+    """Makes the prompt for a state."""
+
+    def __init__(self, prompt: Prompt[S]) -> None:
+        if not callable(prompt):
+            require_type(str, "text or a function of the state", prompt=prompt)
+        self._prompt: str | Callback[str | Sequence[Message]] = (
+            Callback(prompt, light=True) if callable(prompt) else prompt
+        )
+
+    async def render(self, state: S) -> str | Sequence[Message]:
+        """Put the state in place of `{state}`, or after a text that lacks it.
+
+        This is not `str.format`, so any other braces stay as they are.
+        """
+        if not isinstance(self._prompt, str):
+            return await self._prompt(state)
+        shown = state_as_text(state)
+        if "{state}" in self._prompt:
+            return self._prompt.replace("{state}", shown)
+        return f"{self._prompt}\n\n{shown}" if shown else self._prompt
+
+
+def with_instruction(instruction: str, prompt: str | Sequence[Message]) -> str | Sequence[Message]:
+    """Put an instruction before a prompt, or before the last user turn of a conversation."""
+    if isinstance(prompt, str):
+        return f"{instruction}\n\n{prompt}"
+    turns = list(map(dict, prompt))
+    for turn in reversed(turns):
+        if turn.get("role") == "user":
+            content = turn["content"]
+            is_text = isinstance(content, str)
+            part = {"type": "text", "text": instruction}
+            turn["content"] = f"{instruction}\n\n{content}" if is_text else [part, *content]
+            break
+    return turns
+
+
+def prompt_as_text(prompt: str | Sequence[Message]) -> str:
+    """Return all the text of a prompt or a conversation."""
+    return prompt if isinstance(prompt, str) else "\n\n".join(map(text_of, prompt))
