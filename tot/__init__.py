@@ -5,7 +5,7 @@ from tot._moved import keep_old_paths
 from tot.base.errors import InputError, ModelError, TotError
 from tot.core.budget import Budget
 from tot.core.calls import Call, Completion, Image, Reply, Request, TokenLogprob, ToolCall
-from tot.core.tree import Node, Thought
+from tot.core.tree import Node, Thought, VotedPath
 from tot.core.usage import Usage
 from tot.engine.context import Context
 from tot.engine.search import Search, Strategy
@@ -67,6 +67,7 @@ __all__ = [
     "Usage",
     "Value",
     "Vote",
+    "VotedPath",
     "baseline",
     "events",
     "find_model",

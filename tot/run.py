@@ -29,7 +29,7 @@ from tot.engine.state import RunState
 from tot.engine.task import Task
 from tot.events import Event
 from tot.models.base import Model
-from tot.models.default import shared_model
+from tot.models.shared import shared_model
 from tot.result import Result
 from tot.strategies import choose_strategy
 from tot.thinking.question import question_task
@@ -200,6 +200,7 @@ class _Runner:
                 self.state.ledger.note(note)
             self._result = self._record(outcome, interrupted=False)
         except ModelError as error:
+            self.state.ledger.note(f"The search ended on an error: {error}")
             self._result = self._record(await conclude(self.state), interrupted=True)
             error.result = self._result
             raise

@@ -3,7 +3,7 @@ import pytest
 
 from tests.engine.toys import jittery, on_map, reply_to, words
 from tot import Budget, FunctionModel, InputError, Price, Task, Thought, solve
-from tot.engine import batch, search
+from tot.engine import batch
 
 
 @pytest.mark.parametrize("limit", [0, 1, 2, 7, 19])
@@ -85,7 +85,8 @@ def test_a_senseless_limit_is_refused(limit):
 
 
 async def test_no_budget_allows_a_tree_past_the_hard_limit(monkeypatch):
-    monkeypatch.setattr(search, "MAX_NODES", 20)
+    monkeypatch.setattr("tot.engine.search.MAX_NODES", 20)
+    monkeypatch.setattr("tot.engine.state.MAX_NODES", 20)
     result = await solve(words(), model=jittery(0), budget=Budget(nodes=10**9))
     assert (result.stop_reason, len(result.nodes)) == ("budget", 20)
     assert "the most that any budget allows" in result.notes[0]

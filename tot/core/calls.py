@@ -240,6 +240,7 @@ class Call:
         nodes: The ids of the nodes that it expanded or scored; none if the search ended first.
         completions: What came back; none if the call failed or was cancelled.
         unparsed: The positions of the completions that nothing could be read from.
+        readings: What was read from a completion, by its position, where that is not plain.
         usage: What it used, as if nothing had been cached.
         billed: What was really sent for it.
         error: Why it failed.
@@ -253,6 +254,7 @@ class Call:
     nodes: tuple[int, ...] = ()
     completions: tuple[Completion, ...] = ()
     unparsed: tuple[int, ...] = ()
+    readings: tuple[tuple[int, str], ...] = ()
     usage: Usage = field(default_factory=Usage)
     billed: Usage = field(default_factory=Usage)
     error: str | None = None

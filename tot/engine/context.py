@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import time
-from collections.abc import Awaitable, Callable, Hashable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from random import Random
@@ -166,16 +166,25 @@ class Context:
         text = reply if isinstance(reply, str) else reply.text
         if not text.strip() and (isinstance(reply, str) or is_empty(reply)):
             return  # counted as empty
-        for call in reversed(self._job.calls):
-            for position, completion in enumerate(call.completions):
-                same = completion is reply or (isinstance(reply, str) and completion.text == text)
-                if same and position not in call.unparsed:
-                    call.unparsed += (position,)
-                    return
+        for call, position in self._find(reply):
+            if position not in call.unparsed:
+                call.unparsed += (position,)
+                return
+
+    def read_as(self, reply: Completion, meaning: str) -> None:
+        """Record what a reply was taken to say, such as a ballot's choice, for the viewer."""
+        for call, position in self._find(reply):
+            call.readings += ((position, meaning),)
 
     def note(self, text: str) -> None:
         """Add a remark to the result, for the user to read."""
         self._job.notes.append(text)
+
+    def _find(self, reply: str | Completion) -> Iterator[tuple[Call, int]]:
+        for call in reversed(self._job.calls):
+            for position, completion in enumerate(call.completions):
+                if completion is reply or (isinstance(reply, str) and completion.text == reply):
+                    yield call, position
 
     def _number_samples(self, request: Request) -> int:
         """Return the first sample's index: the count so far for this state and this prompt."""

@@ -2,16 +2,12 @@
 
 import inspect
 import os
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import anyio
 
 from tot.base.errors import InputError
-from tot.base.threads import current_loop
 from tot.models.base import Model, ModelOptions
 from tot.models.cache import Cache, cache_key
 from tot.models.openai import OpenAIModel
@@ -102,37 +98,3 @@ async def _ask(server: OpenAIModel, remembered: str | None) -> str:
     if failure.cause == "not_found" and endpoint.key_setting:
         return CHEAP_DEFAULT
     raise explain(failure, endpoint, "The list of models")
-
-
-@dataclass(slots=True)
-class _Shared:
-    finding: anyio.Lock = field(default_factory=anyio.Lock)
-    model: Model | None = None
-    users: int = 0
-
-
-_shared: dict[tuple[object, str | None], _Shared] = {}
-
-
-@asynccontextmanager
-async def shared_model(model: Model | str | None) -> AsyncIterator[Model]:
-    """Open a model. Searches that give the same name at once share one, and so its limits."""
-    if isinstance(model, Model):
-        async with model:
-            yield model
-        return
-    if not isinstance(model, str | None):
-        raise TypeError(f"expected a Model or a name, not {model!r:.60}; see FunctionModel")
-    key = (current_loop(), model)
-    shared = _shared.setdefault(key, _Shared())
-    shared.users += 1
-    try:
-        if shared.model is None:
-            async with shared.finding:
-                shared.model = shared.model or await find_model(model)
-        async with shared.model:
-            yield shared.model
-    finally:
-        shared.users -= 1
-        if not shared.users:
-            del _shared[key]

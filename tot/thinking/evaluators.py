@@ -160,6 +160,7 @@ class Vote(Generic[S]):
             ):
                 if choice := read_choice(reply.finished_text, len(order)):
                     tally[order[choice - 1]] += 1
+                    ctx.read_as(reply, f"A vote for: {order[choice - 1]}")
                 else:
                     ctx.unparsed(reply)
 
