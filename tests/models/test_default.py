@@ -4,8 +4,9 @@ import pytest
 from tests.models.helpers import ask
 from tests.server import Server
 from tot import InputError, ModelError, OpenAIModel, find_model
-from tot.models.default import CHEAP_DEFAULT, shared_model
+from tot.models.default import CHEAP_DEFAULT
 from tot.models.local import LocalModel
+from tot.models.shared import shared_model
 
 
 async def test_the_order_of_defaults(server, monkeypatch):
@@ -75,3 +76,26 @@ async def test_searches_that_name_a_model_at_once_share_it(server, monkeypatch):
     assert (len(models), len(server.requests)) == (1, 1)
     await search()
     assert len(models) == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "small"),
+    [
+        ("SmolLM2-1.7B-Instruct", True),
+        ("llama3.2:3b", True),
+        ("/models/smollm2-360m-q4_0.gguf", True),
+        ("Qwen3-30B-A3B", False),
+        ("Mixtral-8x7B", False),
+        ("mistral:7b", False),
+        ("glm-4-chat-1m", False),
+        ("gpt-5.4-mini", False),
+    ],
+)
+def test_a_served_model_is_small_if_its_name_says_so(server, name, small):
+    assert server.model(name).small is small
+
+
+@pytest.mark.parametrize("name", ["local", "llama3.2:3b", "unnamed"])
+@pytest.mark.parametrize("small", [True, False])
+async def test_small_can_be_set_for_either_kind_of_model(name, small):
+    assert (await find_model(name, small=small)).small is small

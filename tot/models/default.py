@@ -18,7 +18,8 @@ from tot.models.openai.listing import list_models
 CHEAP_DEFAULT = "gpt-4.1-mini"
 
 _NAME_IT = "Name one with --model, TOT_MODEL or model=."
-_SERVER_OPTIONS = inspect.signature(OpenAIModel).parameters.keys() - {"name", "options"}
+_COMMON_OPTIONS = ModelOptions.__optional_keys__ | {"small"}
+_SERVER_OPTIONS = inspect.signature(OpenAIModel).parameters.keys() - {"name", "options", "small"}
 
 
 async def find_model(name: str | None = None, **options: Any) -> Model:
@@ -29,7 +30,7 @@ async def find_model(name: str | None = None, **options: Any) -> Model:
     `base_url` or `OPENAI_BASE_URL` has; else, with `OPENAI_API_KEY`, gpt-4.1-mini; else `"local"`.
     """
     options = {option: value for option, value in options.items() if value is not None}
-    if unknown := options.keys() - _SERVER_OPTIONS - ModelOptions.__optional_keys__:
+    if unknown := options.keys() - _SERVER_OPTIONS - _COMMON_OPTIONS:
         raise InputError(f"a model has no setting named {min(unknown)!r}")
     name = (name or os.environ.get("TOT_MODEL") or "").strip()
     has_server = bool(options.get("base_url") or os.environ.get("OPENAI_BASE_URL"))

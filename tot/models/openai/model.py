@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Unpack
 
+from tot.base.checks import require_type
 from tot.base.errors import InputError, ModelError
 from tot.core.calls import Completion, Reply, Request
 from tot.models.base import Model, ModelOptions
@@ -18,6 +19,7 @@ from tot.models.openai.sending import Sender
 from tot.models.prices import Tariff, published_tariff
 from tot.models.requests import check_extra
 from tot.models.samples import estimate_prompt, set_reasoning_apart
+from tot.models.size import is_small
 
 
 class OpenAIModel(Model):
@@ -34,6 +36,8 @@ class OpenAIModel(Model):
         extra: More fields for every request, such as `{"reasoning_effort": "low"}`.
         headers: More HTTP headers for every request.
         quirks: What the server accepts, such as `{"max_samples": 1}`, instead of finding out.
+        small: Whether tasks should use their presets for small models. By default they do if the
+            name tells of fewer than 7 billion parameters.
         **options: The settings of every `Model`.
     """
 
@@ -52,6 +56,7 @@ class OpenAIModel(Model):
         extra: Mapping[str, Any] | None = None,
         headers: Mapping[str, str] | None = None,
         quirks: Mapping[str, Any] | None = None,
+        small: bool | None = None,
         **options: Unpack[ModelOptions],
     ) -> None:
         super().__init__(name, **options)
@@ -66,6 +71,8 @@ class OpenAIModel(Model):
                 raise InputError(f"{setting} must be more than 0, not {value}")
         if not 0 <= retries < math.inf:
             raise InputError(f"retries must be a whole number, 0 or more, not {retries}")
+        require_type(bool | None, "True, False or None", small=small)
+        self.small = is_small(name) if small is None else small
         self._endpoint = Endpoint(base_url, api_key, headers)
         self._extra = check_extra(extra or {})
         self._chosen = check_quirks(quirks or {})
