@@ -11,7 +11,7 @@ from typing import TypeAlias
 
 from tot import InputError
 
-REPLAYS = ("game24", "crosswords", "writing", "tabmwp", "scienceqa")
+REPLAYS = ("game24", "crosswords", "writing", "tabmwp", "scienceqa", "math", "votes", "code")
 
 Figures: TypeAlias = dict[str, dict[str, float]]
 """Numbers by method, then by name."""

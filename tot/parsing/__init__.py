@@ -3,7 +3,11 @@
 import re
 from collections.abc import Iterable
 
-__all__ = ["read_answer", "read_choice", "read_lines", "read_verdict"]
+from tot.parsing.answers import read_answer
+from tot.parsing.code import read_code
+from tot.parsing.sameness import same_answer
+
+__all__ = ["read_answer", "read_choice", "read_code", "read_lines", "read_verdict", "same_answer"]
 
 _NO_EMPHASIS = str.maketrans("", "", "*_`")
 _MARKER = re.compile(r"(?:[-*•+]|\(?\d{1,3}[.)]|(?:step|option) ?\d{1,3} ?[:.)])\s+", re.IGNORECASE)
@@ -18,7 +22,6 @@ _CHOICE = re.compile(
 )
 _CHOICE_FIRST = re.compile(r"\b(?:choice|option) #?(\d{1,4}) is (?:\w+ ){0,2}(?:best|strongest)\b")
 _MENTION = re.compile(r"(?:^|\b(?:choice|option) #?)(\d{1,4})(?!\d|\.\d)")
-_ANSWER = re.compile(r"\banswer\**(?: ?:| is\b:?)\**", re.IGNORECASE)
 
 
 def read_lines(text: str) -> list[str]:
@@ -76,18 +79,6 @@ def read_choice(text: str, count: int) -> int | None:
     else:
         return None
     return choice if 1 <= choice <= count else None
-
-
-def read_answer(text: str) -> str | None:
-    """Return what follows a reply's last `Answer:`, or its last "the answer is"."""
-    leads = list(_ANSWER.finditer(text))
-    labelled = [lead for lead in leads if ":" in lead.group()]
-    if not leads:
-        return None
-    answer = text[(labelled or leads)[-1].end() :].strip()
-    if answer.endswith(("**", "**.")) and answer.count("**") <= 2:
-        answer = answer.removesuffix(".").removesuffix("**").removeprefix("**").strip()
-    return answer or None
 
 
 def _plain(text: str) -> str:
