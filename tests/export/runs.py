@@ -1,11 +1,14 @@
 """Real searches against scripted models, for the views to show."""
 
+import math
 import re
 from random import Random
 
 from chameleon_adapter import Chameleon, Query, Table, prompts
 from tests.players import perfect_game24
-from tot import DFS, FunctionModel, Price, Score, Task, Thought, solve_sync
+from tot import BFS, DFS, Completion, FunctionModel, Price, Score, Task, Thought, solve_sync
+from tot.core.calls import TokenLogprob, ToolCall
+from tot.core.tree import VotedPath
 from tot_tasks import CreativeWriting, Crossword, Game24
 
 HOSTILE = (
@@ -81,6 +84,53 @@ def chameleon():
 
     table = Table.parse("Item | Price\npen | $2\npad | $5")
     return _solve(Chameleon(Query("What do 3 pens and a pad cost?", table=table)), reply)
+
+
+def conversation(text="Paris", picture=False):
+    """One call with a history, tools, a prefill and logprobs; one of its replies is broken."""
+
+    def get_weather(city: str) -> str:
+        """Look up the weather."""
+
+    called = Completion("", tool_calls=(ToolCall("call_1", "get_weather", {"city": text}),))
+    question = [{"type": "text", "text": f"Is it warm in {text}?"}]
+    question += [{"type": "image_url", "image_url": {"url": "data:;base64,UElDVFVSRQ=="}}] * picture
+    turns = [
+        {"role": "user", "content": question},
+        called.message,
+        {"role": "tool", "tool_call_id": "call_1", "content": "14 degrees, drizzle"},
+        {"role": "user", "content": "And tomorrow?"},
+    ]
+    tokens = (TokenLogprob(" Mild", math.log(0.6), {" Mild": math.log(0.6), text: math.log(0.3)}),)
+    replies = [
+        Completion(" Mild", logprobs=tokens),
+        Completion("", tool_calls=(ToolCall("call_2", "get_weather", {"city": text, "days": 1}),)),
+        Completion("", broken_tool_calls=('get_weather({"city": "Par)',)),
+    ]
+
+    async def generator(state, ctx):
+        options = {"tools": [get_weather], "prefill": "Forecast:", "logprobs": 2, "top_p": 0.9}
+        first, *_ = await ctx.complete(turns, 3, **options)
+        ctx.read_as(first, "A mild day")
+        return [Thought(first.text, first.text)]
+
+    task = Task(root="", depth=1, generator=generator, title="Weather")
+    return _solve(task, lambda request: replies[request.index])
+
+
+def combined(sources=(1, 2, 3)):
+    """Three drafts become one thought, which then wins a vote."""
+
+    def generator(state, ctx):
+        if not state:
+            return [Thought(f"draft {letter}", letter) for letter in "abc"]
+        return [Thought("all three", "abc", sources=sources)] if state == "a" else []
+
+    def choose(nodes):
+        return VotedPath(nodes[-1].path, {"all three": 3, "neither": 1}, ["Stopped after 4."])
+
+    task = Task(root="", depth=2, generator=generator, choose=choose, title="Drafts")
+    return _solve(task, str, strategy=BFS(b=3))
 
 
 def hostile_task(text=HOSTILE, **changes):

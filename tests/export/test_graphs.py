@@ -1,5 +1,6 @@
 import html
 import io
+import json
 import re
 import subprocess
 from xml.etree import ElementTree
@@ -42,6 +43,26 @@ def test_mermaid_has_every_node_and_edge(game):
     }
     assert {int(b) for _, arrow, b in links if arrow == "==>"} == {n.id for n in game.best.lineage}
     assert {look for _, look in boxes.values()} == {"path", "expanded", "unexpanded", "dropped"}
+
+
+def test_a_combined_thoughts_other_sources_are_edges_of_their_own_kind():
+    result = runs.combined()
+    from_file = nx.read_graphml(io.BytesIO(result.to_graphml().encode()), node_type=int)
+    for graph in (result.to_networkx(), from_file):
+        kinds = {a: (edge["merged"], edge["combined"]) for a, _, edge in graph.in_edges(4, True)}
+        assert kinds == {1: (False, False), 2: (False, True), 3: (False, True)}
+    assert re.findall(r"n(\d) -->\|combined\| n4", result.to_mermaid()) == ["2", "3"]
+    assert re.findall(r'n(\d) -> n4 .*label="combined"', result.to_dot()) == ["2", "3"]
+    assert "combined" not in result.to_mermaid(max_nodes=3)
+
+
+def test_every_graph_has_the_tally():
+    result = runs.combined()
+    assert result.to_networkx().graph == {"tally": {"all three": 3, "neither": 1}, "share": 0.75}
+    about = nx.read_graphml(io.BytesIO(result.to_graphml().encode())).graph
+    assert (json.loads(about["tally"]), about["share"]) == (result.tally, 0.75)
+    assert r"won with 3 of 4 votes (75%)\nall three: 3\nneither: 1" in result.to_dot()
+    assert "won with 3 of 4 votes" in result.to_mermaid()
 
 
 def test_text_stays_text_in_mermaid():
@@ -104,4 +125,5 @@ def drawn_by_graphviz(result):
 def test_graphviz_draws_it(game):
     assert len(drawn_by_graphviz(game)) == len(game.nodes)
     assert len(drawn_by_graphviz(runs.hostile())) == 6
+    assert "neither: 1" in drawn_by_graphviz(runs.combined())["vote"]
     assert drawn_by_graphviz(runs.hostile(MARKUP))["n0"] == printable(MARKUP)

@@ -9,7 +9,7 @@ from tests.export import runs
 from tests.players import perfect_game24, tree_of
 from tot import Budget, FunctionModel, ModelError, Node, Price, Task, Thought, events, solve, stream
 from tot.view import terminal, watch
-from tot.view.frame import draw_frame
+from tot.view.frame import draw_frame, summarize
 from tot.view.progress import Progress
 from tot_tasks import Game24
 
@@ -156,6 +156,15 @@ async def test_cancelling_leaves_the_best_so_far(screen):
 async def test_the_library_prints_nothing_by_default(capfd):
     await solve(Game24("4 9 10 13"), model=player())
     assert capfd.readouterr() == ("", "")
+
+
+def test_the_end_shows_the_vote_and_what_was_combined():
+    result = runs.combined()
+    progress = progress_of(result)
+    frame = "\n".join(line.plain for line in draw_frame(progress, 90, 30, result))
+    assert "won with 3 of 4 votes (75%)  all three: 3 · neither: 1" in frame
+    assert "[combines 3] all three" in frame
+    assert summarize(progress, result).endswith("solved, with 3 of 4 votes (75%)")
 
 
 def shaped(depth, branches):

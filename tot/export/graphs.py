@@ -1,6 +1,7 @@
 """A tree in the languages of other tools: Mermaid, DOT and GraphML."""
 
 import heapq
+import json
 import re
 import textwrap
 from collections.abc import Iterator
@@ -12,14 +13,14 @@ from tot.core.tree import Node, rank
 from tot.core.usage import plural
 from tot.engine.record import SearchRecord
 from tot.engine.task import Drawing
-from tot.export.labels import DROPPED, one_line
-from tot.export.saved import draw
+from tot.export.labels import DROPPED, describe_vote, one_line, tally_lines
+from tot.export.saved import draw, sources_of
 
 if TYPE_CHECKING:
     import networkx as nx
 
 _Look: TypeAlias = Literal["path", "expanded", "unexpanded", "dropped", "note"]
-_Link: TypeAlias = Literal["path", "plain", "merged"]
+_Link: TypeAlias = Literal["path", "plain", "merged", "combined"]
 
 _MERMAID_LOOKS: dict[_Look, tuple[str, str, str]] = {
     "path": ("[", "]", "fill:#e3f4ec,stroke:#0b7a55,stroke-width:3px,color:#111"),
@@ -28,7 +29,12 @@ _MERMAID_LOOKS: dict[_Look, tuple[str, str, str]] = {
     "dropped": ("[", "]", "fill:#f3f3f3,stroke:#999,stroke-dasharray:4 3,color:#666"),
     "note": ("[", "]", "fill:none,stroke:none"),
 }
-_MERMAID_LINKS: dict[_Link, str] = {"path": "==>", "plain": "-->", "merged": "-.->"}
+_MERMAID_LINKS: dict[_Link, str] = {
+    "path": "==>",
+    "plain": "-->",
+    "merged": "-.->",
+    "combined": "-->|combined|",
+}
 _DOT_LOOKS: dict[_Look, str] = {
     "path": 'style=filled, fillcolor="#e3f4ec", color="#0b7a55", penwidth=2.5',
     "expanded": "style=solid",
@@ -40,6 +46,7 @@ _DOT_LINKS: dict[_Link, str] = {
     "path": ' [color="#0b7a55", penwidth=2.5, weight=10]',
     "plain": "",
     "merged": " [style=dotted, weight=0]",
+    "combined": ' [style=dashed, weight=0, label="combined", fontname="Helvetica", fontsize=9]',
 }
 
 # Mermaid reads labels as HTML and as Markdown, so all but the plainest characters become entities;
@@ -87,6 +94,8 @@ def to_networkx(result: SearchRecord) -> "nx.DiGraph[int]":
     import networkx as nx  # a third of a second that most runs need not pay
 
     graph: nx.DiGraph[int] = nx.DiGraph()
+    if result.tally:
+        graph.graph.update(tally=dict(result.tally), share=result.share)
     for node in result.nodes:
         graph.add_node(
             node.id,
@@ -107,6 +116,12 @@ def to_networkx(result: SearchRecord) -> "nx.DiGraph[int]":
         for source, thought in node.merged:
             if not graph.has_edge(source.id, node.id):
                 graph.add_edge(source.id, node.id, text=thought.text, merged=True)
+    nx.set_edge_attributes(graph, False, "combined")
+    for node in result.nodes:
+        for source_id in _other_sources(result, node):
+            if not graph.has_edge(source_id, node.id):
+                graph.add_edge(source_id, node.id, text=node.thought.text, merged=False)
+            graph.edges[source_id, node.id]["combined"] = True
     return graph
 
 
@@ -116,6 +131,9 @@ def to_graphml(result: SearchRecord) -> str:
 
     graph = to_networkx(result)
     graph.graph.update(title=result.title, answer=result.answer, stop_reason=result.stop_reason)
+    if result.tally:
+        tally = {str(answer): float(votes) for answer, votes in result.tally.items()}
+        graph.graph["tally"] = json.dumps(tally)
     path = {result.nodes[0], *result.best.lineage}
     for node in result.nodes:
         graph.nodes[node.id].update(
@@ -132,6 +150,13 @@ def to_graphml(result: SearchRecord) -> str:
                 attributes[name] = _legal(printable(str(value)))
     body = "\n".join(nx.generate_graphml(graph))
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{body}\n'
+
+
+def _other_sources(result: SearchRecord, node: Node[Any]) -> list[int]:
+    """Return the ids of the nodes that were combined into this one, besides its parent."""
+    thoughts = (node.thought, *(thought for _, thought in node.merged))
+    ids = dict.fromkeys(source for thought in thoughts for source in sources_of(result, thought))
+    return [source for source in ids if result.nodes[source] not in (node, node.parent)]
 
 
 def _legal(text: str) -> str:
@@ -160,6 +185,12 @@ def _diagram(
         for source in dict.fromkeys(source for source, _ in node.merged):
             if source is not node.parent and source in shown:
                 links.append((f"n{source.id}", f"n{node.id}", "merged"))
+        for source_id in _other_sources(result, node):
+            if result.nodes[source_id] in shown:
+                links.append((f"n{source_id}", f"n{node.id}", "combined"))
+    if vote := describe_vote(result):
+        lines = [f"won with {vote}", *map(_legal, tally_lines(result, 5, 30))]
+        boxes.append(_Box("vote", lines, "note"))
     if left_out := len(result.nodes) - len(shown):
         boxes.append(_Box("rest", [f"{plural(left_out, 'more node')} not shown"], "note"))
     return boxes, links

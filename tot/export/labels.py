@@ -1,7 +1,8 @@
-"""The words that every view uses for a node."""
+"""The words that every view uses for a node and for a vote."""
 
 from tot.base.text import printable
 from tot.core.tree import DropReason
+from tot.engine.record import SearchRecord
 
 DROPPED: dict[DropReason, str] = {
     "outranked": "outranked",
@@ -10,6 +11,26 @@ DROPPED: dict[DropReason, str] = {
     "depth": "out of depth",
     "failed": "call failed",
 }
+
+
+def format_votes(count: float) -> str:
+    """Show a count of votes. Votes that are weighted by scores are not whole."""
+    return f"{count:,.2f}".removesuffix(".00")
+
+
+def describe_vote(result: SearchRecord) -> str | None:
+    """Say what the winner got, as in `3 of 4 votes (75%)`; None if there was no vote."""
+    if result.share is None:
+        return None
+    votes = list(result.tally.values())
+    return f"{format_votes(votes[0])} of {format_votes(sum(votes))} votes ({result.share:.0%})"
+
+
+def tally_lines(result: SearchRecord, most: int, width: int) -> list[str]:
+    """List the leading answers with their votes, as in `18: 3`."""
+    tally = list(result.tally.items())
+    lines = [f"{one_line(answer, width)}: {format_votes(votes)}" for answer, votes in tally[:most]]
+    return lines + [f"{len(tally) - most:,} more"] * (len(tally) > most)
 
 
 def one_line(text: object, width: int) -> str:

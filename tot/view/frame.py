@@ -5,7 +5,7 @@ from collections.abc import Callable
 from rich.text import Text
 
 from tot.core.usage import format_dollars, plural
-from tot.export.labels import DROPPED, one_line
+from tot.export.labels import DROPPED, describe_vote, one_line, tally_lines
 from tot.result import Result
 from tot.view.outline import Row, outline
 from tot.view.progress import Progress
@@ -26,6 +26,9 @@ def draw_frame(progress: Progress, width: int, height: int, result: Result | Non
     """Return at most `height` lines of at most `width` cells; with a `result`, the last picture."""
     width = min(width, _MAX_WIDTH)
     footer = [_counts(progress, result), *_spend(progress, width)]
+    if result is not None and (vote := describe_vote(result)):
+        tally = " · ".join(tally_lines(result, 4, 16))
+        footer.insert(0, Text.assemble(f"won with {vote}  ", (tally, "dim")))
     if progress.note and result is None:
         footer.append(Text(one_line(progress.note, width), "yellow"))
     gap = [Text()] if height >= len(footer) + 10 else []
@@ -48,7 +51,8 @@ def summarize(progress: Progress, result: Result | None) -> str:
     parts = [plural(progress.nodes, "node"), str(progress.usage), *_call_counts(progress)]
     line = f"[{_clock(progress.seconds)}] {', '.join(parts)}"
     if result is not None:
-        return f"{line}; {_ending(result)}"
+        vote = describe_vote(result)
+        return f"{line}; {_ending(result)}" + (f", with {vote}" if vote else "")
     for node in progress.frontier(1):
         if node.parent is not None:
             score = "" if node.score is None else f", score {node.score:.2f}"
@@ -91,6 +95,8 @@ def _row(row: Row, width: int, *, is_top: bool) -> Text:
         mark = "●" if node.expansions else "○"
     style = f"bold {_ACCENT}" if row.on_path else "dim" if node.dropped else ""
     words = "start" if node.parent is None else one_line(node.thought.text, width)
+    if node.thought.sources:
+        words = f"[combines {len(node.thought.sources):,}] {words}"
     if is_top and node.parent is not None:
         words = f"… step {node.depth:,}: {words}"
     left = Text.assemble((row.guide, "dim"), (f"{mark} {words}", style))

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests.export import runs
 from tot import Budget, InputError, Result, events
 from tot.export.saved import read
 
@@ -26,8 +27,8 @@ def load(tmp_path_factory):
     return write_and_load
 
 
-def changed(place, value):
-    document = json.loads(V1.read_bytes())
+def changed(place, value, text=None):
+    document = json.loads(text or V1.read_bytes())
     reduce(getitem, place[:-1], document)[place[-1]] = value
     return document
 
@@ -90,25 +91,20 @@ def test_other_files_are_refused(load, data, message):
         (["nodes", 1, "score"], 7, r"nodes\.1\.score"),
         (["seconds"], float("nan"), "seconds.*finite"),
         (["budget", "calls"], -1, "damaged: a limit on calls"),
+        (["nodes", 1, "thought", "sources"], [0, 99], "missing node as its source, 99"),
+        (["path", 0, "sources"], [-1], "missing node as its source, -1"),
+        (["tally"], {"4": -1}, "tally"),
+        (["calls", 0, "readings"], [[9, "a"]], "call 0 marks a reply"),
         (["calls", 0, "unparsed"], [9], "call 0 marks a reply"),
         (["calls", 0, "usage", "prompt_tokens"], 10**400, "call 0 has an impossible count"),
         (["events", 0], ["scored", 0, 5], "'scored' event"),
         (["events", 0], ["merged", 1, 0], "disagree on what was merged"),
     ],
-    ids=range(14),
+    ids=range(18),
 )
 def test_damage_is_named(load, place, value, message):
     with pytest.raises(InputError, match=message):
         load(changed(place, value))
-
-
-def test_the_limit_on_nesting_is_exact(load):
-    def nested(levels):
-        return reduce(lambda inner, _: [inner], range(levels - 1), [])
-
-    assert load(changed(["new"], nested(read.MAX_NESTING - 1)))
-    with pytest.raises(InputError, match="100 levels"):
-        load(changed(["new"], nested(read.MAX_NESTING)))
 
 
 def test_the_limit_on_size(tmp_path, monkeypatch):
@@ -128,16 +124,25 @@ def places(value, place=()):
             yield from places(value[key], (*place, key))
 
 
-@settings(max_examples=200)
-@given(
-    st.sampled_from(list(places(json.loads(V1.read_bytes())))),
+ODD_VALUES = (
     st.integers(-1, 8)
     | st.sampled_from([None, True, "", "\ud800", "merged", 10**400, 1e308, [], [0], [[]], {}])
-    | st.floats(),
+    | st.floats()
 )
-def test_any_damage_is_refused_or_harmless(load, place, value):
+
+
+@pytest.fixture(scope="module", params=["v1", "conversation", "combined"])
+def saved(request):
+    text = V1.read_bytes() if request.param == "v1" else getattr(runs, request.param)().to_json()
+    return text, list(places(json.loads(text)))
+
+
+@settings(max_examples=100)
+@given(data=st.data(), value=ODD_VALUES)
+def test_any_damage_is_refused_or_harmless(load, saved, data, value):
+    text, all_places = saved
     try:
-        result = load(changed(place, value))
+        result = load(changed(data.draw(st.sampled_from(all_places)), value, text))
     except InputError as error:
         assert "run.json" in str(error)
     else:

@@ -8,8 +8,10 @@ from types import MappingProxyType
 import pytest
 
 from tests.export import runs
+from tests.export.saved.test_read import V1
 from tests.players import perfect_game24, tree_of
 from tot import FunctionModel, Image, InputError, Result, Task, Thought, solve, solve_sync
+from tot.core.calls import Completion, TokenLogprob, ToolCall
 from tot_tasks import Game24
 
 
@@ -76,6 +78,63 @@ def test_odd_values_are_saved_as_strict_json(reloaded):
     assert loaded.answer == "24"
     assert not loaded.calls[0].request.images
     assert all((result.to_html(), result.to_dot(), result.to_graphml(), repr(result)))
+
+
+def test_conversations_tool_calls_and_logprobs_are_kept(reloaded):
+    result = runs.conversation()
+    (call,), (loaded,) = result.calls, reloaded(result).calls
+    assert len(call.request.conversation) == 4
+    assert loaded.request.messages == call.request.messages
+    assert list(loaded.request.tools) == list(call.request.tools)
+    assert (loaded.request.prefill, loaded.request.logprobs) == ("Forecast:", 2)
+    for name in ("completions", "readings", "unparsed", "seconds"):
+        assert getattr(loaded, name) == getattr(call, name)
+
+
+def test_sources_and_the_tally_are_kept(reloaded):
+    loaded = reloaded(runs.combined())
+    assert loaded.best.thought.sources == loaded.path[-1].sources == (1, 2, 3)
+    assert (loaded.tally, loaded.share) == ({"all three": 3, "neither": 1}, 0.75)
+
+
+def test_a_source_that_names_no_node_does_not_cost_the_run(reloaded):
+    result = runs.combined(sources=(2, 99, -1))
+    assert reloaded(result).best.thought.sources == (2,)
+    assert all((result.to_html(), result.to_dot(), result.to_graphml()))
+
+
+def test_a_picture_in_a_conversation_is_left_out(reloaded):
+    result = runs.conversation(picture=True)
+    assert "base64" not in result.to_json()
+    assert (
+        reloaded(result).calls[0].request.messages == runs.conversation().calls[0].request.messages
+    )
+    assert len(result.calls[0].request.conversation[0]["content"]) == 2
+
+
+def test_a_plain_call_gains_only_its_seconds():
+    old = json.loads(V1.read_bytes())
+    new = json.loads(runs.game24().to_json())
+    assert new.keys() == old.keys()
+    old, new = old["calls"][0], new["calls"][0]
+    assert new.keys() - old.keys() == {"seconds"}
+    assert new["request"].keys() == old["request"].keys()
+    assert new["completions"][0].keys() == old["completions"][0].keys()
+
+
+def test_an_impossible_token_and_deep_arguments_are_saved(reloaded):
+    deep = json.loads("[" * 300 + "]" * 300)
+    reply = Completion(
+        "a",
+        logprobs=(TokenLogprob("a", 0.0, {"b": -math.inf}),),
+        tool_calls=(ToolCall("1", "f", {"x": deep}),),
+    )
+    task, _ = runs.hostile_task("a")
+    result = solve_sync(task, model=FunctionModel(lambda request: reply))
+    (loaded,) = reloaded(result).calls[0].completions
+    assert loaded.logprobs[0].top == {"b": -9999}
+    assert loaded.tool_calls == reply.tool_calls
+    assert result.to_html()
 
 
 async def test_no_view_holds_the_key(server):

@@ -27,7 +27,6 @@ from tot.export.saved.schema import (
 )
 
 MAX_BYTES = 1_000_000_000
-MAX_NESTING = 100
 
 _Nodes = dict[int, Node[Any]]
 
@@ -70,26 +69,14 @@ def _read_bytes(path: Path) -> bytearray:
 
 
 def _parse(path: Path, data: bytearray) -> Any:
-    too_deep = InputError(f"{path} is nested deeper than a saved run may be, {MAX_NESTING} levels")
     try:
-        document = json.loads(data)  # this tells UTF-8, -16 and -32 apart, and skips a BOM
+        return json.loads(data)  # this tells UTF-8, -16 and -32 apart, and skips a BOM
     except RecursionError:
-        raise too_deep from None
+        raise InputError(f"{path} is nested deeper than Python can read") from None
     except ValueError as error:
         if FORMAT.encode() in data[:200].replace(b"\0", b""):
             raise InputError(f"{path} is damaged or cut short: {error}") from None
         return None
-    level = [document] if isinstance(document, dict | list) else []
-    for _ in range(MAX_NESTING):
-        level = [
-            inner
-            for outer in level
-            for inner in (outer.values() if isinstance(outer, dict) else outer)
-            if isinstance(inner, dict | list)
-        ]
-    if level:
-        raise too_deep
-    return document
 
 
 def _check_version(path: Path, document: Any) -> None:
@@ -113,7 +100,7 @@ def _rebuild(run: SavedRun) -> SearchRecord:
     if any(len(node.merged) != merges[node] for node in nodes.values()):
         raise _Damage("its events and its nodes disagree on what was merged")
     best = nodes[run.best]
-    path = list(map(_thought, run.path))
+    path = [_thought(step, len(nodes)) for step in run.path]
     try:
         budget = Budget(**{field.name: run.budget.get(field.name) for field in fields(Budget)})  # type: ignore[arg-type]
     except InputError as error:
@@ -139,19 +126,23 @@ def _as_drawn(state: Drawing) -> Drawing:
     return state
 
 
-def _thought(saved: SavedThought) -> Thought[Drawing]:
+def _thought(saved: SavedThought, node_count: int) -> Thought[Drawing]:
+    for source in saved.sources:
+        if not 0 <= source < node_count:
+            raise _Damage(f"a thought names a missing node as its source, {source!r:.40}")
     return Thought(saved.text, saved.state, prior=saved.prior, sources=saved.sources)
 
 
 def _grow_tree(saved_nodes: list[SavedNode]) -> _Nodes:
     nodes: _Nodes = {}
+    count = len(saved_nodes)
     for number, saved in enumerate(saved_nodes):
         if number and saved.parent not in nodes:
             raise _Damage(f"node {number} has no earlier node as its parent")
         parent = None if saved.parent is None else nodes[saved.parent]
         nodes[number] = Node(
             number,
-            _thought(saved.thought),
+            _thought(saved.thought, count),
             parent,
             parent.depth + 1 if parent else 0,
             verdicts=saved.verdicts,
@@ -160,7 +151,7 @@ def _grow_tree(saved_nodes: list[SavedNode]) -> _Nodes:
     reached: dict[Node[Any], set[int]] = {node: set() for node in nodes.values()}
     for node, saved in zip(nodes.values(), saved_nodes, strict=True):
         node.children = [nodes[child] for child in saved.children]
-        node.merged = tuple((nodes[source], _thought(other)) for source, other in saved.merged)
+        node.merged = tuple((nodes[start], _thought(step, count)) for start, step in saved.merged)
         for source in filter(None, (node.parent, *(source for source, _ in node.merged))):
             if source.depth != node.depth - 1:
                 raise _Damage(f"node {node.id} is merged from a node at the wrong depth")
@@ -181,8 +172,9 @@ def _attach_calls(calls: list[Call], nodes: _Nodes) -> None:
         ]
         if not all(0 <= count < 2**53 for count in counts):
             raise _Damage(f"call {number} has an impossible count or cost")
-        if not all(0 <= position < len(call.completions) for position in call.unparsed):
-            raise _Damage(f"call {number} marks a reply that it lacks as unparsed")
+        marked = (*call.unparsed, *(position for position, _ in call.readings))
+        if not all(0 <= position < len(call.completions) for position in marked):
+            raise _Damage(f"call {number} marks a reply that it lacks")
         for node_id in call.nodes:
             by_node.setdefault(node_id, []).append(call)
     for node_id, own in by_node.items():

@@ -16,6 +16,13 @@ RUN_FIELDS = ("stop_reason", "verified", "strategy", "model", "seed", "seconds")
 NODE_FIELDS = ("final", "verified", "score", "dropped", "expansions", "evaluations")
 """The fields that are saved just as a SearchRecord or a Node has them."""
 
+OPTIONAL_FIELDS = {
+    *("conversation", "prefill", "logprobs", "tools", "top_p", "extra"),  # of a Request
+    *("logprobs", "tool_calls", "broken_tool_calls", "provider_fields"),  # of a Completion
+    *("readings", "seconds"),  # of a Call
+}
+"""The fields that are left out while they have their default."""
+
 EventKind: TypeAlias = Literal["expanded", "added", "merged", "scored", "dropped", "restored"]
 SavedEvent: TypeAlias = tuple[EventKind, int, int | float | DropReason | None]
 

@@ -7,14 +7,27 @@ from dataclasses import fields, is_dataclass, replace
 from typing import Any
 
 from tot import events
+from tot.core.calls import Call, Message, TokenLogprob
 from tot.core.tree import Node, Thought
 from tot.engine.record import SearchRecord
 from tot.engine.task import Drawing
-from tot.export.saved.schema import FORMAT, FORMAT_VERSION, NODE_FIELDS, RUN_FIELDS, SavedEvent
+from tot.export.saved.schema import (
+    FORMAT,
+    FORMAT_VERSION,
+    NODE_FIELDS,
+    OPTIONAL_FIELDS,
+    RUN_FIELDS,
+    SavedEvent,
+)
+
+_MEDIA_PARTS = ("image_url", "image", "input_image", "input_audio", "file")
+# JSON has no infinity. OpenAI gives this for a token that is all but impossible.
+_LOWEST_LOGPROB = -9999.0
 
 
 def dump(result: SearchRecord) -> str:
     """Return a run in the saved format. Pictures sent to a model are left out."""
+    tally = {str(answer): float(votes) for answer, votes in result.tally.items()}
     document = {
         "format": FORMAT,
         "version": FORMAT_VERSION,
@@ -26,11 +39,11 @@ def dump(result: SearchRecord) -> str:
         "budget": result.budget,
         "notes": list(map(str, result.notes)),
         "candidates": list(map(str, result.candidates)),
-        "tally": {str(answer): votes for answer, votes in result.tally.items()},
+        **({"tally": tally} if tally else {}),
         "path": [_thought(result, step) for step in result.path],
         "best": result.best.id,
         "nodes": [_node(result, node) for node in result.nodes],
-        "calls": [replace(call, request=replace(call.request, images=())) for call in result.calls],
+        "calls": list(map(_without_pictures, result.calls)),
         "events": list(map(_event, result.events)),
     }
     return json.dumps(document, default=_plain, separators=(",", ":")) + "\n"
@@ -50,6 +63,28 @@ def draw(result: SearchRecord, state: object) -> Drawing:
         return "\n".join(map(_cell, drawing))
     except Exception as error:
         return f"(the task could not draw this state: {type(error).__name__}: {error})"
+
+
+def sources_of(result: SearchRecord, thought: Thought[Any]) -> list[int]:
+    """Return the ids of a combined thought's sources, without any that name no node."""
+    ids = range(len(result.nodes))
+    return [int(source) for source in thought.sources if source in ids]
+
+
+def is_media(part: object) -> bool:
+    """Tell whether a part of a message's content is a picture or another attachment."""
+    return isinstance(part, Mapping) and part.get("type") in _MEDIA_PARTS
+
+
+def _without_pictures(call: Call) -> Call:
+    turns = tuple(map(_without_media, call.request.conversation))
+    return replace(call, request=replace(call.request, images=(), conversation=turns))
+
+
+def _without_media(turn: Message) -> Message:
+    if not isinstance(parts := turn.get("content"), list):
+        return turn
+    return {**turn, "content": [part for part in parts if not is_media(part)]}
 
 
 def _is_row(value: object) -> bool:
@@ -72,12 +107,12 @@ def _node(result: SearchRecord, node: Node[Any]) -> dict[str, object]:
 
 
 def _thought(result: SearchRecord, thought: Thought[Any]) -> dict[str, object]:
-    prior = thought.prior
+    prior, sources = thought.prior, sources_of(result, thought)
     return {
         "text": str(thought.text),
         "state": draw(result, thought.state),
         "prior": float(prior) if prior is not None and math.isfinite(prior) else None,
-        **({"sources": thought.sources} if thought.sources else {}),
+        **({"sources": sources} if sources else {}),
     }
 
 
@@ -98,6 +133,17 @@ def _event(event: events.TreeEvent) -> SavedEvent:
 
 
 def _plain(value: object) -> object:
+    if isinstance(value, TokenLogprob):
+        top = {token: _finite(logprob) for token, logprob in value.top.items()}
+        return {"token": value.token, "logprob": _finite(value.logprob), "top": top}
     if is_dataclass(value):
-        return {field.name: getattr(value, field.name) for field in fields(value)}
+        return {
+            field.name: getattr(value, field.name)
+            for field in fields(value)
+            if field.name not in OPTIONAL_FIELDS or getattr(value, field.name) != field.default
+        }
     return dict(value) if isinstance(value, Mapping) else str(value)
+
+
+def _finite(logprob: float) -> float:
+    return float(logprob) if math.isfinite(logprob) else _LOWEST_LOGPROB
