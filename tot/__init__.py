@@ -20,10 +20,13 @@ from tot.problems.domain import Domain, Grade, Problem
 from tot.result import Result
 from tot.run import Run, solve, solve_sync, stream
 from tot.strategies import BFS, DFS, MCTS, Beam, BestFirst
+from tot.thinking.arithmetic import correct_arithmetic
 from tot.thinking.baselines import baseline
+from tot.thinking.confidence import Confidence
 from tot.thinking.evaluators import Check, Value, Vote
-from tot.thinking.generators import Propose, Refine, Sample
-from tot.thinking.question import question_task
+from tot.thinking.generators import Combine, Continue, Propose, Refine, Sample
+from tot.thinking.question import answer_task, question_task
+from tot.thinking.voting import Majority
 
 __all__ = [
     "BFS",
@@ -34,8 +37,11 @@ __all__ = [
     "Budget",
     "Call",
     "Check",
+    "Combine",
     "Completion",
+    "Confidence",
     "Context",
+    "Continue",
     "Direct",
     "Domain",
     "FunctionModel",
@@ -43,6 +49,7 @@ __all__ = [
     "Image",
     "InputError",
     "LocalModel",
+    "Majority",
     "Model",
     "ModelError",
     "Node",
@@ -68,7 +75,9 @@ __all__ = [
     "Value",
     "Vote",
     "VotedPath",
+    "answer_task",
     "baseline",
+    "correct_arithmetic",
     "events",
     "find_model",
     "parsing",

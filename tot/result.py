@@ -30,7 +30,11 @@ class Result(SearchRecord):
     # Most runs need no export, so each is imported when used.
 
     def to_networkx(self) -> nx.DiGraph[int]:
-        """Return the tree by node id. An edge with `merged=True` is a later way to its node."""
+        """Return the tree by node id.
+
+        An edge that is `merged` is a later way to its node, and one that is `combined` comes from
+        another source of its thought.
+        """
         from tot.export.graphs import to_networkx
 
         return to_networkx(self)

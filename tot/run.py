@@ -32,7 +32,9 @@ from tot.models.base import Model
 from tot.models.shared import shared_model
 from tot.result import Result
 from tot.strategies import choose_strategy
-from tot.thinking.question import question_task
+from tot.thinking.question import answer_task
+
+_TREE_SETTINGS = ("strategy", "b", "widen")
 
 
 class SolveOptions(TypedDict, total=False):
@@ -61,7 +63,8 @@ async def solve(
     """Search for the answer to one problem.
 
     Args:
-        task: A Task, or a plain question.
+        task: A Task, or a plain question. A question is put to a vote, as by `answer_task`,
+            unless `strategy`, `b` or `widen` asks for a tree, as by `question_task`.
         strategy: `"bfs"`, `"beam"`, `"dfs"`, `"best_first"`, `"mcts"` or a strategy object.
             By default, the one that the task prefers.
         b: The strategy's breadth.
@@ -252,9 +255,11 @@ async def _prepare(
     require_type(Budget | None, "a Budget, such as Budget(calls=10)", budget=budget)
     require_type(Integral, "a whole number", seed=seed)
     if isinstance(task, str):
-        task = question_task(task)
+        task = answer_task(task)
     if not isinstance(task, Task):
         raise TypeError(f"expected a Task or a question, not {task!r:.60}")
+    if task.tree is not None and any(options.get(name) is not None for name in _TREE_SETTINGS):
+        task = task.tree
     await pace()
     model = await exits.enter_async_context(shared_model(options.get("model")))
     judge = await exits.enter_async_context(shared_model(options.get("evaluator_model") or model))

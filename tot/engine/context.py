@@ -104,7 +104,7 @@ class Context:
         prompt: str | Sequence[Message],
         n: int = 1,
         *,
-        model: Model | None = None,
+        model: Model | str | None = None,
         partial: bool = False,
         **sampling: Unpack[Sampling],
     ) -> list[str]:
@@ -117,7 +117,7 @@ class Context:
         prompt: str | Sequence[Message],
         n: int = 1,
         *,
-        model: Model | None = None,
+        model: Model | str | None = None,
         partial: bool = False,
         **sampling: Unpack[Sampling],
     ) -> list[Completion]:
@@ -133,6 +133,8 @@ class Context:
         """
         require_counts(most=MAX_SAMPLES, n=n)
         model = model or self.model
+        if not isinstance(model, Model):
+            model = await self.open(model)
         fields = request_fields(prompt, sampling)
         if model.temperature is not None:
             fields["temperature"] = model.temperature
@@ -148,6 +150,10 @@ class Context:
         if asked.prefill and not request.prefill:  # asked to go on, a model may start over
             return [without_prefill(each, asked.prefill) for each in completions]
         return completions
+
+    async def open(self, model: object) -> Model:
+        """Return the Model for whatever `solve` takes as one; for None, the search's own."""
+        return self.model if model is None else await self._run.ledger.model(model)
 
     async def gather(self, function: Callable[[T], Awaitable[R]], items: Iterable[T]) -> list[R]:
         """Run `function` on every item at once; return the results in the items' order."""

@@ -7,7 +7,7 @@ from bisect import bisect_right
 from collections.abc import Callable
 from contextlib import AsyncExitStack
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tot.base.errors import InputError, ModelError
 from tot.core.budget import Budget
@@ -16,6 +16,7 @@ from tot.core.usage import Usage
 from tot.events import CallFinished, Event, Noted
 from tot.models.base import Model
 from tot.models.client import Client
+from tot.models.shared import shared_model
 
 _UNLIMITED = 10**18
 _FAILURES_THAT_MEAN_DOWN = 3
@@ -82,10 +83,20 @@ class Ledger:
         self.has_sent = False
         self._exits = exits
         self._clients: dict[Model, Client] = {}
+        self._found: dict[object, Model] = {}
         self._markups: dict[Client, _Markup] = {}
         self._new_replies: list[tuple[Client, Usage]] = []
         self._answered = 0
         self._failures: list[ModelError] = []
+
+    async def model(self, given: Any) -> Model:
+        """Return the model for whatever `solve` takes as one, open until the search ends."""
+        if isinstance(given, Model):
+            return given
+        name = given if isinstance(given, str) else id(given)
+        if name not in self._found:
+            self._found[name] = await self._exits.enter_async_context(shared_model(given))
+        return self._found[name]
 
     async def client(self, model: Model) -> Client:
         """Open `model` until the search ends."""

@@ -11,6 +11,7 @@ from tot.base.callbacks import MaybeAwaitable
 from tot.base.checks import require_counts, require_functions, require_type
 from tot.base.errors import InputError
 from tot.core.budget import Budget
+from tot.core.calls import Message
 from tot.core.tree import Node, Thought
 
 if TYPE_CHECKING:
@@ -67,12 +68,14 @@ class Direct:
         read: Finds the answer in a reply, or None. By default, what follows the last `Answer:`.
         check: Verifies an answer by code, where that is possible without an answer key.
         max_tokens: Room for one reply, reasoning included.
+        history: The turns of a conversation before the question.
     """
 
     question: str
     read: Callable[[str], MaybeAwaitable[str | None]] | None = None
     check: Callable[[str], MaybeAwaitable[bool]] | None = None
     max_tokens: int = 1024
+    history: Sequence[Message] = ()
 
     def __post_init__(self) -> None:
         require_type(str, "text", question=self.question)
@@ -111,6 +114,7 @@ class Task(Generic[S]):
         direct: The same problem as one prompt, for the baselines.
         title: The problem in a line, for people.
         notes: What every result should say about how this task is searched.
+        tree: If this task is no tree search, the one to run when the caller names a strategy.
     """
 
     root: S
@@ -130,6 +134,7 @@ class Task(Generic[S]):
     direct: Direct | None = None
     title: str = ""
     notes: Sequence[str] = ()
+    tree: Task[Any] | None = None
 
     def __post_init__(self) -> None:
         require_counts(depth=self.depth)
@@ -146,6 +151,7 @@ class Task(Generic[S]):
         require_strategy(self.strategy)
         require_type(Budget | None, "a Budget, such as Budget(calls=10)", budget=self.budget)
         require_type(Direct | None, "a Direct(question=...)", direct=self.direct)
+        require_type(Task | None, "a Task", tree=self.tree)
         if isinstance(self.notes, str):
             self.notes = (self.notes,)
 

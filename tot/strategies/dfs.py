@@ -9,7 +9,7 @@ from tot.engine.search import Search
 from tot.strategies.settings import require_absolute_scores
 from tot.strategies.stack import Stack
 
-_DEFAULT_THRESHOLD = 0.05
+DEFAULT_THRESHOLD = 0.05
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,7 +74,7 @@ class DFS:
 
     def _threshold(self, search: Search[Any]) -> float:
         if self.threshold is None:
-            return 0.0 if search.scores_are_relative else _DEFAULT_THRESHOLD
+            return 0.0 if search.scores_are_relative else DEFAULT_THRESHOLD
         if self.threshold:
             require_absolute_scores(search, "a pruning threshold")
         return self.threshold

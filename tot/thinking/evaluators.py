@@ -21,6 +21,14 @@ _LABELS = {"sure": 1.0, "likely": 0.5, "impossible": 0.0}
 _MOST_VOTES = 10_000
 
 
+def checked_labels(labels: Mapping[str, float] | None) -> dict[str, float]:
+    """Return a copy of verdict words and their scores, or raise `InputError`."""
+    require_type(Mapping | None, "a dict of words and their scores", labels=labels)
+    for label, score in (labels or {}).items():
+        require_numbers(most=1, **{f"the score of the label {label!r}": score})
+    return dict(labels or {})
+
+
 class Value(Generic[S]):
     """Judge each state on its own; its score is the mean of `n` verdicts.
 
@@ -49,14 +57,11 @@ class Value(Generic[S]):
         require_counts(most=MAX_SAMPLES, n=n)
         require_counts(least=0, rechecks=rechecks)
         require_functions(optional=True, read=read)
-        require_type(Mapping | None, "a dict of words and their scores", labels=labels)
-        for label, score in (labels or {}).items():
-            require_numbers(most=1, **{f"the score of the label {label!r}": score})
         check_sampling(sampling, "Value")
         self.rechecks = rechecks
         self._template = Template(prompt)
         self._n = n
-        self._labels = dict(labels or _LABELS)
+        self._labels = checked_labels(labels) or _LABELS
         self._read = None if read is None else Callback(read, light=True)
         self._sampling = sampling
 

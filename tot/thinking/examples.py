@@ -1,6 +1,11 @@
 """Worked examples for small models, which follow a form better than an instruction."""
 
 from tot.core.calls import Message
+from tot.engine.task import Direct
+from tot.models.base import Model
+
+SMALL_TEMPERATURE = 0.6
+SMALL_REPLY_TOKENS = 512  # a longer reply from a small model is nearly always a loop
 
 _SYSTEM = 'Work the problem out step by step. End with a line "Answer:" and only the answer.'
 
@@ -24,6 +29,12 @@ _EXAMPLES = (
         "Answer: 8",
     ),
 )
+
+
+def suits(model: Model, direct: Direct) -> bool:
+    """Tell whether to show the examples: to a small model, for a plain question."""
+    is_plain = direct.read is None and direct.check is None and not direct.history
+    return is_plain and model.small and "history" in model.supports
 
 
 def after_examples(question: str) -> list[Message]:

@@ -1,19 +1,22 @@
 """Generators made from prompts."""
 
+import math
 from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
 from functools import partial
+from statistics import fmean
 from typing import Any, Generic, TypeAlias, Unpack
 
 from pydantic import BaseModel
 from typing_extensions import TypeVar
 
-from tot.base.callbacks import Callback
-from tot.base.checks import require_counts, require_functions
+from tot.base.callbacks import Callback, MaybeAwaitable
+from tot.base.checks import require_counts, require_functions, require_type
 from tot.base.errors import InputError
 from tot.core.calls import Completion, Message, Sampling
-from tot.core.tree import Thought
+from tot.core.tree import Thought, rank
 from tot.engine.context import Context
-from tot.engine.task import state_as_text
+from tot.engine.task import Generator, state_as_text
 from tot.models.requests import MAX_SAMPLES, check_sampling
 from tot.parsing import read_lines
 from tot.thinking.prompts import Prompt, Template, with_instruction
@@ -37,6 +40,14 @@ def _replace(state: Any, item: Any) -> Any:
 
 def _as_text(item: object) -> str:
     return item.model_dump_json() if isinstance(item, BaseModel) else state_as_text(item)
+
+
+def _as_thought(outcome: Any, item: object, reply: Completion | None) -> Thought[Any]:
+    """A thought that is a whole reply has that reply's likelihood as a free prior."""
+    thought = outcome if isinstance(outcome, Thought) else Thought(_as_text(item), outcome)
+    if reply is None or not reply.logprobs or thought.prior is not None:
+        return thought
+    return replace(thought, prior=math.exp(fmean(token.logprob for token in reply.logprobs)))
 
 
 class _Prompted(Generic[S]):
@@ -63,17 +74,20 @@ class _Prompted(Generic[S]):
         self._sampling = sampling
 
     async def __call__(self, state: S, ctx: Context) -> Sequence[Thought[S]]:
+        self._require_step(state)
+        return await self._ask(await self._template.render(state), state, ctx)
+
+    def _require_step(self, state: S) -> None:
         if self._step.function is _append and not isinstance(state, tuple | str):
             raise InputError(
                 f"a state of type {type(state).__name__} needs step=, a function from a state and "
                 "a thought to the next state. Without one, thoughts are appended to a tuple or str."
             )
-        return await self._ask(await self._template.render(state), state, ctx)
 
     async def _ask(
-        self, prompt: str | Sequence[Message], state: S, ctx: Context
+        self, prompt: str | Sequence[Message], state: S, ctx: Context, **settings: Unpack[Sampling]
     ) -> list[Thought[S]]:
-        sampling = self._sampling.copy()
+        sampling: Sampling = {**self._sampling, **settings}
         if self._schema is not None:
             prompt = with_instruction(self._schema.instruction, prompt)
             sampling["json_schema"] = self._schema.json_schema
@@ -84,8 +98,7 @@ class _Prompted(Generic[S]):
         thoughts, unread = [], {id(reply): reply for reply in replies}
         for (reply, item), outcome in zip(items, outcomes, strict=True):
             if outcome is not None:
-                is_thought = isinstance(outcome, Thought)
-                thoughts.append(outcome if is_thought else Thought(_as_text(item), outcome))
+                thoughts.append(_as_thought(outcome, item, None if self._several else reply))
                 unread.pop(id(reply), None)
         for reply in unread.values():
             ctx.unparsed(reply)
@@ -200,3 +213,118 @@ class Refine(_Prompted[S]):
         """Return the new versions, after the old one if that is kept."""
         versions = await super().__call__(state, ctx)
         return [Thought(_as_text(state), state), *versions] if self._keep else versions
+
+
+class Continue(_Prompted[S]):
+    """Have the model go on with its own solution by one step, `k` times over.
+
+    The steps so far are the reply's prefill, so the model reasons as it would unasked, and a server
+    reads what paths share only once. A state is the tuple of steps, or their text.
+
+    Args:
+        prompt: The problem as text or messages, or a function from a state to either.
+        k: How many next steps.
+        separator: What ends a step.
+        steps: Step number `steps` is all the rest of the solution. Set it to the task's depth.
+        step: Makes the next state from a state and a step. By default the step is appended.
+        sampling: `temperature`, `max_tokens` and the other settings of a `Request`. With
+            `logprobs=0`, a step's likelihood is its prior.
+    """
+
+    def __init__(
+        self,
+        prompt: Prompt[S] | Sequence[Message],
+        *,
+        k: int = 3,
+        separator: str = "\n\n",
+        steps: int | None = None,
+        step: Advance[S] | None = None,
+        **sampling: Unpack[Sampling],
+    ) -> None:
+        require_counts(most=MAX_SAMPLES, k=k, steps=1 if steps is None else steps)
+        if not (isinstance(separator, str) and separator):
+            raise InputError(f"separator must be some text, not {separator!r:.60}")
+        if not callable(prompt):
+            require_type(str | list | tuple, "text, messages or a function", prompt=prompt)
+        asked = prompt if callable(prompt) else lambda _: prompt
+        super().__init__(asked, k, step or self._append, None, sampling)
+        self._separator = separator
+        self._steps = steps
+
+    async def __call__(self, state: S, ctx: Context) -> Sequence[Thought[S]]:
+        """Return the next steps."""
+        so_far = self._separator.join(map(str, state)) if isinstance(state, tuple) else str(state)
+        start = self._sampling.get("prefill") or ""
+        settings: Sampling = {"prefill": start + (so_far and so_far + self._separator) or None}
+        if self._steps is None or ctx.depth + 1 < self._steps:
+            stop = self._sampling.get("stop") or ()
+            settings["stop"] = (self._separator, *([stop] if isinstance(stop, str) else stop))
+        return await self._ask(await self._template.render(state), state, ctx, **settings)
+
+    async def _append(self, state: Any, step: str) -> Any:
+        if isinstance(state, str):
+            return f"{state}{self._separator}{step}" if state else step
+        if not isinstance(state, tuple):
+            raise InputError(f"Continue needs step= for a state of type {type(state).__name__}")
+        return (*state, step)
+
+
+class Combine(_Prompted[S]):
+    """Make one thought from the best states of a level (Besta et al., arXiv:2308.09687).
+
+    It suits work that cannot be voted on, such as merging drafts. The best state still in the
+    search becomes the parent, and `Thought.sources` names all that went in.
+
+    Args:
+        prompt: What to make of them. The numbered states go in place of `{state}`, or after it.
+            A function gets the tuple of states.
+        first: The generator for a state that has none beside it, as the root has not.
+        of: The most states to combine.
+        k: How many combinations to sample.
+        show: Writes a state out for the prompt.
+        step: Makes the next state from the parent's and a reply. By default it is the reply.
+        schema: A pydantic model for a combination.
+        sampling: `temperature`, `max_tokens` and the other settings of a `Request`.
+    """
+
+    def __init__(
+        self,
+        prompt: Prompt[Any],
+        *,
+        first: Generator[S] | None = None,
+        of: int = 5,
+        k: int = 1,
+        show: Callable[[S], MaybeAwaitable[str]] = state_as_text,
+        step: Advance[S] = _replace,
+        schema: type[BaseModel] | None = None,
+        **sampling: Unpack[Sampling],
+    ) -> None:
+        require_counts(most=MAX_SAMPLES, k=k)
+        require_counts(least=2, of=of)
+        require_functions(optional=True, first=first, show=show)
+        super().__init__(prompt, k, step, schema, sampling)
+        self._takes_states = callable(prompt)
+        self._first = None if first is None else Callback(first)
+        self._of = of
+        self._show = Callback(show, light=True)
+
+    async def __call__(self, state: S, ctx: Context) -> Sequence[Thought[S]]:
+        """Return the combinations, unless a better state of this level makes them."""
+        node, *others = ctx.peers
+        if not others and self._first is not None:
+            return await self._first(state, ctx)
+        if not ctx.depth:
+            raise InputError("the root has nothing to combine: give Combine a generator as first=")
+        if any(
+            other.dropped is None and not other.final and rank(other) < rank(node)
+            for other in others
+        ):
+            return []
+        sources = [node, *others][: self._of]
+        given: Any = tuple(source.state for source in sources)
+        if not self._takes_states:
+            texts = enumerate(await self._show.map(given), 1)
+            given = "\n\n".join(f"Version {number}:\n{text}" for number, text in texts)
+        thoughts = await self._ask(await self._template.render(given), state, ctx)
+        ids = tuple(source.id for source in sources)
+        return [replace(thought, sources=ids) for thought in thoughts]

@@ -37,17 +37,21 @@ class Template(Generic[S]):
         return f"{self._prompt}\n\n{shown}" if shown else self._prompt
 
 
-def with_instruction(instruction: str, prompt: str | Sequence[Message]) -> str | Sequence[Message]:
-    """Put an instruction before a prompt, or before the last user turn of a conversation."""
+def with_instruction(
+    instruction: str, prompt: str | Sequence[Message], *, after: bool = False
+) -> str | Sequence[Message]:
+    """Put an instruction before or `after` a prompt, or a conversation's last user turn."""
+
+    def joined(text: str) -> str:
+        return f"{text}\n\n{instruction}" if after else f"{instruction}\n\n{text}"
+
     if isinstance(prompt, str):
-        return f"{instruction}\n\n{prompt}"
+        return joined(prompt)
     turns = list(map(dict, prompt))
     for turn in reversed(turns):
         if turn.get("role") == "user":
-            content = turn["content"]
-            is_text = isinstance(content, str)
-            part = {"type": "text", "text": instruction}
-            turn["content"] = f"{instruction}\n\n{content}" if is_text else [part, *content]
+            content, part = turn["content"], {"type": "text", "text": instruction}
+            turn["content"] = joined(content) if isinstance(content, str) else [*content, part]
             break
     return turns
 

@@ -1,17 +1,25 @@
-"""A plain question as a search over steps of reasoning."""
+"""A plain question: as a vote among whole solutions, or as a tree of reasoning steps."""
 
-import re
-from collections import Counter
 from collections.abc import Sequence
+from typing import Any
 
+from tot.base.checks import require_counts, require_numbers, require_type
 from tot.base.errors import InputError
-from tot.base.text import loosely
-from tot.core.tree import Node, Thought, rank
+from tot.core.calls import Message
+from tot.core.tree import Thought
 from tot.engine.task import Direct, Task, state_as_text
+from tot.models.base import Model
+from tot.models.requests import MAX_SAMPLES
 from tot.parsing import read_answer
 from tot.strategies import BFS
+from tot.thinking.arithmetic import correct_arithmetic
+from tot.thinking.attempts import STEPWISE, Attempts, in_conversation
+from tot.thinking.baselines import best_answer
+from tot.thinking.consistency import Ballot, early_stopping_vote
 from tot.thinking.evaluators import Value
-from tot.thinking.generators import Sample
+from tot.thinking.examples import SMALL_REPLY_TOKENS, SMALL_TEMPERATURE, after_examples, suits
+from tot.thinking.generators import Continue, Sample
+from tot.thinking.voting import Majority
 
 Steps = tuple[str, ...]
 
@@ -23,56 +31,116 @@ Once the answer is clear, end with a line that starts with "Answer:"."""
 _LAST_STEP = 'This is the last step: finish, and end with a line that starts with "Answer:".'
 
 _JUDGE = """\
-Check the reasoning below for mistakes, in a sentence or two. Then end with one word:
-sure, if it is right and settles the question; likely, if it is sound so far;
-impossible, if it has a mistake."""
-
-# "The answer is" in the middle of a step may be a passing thought; in its last sentence it is not.
-_GIVES_ANSWER = re.compile(r"\banswer\**(?: is)?:|\bthe answer is (?:(?!\. ).){1,200}\Z", re.I)
+Check the reasoning below for mistakes, in a sentence or two. Then end with one of these lines:
+"Verdict: sure" if it is right and settles the question, "Verdict: likely" if it is sound so far,
+"Verdict: impossible" if it has a mistake."""
 
 
-def question_task(question: str, *, depth: int = 4, k: int = 3) -> Task[Steps]:
-    """Pose any question: sample `k` next steps from each state, for at most `depth` steps."""
+def answer_task(
+    question: str, *, k: int = 8, until: float = 0.9, history: Sequence[Message] = ()
+) -> Task[Any]:
+    """Pose any question as `solve` does by default: a vote among whole solutions.
+
+    Where no two answers agree, as with an essay, the model picks the best.
+
+    Args:
+        question: The question.
+        k: The most solutions to sample.
+        until: Stop once the leading answer is this sure.
+        history: The turns of a conversation before the question.
+    """
+    require_counts(most=MAX_SAMPLES, k=k)
+    require_numbers(most=1, until=until)
+    tree = question_task(question, history=history)
+    assert tree.direct is not None
+    vote = early_stopping_vote(Attempts(tree.direct, STEPWISE, k), until, careful=True)
+    judge = best_answer(tree.direct, votes=3)
+    return _VoteOnQuestion(**vars(vote)).replace(
+        evaluator=judge, direct=tree.direct, title=tree.title, tree=tree
+    )
+
+
+class _VoteOnQuestion(Task[Ballot]):
+    def for_model(self, model: Model) -> Task[Ballot]:
+        # A small model is no judge. Its greedy sample comes first, and so wins a tie.
+        return self.replace(evaluator=None) if model.small else self
+
+
+def question_task(
+    question: str, *, depth: int = 4, k: int = 3, history: Sequence[Message] = ()
+) -> Task[Steps]:
+    """Pose any question as a tree: sample `k` next steps from each state, up to `depth` steps.
+
+    `history` holds the turns of a conversation before the question.
+    """
+    require_type(str, "text", question=question)
     question = question.strip()
     if not question:
         raise InputError("the question is empty")
+    direct = Direct(question=question, history=history)
 
     def work_so_far(steps: Steps) -> str:
         return f"Question: {question}\n\nSteps so far:\n{state_as_text(steps) or '(none)'}"
 
-    def ask_for_step(steps: Steps) -> str:
+    def ask_for_step(steps: Steps) -> str | list[Message]:
         cue = _LAST_STEP if len(steps) == depth - 1 else "Next step:"
-        return f"{_NEXT_STEP}\n\n{work_so_far(steps)}\n\n{cue}"
+        return in_conversation(direct, f"{_NEXT_STEP}\n\n{work_so_far(steps)}\n\n{cue}")
+
+    def ask_for_verdict(steps: Steps) -> str | list[Message]:
+        return in_conversation(direct, f"{_JUDGE}\n\n{work_so_far(steps)}")
 
     def is_final(steps: Steps) -> bool:
-        return len(steps) == depth or bool(steps and _GIVES_ANSWER.search(steps[-1]))
+        return len(steps) == depth or bool(steps and read_answer(steps[-1]))
 
-    return Task(
+    task = _TreeOfSteps(
         root=(),
         depth=depth,
         generator=Sample(ask_for_step, k=k, temperature=0.7, max_tokens=400),
-        evaluator=Value[Steps](lambda steps: f"{_JUDGE}\n\n{work_so_far(steps)}", max_tokens=300),
+        evaluator=Value[Steps](ask_for_verdict, max_tokens=300),
         is_final=is_final,
         key=True,
-        choose=_most_supported,
+        choose=Majority(by="score"),
         answer=_final_answer,
         strategy=BFS(b=2),
-        direct=Direct(question=question),
+        direct=direct,
         title=question,
     )
+    task.written = task.generator, task.evaluator
+    task.samples = k
+    return task
+
+
+class _TreeOfSteps(Task[Steps]):
+    samples: int
+    written: tuple[object, object]
+
+    def for_model(self, model: Model) -> Task[Steps]:
+        """A small model can neither write one step on request nor judge one.
+
+        So it goes on with its own solution line by line, code corrects its arithmetic, its
+        likeliest lines are kept, and the finished solutions vote.
+        """
+        is_replaced = (self.generator, self.evaluator) != self.written
+        if is_replaced or self.direct is None or not suits(model, self.direct):
+            return self
+        generator = Continue[Steps](
+            after_examples(self.direct.question),
+            k=self.samples,
+            separator="\n",
+            steps=self.depth,
+            step=_add_corrected,
+            logprobs=0,
+            temperature=SMALL_TEMPERATURE,
+            max_tokens=SMALL_REPLY_TOKENS,
+        )
+        choose = Majority[Steps](lambda steps: read_answer(steps[-1]))
+        return self.replace(generator=generator, evaluator=None, enough=None, choose=choose)
+
+
+def _add_corrected(steps: Steps, text: str) -> Thought[Steps]:
+    corrected = correct_arithmetic(text)
+    return Thought(corrected, (*steps, corrected))
 
 
 def _final_answer(path: Sequence[Thought[Steps]]) -> str:
     return read_answer(path[-1].text) or path[-1].text
-
-
-def _most_supported(nodes: Sequence[Node[Steps]]) -> Sequence[Thought[Steps]] | None:
-    """Take the best-scored answer; among equals, the one that most paths reached."""
-    answers = {node: loosely(_final_answer([node.thought])) for node in nodes if node.final}
-    support = Counter[str]()
-    for node, answer in answers.items():
-        support[answer] += 1 + len(node.merged)
-    best = min(
-        answers, key=lambda node: (-node.merit, -support[answers[node]], rank(node)), default=None
-    )
-    return best.path if best else None

@@ -1,0 +1,7 @@
+"""Our own prompts on a real model.
+
+Each module named in `BENCHMARKS` has `async def measure(data, model, count) -> Outcomes`, where
+`count` is None for its usual number of problems. Its first method is the baseline.
+"""
+
+BENCHMARKS = ("gsm8k", "code", "agent", "tabmwp", "game24")

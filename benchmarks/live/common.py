@@ -1,0 +1,81 @@
+"""What the live benchmarks share: running a method over problems, and its figures."""
+
+import sys
+from collections.abc import Awaitable, Callable, Sequence
+from statistics import fmean
+from typing import NamedTuple, TypeAlias, TypeVar
+
+from benchmarks.replay import Figures
+from tot import Model, Problem, Result, Usage
+from tot.base.concurrency import gather
+from tot.bench.stats import accuracy, difference
+from tot.problems.domain import Domain
+
+T = TypeVar("T")
+
+# A server on a small machine gains nothing from more, and its memory is shared by all requests.
+_PROBLEMS_AT_ONCE = 4
+
+
+class Outcome(NamedTuple):
+    """How one method did on one problem. `usage` is as if nothing had been cached."""
+
+    right: bool
+    usage: Usage
+
+
+Outcomes: TypeAlias = dict[str, list[Outcome]]
+"""Each method's outcomes, on the same problems in the same order."""
+
+
+async def run_method(
+    name: str, attempt: Callable[[T], Awaitable[Outcome]], problems: Sequence[T]
+) -> list[Outcome]:
+    """Run `attempt` on every problem, and report progress."""
+    done: list[bool] = []
+
+    async def one(problem: T) -> Outcome:
+        outcome = await attempt(problem)
+        done.append(outcome.right)
+        print(f"{name}: {sum(done)} right of {len(done)}/{len(problems)}", file=sys.stderr)
+        return outcome
+
+    return await gather(one, problems, limit=_PROBLEMS_AT_ONCE)
+
+
+async def graded(domain: Domain, problem: Problem, result: Result, model: Model) -> Outcome:
+    """Grade a search's one answer. A failed call would make the figure wrong, so it is an error."""
+    if errors := [call.error for call in result.calls if call.error]:
+        raise RuntimeError(f"a call failed on problem {problem.id}; run again. {errors[0]}")
+    answer = result.answer
+    right = answer is not None and (await domain.grade(problem, answer, model)).correct
+    return Outcome(right, result.usage)
+
+
+def output_tokens(outcomes: Sequence[Outcome]) -> float:
+    """Return the mean output tokens for a problem."""
+    return fmean(outcome.usage.completion_tokens for outcome in outcomes)
+
+
+def figures(outcomes: Outcomes) -> Figures:
+    """Give each method's accuracy, its paired difference from the first, and its mean tokens."""
+    baseline = [float(outcome.right) for outcome in next(iter(outcomes.values()))]
+    table: Figures = {}
+    for method, own in outcomes.items():
+        rights = [float(outcome.right) for outcome in own]
+        share = accuracy(rights, len(own))
+        row = {"problems": len(own), "right_%": 100 * share.value}
+        row |= {"low": 100 * share.low, "high": 100 * share.high}
+        if table and len(own) > 1:
+            gain = difference(rights, baseline, (len(own), len(own)))
+            row |= {
+                "gain": 100 * gain.value,
+                "gain_low": 100 * gain.low,
+                "gain_high": 100 * gain.high,
+            }
+        table[method] = row | {
+            "samples": fmean(outcome.usage.completions for outcome in own),
+            "prompt_tokens": fmean(outcome.usage.prompt_tokens for outcome in own),
+            "output_tokens": output_tokens(own),
+        }
+    return table
