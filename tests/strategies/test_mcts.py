@@ -1,5 +1,6 @@
 from tests.strategies.maps import Map
-from tot import MCTS
+from tot import MCTS, FunctionModel, Task, Thought, solve
+from tot.strategies.arms import Arm
 
 ONCE = {"max_draws": 1}
 
@@ -67,3 +68,21 @@ async def test_it_collects_as_many_answers_as_the_task_wants():
 
 async def test_with_no_evaluator_the_first_answer_is_as_good_as_any():
     assert await answers(0, 0, evaluator=None).walk(MCTS()) == ("S", "T")
+
+
+async def test_the_work_of_a_deep_search_grows_in_line_with_its_depth(monkeypatch):
+    descents = []
+    pop = Arm.pop_best_child
+    monkeypatch.setattr(Arm, "pop_best_child", lambda arm: descents.append(1) or pop(arm))
+
+    async def generator(state, ctx):
+        return [Thought("on", state + 1)]
+
+    async def work(depth):
+        descents.clear()
+        task = Task(root=0, depth=depth, generator=generator, is_final=lambda state: False)
+        result = await solve(task, strategy="mcts", model=FunctionModel(str))
+        assert len(result.nodes) == depth + 1
+        return len(descents)
+
+    assert await work(500) < 15 * await work(50)

@@ -1,6 +1,6 @@
 import pytest
 
-from tot import InputError, question_task
+from tot import FunctionModel, InputError, answer_task, question_task, solve
 
 
 @pytest.mark.parametrize(
@@ -20,3 +20,63 @@ def test_a_step_that_gives_the_answer_ends_its_path(step, final):
 def test_an_empty_question_is_refused():
     with pytest.raises(InputError, match="empty"):
         question_task(" ")
+
+
+def small(function):
+    model = FunctionModel(function)
+    model.small = True
+    return model
+
+
+async def test_a_plain_question_is_put_to_a_vote_that_stops_early():
+    result = await solve("6 * 7?", model=FunctionModel(lambda request: "Answer: 42"))
+    assert (result.answer, result.stop_reason, result.share) == ("42", "solved", 1.0)
+    assert (result.usage.calls, result.usage.completions) == (1, 3)
+
+
+@pytest.mark.parametrize("options", [{"strategy": "bfs", "b": 5}, {"b": 2}, {"strategy": "dfs"}])
+async def test_naming_a_strategy_makes_it_a_tree_of_steps(options):
+    def reply(request):
+        if "Verdict" in request.prompt:
+            return "Verdict: sure"
+        return "Six sevens.\nAnswer:" if "(none)" in request.prompt else "Answer: 42"
+
+    result = await solve("6 * 7?", model=FunctionModel(reply), **options)
+    assert (result.answer, len(result.path)) == ("42", 2)
+
+
+@pytest.mark.parametrize("lead", ["", "Answer: "])
+async def test_answers_that_are_texts_are_judged_after_one_wave(lead):
+    def reply(request):
+        if "Choice 1" in request.prompt:
+            return "Best choice: " + request.prompt.split(":\nsea")[0][-1]
+        return lead + ["sky ", "sea ", "sun "][request.index] * 40
+
+    result = await solve("Write a poem.", model=FunctionModel(reply))
+    assert (result.answer[:7], result.usage.calls) == ("sea sea", 2)
+
+
+async def test_a_small_model_gets_examples_and_its_greedy_sample_wins_a_tie():
+    result = await solve("Which?", model=small(lambda request: f"Answer: {request.index}"))
+    first, second, *_ = (call.request for call in result.calls)
+    assert (first.temperature, first.n, second.temperature, len(first.messages)) == (0, 1, 0.6, 6)
+    assert (result.answer, result.notes) == ("0", ["No two of the 8 answers agree."])
+
+
+async def test_a_small_models_slips_in_arithmetic_lose_the_vote():
+    replies = ["6 * 7 = 43\nAnswer: 43"] * 6 + ["6 * 7 = 42\nAnswer: 42"] * 2
+    assert (await solve("6 * 7?", model=small(lambda r: replies[r.index]))).answer == "42"
+
+
+async def test_a_small_models_tree_goes_on_from_corrected_lines():
+    def reply(request):
+        return f"Answer: {request.prefill.split()[-1]}" if request.prefill else "6 * 7 = 43\nmore"
+
+    result = await solve("6 * 7?", strategy="beam", model=small(reply))
+    assert [step.text for step in result.path] == ["6 * 7 = 42", "Answer: 42"]
+
+
+async def test_a_history_reaches_the_model():
+    history = [{"role": "user", "content": "x is 3"}, {"role": "assistant", "content": "Noted."}]
+    result = await solve(answer_task("x?", history=history), model=small(lambda r: "Answer: 3"))
+    assert result.calls[0].request.messages[:2] == history

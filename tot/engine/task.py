@@ -146,6 +146,11 @@ class Task(Generic[S]):
         for name in ("generator", "evaluator", "choose"):
             if isinstance(kind := getattr(self, name), type) and kind.__module__.startswith("tot."):
                 raise InputError(f"{name} must be an object, not the class {kind.__name__}")
+        if self.key is True and not isinstance(self.root, Hashable):
+            kind = type(self.root)
+            raise InputError(
+                f"key=True needs hashable states, not a {kind.__name__}; give a function"
+            )
         if self.key is not True:
             require_functions(optional=True, key=self.key)
         require_strategy(self.strategy)

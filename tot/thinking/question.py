@@ -90,7 +90,7 @@ def question_task(
         return in_conversation(direct, f"{_JUDGE}\n\n{work_so_far(steps)}")
 
     def is_final(steps: Steps) -> bool:
-        return len(steps) == depth or bool(steps and read_answer(steps[-1]))
+        return len(steps) == depth or bool(steps and _gives_answer(steps[-1]))
 
     task = _TreeOfSteps(
         root=(),
@@ -135,6 +135,12 @@ class _TreeOfSteps(Task[Steps]):
         )
         choose = Majority[Steps](lambda steps: read_answer(steps[-1]))
         return self.replace(generator=generator, evaluator=None, enough=None, choose=choose)
+
+
+def _gives_answer(step: str) -> bool:
+    """In the middle of a step, "the answer is" may be a passing thought; at its end it is not."""
+    earlier, stop, last = step.rpartition(". ")
+    return read_answer(earlier.replace("answer is ", "") + stop + last) is not None
 
 
 def _add_corrected(steps: Steps, text: str) -> Thought[Steps]:
