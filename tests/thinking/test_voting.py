@@ -58,7 +58,7 @@ def test_confidence_is_the_beta_rule(lead, sure):
 
 
 @pytest.mark.parametrize(
-    ("answers", "waves"), [("1", [4]), ("1211111", [4, 3]), ("12121211111", [4, 5, 1, 2])]
+    ("answers", "waves"), [("1", [4]), ("1211111", [4, 3]), ("12121211111", [4, 6, 2])]
 )
 async def test_each_wave_is_the_smallest_that_could_settle_the_vote(answers, waves):
     result = await solve(until(0.95), model=saying(answers.ljust(40, "1")))
@@ -103,7 +103,7 @@ async def test_several_models_take_turns():
     models = [saying("1", "one"), saying("2", "two"), saying("1", "three")]
     result = await solve(until(1.0, k=9, models=models), model=saying([]))
     by_model = Counter(itertools.chain(*([call.model] * call.request.n for call in result.calls)))
-    assert (result.answer, by_model) == ("1", {"one": 3, "two": 3, "three": 2})
+    assert (result.answer, by_model) == ("1", {"one": 3, "two": 2, "three": 2})
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from itertools import count
 from typing import Any
 
 from tot.base.checks import require_counts, require_numbers
@@ -48,13 +47,13 @@ class MCTS:
         require_absolute_scores(search, "mcts")
         path = [Arm(search.root, 1.0, self.exploration)]
         answers = _Answers(search, self.patience)
-        for iteration in count(1):
-            if answers.are_enough or not self._is_open(search, path[-1]):
-                break
+        since_root = 0
+        while self._is_open(search, path[-1]) and not answers.are_enough:
             self._select(search, path)
             children = await search.expand([path[-1].node], evaluate=True)
             path[-1].add_children(children)
-            self._back_up(search, path, to_root=iteration % len(path) == 0)
+            self._back_up(search, path, to_root=since_root >= len(path))
+            since_root = since_root + 1 if len(path) > 1 else 0
             answers.add([child for child in children if child.final])
         for answer in sorted(answers.nodes, key=rank):
             search.accept(answer)
