@@ -146,7 +146,7 @@ def test_a_dry_run_shows_bad_rows_and_no_key(tot, monkeypatch):
     outcome = tot("solve ask --file - --dry-run --json")
     assert outcome.status == 2
     assert outcome.objects == [
-        {"inputs": ["Why?"], "ids": ["1"], "errors": ["stdin, line 3: no question was given"]}
+        {"inputs": ["Why?"], "ids": ["1"], "errors": ["stdin, line 3: no problem was given"]}
     ]
 
 

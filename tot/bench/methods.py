@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
@@ -12,57 +11,20 @@ from typing import Any, get_type_hints
 from pydantic import TypeAdapter, ValidationError
 
 from tot.base.errors import InputError
-from tot.base.text import snake_case
 from tot.core.budget import DEFAULT_BUDGET, Budget
 from tot.engine.search import Strategy
 from tot.engine.task import Task
 from tot.models.base import Model
 from tot.problems.domain import Domain, Problem
-from tot.strategies import STRATEGIES, choose_strategy
+from tot.problems.methods import Method, parse_setting
+from tot.strategies import choose_strategy
 from tot.thinking.baselines import BASELINES, baseline
+
+__all__ = ["Arm", "Method", "make_arms", "parse_setting"]
 
 _SAMPLING_BASELINES = ("self_consistency", "best_of_k", "refine")
 _SAMPLES = 5
 _VOTES = 5
-
-
-class Method:
-    """A way to attack a problem. A setting given as a list makes one method for each value.
-
-    Args:
-        name: A baseline, a strategy's name, `"default"` for the task's own strategy, or a
-            strategy object.
-        label: Its name in the results. By default, the name and the settings.
-        settings: The strategy's (`b`), the baseline's (`k`), the domain's fields, or the limits
-            of one trial (`calls`, `tokens`, `dollars`, `seconds`, `nodes`).
-    """
-
-    def __init__(self, name: Strategy | str, /, *, label: str = "", **settings: Any) -> None:
-        self.name = snake_case(name) if isinstance(name, str) else name
-        self.label = label
-        self.settings = settings
-        known = (*BASELINES, "default", *STRATEGIES)
-        if isinstance(self.name, str) and self.name not in known:
-            raise InputError(f"unknown method {name!r}; use one of {', '.join(known)}")
-
-    @classmethod
-    def parse(cls, text: str) -> Method:
-        """Read a name and its settings, such as `bfs b=1,5 widen=false`."""
-        try:
-            name, *words = shlex.split(text) or [""]
-        except ValueError as error:
-            raise InputError(f"cannot read the method {text!r}: {error}") from None
-        name, _, first = name.partition(":")
-        settings: dict[str, Any] = dict(map(parse_setting, filter(None, [first, *words])))
-        return cls(name, label=",".join(settings.pop("label", [])), **settings)
-
-
-def parse_setting(text: str) -> tuple[str, list[str]]:
-    """Read `name=value,value`."""
-    name, _, values = text.partition("=")
-    if not name.strip() or not values.strip(", "):
-        raise InputError(f"a setting looks like b=5 or b=1,5, not {text!r}")
-    return name.strip().replace("-", "_"), [v.strip() for v in values.split(",") if v.strip()]
 
 
 @dataclass(frozen=True, kw_only=True)

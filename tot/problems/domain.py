@@ -11,14 +11,14 @@ from typing import Any, ClassVar
 from pydantic import BaseModel, ConfigDict
 
 from tot.base.errors import InputError
-from tot.base.text import loosely
+from tot.base.threads import in_thread
 from tot.engine.task import Task
 from tot.models.base import Model
+from tot.problems import columns
+from tot.problems.keys import matches_key
 from tot.reading import Record, read_records
 from tot.reading.limits import MAX_PROBLEM, require_at_most
 from tot.result import Result
-
-_ID_COLUMNS = ("id", "pid", "rank")
 
 
 @dataclass(frozen=True)
@@ -60,6 +60,9 @@ class Domain(BaseModel):
     Attributes:
         problem_columns: What a file may call the column or field that holds the problem.
         answer_columns: The same for the answer key.
+        context_columns: The same for text that goes before the problem.
+        choice_columns: The same for a list of choices. A subclass with its own `parse` or
+            `parse_record` gets neither context nor choices, unless it names such columns.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True)
@@ -68,7 +71,19 @@ class Domain(BaseModel):
         *("problem", "question", "puzzle", "input", "prompt", "text"),
         *("problems", "questions", "puzzles", "inputs"),
     )
-    answer_columns: ClassVar[Sequence[str]] = ("expected", "expected_answer", "answer", "answers")
+    answer_columns: ClassVar[Sequence[str]] = (
+        *("expected", "expected_answer", "answer", "answers", "answer_key", "answerkey"),
+        *("final_answer", "correct_answer", "gold_answer", "ground_truth"),
+    )
+    context_columns: ClassVar[Sequence[str]] = ("context", "passage", "paragraph", "story", "body")
+    choice_columns: ClassVar[Sequence[str]] = ("choices", "options")
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if cls.parse is not Domain.parse or cls.parse_record is not Domain.parse_record:
+            for name in ("context_columns", "choice_columns"):
+                if getattr(cls, name) is getattr(Domain, name):
+                    setattr(cls, name, ())
 
     def task(self, input: Any) -> Task[Any]:
         """Pose one problem from its `Problem.input`."""
@@ -85,14 +100,10 @@ class Domain(BaseModel):
 
         `read` adds the id and the answer key, where this leaves them out.
         """
+        if isinstance(value, list) and "choices" in self.choice_columns:
+            value = columns.name_cells(value) or value
         if isinstance(value, dict):
-            found = _field(value, self.problem_columns)
-            if found is None and value.keys().isdisjoint(self.problem_columns):
-                raise InputError(
-                    f"no column or field is called {self.problem_columns[0]!r}; "
-                    f"there are only {', '.join(map(repr, value)):.200}"
-                )
-            return self.parse_record(found)
+            return self._parse_row(value)
         if isinstance(value, list):
             raise InputError(
                 f"expected one problem, not {len(value)} values; put quotes around it, or "
@@ -102,10 +113,22 @@ class Domain(BaseModel):
         require_at_most(MAX_PROBLEM, len(text), "characters", "the problem")
         return self.parse(text)
 
+    def _parse_row(self, row: dict[str, Any]) -> Problem:
+        found = columns.problem_in(row, self.problem_columns)
+        if columns.is_blank(found) or isinstance(found, list | dict):
+            return self.parse_record(found)
+        text = columns.with_context(str(found), row, self.context_columns)
+        if not (choices := columns.choices_in(row, self.choice_columns)):
+            return self.parse_record(found if text == str(found) else text)
+        problem = self.parse_record(columns.with_choices(text, choices))
+        key = columns.key_in(row, self.answer_columns)
+        return (
+            problem if key is None else replace(problem, expected=columns.letter_of(key, choices))
+        )
+
     def read(self, path: Path) -> Iterable[Problem | InputError]:
         """Read a file of problems. A bad one is an error in its place, which names its line."""
-        columns = (*self.problem_columns, *self.answer_columns, *_ID_COLUMNS)
-        return self._problems(read_records(path, columns=columns), path)
+        return self._problems(read_entries(self, path), path)
 
     def _problems(
         self, records: Iterable[Record | InputError], path: Path
@@ -116,16 +139,14 @@ class Domain(BaseModel):
                 yield record
                 continue
             try:
-                problem = self.parse_record(record.value)
+                problem = read_entry(self, record.value)
             except InputError as error:
                 yield InputError(f"{path}, line {record.line}: {error}")
                 continue
             fields = record.value if isinstance(record.value, dict) else {}
-            given = _field(fields, _ID_COLUMNS)
+            given = columns.first_value(fields, columns.ID_COLUMNS)
             name = problem.id or record.key or str(place if given is None else given)
             seen[name] += 1
-            if problem.expected is None:
-                problem = replace(problem, expected=_field(fields, self.answer_columns))
             yield replace(problem, id=name if seen[name] == 1 else f"{name}#{seen[name]}")
 
     def examples(self) -> Iterable[Problem]:
@@ -133,15 +154,29 @@ class Domain(BaseModel):
         return ()
 
     async def grade(self, problem: Problem, answer: str, model: Model) -> Grade:
-        """Grade an answer; by default against the key, ignoring case. `model` is for judges."""
+        """Grade an answer; by default against the key, by `same_answer`. `model` is for judges."""
         if problem.expected is None:
             raise InputError(f"problem {problem.id or problem.input!r} has no answer to grade by")
-        return Grade(loosely(answer) == loosely(problem.expected))
+        return Grade(await in_thread(matches_key, answer, problem.expected, problem.input))
 
     def failed_step(self, problem: Problem, result: Result) -> int | None:
         """Tell at which step, from 1, a failed search lost its last chance; None if unknown."""
         return None
 
 
-def _field(fields: Mapping[str, Any], names: Iterable[str]) -> Any:
-    return next((fields[name] for name in names if fields.get(name) not in (None, "")), None)
+def read_entries(domain: Domain, path: Path) -> Iterator[Record | InputError]:
+    """Read a file's entries, with the columns that a domain knows under its names for them."""
+    known = (
+        *(columns.SOLUTION_COLUMN, *columns.ID_COLUMNS),
+        *(*domain.context_columns, *domain.choice_columns),
+        *(*domain.problem_columns, *domain.answer_columns),
+    )
+    return read_records(path, columns=known)
+
+
+def read_entry(domain: Domain, value: Any) -> Problem:
+    """Understand one entry of a file, with its answer key."""
+    problem = domain.parse_record(value)
+    if problem.expected is None and isinstance(value, dict):
+        return replace(problem, expected=columns.key_in(value, domain.answer_columns))
+    return problem

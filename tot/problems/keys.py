@@ -1,0 +1,33 @@
+"""Comparing an answer with an answer key."""
+
+import re
+
+from tot.base.text import loosely
+from tot.parsing import read_answer, same_answer
+
+_LETTER = re.compile(r"\W*[A-Za-z]\W*")
+
+
+def final_key(key: object) -> object:
+    """Return the answer that a worked solution marks, as GSM8K's and MATH's do; else the key."""
+    if isinstance(key, list) and len(key) == 1:
+        key = key[0]
+    return read_answer(key) or key if isinstance(key, str) else key
+
+
+def matches_key(answer: str, key: object, question: object = None) -> bool:
+    """Tell whether an answer is right. This may be slow, so call it in a thread.
+
+    Where the key is the letter of a choice in `question`, that choice's text is right too.
+    """
+    if loosely(answer) == loosely(key):
+        return True
+    answer, key = read_answer(answer) or answer, final_key(key)
+    forms = [str(key)]
+    if isinstance(key, bool):
+        forms.append("yes" if key else "no")
+    elif (
+        isinstance(question, str) and _LETTER.fullmatch(forms[0]) and not _LETTER.fullmatch(answer)
+    ):
+        forms += re.findall(rf"^\({re.escape(forms[0])}\) (.+)$", question, re.MULTILINE)[-1:]
+    return any(same_answer(answer, form) for form in forms)
