@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from tot import InputError
 from tot.reading import read_json, read_text
-from tot.reading.documents import members, parse_json
-from tot.reading.limits import MAX_BYTES, MAX_LINES, MAX_NESTING
+from tot.reading.documents import members
+from tot.reading.limits import MAX_BYTES, MAX_LINES
 
 UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
 
@@ -24,10 +24,25 @@ def test_unicode_is_never_guessed_at(path, encoding, text):
     assert read_text(path) == text
 
 
-@pytest.mark.parametrize("text", ["Café au lait costs £3?", "It isn’t “hard”.", "A naïve résumé"])
+@pytest.mark.parametrize(
+    "text",
+    ["Café au lait costs £3?", "It isn’t “hard”.", "A naïve résumé", "£5,€6\n", "½ × ¾ ÷ ¼ = ?\n"],
+)
 def test_windows_text(path, text):
     path.write_bytes(text.encode("cp1252"))
     assert read_text(path) == text
+
+
+def test_chinese_windows_text(path):
+    path.write_bytes("他走了。她来了。".encode("gbk"))
+    assert read_text(path) == "他走了。她来了。"
+
+
+def test_an_accent_far_into_a_file(path):
+    text = "plain\n" * 100_000 + "café\n"
+    for encoding in ("utf-8", "cp1252"):
+        path.write_bytes(text.encode(encoding))
+        assert read_text(path) == text
 
 
 def test_line_ends(path):
@@ -35,7 +50,7 @@ def test_line_ends(path):
     assert read_text(path) == "a\nb\nc\n"
 
 
-@pytest.mark.parametrize("data", [b"\x89PNG\r\n\x1a\n\0\0\0\r", "他走了。她来了。".encode("gbk")])
+@pytest.mark.parametrize("data", [b"\x89PNG\r\n\x1a\n\0\0\0\r", b"a\0b" + bytes(range(256))])
 def test_what_is_not_known_text_is_refused(path, data):
     path.write_bytes(data)
     with pytest.raises(InputError, match="save it as UTF-8"):
@@ -63,22 +78,18 @@ def test_limits_on_size(path):
     ("text", "cause"),
     [
         ('{\n"a": 1,\n"b": x}', "line 3: not valid JSON at column 6"),
-        ("[" * (MAX_NESTING + 1) + "]" * (MAX_NESTING + 1), "nested more than 100"),
-        ("[" * 100_000, "nested more than 100"),
+        ("[" * 100_000, "nested more than Python can read"),
         ("9" * 10_000, "too many digits"),
         ("[" + "0," * 5_000_000 + "0]", "more than 5,000,000 values"),
         ("[" + "0," * MAX_LINES + "0]", "more than 1,000,000 entries"),
+        ('{"data": [' + "0," * MAX_LINES + "0]}", "more than 1,000,000 entries"),
     ],
-    ids=["syntax", "deep", "very deep", "number", "values", "entries"],
+    ids=["syntax", "deep", "number", "values", "entries", "entries of a field"],
 )
 def test_bad_json(path, text, cause):
     path.write_text(text)
     with pytest.raises(InputError, match=cause):
         read_json(path)
-
-
-def test_json_at_the_limit_of_nesting():
-    assert parse_json("[" * MAX_NESTING + "]" * MAX_NESTING, "x")
 
 
 VALUES = st.recursive(

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from tot.base.errors import InputError
 from tot.reading.files import FilePath, read_text, unfenced
-from tot.reading.limits import MAX_LINES, MAX_NESTING, MAX_VALUES, require_at_most
+from tot.reading.limits import MAX_LINES, MAX_VALUES, require_at_most
 
 _TOKEN = re.compile(r"[^\s,:]")
 
@@ -30,7 +30,6 @@ def parse_json(text: str, source: object, first_line: int = 1) -> Any:
     """Do the work of `read_json` on a text that starts on `first_line` of `source`."""
     require_at_most(MAX_VALUES, sum(map(text.count, ",[{")), "values", source)
     where = f"{source}" if "\n" in text.strip() else f"{source}, line {first_line}"
-    too_deep = InputError(f"{where}: the JSON is nested more than {MAX_NESTING} deep")
     try:
         value = json.loads(text)
     except json.JSONDecodeError as error:
@@ -41,19 +40,12 @@ def parse_json(text: str, source: object, first_line: int = 1) -> Any:
     except ValueError:
         raise InputError(f"{where}: a number has too many digits") from None
     except RecursionError:
-        raise too_deep from None
-    level = [value]
-    for _ in range(MAX_NESTING + 1):
-        containers = [each for each in level if isinstance(each, list | dict)]
-        if not containers:
-            return value
-        require_at_most(MAX_LINES, max(map(len, containers)), "entries", source)
-        level = [
-            member
-            for each in containers
-            for member in (each.values() if isinstance(each, dict) else each)
-        ]
-    raise too_deep
+        raise InputError(f"{where}: the JSON is nested more than Python can read") from None
+    # A file's entries stand at its top, or in one of its fields.
+    for each in (value, *(value.values() if isinstance(value, dict) else ())):
+        if isinstance(each, list | dict):
+            require_at_most(MAX_LINES, len(each), "entries", source)
+    return value
 
 
 def members(text: str, offset: int = 0) -> Iterator[Member]:

@@ -1,6 +1,5 @@
 """From a path to bytes, and from bytes to text."""
 
-import json
 import re
 from os import PathLike
 from pathlib import Path
@@ -11,6 +10,10 @@ from tot.reading.limits import MAX_BYTES, MAX_LINES, require_at_most
 
 FilePath: TypeAlias = str | PathLike[str]
 
+_ENCODINGS = (
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
+    *("cp1252", "gb18030"),  # with more to choose from, short Western texts are misread
+)
 _FENCE = re.compile(r"\s*+```[\w-]*+ *+(?=\n)")
 
 
@@ -26,21 +29,22 @@ def read_bytes(path: FilePath) -> bytes:
 
 
 def read_text(path: FilePath) -> str:
-    """Return a file's text, from Unicode or Windows-1252, with no BOM and `\\n` for line ends."""
+    """Return a file's text, with no BOM and with `\\n` for line ends."""
     return decode(read_bytes(path), path)
 
 
 def decode(data: bytes, source: object) -> str:
     """Do the work of `read_text`; `source` names the bytes in errors."""
-    try:
-        text = data.decode(json.detect_encoding(data))  # UTF-8, -16 or -32, with a BOM or without
-    except UnicodeDecodeError:
-        from charset_normalizer import from_bytes
+    import chardet
 
-        # Given a free choice, it takes short texts for other alphabets, even valid UTF-8.
-        text = str(from_bytes(data, cp_isolation=["cp1252"]).best() or "\0")
+    found = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=MAX_BYTES)
+    not_text = InputError(f"{source} is not text in an encoding that we read; save it as UTF-8")
+    try:
+        text = data.decode(found["encoding"] or "utf-8")
+    except UnicodeDecodeError:
+        raise not_text from None
     if "\0" in text:
-        raise InputError(f"{source} is not text in Unicode or Windows-1252; save it as UTF-8")
+        raise not_text
     text = text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\x1a")
     require_at_most(MAX_LINES, text.count("\n"), "lines", source)
     return text.replace("\ufeff", "")  # files that were joined have one in the middle too

@@ -11,7 +11,6 @@ MAX_LINES = 1_000_000
 MAX_VALUES = 5_000_000
 """The cells of a table, or the values in a JSON file."""
 
-MAX_NESTING = 100
 MAX_PROBLEM = 131_072
 """The characters of one problem. The csv module has the same limit on a cell."""
 
