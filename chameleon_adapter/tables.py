@@ -6,12 +6,17 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from os import PathLike
 
 from chameleon_adapter.numerals import Mark, Numeral, marks_shown
 from tot import InputError
 from tot.reading import read_rows, split_rows
 
+MAX_CELLS = 5_000_000
+"""Of a table, counting the empty cells that fill out its short rows."""
+
+_NO_LEADING_ZERO = re.compile(r"([-−+(]?(?:[$€£¥₹] ?)?[-−]?)([.,][0-9]+ ?[%$€£¥₹]?\)?)")
 _FULL_WIDTH_NUMBER = re.compile(r"[\d.,%．，％＄￥－-]+")
 
 
@@ -38,36 +43,42 @@ class Table:
     @classmethod
     def read(cls, path: str | PathLike[str], *, decimal: Mark | None = None) -> Table:
         """Read pipe text, Markdown, CSV, TSV or xlsx from a file; see `from_rows`."""
-        rows = read_rows(path)
+        doubts: list[str] = []
+        rows = read_rows(path, on_doubt=doubts.append)
         try:
-            return cls.from_rows(rows, decimal=decimal)
+            table = cls.from_rows(rows, decimal=decimal)
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
+        return replace(table, doubts=(*doubts, *table.doubts))
 
     @classmethod
     def parse(cls, text: str, *, decimal: Mark | None = None) -> Table:
         """Read pipe text, Markdown, CSV or TSV from a string; see `from_rows`."""
-        return cls.from_rows(split_rows(text), decimal=decimal)
+        doubts: list[str] = []
+        table = cls.from_rows(split_rows(text, on_doubt=doubts.append), decimal=decimal)
+        return replace(table, doubts=(*doubts, *table.doubts))
 
     @classmethod
     def from_rows(cls, rows: Iterable[Iterable[object]], *, decimal: Mark | None = None) -> Table:
         """Drop empty rows and columns, set a title apart, and write all numbers one way.
 
         `1.200,50` and `1,200.50` both become `1200.50`. What `1,200` means is settled by
-        `decimal`, else by its column, else by the other columns.
+        `decimal`, else by its column, else by the other columns. Short rows are padded, up to
+        5,000,000 cells in all.
         """
-        cells = [[_tidy(cell) for cell in row] for row in rows]
-        cells = _without_blanks(cells)
+        given = _tidy_rows(rows)
+        cells = _without_blank_columns(given)
         above = _title_rows(cells)
         title = " ".join(row[0] for row in cells[:above])
-        columns = list(zip(*_without_blanks(cells[above:]), strict=True))
+        doubts = _cells_past_the_header(given[above:])
+        columns = [column for column in zip(*padded(cells[above:]), strict=True) if any(column)]
         numerals = [_numerals(column) for column in columns]
         elsewhere = marks_shown(each for found in numerals for each in found.values())
-        doubts: list[str] = []
         for place, (column, found) in enumerate(zip(columns, numerals, strict=True)):
             marks = {decimal} if decimal else marks_shown(found.values()) or elsewhere
             mark = _settle(marks, column, found, doubts)
-            columns[place] = tuple(found[c].plain(mark) if c in found else c for c in column)
+            plain = {cell: numeral.plain(mark) for cell, numeral in found.items()}
+            columns[place] = tuple(map(plain.get, column, column))
         return cls(tuple(zip(*columns, strict=True)), title, tuple(doubts))
 
     @property
@@ -92,6 +103,28 @@ class Table:
         return "\n".join(lines)
 
 
+def padded(rows: Sequence[Sequence[str]]) -> tuple[tuple[str, ...], ...]:
+    """Fill out short rows with empty cells, if the table then stays within `MAX_CELLS`."""
+    width = max(map(len, rows), default=0)
+    if len(rows) * width > MAX_CELLS:
+        raise InputError(
+            f"the table is too large: {len(rows):,} rows of up to {width:,} cells make more "
+            f"than {MAX_CELLS:,} cells"
+        )
+    return tuple((*row, *[""] * (width - len(row))) for row in rows)
+
+
+def _tidy_rows(rows: Iterable[Iterable[object]]) -> list[list[str]]:
+    """Return the rows that hold anything. Count first, as the rows may have no end."""
+    given, room = [], MAX_CELLS
+    for row in rows:
+        given.append(tuple(islice(row, room + 1)))
+        room -= len(given[-1]) or 1
+        if room < 0:
+            raise InputError(f"the table is too large: it has more than {MAX_CELLS:,} cells")
+    return [cells for row in given if any(cells := list(map(_tidy, row)))]
+
+
 def _tidy(cell: object) -> str:
     text = unicodedata.normalize("NFC", "" if cell is None else str(cell))
     if _FULL_WIDTH_NUMBER.fullmatch(text):
@@ -99,9 +132,9 @@ def _tidy(cell: object) -> str:
     return " ".join(text.split())
 
 
-def _without_blanks(rows: list[list[str]]) -> list[list[str]]:
-    used = sorted({at for row in rows for at, cell in enumerate(row) if cell})
-    return [[row[at] if at < len(row) else "" for at in used] for row in rows if any(row)]
+def _without_blank_columns(rows: list[list[str]]) -> list[list[str]]:
+    used = {at for row in rows for at, cell in enumerate(row) if cell}
+    return [[cell for at, cell in enumerate(row) if at in used] for row in rows]
 
 
 def _title_rows(rows: Sequence[Sequence[str]]) -> int:
@@ -109,8 +142,24 @@ def _title_rows(rows: Sequence[Sequence[str]]) -> int:
     return next((at for at, row in enumerate(rows) if any(row[1:])), 0)
 
 
+def _cells_past_the_header(rows: Sequence[Sequence[str]]) -> list[str]:
+    """Name the first row that is longer than the first: its cells may have moved sideways."""
+    for number, row in enumerate(rows, 1):
+        if extra := next(filter(None, row[len(rows[0]) :]), None):
+            return [
+                f"Row {number} is longer than the first, so {extra!r:.40} has no heading. "
+                "Check that each of its cells is in the right column."
+            ]
+    return []
+
+
+def _numeral(cell: str) -> Numeral | None:
+    bare = _NO_LEADING_ZERO.fullmatch(cell)
+    return Numeral.of(f"{bare[1]}0{bare[2]}" if bare else cell)
+
+
 def _numerals(column: Sequence[str]) -> dict[str, Numeral]:
-    found = {cell: numeral for cell in column if (numeral := Numeral.of(cell))}
+    found = {cell: numeral for cell in dict.fromkeys(column) if (numeral := _numeral(cell))}
     # Beside `2,3,7` or `1.4.2`, `2,3` is a list or a version and no number.
     return found if all(numeral.readings for numeral in found.values()) else {}
 

@@ -1,12 +1,13 @@
 import csv
 import io
+from itertools import repeat
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from openpyxl import Workbook
 
-from chameleon_adapter import Table
+from chameleon_adapter import Table, tables
 from chameleon_adapter.numerals import cell_value
 from tot import InputError
 
@@ -54,6 +55,53 @@ def test_the_column_or_the_setting_settles_a_doubt():
 def test_full_width_digits_and_exponents_are_numbers():
     cells, _ = column("１２００.５０", "1.2005E+03")
     assert list(map(cell_value, cells)) == [1200.5, 1200.5]
+
+
+def test_a_fraction_needs_no_zero_in_front():
+    cells, _ = column(".5", "-.25", "$.99", ".300", "(.5)", ".5%", "1.5", ".com")
+    assert list(map(cell_value, cells)) == [0.5, -0.25, 0.99, 0.3, -0.5, 0.5, 1.5, ".com"]
+    assert column(",5", "1.200") == (["0.5", "1200"], ())
+
+
+def test_doubts_about_the_layout_reach_the_table(tmp_path):
+    table = Table.parse("Price\n1,5\n2,25")
+    assert table.rows == (("Price",), ("1.5",), ("2.25",))
+    assert "one number or two cells" in table.doubts[0]
+    [doubt] = Table.parse("Stock\nItem;Price\nTea;2\nTV; used;90").doubts
+    assert "Row 3 is longer than the first, so '90' has no heading" in doubt
+    book = Workbook()
+    book.active.append(["Exported from Shop"])
+    book.create_sheet("Data").append(["Item", "Price"])
+    book.save(tmp_path / "book.xlsx")
+    [doubt] = Table.read(tmp_path / "book.xlsx").doubts
+    assert "not 'Data'" in doubt
+
+
+RAGGED = [[f"c{number}" for number in range(5000)], *[["a", "1"]] * 1001]
+
+
+@pytest.mark.parametrize("separator", [",", "\t", " | "])
+def test_a_ragged_text_is_refused_before_it_is_padded(separator):
+    with pytest.raises(
+        InputError, match="1,002 rows of up to 5,000 cells make more than 5,000,000"
+    ):
+        Table.parse("\n".join(map(separator.join, RAGGED)))
+
+
+def test_a_ragged_workbook_is_refused_before_it_is_padded(tmp_path):
+    book = Workbook()
+    for row in RAGGED:
+        book.active.append(row)
+    book.save(tmp_path / "book.xlsx")
+    with pytest.raises(InputError, match=r"book\.xlsx: the table is too large"):
+        Table.read(tmp_path / "book.xlsx")
+
+
+@pytest.mark.parametrize("rows", [RAGGED, repeat(["a"]), repeat([]), [repeat("a")]])
+def test_rows_without_end_are_refused(rows, monkeypatch):
+    monkeypatch.setattr(tables, "MAX_CELLS", 10_000)
+    with pytest.raises(InputError, match="more than 10,000 cells"):
+        Table.from_rows(rows)
 
 
 def test_a_doubt_that_nothing_settles_is_named():

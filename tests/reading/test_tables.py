@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from openpyxl import Workbook
 
 from tot import InputError
-from tot.reading import read_rows, split_rows, workbook
+from tot.reading import read_records, read_rows, split_rows, workbook
 
 TABLE = [["Item", "Price", "Share"], ["Tea, green", "$1,200.50", "45%"], ["Rice", "", "5%"]]
 SHEET = "xl/worksheets/sheet1.xml"
@@ -58,6 +58,47 @@ def test_an_open_quote_is_named_by_its_line():
         split_rows('a,b\n1,2\n3,"4\n5,6')
 
 
+@pytest.mark.parametrize(
+    ("text", "number"),
+    [
+        ("Item,Price\nTV,1,200\nRadio,35", "1,200"),
+        ("Item,Price\nTV,$1,200.50", "$1,200.50"),
+        ("Item,Price\nTea,1,5\nRice,2,25", "1,5"),
+        ("Item,Price,Note\nTV,1,200,new\nRadio,35,old", "1,200"),
+        ("Item,Price,Note\nTV,1,200,\nRadio,35,", "1,200"),
+    ],
+)
+def test_a_number_that_a_comma_split_is_refused(text, number):
+    with pytest.raises(InputError, match=r"line 2: the row has .* put quotes") as caught:
+        split_rows(text)
+    assert repr(number) in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    "text", ["a,b\n1,2,\n3,4,", "a,b\n1,2,\n3,4", "1,2\n3,4,5", "a,b\nx,1,new"]
+)
+def test_other_long_rows_are_kept(text):
+    assert [list(filter(None, row)) for row in split_rows(text)] == [
+        line.rstrip(",").split(",") for line in text.split()
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "last", "reading"),
+    [
+        ("Price\n1,5\n2,25\n3,75", ["3,75"], "one number"),
+        ("Shop\nPrice\n7\n-1.200,5 €\n2,25 €", ["2,25 €"], "one number"),
+        ("1,5\n2,25", ["2", "25"], "two cells"),
+    ],
+)
+def test_a_column_of_decimal_commas_is_a_doubt(text, last, reading, caplog):
+    doubts = []
+    assert split_rows(text, on_doubt=doubts.append)[-1] == last
+    assert f"it was read as {reading}" in doubts[0]
+    split_rows(text)
+    assert caplog.messages == doubts
+
+
 CELLS = st.text('ab1 ,;"\n%', min_size=1, max_size=6).map(str.strip).filter(bool)
 
 
@@ -99,6 +140,20 @@ def test_a_workbook_reads_as_it_is_shown(tmp_path):
     assert read_rows(saved(tmp_path, rows, {"C3": '"$"#,##0.00', "D3": "0%", "D4": "0%"})) == TABLE
     rows = [[datetime.date(2024, 2, 1), 0.1 + 0.2, 7]]
     assert read_rows(saved(tmp_path, rows)) == [["2024-02-01", "0.3", "7"]]
+
+
+def test_the_other_sheets_that_hold_anything_are_named(tmp_path, caplog):
+    book = Workbook()
+    for name in ("Cover", "Data", "Hidden"):
+        book.create_sheet(name).append([name])
+    book["Hidden"].sheet_state = "hidden"
+    book.create_sheet("Blank")
+    book.save(path := tmp_path / "book.xlsx")
+    assert read_rows(path) == [["Cover"]]
+    assert [record.value for record in read_records(path)] == ["Cover"]
+    of_rows, of_records = caplog.messages
+    assert of_rows == of_records
+    assert "only the sheet 'Cover' was read, and not 'Data'." in of_rows
 
 
 def test_a_formula_without_a_value_is_not_an_empty_cell(tmp_path):

@@ -1,11 +1,13 @@
 """Rows of cells from CSV with any separator, pipe text, Markdown and xlsx."""
 
 import csv
+import logging
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from typing import NamedTuple
+from itertools import pairwise
+from typing import NamedTuple, TypeAlias
 
 from tot.base.errors import InputError
 from tot.reading.files import FilePath, decode, read_bytes, unfenced
@@ -15,11 +17,17 @@ from tot.reading.workbook import is_workbook, read_sheet
 SEPARATORS = "\t|;,"
 """Those least likely to be part of a cell come first."""
 
+OnDoubt: TypeAlias = Callable[[str], object]
+
+_log = logging.getLogger("tot.reading")
+
 _SAMPLE = 65_536
 _MAX_OPEN_QUOTES = 20
 _DECLARED = re.compile(r'"?sep=(.)"?[ ,;\t]*(?=\n|$)', re.IGNORECASE)
 _QUOTED = re.compile(r'(?<![^\n\t|;,]) ?"(?:[^"]|"")*+"')
 _THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}(?!\d))")
+_NUMBER = re.compile(r"[^\w,]{0,3}\d[\d.,]*+[^\w,]{0,3}")
+_DECIMAL_COMMA = re.compile(r"[^\w,]{0,3}\d[\d.]*+,\d++[^\w,]{0,3}")
 _RULE = re.compile(r"[ \t|:+]*+[-=][ \t|:+=-]*")
 _PIPE = re.compile(r"(?<!\\)\|")
 
@@ -31,23 +39,77 @@ class Row(NamedTuple):
     cells: list[str]
 
 
-def read_rows(path: FilePath) -> list[list[str]]:
+def read_rows(path: FilePath, *, on_doubt: OnDoubt | None = None) -> list[list[str]]:
     """Return the table in a file: an xlsx workbook's first sheet, or text as `split_rows` reads."""
     data = read_bytes(path)
     if is_workbook(data):
-        return _cells(sheet_rows(data, path))
-    text = unfenced(decode(data, path))
-    return _cells(text_rows(text, guess_separator(text), path))
+        return _cells(sheet_rows(data, path, on_doubt))
+    return _text_table(decode(data, path), path, on_doubt)
 
 
-def split_rows(text: str) -> list[list[str]]:
+def split_rows(text: str, *, on_doubt: OnDoubt | None = None) -> list[list[str]]:
     """Split CSV with any separator, pipe text or a Markdown table into stripped cells.
 
     Blank rows, rules and blank outer columns are left out. A title stays, as a row; rows may
-    differ in length.
+    differ in length. Where there is a second way to read the table, `on_doubt` gets a sentence
+    that says so. By default that is logged as a warning.
     """
-    text = unfenced(text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n"))
-    return _cells(text_rows(text, guess_separator(text), "the table"))
+    text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    return _text_table(text, "the table", on_doubt)
+
+
+def _text_table(text: str, source: object, on_doubt: OnDoubt | None) -> list[list[str]]:
+    text = unfenced(text)
+    separator = guess_separator(text)
+    if separator == "," and not _DECLARED.match(text):
+        separator = _comma_or_none(text, source, on_doubt or _log.warning)
+    rows = []
+    for row in text_rows(text, separator, source):
+        if isinstance(row, InputError):
+            raise row
+        rows.append(row)
+    if separator == ",":
+        _refuse_split_numbers(rows, source)
+    return _cells(rows)
+
+
+def _comma_or_none(text: str, source: object, on_doubt: OnDoubt) -> str | None:
+    """Lines such as `2,25` are one column if they have one heading, and else two."""
+    lines = [line.strip() for line in text[:_SAMPLE].split("\n") if line.strip()]
+    if len(text) > _SAMPLE:
+        del lines[-1]  # it may be cut short
+    with_comma = [line for line in lines if "," in line]
+    if not with_comma or not all(map(_DECIMAL_COMMA.fullmatch, with_comma)):
+        return ","
+    has_heading = not _NUMBER.fullmatch(lines[0])
+    on_doubt(
+        f"In {source}, {with_comma[0]!r} could be one number or two cells; it was read as "
+        f"{'one number' if has_heading else 'two cells'}. Put quotes around each number, "
+        "or give each of two columns a heading."
+    )
+    return None if has_heading else ","
+
+
+def _refuse_split_numbers(rows: list[Row], source: object) -> None:
+    """Refuse `TV,1,200` under `Item,Price`: it has a comma too many, between digits."""
+    body = [row for row in rows if any(row.cells[1:])]
+    if not body or any(map(_NUMBER.fullmatch, body[0].cells)):
+        return  # there may be no header
+    width = len(body[0].cells)
+    uneven = len({len(row.cells) for row in body[1:]}) > 1
+    for row in body:
+        if len(row.cells) <= width:
+            continue
+        # If only an empty cell is left over, the row may just end with a comma.
+        is_spilled = any(row.cells[width:])
+        for left, right in pairwise(row.cells):
+            is_number = _DECIMAL_COMMA.fullmatch(f"{left},{right.partition('.')[0]}")
+            if is_number and (is_spilled or (uneven and _THOUSANDS.search(f"{left},{right}"))):
+                raise InputError(
+                    f"{source}, line {row.line}: the row has {len(row.cells)} cells and the header "
+                    f"has {width}. If {f'{left},{right}'!r:.40} is one number, put quotes around "
+                    "it; if not, give every column a heading"
+                )
 
 
 def guess_separator(text: str) -> str | None:
@@ -69,10 +131,15 @@ def guess_separator(text: str) -> str | None:
     return best
 
 
-def sheet_rows(data: bytes, source: object) -> list[Row]:
-    """Return the rows of a workbook that hold anything."""
-    rows = enumerate(read_sheet(data, source), 1)
-    return [Row(line, cells) for line, cells in rows if any(cells)]
+def sheet_rows(data: bytes, source: object, on_doubt: OnDoubt | None = None) -> list[Row]:
+    """Return the rows of a workbook's first sheet that hold anything, and name its other sheets."""
+    sheet = read_sheet(data, source)
+    if sheet.others:
+        (on_doubt or _log.warning)(
+            f"In {source}, only the sheet {sheet.name!r} was read, and not "
+            f"{', '.join(map(repr, sheet.others)):.200}. To read another, move it to the front."
+        )
+    return [Row(line, cells) for line, cells in enumerate(sheet.rows, 1) if any(cells)]
 
 
 def text_rows(text: str, separator: str | None, source: object) -> Iterator[Row | InputError]:
@@ -82,12 +149,12 @@ def text_rows(text: str, separator: str | None, source: object) -> Iterator[Row 
     lines = text.split("\n")
     if _DECLARED.match(text):
         lines[0] = ""
-    is_drawn = separator == "|" and (" | " in text or any(map(_RULE.fullmatch, lines)))
-    rows = _drawn_rows(lines) if is_drawn else _quoted_rows(lines, separator, source)
+    is_piped = separator == "|" and (" | " in text or any(map(_RULE.fullmatch, lines)))
+    rows = _piped_rows(lines) if is_piped else _quoted_rows(lines, separator, source)
     return (row for row in rows if isinstance(row, InputError) or any(row.cells))
 
 
-def _drawn_rows(lines: list[str]) -> Iterator[Row]:
+def _piped_rows(lines: list[str]) -> Iterator[Row]:
     """Read pipe text or Markdown, where quotes mean nothing."""
     piped = 0
     for number, line in enumerate(lines, 1):
@@ -134,12 +201,8 @@ def _loosely_quoted(line: str, separator: str | None) -> list[str] | None:
     return None
 
 
-def _cells(rows: Iterable[Row | InputError]) -> list[list[str]]:
-    table = []
-    for row in rows:
-        if isinstance(row, InputError):
-            raise row
-        table.append(row.cells)
+def _cells(rows: Iterable[Row]) -> list[list[str]]:
+    table = [row.cells for row in rows]
     # A title has one cell, and says nothing about where the table's own columns begin.
     body = [cells for cells in table if len(cells) > 1]
     used = {column for cells in body for column, cell in enumerate(cells) if cell}

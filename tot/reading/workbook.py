@@ -6,14 +6,23 @@ import re
 import warnings
 import zipfile
 from contextlib import closing
-from typing import Any
+from typing import Any, NamedTuple
 
 from tot.base.errors import InputError
 from tot.reading.limits import MAX_BYTES, MAX_LINES, MAX_VALUES, require_at_most
 
 _ZIP = b"PK\x03\x04"
 _OLD_OFFICE = b"\xd0\xcf\x11\xe0"
+_PEEK_CELLS = 10_000
 _CURRENCY = re.compile(r"(?<!\[)\$|[€£¥₹]")  # `[$` only opens a locale's section
+
+
+class Sheet(NamedTuple):
+    """A sheet's name and rows, blank ones too, and the later sheets that also hold something."""
+
+    name: str
+    rows: list[list[str]]
+    others: list[str]
 
 
 def is_workbook(data: bytes) -> bool:
@@ -21,8 +30,8 @@ def is_workbook(data: bytes) -> bool:
     return data.startswith((_ZIP, _OLD_OFFICE))
 
 
-def read_sheet(data: bytes, source: object) -> list[list[str]]:
-    """Return every row, blank ones too, of the first visible sheet that holds anything."""
+def read_sheet(data: bytes, source: object) -> Sheet:
+    """Return the first visible sheet that holds anything."""
     if data.startswith(_OLD_OFFICE):
         raise InputError(f"{source} is an old or a locked Office file; save it as xlsx or CSV")
     try:
@@ -41,7 +50,7 @@ def read_sheet(data: bytes, source: object) -> list[list[str]]:
         ) from None
 
 
-def _first_sheet(data: bytes, source: object) -> list[list[str]]:
+def _first_sheet(data: bytes, source: object) -> Sheet:
     from openpyxl import load_workbook
 
     with (
@@ -49,9 +58,8 @@ def _first_sheet(data: bytes, source: object) -> list[list[str]]:
         closing(load_workbook(io.BytesIO(data), read_only=True)) as formulas,
     ):
         lines = cells = characters = 0
-        for sheet in values.worksheets:
-            if sheet.sheet_state != "visible":
-                continue
+        visible = (sheet for sheet in values.worksheets if sheet.sheet_state == "visible")
+        for sheet in visible:
             rows: list[list[str]] = []
             for row, written in zip(_rows(sheet), _rows(formulas[sheet.title]), strict=True):
                 lines, cells = lines + 1, cells + len(row)
@@ -68,8 +76,19 @@ def _first_sheet(data: bytes, source: object) -> list[list[str]]:
                         )
                 rows.append(["" if cell.value is None else _as_shown(cell) for cell in row])
             if any(map(any, rows)):
-                return rows
-    return []
+                others = [later.title for later in visible if not _is_empty(later)]
+                return Sheet(sheet.title, rows, others)
+    return Sheet("", [], [])
+
+
+def _is_empty(sheet: Any) -> bool:
+    """Look at a sheet's start only: one that goes on past it is taken to hold something."""
+    seen = 0
+    for row in _rows(sheet):
+        seen += 1 + len(row)
+        if seen > _PEEK_CELLS or any(cell.value is not None for cell in row):
+            return False
+    return True
 
 
 def _rows(sheet: Any) -> Any:
