@@ -1,8 +1,9 @@
 """Matching clues, however they are numbered, to the slots of a grid."""
 
 import re
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
 from unicodedata import normalize
 
 from tot import InputError
@@ -11,6 +12,7 @@ from tot_tasks.crossword.rules import BLACK, BLANK, Direction, Grid, Puzzle, Slo
 BLACKS = "#■█"
 BLANKS = "_.□"
 MAX_SIDE = 30
+BARRED = "barred grids are not supported; words must end at a black cell or an edge"
 
 _DIRECTIONS: tuple[Direction, ...] = ("across", "down")
 _LENGTH = re.compile(r"\((\d{1,2}(?:[,-] ?\d{1,2}){0,9})(?: letters)?\)$")
@@ -37,6 +39,8 @@ def make_grid(rows: str | Sequence[Sequence[str]]) -> Grid:
     """Read an empty grid from its rows."""
     lines = rows.replace("/", "\n").splitlines() if isinstance(rows, str) else rows
     grid = [cells for line in lines if (cells := "".join("".join(line).split()))]
+    if any("|" in row for row in grid):
+        raise InputError(f"the grid has a |: {BARRED}")
     if strange := set("".join(grid)) - set(BLACKS + BLANKS):
         raise InputError(
             f"a grid has {BLANK} for empty cells and {BLACK} for black ones, not {min(strange)!r}"
@@ -53,6 +57,53 @@ def make_grid(rows: str | Sequence[Sequence[str]]) -> Grid:
 def shape_of(rows: Sequence[str]) -> Grid:
     """Return a grid without its letters."""
     return tuple("".join(BLACK if cell in BLACKS else BLANK for cell in row) for row in rows)
+
+
+def with_given(puzzle: Puzzle, rows: Sequence[str]) -> Puzzle:
+    """Write into the grid the letters that are given from the start."""
+    rows = [row for line in rows if (row := "".join(line.split()))]
+    if list(map(len, rows)) != list(map(len, puzzle.grid)):
+        raise InputError("the given letters must be rows of the grid's size")
+
+    def cell(empty: str, given: str) -> str:
+        return given.upper()[0] if empty == BLANK and given.isalnum() else empty
+
+    pairs = zip(puzzle.grid, rows, strict=True)
+    return replace(puzzle, grid=tuple("".join(map(cell, *pair)) for pair in pairs))
+
+
+def named_direction(name: str) -> Direction | None:
+    """Read `Across` or `Down`, perhaps with a label to show after a colon, as .ipuz allows."""
+    return next((way for way in _DIRECTIONS if way == name.lower().partition(":")[0]), None)
+
+
+def clue_lists(lists: Mapping[str, Any]) -> Iterator[tuple[Direction, int, Any]]:
+    """Give each item under "across" and "down", with its direction and its place from 1."""
+    for name, items in lists.items():
+        if (direction := named_direction(name)) is None:
+            continue
+        if not isinstance(items, Mapping | list | tuple):
+            raise InputError(f"{name!r} must be a list of clues, not {items!r:.40}")
+        for place, item in enumerate(items.items() if isinstance(items, Mapping) else items, 1):
+            yield direction, place, item
+
+
+def listed_clue(direction: Direction, place: int, item: Any) -> Clue:
+    """Read a clue that is bare, `[number, clue]` or `{"number": ..., "clue": ...}`."""
+    match item:
+        case [number, text, *_] | {"number": number, "clue": text}:
+            if not re.fullmatch(r"\d{1,3}", str(number).strip()):
+                raise InputError(f"{number!r:.40} is not a clue's number")
+            return Clue(direction, int(number), clue_text(text))
+        case {"clue": text} | text:
+            return Clue(direction, place, clue_text(text))
+
+
+def clue_text(clue: object) -> str:
+    """Refuse a clue that is not text."""
+    if not isinstance(clue, str):
+        raise InputError(f"a clue must be text, not {clue!r:.40}")
+    return clue
 
 
 def number_in_order(texts: Sequence[str], grid: Grid | None) -> list[Clue]:

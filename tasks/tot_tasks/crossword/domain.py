@@ -11,8 +11,16 @@ from pydantic import PositiveInt
 
 from tot import Domain, Grade, InputError, Model, Problem
 from tot.reading import read_bytes, read_json, read_records, read_text
+from tot_tasks.crossword.across_lite import split_texts
 from tot_tasks.crossword.examples import EXAMPLES
-from tot_tasks.crossword.formats import Keyed, is_one_puzzle, read_ipuz, read_puz, read_value
+from tot_tasks.crossword.formats import (
+    Keyed,
+    is_one_puzzle,
+    read_across_lite_text,
+    read_ipuz,
+    read_puz,
+    read_value,
+)
 from tot_tasks.crossword.grading import grade_grid
 from tot_tasks.crossword.task import SAMPLES, VISITS, AnswerRule, Crossword
 from tot_tasks.crossword.text import Line, read_clue_lines, split_puzzles
@@ -47,7 +55,7 @@ class CrosswordDomain(Domain):
         return _problem(read_value(value))
 
     def read(self, path: Path) -> Iterable[Problem | InputError]:
-        """Read clues as text or a table, JSON, JSON Lines, .ipuz or .puz."""
+        """Read clues as text or a table, JSON, JSON Lines, .ipuz, .puz or Across Lite text."""
         suffix = path.suffix.lower()
         if suffix == ".puz":
             return _attempt(path, [partial(read_puz, read_bytes(path))])
@@ -57,6 +65,8 @@ class CrosswordDomain(Domain):
         text = read_text(path)
         if suffix == ".ipuz":
             return _attempt(path, [partial(read_ipuz, text)])
+        if texts := split_texts(text):
+            return _attempt(path, [partial(read_across_lite_text, each) for each in texts])
         if suffix not in (".json", ".jsonl") and not _JSON.match(text):
             return _attempt(path, [partial(_from_lines, each) for each in split_puzzles(text)])
         try:

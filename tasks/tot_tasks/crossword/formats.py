@@ -1,28 +1,26 @@
 """Crosswords as Python values, JSON, .ipuz and .puz. An answer key is kept beside its puzzle."""
 
-import html
 import json
 import re
-import struct
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-import puz
-
 from tot import InputError
+from tot_tasks.crossword import across_lite
 from tot_tasks.crossword.clues import (
     BLACKS,
-    Clue,
+    clue_lists,
+    clue_text,
+    listed_clue,
     make_grid,
     make_puzzle,
     number_in_order,
     shape_of,
+    with_given,
 )
-from tot_tasks.crossword.rules import BLACK, BLANK, Direction, Grid, Puzzle, find_slots
+from tot_tasks.crossword.ipuz import read_ipuz_fields
+from tot_tasks.crossword.rules import BLACK, BLANK, Grid, Puzzle
 from tot_tasks.crossword.text import Line, read_clue_lines, read_clue_text
-
-_DIRECTIONS: dict[str, Direction] = {"across": "across", "down": "down"}
-_TAG = re.compile(r"</?(?:b|i|u|s|em|strong|sub|sup|span|br) ?/?>", re.IGNORECASE)
 
 
 class Keyed(NamedTuple):
@@ -40,6 +38,10 @@ def read_puzzle(value: object, grid: str | Sequence[str] | None = None) -> Puzzl
 def read_value(value: object, grid: Grid | None = None) -> Keyed:
     """Read text, a list of clues, the paper's `[clues, letters]`, a mapping or an .ipuz object."""
     if isinstance(value, str):
+        if texts := across_lite.split_texts(value):
+            if len(texts) > 1:
+                raise InputError(f"expected one crossword, not {len(texts)}")
+            return read_across_lite_text(texts[0])
         if not value.lstrip().startswith(("[", "{")):
             return Keyed(read_clue_text(value, grid))
         try:
@@ -75,23 +77,13 @@ def _is_paper_pair(value: Sequence[object]) -> bool:
 
 
 def read_puz(data: bytes) -> Keyed:
-    """Read an Across Lite file. A scrambled solution is no answer key."""
-    try:
-        file = puz.load(data)
-    except (puz.PuzzleFormatError, struct.error, ValueError, IndexError) as error:
-        raise InputError(f"not a sound .puz file: {error}") from None
-    cells = file.solution.replace(file.blacksquare(), BLACK)
-    rows = [cells[row * file.width : (row + 1) * file.width] for row in range(file.height)]
-    grid = make_grid(shape_of(rows))
-    slots = sorted(find_slots(grid), key=lambda slot: slot.number)
-    if len(slots) != len(file.clues):
-        raise InputError(f"the file has {len(file.clues)} clues for {len(slots)} words")
-    clues = [
-        Clue(slot.direction, slot.number, text)
-        for slot, text in zip(slots, file.clues, strict=True)
-    ]
-    has_key = file.solution_state == puz.SolutionState.Unlocked
-    return _with_solution(make_puzzle(clues, grid), rows if has_key else None)
+    """Read a binary Across Lite file."""
+    return _with_solution(*across_lite.read_binary(data))
+
+
+def read_across_lite_text(text: str) -> Keyed:
+    """Read the sections of one puzzle in Across Lite's text format."""
+    return _with_solution(*across_lite.read_sections(text))
 
 
 def read_ipuz(text: str) -> Keyed:
@@ -103,7 +95,7 @@ def read_ipuz(text: str) -> Keyed:
 
 
 def _read_list(texts: Sequence[object], grid: Grid | None) -> Puzzle:
-    clues = [" ".join(_text(text).split()) for text in texts]
+    clues = [" ".join(clue_text(text).split()) for text in texts]
     if all(re.match(r"[hv]\d+\b", clue, re.IGNORECASE) for clue in clues):
         return read_clue_lines([Line(*line) for line in enumerate(clues, 1)], grid)
     return make_puzzle(number_in_order(clues, grid), grid)
@@ -111,61 +103,27 @@ def _read_list(texts: Sequence[object], grid: Grid | None) -> Puzzle:
 
 def _read_mapping(fields: Mapping[str, Any], grid: Grid | None) -> Keyed:
     if "puzzle" in fields and "dimensions" in fields:
-        return _read_ipuz_fields(fields)
+        return _with_solution(*read_ipuz_fields(fields))
     solution = next(
         (fields[key] for key in ("solution", "answer", "expected") if key in fields), None
     )
     if grid is None and fields.get("grid") is not None:
         grid = make_grid(_rows(fields["grid"], "grid"))
-    if fields.keys() & _DIRECTIONS:
-        puzzle = make_puzzle(list(_listed_clues(fields)), grid)
+    if fields.keys() & {"across", "down"}:
+        puzzle = make_puzzle([listed_clue(*each) for each in clue_lists(fields)], grid)
     elif (inner := fields.get("clues", fields.get("input"))) is not None:
-        puzzle = read_value(inner, grid).puzzle
+        try:
+            puzzle = read_value(inner, grid).puzzle
+        except RecursionError:
+            raise InputError("the clues are nested too deeply") from None
     elif "h1" in fields:
         labelled = (key for key in fields if re.fullmatch(r"[hv]\d+", key))
-        puzzle = _read_list([f"{key}. {_text(fields[key])}" for key in labelled], grid)
+        puzzle = _read_list([f"{key}. {clue_text(fields[key])}" for key in labelled], grid)
     else:
         raise InputError('a crossword needs "across" and "down", or "clues"')
+    if fields.get("given") is not None:
+        puzzle = with_given(puzzle, _rows(fields["given"], "given letters"))
     return _with_solution(puzzle, solution)
-
-
-def _listed_clues(lists: Mapping[str, Any]) -> Iterator[Clue]:
-    """Read each direction's clues: bare, as [number, clue] or {number, clue}, or by number."""
-    for name, items in lists.items():
-        if (direction := _DIRECTIONS.get(name.lower().partition(":")[0])) is None:
-            continue
-        if not isinstance(items, Mapping | list | tuple):
-            raise InputError(f"{name!r} must be a list of clues, not {items!r:.40}")
-        for place, item in enumerate(items.items() if isinstance(items, Mapping) else items, 1):
-            match item:
-                case [number, text, *_] | {"number": number, "clue": text}:
-                    if not re.fullmatch(r"\d{1,3}", str(number).strip()):
-                        raise InputError(f"{number!r:.40} is not a clue's number")
-                    yield Clue(direction, int(number), _text(text))
-                case {"clue": text} | text:
-                    yield Clue(direction, place, _text(text))
-
-
-def _read_ipuz_fields(fields: Mapping[str, Any]) -> Keyed:
-    def cell(value: object, field: str) -> str:
-        value = value.get(field, BLANK) if isinstance(value, Mapping) else value
-        if value is None or value == fields.get("block", BLACK):
-            return BLACK
-        # Of a rebus, only the first letter is kept, as in .puz files.
-        is_letter = isinstance(value, str) and value and value != str(fields.get("empty", 0))
-        return str(value)[0] if is_letter else BLANK
-
-    try:
-        shape = ["".join(cell(value, "cell") for value in row) for row in fields["puzzle"]]
-        key = [
-            "".join(cell(value, "value") for value in row) for row in fields.get("solution") or ()
-        ]
-        listed = list(_listed_clues(fields["clues"]))
-    except (KeyError, TypeError, AttributeError):
-        raise InputError('an .ipuz crossword needs rows in "puzzle" and lists in "clues"') from None
-    clues = [clue._replace(text=html.unescape(_TAG.sub("", clue.text))) for clue in listed]
-    is_whole = key and BLANK not in "".join(key)
-    return _with_solution(make_puzzle(clues, make_grid(shape_of(shape))), key if is_whole else None)
 
 
 def _with_solution(puzzle: Puzzle, solution: object) -> Keyed:
@@ -175,10 +133,16 @@ def _with_solution(puzzle: Puzzle, solution: object) -> Keyed:
     letters = letters.translate(str.maketrans(dict.fromkeys(f"{BLACKS}.", BLACK)))
     width = len(puzzle.grid[0])
     rows = tuple(letters[start : start + width] for start in range(0, len(letters), width))
-    if shape_of(rows) != puzzle.grid:
+    if shape_of(rows) != shape_of(puzzle.grid):
         raise InputError(
             f"the solution's {len(letters)} cells do not match the {width}x{len(puzzle.grid)} grid"
         )
+    for place, (given, letter) in enumerate(zip("".join(puzzle.grid), letters, strict=True)):
+        if given not in (BLANK, letter):
+            raise InputError(
+                f"row {place // width + 1}, column {place % width + 1} is given as {given}, "
+                f"but the solution has {letter}"
+            )
     return Keyed(puzzle, rows)
 
 
@@ -188,9 +152,3 @@ def _rows(value: Any, name: str) -> list[str]:
         return ["".join(row) for row in rows]
     except TypeError:
         raise InputError(f"the {name} must be rows of cells, not {value!r:.40}") from None
-
-
-def _text(clue: object) -> str:
-    if not isinstance(clue, str):
-        raise InputError(f"a clue must be text, not {clue!r:.40}")
-    return clue

@@ -70,7 +70,7 @@ def _runs(lines: Sequence[str]) -> Iterator[tuple[Cell, ...]]:
 
 @dataclass(frozen=True)
 class Puzzle:
-    """An empty grid and its clues, in the order of `find_slots`. It holds no answer."""
+    """A grid, with any letters that are given, and its clues in the order of `find_slots`."""
 
     grid: Grid
     across: tuple[str, ...]
@@ -88,7 +88,9 @@ class Puzzle:
 
     def to_json(self) -> dict[str, list[str]]:
         """Return the one form that every way of writing this puzzle comes to."""
-        return {"grid": list(self.grid), "across": list(self.across), "down": list(self.down)}
+        empty = [re.sub(f"[^{BLACK}]", BLANK, row) for row in self.grid]
+        given = {} if empty == list(self.grid) else {"given": list(self.grid)}
+        return {"grid": empty, **given, "across": list(self.across), "down": list(self.down)}
 
 
 class Entry(NamedTuple):

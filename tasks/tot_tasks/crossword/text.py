@@ -17,7 +17,12 @@ _LABEL = re.compile(
     re.IGNORECASE,
 )
 _INLINE_LABEL = re.compile(r"(?<=[\s;,])(?=[hv]\d{1,2}[.:] )", re.IGNORECASE)
+_BARRED_ROW = re.compile(rf"(?=.*[{BLANKS}] ?[{BLANKS}])[{BLANKS}][{BLACKS}{BLANKS} |]*+")
+# An XML or HTML tag, or a clue with its answer as the .xd format writes it.
+_OTHER_FORMAT = re.compile(r"<[?!/]?[A-Za-z].*>|[AD]\d{1,3}\. .* ~ \S+")
 _PATTERN = re.compile(r": _{2,30}$")
+
+_Seen = dict[Direction, dict[int, None]]  # directions and their clues' numbers, as they came
 
 
 class Line(NamedTuple):
@@ -28,25 +33,42 @@ class Line(NamedTuple):
 
 
 def split_puzzles(text: str) -> Iterator[list[Line]]:
-    """Group a text's lines by puzzle. A new one starts where the clues across begin again."""
+    """Group a text's lines by puzzle. A new one starts where the clues begin again."""
     lines = _lines(text)
     start = last_clue = 0
-    seen: set[Direction] = set()
+    seen: _Seen = {}
     direction: Direction | None = None
     for index, line in enumerate(lines):
         heading, label = _HEADING.fullmatch(line.text), _LABEL.match(line.text)
         direction = _direction(heading[1]) if heading else _label_direction(label) or direction
-        opens = direction == "across" and (heading or (label and _label_number(label) == 1))
-        if opens and len(seen) == 2:
+        if (
+            direction
+            and len(seen) == 2
+            and _begins_again(lines[index : index + 2], direction, seen)
+        ):
             # A title or a grid after a blank line belongs to the clues that follow it.
             gaps = (n for n in range(last_clue + 1, index) if _follows_gap(lines, n))
             end = next(gaps, index)
             yield lines[start:end]
-            start, seen = end, set()
+            start, seen = end, {}
         if direction and (heading or label):
-            seen.add(direction)
+            seen.setdefault(direction, {}).update({_label_number(label): None} if label else {})
             last_clue = index
     yield lines[start:]
+
+
+def _begins_again(lines: Sequence[Line], direction: Direction, seen: _Seen) -> bool:
+    """Tell whether the first of `lines` opens a puzzle, after one that has both directions."""
+    came_first = direction == next(iter(seen))
+    numbers = seen[direction]
+    if _HEADING.fullmatch(lines[0].text):
+        # The second heading may be repeated at the top of a page, above new numbers.
+        below = _LABEL.match(lines[-1].text)
+        return came_first or below is None or _label_number(below) in numbers
+    label = _LABEL.match(lines[0].text)
+    if label is None or (number := _label_number(label)) not in numbers:
+        return False
+    return (came_first and number == next(iter(numbers))) or (direction, number) == ("across", 1)
 
 
 def read_clue_text(text: str, grid: Grid | None) -> Puzzle:
@@ -56,6 +78,7 @@ def read_clue_text(text: str, grid: Grid | None) -> Puzzle:
 
 def read_clue_lines(lines: Sequence[Line], grid: Grid | None = None) -> Puzzle:
     """Read one puzzle from its lines, among which may be a title and the empty grid."""
+    _refuse_other_formats(lines)
     rows = [line.text for line in lines if _is_grid_row(line.text)]
     grid = grid or (make_grid(rows) if rows else None)
     lines = [line for line in lines if not _is_grid_row(line.text) and line.text.strip("-=*`")]
@@ -63,12 +86,24 @@ def read_clue_lines(lines: Sequence[Line], grid: Grid | None = None) -> Puzzle:
     labels = [label for line in lines if (label := _LABEL.match(line.text))]
     # Among bare clues, "3 wise men" has no label.
     labelled = 2 * len(labels) >= len(lines) - headings
-    if headings > 1 or (labelled and any(map(_label_direction, labels))) or not lines:
+    # A lone "Down" among bare clues is a clue.
+    is_headed = headings > 1 or (headings and (labelled or _HEADING.fullmatch(lines[0].text)))
+    if is_headed or (labelled and any(map(_label_direction, labels))) or not lines:
         return make_puzzle(_read_lists(lines, labelled), grid)
     texts = [line.text for line in lines]
     if len(labels) == len(lines):
         texts = [text[label.end() :] for text, label in zip(texts, labels, strict=True)]
     return make_puzzle(number_in_order(texts, grid), grid)
+
+
+def _refuse_other_formats(lines: Sequence[Line]) -> None:
+    """Any even number of lines would pass for bare clues, so look for signs that they are not."""
+    foreign = [line for line in lines if _OTHER_FORMAT.fullmatch(line.text)]
+    if len(foreign) > 2:
+        raise InputError(
+            f"line {foreign[0].number}: {foreign[0].text[:40]!r} belongs to a format that is not "
+            "supported; save the puzzle as .ipuz or .puz"
+        )
 
 
 def _read_lists(lines: Sequence[Line], labelled: bool) -> list[Clue]:
@@ -108,7 +143,7 @@ def _follows_gap(lines: Sequence[Line], index: int) -> bool:
 
 
 def _is_grid_row(text: str) -> bool:
-    return not text.strip(f"{BLACKS}{BLANKS} ")
+    return not text.strip(f"{BLACKS}{BLANKS} ") or _BARRED_ROW.fullmatch(text) is not None
 
 
 def _direction(word: str) -> Direction:

@@ -26,6 +26,7 @@ def headed(numbers=PRINTED, form="{}. {}\n", across=ACROSS, down=DOWN):
 
 
 LABELLED = listed("h{}. {}\n", ACROSS) + listed("v{}. {}\n", DOWN)
+DOWN_FIRST = "\n".join(reversed(headed().split("\n\n"))) + "\n"
 TEXTS = [
     LABELLED,
     listed("V{}: {}\r\n", DOWN) + listed("H{}: {}\r\n", ACROSS),
@@ -33,6 +34,10 @@ TEXTS = [
     LABELLED.replace("\n", ": _____\n"),
     headed(),
     headed(COUNTED),
+    DOWN_FIRST,
+    "Down\n" + "\n".join(DOWN) + "\nAcross\n" + "\n".join(ACROSS),
+    listed("{}D. {}\n", DOWN) + listed("{}A. {}\n", ACROSS, PRINTED),
+    headed().replace("\n4. ", "\nDown\n4. "),
     headed(form="{}\t{} (5)\n"),
     headed(form="{1}\n"),
     "Monday's mini\n\n" + headed().replace("Across", "## ACROSS:").replace("Down", "**down**"),
@@ -102,6 +107,11 @@ def test_black_cells_in_the_text_or_beside_it():
         ([CLUES, list("ABC")], "solution's 3 cells"),
         ([*CLUES[:9], 7], "must be text"),
         ("A clue\n" * 10_000, "too many clues"),
+        ("Across\n" + listed("{}. {}\n", ACROSS), "missing clue: v1"),
+        ("Down\n" + "\n".join(DOWN), "missing clue: h1"),
+        ("_ _|_ _ _\n" * 5 + headed(), "barred grids are not supported"),
+        ("<crossword>\n<clue>Pet</clue>\n<clue>Hat</clue>\n</crossword>", "line 1: .* format"),
+        (listed("A{}. {} ~ WORD\n", DOWN[:4]), "line 1: .* format"),
         ("", "no clues"),
         (None, "a crossword is"),
     ],
@@ -188,6 +198,11 @@ def test_a_bad_puzzle_does_not_lose_the_others(tmp_path):
     assert "puzzle 2: line 30: a second clue" in str(bad)
     bad, good = read(tmp_path, "a.jsonl", f"{json.dumps(CLUES[:9])}\n{json.dumps(CLUES)}")
     assert "line 1" in str(bad) and good.input == PUZZLE.to_json()
+
+
+def test_puzzles_in_one_file_may_each_have_their_own_order(tmp_path):
+    text = "\n".join([DOWN_FIRST, DOWN_FIRST, headed(), DOWN_FIRST, TEXTS[1], TEXTS[1], LABELLED])
+    assert [each.input for each in read(tmp_path, "a.txt", text)] == [PUZZLE.to_json()] * 7
 
 
 def test_all_public_games_are_read(data):
