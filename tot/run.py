@@ -27,6 +27,7 @@ from tot.engine.record import StopReason
 from tot.engine.search import Halt, Search, Strategy
 from tot.engine.state import RunState
 from tot.engine.task import Task
+from tot.engine.tracing import search_span
 from tot.events import Event
 from tot.models.base import Model
 from tot.models.shared import shared_model
@@ -194,6 +195,10 @@ class _Runner:
         return self._result or self._record(conclude_now(self.state), interrupted=True)
 
     async def execute(self) -> None:
+        with search_span(lambda: self.result):
+            await self._search_and_conclude()
+
+    async def _search_and_conclude(self) -> None:
         try:
             await self._search()
             outcome = await conclude(self.state)

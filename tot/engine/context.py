@@ -32,6 +32,7 @@ from tot.engine.batch import Job
 from tot.engine.ledger import SHORTENED, Amount
 from tot.engine.state import RunState
 from tot.engine.task import state_as_text
+from tot.engine.tracing import call_span
 from tot.events import CallStarted
 from tot.models.base import Model
 from tot.models.client import Client
@@ -242,7 +243,8 @@ class Context:
         ledger.emit(CallStarted(call))
         started = time.monotonic()
         try:
-            await client.answer(call, job.before_sending)
+            with call_span(call, client.model):
+                await client.answer(call, job.before_sending)
         except ModelError:
             if call.request is not request and client.model.offline:
                 # The run that filled this cache ended here, rather than shorten the call.
