@@ -76,7 +76,19 @@ async def test_no_environment_no_writing_and_no_network(kind, tmp_path, monkeypa
     assert not (tmp_path / "out").exists()
 
 
-async def test_cancelling_leaves_no_worker_running(kind):
+@pytest.mark.parametrize("backend", ["asyncio", "trio"])
+def test_either_event_loop_runs_and_tests_programs(kind, backend):
+    assert anyio.run(kind().run, "ans = 2", backend=backend).result == "2"
+    [report] = anyio.run(kind().test, ["x = 1"], ["assert x", "assert not x"], backend=backend)
+    assert report.passed == (True, False)
+
+
+@pytest.mark.parametrize("backend", ["asyncio", "trio"])
+def test_cancelling_leaves_no_worker_running(kind, backend):
+    anyio.run(_cancel_an_endless_program, kind, backend=backend)
+
+
+async def _cancel_an_endless_program(kind):
     before = set(psutil.Process().children(recursive=True))
     async with anyio.create_task_group() as group:
         group.start_soon(kind(seconds=60).run, ENDLESS)

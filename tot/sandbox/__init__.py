@@ -1,16 +1,16 @@
 """Where model-written code runs. It never runs anywhere else."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
 
 from tot.base.errors import ModelError
-from tot.sandbox.base import Outcome, Sandbox
+from tot.sandbox.base import Outcome, Report, Sandbox
 from tot.sandbox.bubblewrap import BubblewrapSandbox
 from tot.sandbox.monty import MontySandbox
 
-__all__ = ["BubblewrapSandbox", "DefaultSandbox", "MontySandbox", "Outcome", "Sandbox"]
+__all__ = ["BubblewrapSandbox", "DefaultSandbox", "MontySandbox", "Outcome", "Report", "Sandbox"]
 
 # The errors by which Monty shows that it lacks a module, a method or a piece of syntax.
 _MAYBE_UNSUPPORTED = (
@@ -25,12 +25,20 @@ _MAYBE_UNSUPPORTED = (
 
 
 class DefaultSandbox(Sandbox):
-    """Monty; and for a program that needs more of Python, bubblewrap where that works."""
+    """Monty, which works anywhere, together with bubblewrap where that works."""
 
     async def run(self, code: str, variables: Mapping[str, Any] | None = None) -> Outcome:
-        """Run `code` in the quickest sandbox that can."""
+        """Run `code` in Monty, which starts sooner; in bubblewrap if it needs more of Python."""
         outcome = await MontySandbox(**asdict(self)).run(code, variables)
         if (outcome.error or "").startswith(_MAYBE_UNSUPPORTED):
             with suppress(ModelError):
                 return await BubblewrapSandbox(**asdict(self)).run(code, variables)
         return outcome
+
+    async def test(
+        self, programs: Sequence[str], tests: Sequence[str], *, restarts: int = 0
+    ) -> list[Report]:
+        """Test in bubblewrap, since CPython is where the programs will be used; else in Monty."""
+        with suppress(ModelError):
+            return await BubblewrapSandbox(**asdict(self)).test(programs, tests, restarts=restarts)
+        return await MontySandbox(**asdict(self)).test(programs, tests, restarts=restarts)

@@ -9,54 +9,22 @@ import struct
 import subprocess
 import sys
 import sysconfig
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Mapping, Sequence
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-import anyio
-import anyio.abc
-
+from tot.base.concurrency import gather
 from tot.base.errors import ModelError
-from tot.sandbox.base import Outcome, Sandbox
+from tot.sandbox.base import MOST_FAILURES, Frame, Outcome, Report, Sandbox, describe_failure
+from tot.sandbox.workers import CORES, Worker, in_worker
 
-_STARTUP_SECONDS = 2.0
-_READY = b"ready\n"
+INSTALL = "install bubblewrap (Linux only; on Debian or Ubuntu: apt install bubblewrap)"
 
-# This runs inside the sandbox, and nowhere else.
-_RUNNER = """
-import io, json, os, resource, sys
-job = json.load(sys.stdin)
-os.environ.clear()
-for limit, value in (("AS", job["bytes"]), ("FSIZE", 0), ("CORE", 0), ("NOFILE", 32)):
-    resource.setrlimit(getattr(resource, "RLIMIT_" + limit), (value, value))
-def finish(**report):
-    sys.__stdout__.write(json.dumps(report))
-    sys.__stdout__.flush()
-    os._exit(0)
-class Capped(io.StringIO):
-    def write(self, text):
-        if self.tell() + len(text) > job["characters"]:
-            finish(limit="output")
-        return super().write(text)
-print("ready", flush=True)
-printed = sys.stdout = Capped()
-sys.stderr = Capped()
-names = {"__name__": "__main__", **job["variables"]}
-try:
-    try:
-        exec(compile(job["code"], "main.py", "exec"), names)
-    except SystemExit:
-        pass
-    ans = names.get("ans")
-    result = None if ans is None else str(ans)[: job["characters"] + 1]
-except MemoryError:
-    names.clear()
-    finish(limit="memory")
-except BaseException as error:
-    finish(error=f"{type(error).__name__}: {error}"[:500])
-finish(result=result, printed=printed.getvalue())
-"""
+_ENDED = "the program ended its interpreter"
+_STALLED = "it stood still: it waits for something, or the machine is overloaded"
+# Starting an interpreter costs about as much as testing so many programs.
+_PROGRAMS_WORTH_A_WORKER = 25
 
 # By machine: its seccomp architecture, and the calls that would get round the limit on memory:
 # clone, clone3, memfd_create, shmget, msgget, socket, socketpair, unshare, and fork and vfork.
@@ -67,77 +35,114 @@ _DENIED_CALLS = {
 
 
 class BubblewrapSandbox(Sandbox):
-    """Runs this Python with its standard library, in one process that sees nothing else."""
+    """Runs this Python with its standard library, in one process that sees nothing else.
+
+    Both methods raise `ModelError` where bubblewrap does not work.
+    """
 
     async def run(self, code: str, variables: Mapping[str, Any] | None = None) -> Outcome:
-        """Run `code` in new namespaces. Raises `ModelError` where bubblewrap does not work."""
-        job = {
-            "code": code,
-            "variables": dict(variables or {}),
-            "bytes": self.megabytes * 2**20,
-            "characters": self.characters,
-        }
-        output = b""
-        most = 32 * self.characters + 10_000  # room for two texts with every character escaped
-        async with await _start() as process:
-            assert process.stdin and process.stdout
-            try:
-                with anyio.move_on_after(self.seconds + _STARTUP_SECONDS) as timer:
-                    with suppress(anyio.BrokenResourceError, OSError):
-                        await process.stdin.send(json.dumps(job).encode())
-                        await process.stdin.aclose()
-                    async for chunk in process.stdout:
-                        if not output:
-                            timer.deadline = anyio.current_time() + self.seconds
-                        output += chunk
-                        if len(output) > most:
-                            return self._too_long()
-                    await process.wait()
-            finally:
-                if process.returncode is None:
-                    with suppress(ProcessLookupError):
-                        process.kill()
-        if timer.cancelled_caught:
-            return self._too_slow()
-        _, started, report = output.partition(_READY)
-        if not started:
-            raise ModelError(f"bubblewrap does not work here: {output.decode(errors='replace')}")
-        return self._read(report)
+        """Run `code` in new namespaces."""
+        job = self._job(programs=[code], tests=None, variables=dict(variables or {}))
+        replies = await in_worker(partial(_run_job, job))
+        # The program could have written these messages itself.
+        match replies:
+            case [{"messages": [{"limit": limit}, *_]}]:
+                return self._too_big() if limit == "memory" else self._too_long()
+            case [{"messages": [{"error": str(error)}, *_]}]:
+                return Outcome(error=error[:500])
+            case [{"messages": [{"result": str() | None as result, "printed": str(printed)}, *_]}]:
+                return self._outcome(result, printed)
+            case [{"end": "time" | "stalled"}]:
+                return self._too_slow()
+        return Outcome(error=_ENDED)
 
-    def _read(self, report: bytes) -> Outcome:
-        """Read the runner's report, which the program could have written itself."""
-        with suppress(ValueError, RecursionError):
-            match json.loads(report):
-                case {"limit": limit}:
-                    return self._too_big() if limit == "memory" else self._too_long()
-                case {"error": str(error)}:
-                    return Outcome(error=error[:500])
-                case {"result": str() | None as result, "printed": str(printed)}:
-                    return self._outcome(result, printed)
-        return Outcome(error="the program ended its interpreter")
+    async def test(
+        self, programs: Sequence[str], tests: Sequence[str], *, restarts: int = 0
+    ) -> list[Report]:
+        """Test each program in a process of its own, forked from an interpreter that they share."""
+
+        def test_all(programs: Sequence[str], worker: Worker) -> list[Report]:
+            reports: list[Report] = []
+            while rest := list(programs[len(reports) :]):
+                job = self._job(programs=rest, tests=list(tests), restarts=restarts)
+                replies = _run_job(job, worker)
+                reports += map(partial(self._report, tests), rest, replies)
+                if len(replies) < len(rest):
+                    reports.append(Report((False,) * len(tests), untested="its sandbox was killed"))
+            return reports
+
+        size = max(_PROGRAMS_WORTH_A_WORKER, -(-len(programs) // CORES))
+        shares = [programs[start : start + size] for start in range(0, len(programs), size)]
+        parts = await gather(lambda share: in_worker(partial(test_all, share)), shares)
+        return [report for part in parts for report in part]
+
+    def _job(self, **fields: object) -> dict[str, object]:
+        limits = {"seconds": self.seconds, "bytes": int(self.megabytes * 2**20)}
+        return {**fields, **limits, "characters": int(self.characters), "failures": MOST_FAILURES}
+
+    def _report(self, tests: Sequence[str], program: str, reply: dict[str, Any]) -> Report:
+        passed = tuple(mark == "1" for mark in reply["passed"])
+        sources = {"program.py": program} | {f"{n}.test.py": test for n, test in enumerate(tests)}
+        failures = []
+        for message in reply["messages"]:
+            match message:
+                case {"end": "stalled"}:
+                    return Report(passed, untested=_STALLED)
+                case {"test": int() | None as index, "end": end}:
+                    frames, error = [], str(self._too_slow().error) if end == "time" else _ENDED
+                case {"test": int() | None as index, "frames": list(given), "error": str(error)}:
+                    frames = _read_frames(given, sources)
+                case _:
+                    continue
+            failures.append(describe_failure(sources.get(f"{index}.test.py", ""), frames, error))
+        return Report(passed, tuple(failures[:MOST_FAILURES]))
 
 
-async def _start() -> anyio.abc.Process:
+def _read_frames(given: list[object], sources: Mapping[str, str]) -> list[Frame]:
+    frames = []
+    for frame in given:
+        match frame:
+            case [str(file), str(function), int(number)] if file in sources:
+                line = "".join(sources[file].split("\n")[number - 1 : number])
+                frames.append(Frame(file == "program.py", function, line.strip()))
+    return frames
+
+
+def _run_job(job: Mapping[str, object], worker: Worker) -> list[dict[str, Any]]:
+    """Return the runner's reply about each program that it got through."""
+    with _start() as process, worker.killed_by(process.kill):
+        sent = json.dumps({**job, "seccomp": _seccomp_filter().hex()})
+        output, errors = process.communicate(sent.encode())
+    _, started, replies = output.partition(b"ready\n")
+    if not started:
+        raise ModelError(
+            f"bubblewrap does not work here: {errors.decode(errors='replace').strip()}"
+        )
+    return [json.loads(line) for line in replies.split(b"\n")[:-1]]
+
+
+def _start() -> subprocess.Popen[bytes]:
     bwrap = shutil.which("bwrap")
     if bwrap is None or platform.machine() not in _DENIED_CALLS:
         raise ModelError("this sandbox needs Linux on x86-64 or ARM64, and the package bubblewrap")
     python = os.path.realpath(getattr(sys, "_base_executable", sys.executable))
-    rules, writer = os.pipe()
-    try:
-        with os.fdopen(writer, "wb") as pipe:
-            pipe.write(_seccomp_filter())
-        command = [
-            *(bwrap, "--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL"),
-            *("--seccomp", str(rules), *_mounts(python), "--remount-ro", "/", "--chdir", "/"),
-            *(python, "-I", "-S", "-X", "utf8", "-c", _RUNNER),
-        ]
+    command = [
+        *(bwrap, "--unshare-all", "--as-pid-1", "--die-with-parent", "--new-session"),
+        *("--cap-drop", "ALL", *_mounts(python), "--remount-ro", "/", "--chdir", "/"),
+        *(python, "-P", "-S", "-W", "ignore", "-X", "utf8", "-c", _runner()),
+    ]
+    environment = {
         # Without /proc, the loader cannot find a libpython that lies beside the interpreter.
-        libraries = {"LD_LIBRARY_PATH": str(Path(python).parents[1] / "lib")}
-        return await anyio.open_process(
-            command, stderr=subprocess.STDOUT, env=libraries, pass_fds=[rules]
-        )
-    finally:
-        os.close(rules)
+        "LD_LIBRARY_PATH": str(Path(python).parents[1] / "lib"),
+        "PYTHONHASHSEED": "0",  # sets keep their order from run to run
+    }
+    pipe = subprocess.PIPE
+    return subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, env=environment)
+
+
+@cache
+def _runner() -> str:
+    return Path(__file__).with_name("runner.py").read_text(encoding="utf-8")
 
 
 def _mounts(python: str) -> list[str]:

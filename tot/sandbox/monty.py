@@ -1,13 +1,24 @@
 """The portable sandbox: Monty, a Python interpreter that has no way to reach its host."""
 
+from __future__ import annotations
+
 import ast
-from collections.abc import Mapping
-from contextlib import AsyncExitStack
-from typing import Any
+import builtins
+import os
+import re
+import signal
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
-import anyio
+from tot.sandbox.base import MOST_FAILURES, Frame, Outcome, Report, Sandbox, describe_failure
+from tot.sandbox.bubblewrap import INSTALL
+from tot.sandbox.workers import Worker, in_worker
 
-from tot.sandbox.base import Outcome, Sandbox
+if TYPE_CHECKING:
+    from pydantic_monty import Monty, MontyError, MontySession
 
 _READ_RESULT = """\
 try:
@@ -16,48 +27,150 @@ except NameError:
     _result = None
 _result"""
 
+_PROGRAM_FILE = "<python-input-0>"
+# Monty's `__name__` cannot be set, and a program's demo must not run before its tests.
+_IF_MAIN = re.compile(r"^if __name__ == '__main__':$", re.MULTILINE)
+
 
 class MontySandbox(Sandbox):
     """Runs most of Python, on any system, in a worker process of its own."""
 
     async def run(self, code: str, variables: Mapping[str, Any] | None = None) -> Outcome:
         """Run `code` in a new interpreter."""
-        import pydantic_monty as monty
+        return await in_worker(partial(self._run, code, dict(variables or {})))
 
-        printed = monty.CollectString(max_bytes=4 * self.characters)
-        limits = monty.ResourceLimits(
-            max_feed_duration_secs=self.seconds, max_memory=self.megabytes * 2**20
-        )
-        exits = AsyncExitStack()
+    async def test(
+        self, programs: Sequence[str], tests: Sequence[str], *, restarts: int = 0
+    ) -> list[Report]:
+        """Test each program in a new interpreter. One that needs more than Monty is untested."""
+
+        def test_all(worker: Worker) -> list[Report]:
+            runnable = {test: wrap_methods(test) for test in tests}
+            pairs = [(test, runnable[test]) for test in tests]
+            with self._pool() as pool:
+                return [self._test(pool, worker, each, pairs, restarts) for each in programs]
+
+        return await in_worker(test_all)
+
+    def _pool(self) -> Monty:
+        from pydantic_monty import Monty
+
+        if sys.platform != "linux":
+            return Monty(max_processes=1, request_timeout=self.seconds + 2)
+        # Monty cannot block, so the wall clock only guards against a fault in the worker.
+        timeout = 100 * self.seconds + 60
+        return Monty(max_processes=1, execution_clock="cpu", request_timeout=timeout)
+
+    @contextmanager
+    def _session(self, pool: Monty, worker: Worker) -> Iterator[MontySession]:
+        with pool.checkout(
+            limits={"max_feed_duration_secs": self.seconds, "max_memory": self.megabytes * 2**20},
+            os_policy={"sleep": "zero", "random_start": {"seed": 0}},
+        ) as session:
+            assert session.worker_pid
+            stop = getattr(signal, "SIGKILL", signal.SIGTERM)
+            with worker.killed_by(partial(os.kill, session.worker_pid, stop)):
+                yield session
+
+    def _run(self, code: str, variables: dict[str, Any], worker: Worker) -> Outcome:
+        from pydantic_monty import CollectString, MontyError
+
+        printed = CollectString(max_bytes=4 * self.characters)
         try:
-            pool = monty.AsyncMonty(max_processes=1, request_timeout=self.seconds + 2)
-            await exits.enter_async_context(pool)
-            session = await exits.enter_async_context(
-                pool.checkout(limits=limits, os_policy={"sleep": "zero"})
-            )
-            await session.feed_run(
-                wrap_methods(code), inputs=dict(variables or {}), print_callback=printed
-            )
-            result = await session.feed_run(
-                _READ_RESULT.format(length=self.characters + 1), print_callback=printed
-            )
-        except monty.MontyCrashedError as error:
-            return self._too_slow() if error.timed_out else self._too_big()
-        except monty.MontyError as error:
-            return self._failure(error.exception(), str(error))
-        finally:
-            with anyio.CancelScope(shield=True):
-                await exits.aclose()
+            with self._pool() as pool, self._session(pool, worker) as session:
+                session.feed_run(wrap_methods(code), inputs=variables, print_callback=printed)
+                result = session.feed_run(
+                    _READ_RESULT.format(length=self.characters + 1), print_callback=printed
+                )
+        except MontyError as error:
+            return self._failure(error)
         return self._outcome(result if isinstance(result, str) else None, printed.output)
 
-    def _failure(self, error: BaseException, message: str) -> Outcome:
-        if isinstance(error, TimeoutError):
+    def _test(
+        self,
+        pool: Monty,
+        worker: Worker,
+        program: str,
+        tests: Sequence[tuple[str, str]],
+        restarts: int,
+    ) -> Report:
+        """Test one program. Each test comes as it was written, and as Monty can run it."""
+        passed: list[bool] = []
+        errors: list[tuple[str, MontyError]] = []
+        for _ in range(restarts + 1):
+            with self._session(pool, worker) as session:
+                if error := _feed(session, _IF_MAIN.sub("if False:", wrap_methods(program))):
+                    errors.append(("", error))
+                    break
+                for test, runnable in tests[len(passed) :]:
+                    error = _feed(session, runnable)
+                    passed.append(error is None)
+                    if error is not None:
+                        errors.append((test, error))
+                        if self._failure(error).hit_limit:  # the session is unusable now
+                            break
+            if len(passed) == len(tests):
+                break
+        passed += [False] * (len(tests) - len(passed))
+        if lack := next((error for _, error in errors if _is_lacking(error.exception())), None):
+            cause = f"it needs more of Python than Monty has ({self._failure(lack).error})"
+            return Report(tuple(passed), untested=f"{cause}; {INSTALL}")
+        failures = (
+            describe_failure(test, _frames(error), str(self._failure(error).error))
+            for test, error in errors[:MOST_FAILURES]
+        )
+        return Report(tuple(passed), tuple(failures))
+
+    def _failure(self, error: MontyError) -> Outcome:
+        from pydantic_monty import MontyCrashedError
+
+        if isinstance(error, MontyCrashedError):
+            return self._too_slow() if error.timed_out else self._too_big()
+        cause = error.exception()
+        if isinstance(cause, TimeoutError):
             return self._too_slow()
-        if isinstance(error, MemoryError):
+        if isinstance(cause, MemoryError):
             # The cap on printing is reported as a lack of memory too.
-            is_output = f"> {4 * self.characters} bytes" in message
+            is_output = f"> {4 * self.characters} bytes" in str(error)
             return self._too_long() if is_output else self._too_big()
-        return Outcome(error=f"{type(error).__name__}: {error}"[:500])
+        return Outcome(error=f"{type(cause).__name__}: {cause}"[:500])
+
+
+def _feed(session: MontySession, code: str) -> MontyError | None:
+    from pydantic_monty import MontyError
+
+    try:
+        session.feed_run(f"{code}\nNone", print_callback=lambda *_: None)
+    except MontyError as error:
+        return error
+    return None
+
+
+def _frames(error: MontyError) -> list[Frame]:
+    frames = getattr(error, "traceback", list)()  # a crash has none
+    return [
+        Frame(
+            frame.filename == _PROGRAM_FILE,
+            frame.function_name or "<module>",
+            (frame.source_line or "").strip(),
+        )
+        for frame in frames
+    ]
+
+
+def _is_lacking(error: BaseException) -> bool:
+    """Tell whether an error is about something that CPython has and Monty does not."""
+    message = str(error)
+    first, last = (re.findall(r"'([\w.]+)'", message) or [""])[0], message.split("'")[-2:][0]
+    match error:
+        case ImportError():
+            return last.partition(".")[0] in sys.stdlib_module_names
+        case NameError():
+            return hasattr(builtins, first)
+        case AttributeError():
+            kind = getattr(builtins, first, None)
+            return message.startswith("module") or (kind is not None and hasattr(kind, last))
+    return bool(re.search(r"monty|not yet (support|implement)", message, re.IGNORECASE))
 
 
 def wrap_methods(code: str) -> str:
