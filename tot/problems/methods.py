@@ -105,22 +105,18 @@ def pose(
         task = baseline(task, str(name), **options)
         strategy = choose_strategy(None, task.strategy)
     else:
-        if name != "default" or options:
-            task = as_tree(task)
+        if task.tree is not None:
+            # `solve` gets a strategy either way, and would take that as a call for the tree.
+            task = task.tree if name != "default" or options else task.replace(tree=None)
         strategy = _strategy(name, task, options)
     return Posed(task, strategy, dataclasses.replace(task.budget or DEFAULT_BUDGET, **limits))
-
-
-def as_tree(task: Task[Any]) -> Task[Any]:
-    """Return the form of a task that a named strategy searches."""
-    return getattr(task, "tree", None) or task
 
 
 def own_settings(name: Strategy | str, task: Task[Any]) -> dict[str, Any]:
     """Return the settings of a baseline or a strategy, and their types."""
     if name in BASELINES:
         return _BASELINE_SETTINGS.get(name, {})
-    strategy = _strategy(name, as_tree(task), {})
+    strategy = _strategy(name, task.tree or task, {})
     return _field_types(type(strategy)) if dataclasses.is_dataclass(strategy) else {}
 
 

@@ -1,4 +1,4 @@
-"""Any question, searched over plain steps of reasoning."""
+"""Any question, put to a vote or searched over steps of reasoning."""
 
 from tot_tasks.ask.domain import AskDomain
 
