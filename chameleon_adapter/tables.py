@@ -17,6 +17,8 @@ MAX_CELLS = 5_000_000
 """Of a table, counting the empty cells that fill out its short rows."""
 
 _NO_LEADING_ZERO = re.compile(r"([-−+(]?(?:[$€£¥₹] ?)?[-−]?)([.,][0-9]+ ?[%$€£¥₹]?\)?)")
+# As ledgers write it. With no decimals, `2020-` may be an open range.
+_MINUS_LAST = re.compile(r"([$€£¥₹]?[0-9][0-9.,]{0,40}[.,][0-9]{1,20})-")
 _FULL_WIDTH_NUMBER = re.compile(r"[\d.,%．，％＄￥－-]+")
 
 
@@ -154,6 +156,8 @@ def _cells_past_the_header(rows: Sequence[Sequence[str]]) -> list[str]:
 
 
 def _numeral(cell: str) -> Numeral | None:
+    if negative := _MINUS_LAST.fullmatch(cell):
+        cell = f"-{negative[1]}"
     bare = _NO_LEADING_ZERO.fullmatch(cell)
     return Numeral.of(f"{bare[1]}0{bare[2]}" if bare else cell)
 

@@ -63,6 +63,10 @@ def test_a_fraction_needs_no_zero_in_front():
     assert column(",5", "1.200") == (["0.5", "1200"], ())
 
 
+def test_a_minus_may_follow_an_amount():
+    assert column("1,235.75-", "2020-", "3") == (["-1235.75", "2020-", "3"], ())
+
+
 def test_doubts_about_the_layout_reach_the_table(tmp_path):
     table = Table.parse("Price\n1,5\n2,25")
     assert table.rows == (("Price",), ("1.5",), ("2.25",))

@@ -75,7 +75,14 @@ def test_a_number_that_a_comma_split_is_refused(text, number):
 
 
 @pytest.mark.parametrize(
-    "text", ["a,b\n1,2,\n3,4,", "a,b\n1,2,\n3,4", "1,2\n3,4,5", "a,b\nx,1,new"]
+    "text",
+    [
+        "a,b\n1,2,\n3,4,",
+        "a,b\n1,2,\n3,4",
+        "1,2\n3,4,5",
+        "Sales,May\na,b,c\nx,1,200",
+        "a,b\nx,1,new",
+    ],
 )
 def test_other_long_rows_are_kept(text):
     assert [list(filter(None, row)) for row in split_rows(text)] == [

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from typing import NamedTuple, TypeAlias
 
 from tot.base.errors import InputError
@@ -92,11 +92,12 @@ def _comma_or_none(text: str, source: object, on_doubt: OnDoubt) -> str | None:
 
 def _refuse_split_numbers(rows: list[Row], source: object) -> None:
     """Refuse `TV,1,200` under `Item,Price`: it has a comma too many, between digits."""
-    body = [row for row in rows if any(row.cells[1:])]
-    if not body or any(map(_NUMBER.fullmatch, body[0].cells)):
-        return  # there may be no header
-    width = len(body[0].cells)
-    uneven = len({len(row.cells) for row in body[1:]}) > 1
+    above = list(takewhile(lambda row: not any(map(_NUMBER.fullmatch, row.cells)), rows))
+    width = max((len(row.cells) for row in above), default=0)  # a title may have a comma too
+    if width < 2:
+        return  # there is no header
+    body = rows[len(above) :]
+    uneven = len({len(row.cells) for row in body}) > 1
     for row in body:
         if len(row.cells) <= width:
             continue

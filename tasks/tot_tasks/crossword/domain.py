@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import PositiveInt
 
 from tot import Domain, Grade, InputError, Model, Problem
-from tot.reading import read_bytes, read_json, read_records, read_text
+from tot.reading import read_bytes, read_json, read_text
 from tot_tasks.crossword.across_lite import split_texts
 from tot_tasks.crossword.examples import EXAMPLES
 from tot_tasks.crossword.formats import (
@@ -22,11 +22,11 @@ from tot_tasks.crossword.formats import (
     read_value,
 )
 from tot_tasks.crossword.grading import grade_grid
+from tot_tasks.crossword.table import table_lines
 from tot_tasks.crossword.task import SAMPLES, VISITS, AnswerRule, Crossword
 from tot_tasks.crossword.text import Line, read_clue_lines, split_puzzles
 
 _TABLES = (".csv", ".tsv", ".xlsx")
-_COLUMNS = ("direction", "number", "slot", "label", "clue")
 _JSON = re.compile(r'\s*+(?:\{|\[\s*+[\[{"])')
 
 
@@ -60,7 +60,7 @@ class CrosswordDomain(Domain):
         if suffix == ".puz":
             return _attempt(path, [partial(read_puz, read_bytes(path))])
         if suffix in _TABLES:
-            lines = list(_table_lines(path))
+            lines = list(table_lines(path))
             return _attempt(path, [partial(_from_lines, lines)])
         text = read_text(path)
         if suffix == ".ipuz":
@@ -89,23 +89,6 @@ class CrosswordDomain(Domain):
         if not problem.expected:
             raise InputError(f"crossword {problem.id} has no solution to grade by")
         return grade_grid(answer, problem.expected)
-
-
-def _table_lines(path: Path) -> Iterator[Line]:
-    """Write each row as a line of text. Other columns, which may hold answers, are left out."""
-    for record in read_records(path, columns=_COLUMNS):
-        if isinstance(record, InputError):
-            raise record
-        cells = [record.value] if isinstance(record.value, str) else record.value
-        if isinstance(cells, dict) and "clue" in cells:
-            cells = [cells.get(column, "") for column in _COLUMNS]
-        elif isinstance(cells, dict) or len(cells) > 2:
-            raise InputError(
-                f"{path}, line {record.line}: a table of clues needs a header with 'clue', "
-                "and 'slot' or else 'direction' and 'number'"
-            )
-        if text := " ".join(" ".join(cells).split()):
-            yield Line(record.line, text)
 
 
 def _from_lines(lines: list[Line]) -> Keyed:

@@ -23,7 +23,7 @@ _ATTRIBUTES = r"(?:\s++[\w-]++=[^<>]*+)?\s*+/?>"
 _BREAK = re.compile(rf"</?(?:br|p|div){_ATTRIBUTES}", re.IGNORECASE)
 _TAG = re.compile(rf"</?(?:a|b|i|u|s|em|strong|sub|sup|span|small){_ATTRIBUTES}", re.IGNORECASE)
 _SIDES = {"T": (-1, 0), "R": (0, 1), "B": (1, 0), "L": (0, -1)}
-_MAX_PARTS = 30
+_MAX_LINKED = 1_000_000  # characters, as each part of a linked answer repeats its clue
 
 
 def read_ipuz_fields(fields: Mapping[str, Any]) -> tuple[Puzzle, list[str] | None]:
@@ -69,7 +69,7 @@ def _refuse_bars(cells: Sequence[Sequence[Any]], grid: Grid, styles: Mapping[str
 
 def _clues(lists: Mapping[str, Any]) -> list[Clue]:
     """Give each part of a linked answer the whole clue, unless it has a clue of its own."""
-    clues, later_parts = [], []
+    clues, later_parts, room = [], [], _MAX_LINKED
     for direction, place, item in clue_lists(lists):
         first, *rest = _parts(direction, place, item)
         text = html.unescape(_TAG.sub("", _BREAK.sub(" ", first.text)))
@@ -77,9 +77,10 @@ def _clues(lists: Mapping[str, Any]) -> list[Clue]:
             clues.append(first._replace(text=text))
             continue
         parts = [first, *rest]
-        if len(parts) > _MAX_PARTS:
-            raise InputError(f"a linked clue may have at most {_MAX_PARTS} parts")
         names = " + ".join(f"{part.number}-{part.direction.title()}" for part in parts)
+        room -= len(parts) * len(text + names)
+        if room < 0:
+            raise InputError(f"the linked clues come to more than {_MAX_LINKED:,} characters")
         first, *rest = (
             part._replace(text=f"{text} [part {number} of {names}]")
             for number, part in enumerate(parts, 1)

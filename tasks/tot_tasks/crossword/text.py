@@ -71,6 +71,11 @@ def _begins_again(lines: Sequence[Line], direction: Direction, seen: _Seen) -> b
     return (came_first and number == next(iter(numbers))) or (direction, number) == ("across", 1)
 
 
+def names_a_direction(text: str) -> bool:
+    """Tell whether a text is a heading, or a label such as `h2` or `6-Across`."""
+    return bool(_HEADING.fullmatch(text) or _label_direction(_LABEL.fullmatch(text)))
+
+
 def read_clue_text(text: str, grid: Grid | None) -> Puzzle:
     """Read one puzzle."""
     return read_clue_lines(_lines(text), grid)

@@ -73,6 +73,7 @@ async def test_a_given_letter_is_on_the_board_and_never_changes():
         ({"corner": {"cell": 1, "style": {"barred": "R"}}}, "column 1 has a bar: barred grids"),
         ({"corner": {"cell": 1, "style": "b"}, "styles": {"b": {"barred": "TB"}}}, "barred grids"),
         ({"across": [LINKED | {"continued": [{"number": 9}]}]}, "no 9-Across"),
+        ({"across": [{"numbers": [1] * 1000, "clue": "Ace"}]}, "more than 1,000,000 characters"),
         ({"across": [[1, "Summit"]]}, r"missing clue: h2 \(3-Across\)"),
     ],
 )

@@ -191,6 +191,30 @@ def test_a_table_leaves_its_other_columns_out(tmp_path):
     assert problem.input == PUZZLE.to_json()
 
 
+@pytest.mark.parametrize(
+    ("header", "across", "down"),
+    [
+        ("direction;number;clue", "Across.;{}.0;{}", "Ｄown;{}E+00;{}"),
+        ("direction;number;clue", "A;{};{}", "D;{}.;{}"),
+        ("direction;clue", "across;{1}", "down;{1}"),
+        ("direction;slot;clue", "across;h{};{}", "down;{}-Down;{}"),
+        ("slot;clue", "h{};{}", "v{};{}"),
+    ],
+)
+def test_tables_of_clues_with_down_first(header, across, down, tmp_path):
+    text = f"{header}\n" + listed(f"{down}\n", DOWN) + listed(f"{across}\n", ACROSS)
+    assert read(tmp_path, "a.csv", text)[0].input == PUZZLE.to_json()
+
+
+@pytest.mark.parametrize(
+    ("row", "cause"),
+    [("up;1;Pet", "across or down, not 'up'"), ("down;n/a;Pet", "'n/a' is not a clue's number")],
+)
+def test_a_bad_cell_is_named(row, cause, tmp_path):
+    with pytest.raises(InputError, match=f"line 2: .*{cause}"):
+        read(tmp_path, "a.csv", f"direction;number;clue\n{row}")
+
+
 def test_a_bad_puzzle_does_not_lose_the_others(tmp_path):
     text = f"One\n{headed()}\nTwo\n{headed()}1. Again\n\nThree\n{LABELLED}"
     first, bad, third = read(tmp_path, "a.txt", text)
