@@ -22,6 +22,7 @@ class Server:
         self.delay = delay
         self.requests = []
         self.models = ["scripted"]
+        self.listings = 0
         self.profile = None
         self.script = []
         self.arrivals = []  # (time, HTTP request) for each of `requests`
@@ -67,7 +68,9 @@ class Server:
         return web.json_response({"choices": choices, "usage": usage})
 
     async def _list(self, request):
-        return web.json_response({"data": [{"id": name} for name in self.models]})
+        self.listings += 1
+        owner = self.profile.owner if self.profile else "someone"
+        return web.json_response({"data": [{"id": m, "owned_by": owner} for m in self.models]})
 
     def __enter__(self):
         app = web.Application(client_max_size=2**26)

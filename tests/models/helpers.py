@@ -23,8 +23,24 @@ async def ask(model, *prompts, n=1, budget=None, **sampling):
     return await solve(task, model=model, widen=False, budget=budget)
 
 
+async def converse(model, talk):
+    """Run `talk(ctx)` as a search's one step. Return what it returned, and the result."""
+    returned = []
+
+    async def generator(state, ctx):
+        returned.append(await talk(ctx))
+        return [Thought("done", "done")]
+
+    result = await solve(Task(root="", depth=1, generator=generator), model=model, widen=False)
+    return returned[0] if returned else None, result
+
+
+def replies(result):
+    return [each for call in result.calls for each in call.completions]
+
+
 def texts(result):
-    return [each.text for call in result.calls for each in call.completions]
+    return [each.text for each in replies(result)]
 
 
 def numbered(count):

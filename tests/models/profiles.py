@@ -5,6 +5,7 @@ SDKs, source, documentation and users' reports.
 """
 
 import json
+import re
 
 from aiohttp import web
 
@@ -13,6 +14,14 @@ MODEL = "scripted"
 CONTEXT_WORDS = 300
 REASONING = "Let me think this over."
 PROMPT_TOKENS, CACHED_TOKENS, ANSWER_TOKENS, REASONING_TOKENS = 100, 40, 10, 30
+MISREAD = "a new reply, not a continuation"
+SIGNATURE = {"google": {"thought_signature": "c2lnbmVk"}}
+DETAILS = [{"type": "reasoning.encrypted", "data": "c2lnbmVk"}]
+NOT_OPENAIS = ("continue_final_message", "add_generation_prompt", "grammar", "provider")
+
+
+def tokens_of(text):
+    return re.findall(r"\s*\S+|\s+", text)
 
 
 class OpenAI:
@@ -22,6 +31,11 @@ class OpenAI:
     reasons = False
     reports_cached = True
     checks_key = checks_model = checks_length = True
+    owner = "system"
+    takes_prefill = False  # reliably, whatever the model
+    gives_logprobs = True
+    takes_top_p = True
+    unknown_fields = NOT_OPENAIS  # those that it rejects; it ignores any other
 
     def refuse(self, request, body):
         key = request.headers.get("Authorization", "").removeprefix("Bearer ")
@@ -31,7 +45,48 @@ class OpenAI:
             return self.no_model(body["model"])
         if self.checks_length and len(str(body["messages"]).split()) > CONTEXT_WORDS:
             return self.too_long()
+        for field in body.keys() & self.unknown_fields:
+            return self.error(400, f"Unrecognized request argument supplied: {field}")
+        if self.gives_logprobs and body.get("top_logprobs", 0) > 20:
+            return self.too_many_logprobs(body["top_logprobs"])
+        for turn in body["messages"]:
+            if turn.get("tool_calls") and not self.accepts_back(turn):
+                return self.error(400, "The turn with tool calls is not as it was given.")
         return self.reject(body)
+
+    def too_many_logprobs(self, asked):
+        return self.error(
+            400, "Invalid value for 'top_logprobs': must be less than or equal to 20."
+        )
+
+    def accepts_back(self, turn):
+        return all(isinstance(call["function"]["arguments"], str) for call in turn["tool_calls"])
+
+    def continues(self, body):
+        return False
+
+    def tool_message(self, name):
+        function = {"name": name, "arguments": '{"city": "Oslo"}'}
+        call = {"id": "call_x1", "type": "function", "function": function}
+        return self.message("") | {"tool_calls": [call]}
+
+    def tokens(self, body, text):
+        return tokens_of(text) if self.gives_logprobs and body.get("logprobs") else None
+
+    def choice(self, body, text):
+        last = body["messages"][-1]
+        if "tools" in body and last["role"] == "user":
+            message = self.tool_message(body["tools"][0]["function"]["name"])
+            return {"message": {"role": "assistant", **message}, "finish_reason": "tool_calls"}
+        if last["role"] == "assistant" and not self.continues(body):
+            text = MISREAD
+        choice = {"message": {"role": "assistant", **self.message(text)}, "finish_reason": "stop"}
+        if (tokens := self.tokens(body, text)) is not None:
+            others = [{"token": f"<{k}>", "logprob": -9.0} for k in range(1, body["top_logprobs"])]
+            chosen = [{"token": token, "logprob": -0.5} for token in tokens]
+            content = [each | {"top_logprobs": [each, *others]} for each in chosen]
+            choice["logprobs"] = {"content": content}
+        return choice
 
     def error(self, status, message, code=None, param=None):
         fields = {"message": message, "type": "invalid_request_error", "param": param, "code": code}
@@ -69,14 +124,8 @@ class OpenAI:
     def completion(self, body, texts):
         for marker in body.get("stop", ()):
             texts = [text.partition(marker)[0] for text in texts]
-        choices = [
-            {
-                "index": i,
-                "message": {"role": "assistant", **self.message(t)},
-                "finish_reason": "stop",
-            }
-            for i, t in enumerate(texts[: self.most_samples])
-        ]
+        kept = texts[: self.most_samples]
+        choices = [{"index": i, **self.choice(body, text)} for i, text in enumerate(kept)]
         return {"choices": choices, "usage": self.usage(len(choices))}
 
     async def answer(self, request, body, texts):
@@ -86,9 +135,14 @@ class OpenAI:
 class OpenAIReasoning(OpenAI):
     most_samples = 1
     reasons = True
+    takes_top_p = False
 
     def reject(self, body):
-        for field in ("max_tokens", "n", "stop", "logprobs"):
+        is_reasoning = body.get("reasoning_effort") != "none"
+        if "tools" in body and is_reasoning:
+            message = "Function tools with reasoning_effort are not supported in this endpoint."
+            return self.error(400, message, param="reasoning_effort")
+        for field in ("max_tokens", "n", "stop", "top_p", *["logprobs"] * is_reasoning):
             if field in body:
                 message = f"Unsupported parameter: '{field}' is not supported with this model."
                 message += " Use 'max_completion_tokens' instead." * (field == "max_tokens")
@@ -118,7 +172,8 @@ class Azure(OpenAIReasoning):
 
 class Anthropic(OpenAI):
     most_samples = 1
-    reports_cached = False
+    reports_cached = gives_logprobs = takes_top_p = False
+    unknown_fields = ()
 
     def no_model(self, name):
         return self.error(404, f"model: {name}", "not_found_error")
@@ -129,6 +184,8 @@ class Anthropic(OpenAI):
     def reject(self, body):
         if body.get("n", 1) != 1:
             return self.error(400, "n: Input should be 1")
+        if "temperature" in body and "top_p" in body:
+            return self.error(400, "`temperature` and `top_p` cannot both be specified.")
         if body.get("temperature", 1) > 1:
             return self.error(400, "temperature: range: 0..1")
         if not all(marker.strip() for marker in body.get("stop", ())):
@@ -139,6 +196,17 @@ class Anthropic(OpenAI):
 class Gemini(OpenAI):
     most_samples = 8
     reasons = True
+    owner = "google"
+    gives_logprobs = False
+    unknown_fields = (*NOT_OPENAIS, "logprobs")
+
+    def tool_message(self, name):
+        message = super().tool_message(name)
+        message["tool_calls"][0] |= {"id": "", "extra_content": SIGNATURE}
+        return message
+
+    def accepts_back(self, turn):
+        return turn["tool_calls"][0].get("extra_content") == SIGNATURE
 
     def error(self, status, message, code="INVALID_ARGUMENT", param=None):
         fields = {"code": status, "message": message, "status": code}
@@ -176,8 +244,20 @@ class GeminiOneCandidate(Gemini):
 
 
 class VLLM(OpenAI):
-    reasons = True
+    reasons = takes_prefill = True
     reports_cached = False
+    owner = "vllm"
+    unknown_fields = ()
+
+    def continues(self, body):
+        return body.get("continue_final_message") and body.get("add_generation_prompt") is False
+
+    def too_many_logprobs(self, asked):
+        message = f"Requested sample logprobs of {asked}, which is greater than max allowed: 20"
+        return self.error(400, message)
+
+    def completion(self, body, texts):
+        return super().completion(body, texts) | {"prompt_logprobs": None}
 
     def error(self, status, message, code=None, param=None):
         fields = {"message": message, "type": "BadRequestError", "param": None, "code": status}
@@ -195,10 +275,48 @@ class VLLM(OpenAI):
         return {"content": text, "reasoning": REASONING}
 
 
+class SGLang(OpenAI):
+    takes_prefill = True
+    checks_model = False
+    owner = "sglang"
+    unknown_fields = ()
+
+    def continues(self, body):
+        return body.get("continue_final_message")
+
+    def choice(self, body, text):
+        return super().choice(body, text) | {"matched_stop": 2}
+
+
 class LlamaCpp(OpenAI):
     most_samples = 2
-    reasons = True
+    reasons = takes_prefill = True
     checks_model = False
+    owner = "llamacpp"
+    unknown_fields = ()
+
+    def too_many_logprobs(self, asked):
+        return None
+
+    def continues(self, body):
+        return True
+
+    def tokens(self, body, text):
+        if not body.get("top_logprobs"):
+            return None
+        thought = "" if body["messages"][-1]["role"] == "assistant" else REASONING
+        return [
+            *tokens_of(thought and f"<think>\n{thought}\n</think>"),
+            "\n\n",
+            *tokens_of(text),
+            "",
+        ]
+
+    def choice(self, body, text):
+        choice = super().choice(body, text)
+        if (last := body["messages"][-1])["role"] == "assistant":
+            choice["message"] = {"role": "assistant", "content": last["content"] + text}
+        return choice
 
     def error(self, status, message, code="invalid_request_error", param=None):
         fields = {"code": status, "message": message, "type": code}
@@ -215,6 +333,10 @@ class LlamaCpp(OpenAI):
         if body.get("n", 1) > self.most_samples:
             message = "n_cmpl cannot be greater than the number of slots, please increase -np"
             return self.error(400, message)
+        if "grammar" in body and "tools" in body:
+            return self.error(400, "Cannot use custom grammar constraints with tools.")
+        if "grammar" in body and "response_format" in body:
+            return self.error(500, "Cannot use both json_schema and grammar")
         return None
 
     def message(self, text):
@@ -232,6 +354,14 @@ class LlamaCppInline(LlamaCpp):
 class Ollama(OpenAI):
     most_samples = 1
     reports_cached = checks_key = checks_length = False
+    owner = "library"
+    unknown_fields = ()
+
+    def too_many_logprobs(self, asked):
+        return self.error(400, "top_logprobs must be between 0 and 20")
+
+    def completion(self, body, texts):
+        return super().completion(body, texts) | {"system_fingerprint": "fp_ollama"}
 
     def no_model(self, name):
         return self.error(404, f'model "{name}" not found, try pulling it first')
@@ -242,6 +372,20 @@ class Ollama(OpenAI):
 
 class OpenRouter(OpenAI):
     most_samples = 1
+    unknown_fields = ()
+
+    def tokens(self, body, text):
+        is_required = body.get("provider", {}).get("require_parameters")
+        return super().tokens(body, text) if is_required else None
+
+    def tool_message(self, name):
+        return super().tool_message(name) | {"reasoning_details": DETAILS}
+
+    def accepts_back(self, turn):
+        return turn.get("reasoning_details") == DETAILS
+
+    def completion(self, body, texts):
+        return super().completion(body, texts) | {"id": "gen-1", "provider": "Some Cloud"}
 
     def error(self, status, message, code=None, param=None):
         return web.json_response({"error": {"code": status, "message": message}}, status=status)
@@ -260,7 +404,15 @@ class OpenRouter(OpenAI):
 
 class DeepSeek(OpenAI):
     most_samples = 1
-    reasons = True
+    reasons = takes_prefill = True
+    owner = "deepseek"
+    unknown_fields = ()
+
+    def continues(self, body):
+        return body["messages"][-1].get("prefix")
+
+    def accepts_back(self, turn):
+        return turn.get("reasoning_content") == REASONING
 
     def bad_key(self, key):
         return self.error(401, f"Authentication Fails, Your api key: ****{key[-4:]} is invalid")
@@ -295,6 +447,7 @@ class DeepSeek(OpenAI):
 
 class Groq(OpenAI):
     most_samples = 1
+    gives_logprobs = False
 
     def too_long(self):
         message = "Request too large for model on tokens per minute (TPM): Limit 300, Requested 412"
@@ -313,5 +466,5 @@ class Groq(OpenAI):
 
 PROFILES = [
     *(OpenAI, OpenAIReasoning, Azure, Anthropic, Gemini, GeminiOneCandidate, VLLM),
-    *(LlamaCpp, LlamaCppInline, Ollama, OpenRouter, DeepSeek, Groq),
+    *(SGLang, LlamaCpp, LlamaCppInline, Ollama, OpenRouter, DeepSeek, Groq),
 ]

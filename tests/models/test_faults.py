@@ -15,8 +15,9 @@ from tests.models.helpers import ask, completion, error, numbered, sampling_task
 from tests.players import perfect_game24
 from tot import ModelError, OpenAIModel, Request, Task, Thought, events, solve, stream
 from tot.models.openai import rate_limit, response
+from tot.models.openai.body import build_body
 from tot.models.openai.failures import Failure, classify, read_json
-from tot.models.openai.quirks import Quirks, adapt, build_body
+from tot.models.openai.quirks import Quirks, adapt
 from tot.models.openai.replies import read_reply
 from tot.models.samples import split_reply
 from tot_tasks import Game24
@@ -241,7 +242,7 @@ def test_any_json_gives_samples_or_a_failure(data, status):
         read = read_json(response.Response(status, {}, json.dumps(data).encode()))
         samples = split_reply(request, read_reply(read, str))
     except Failure as failure:
-        body = build_body("any", request, Quirks())
+        body, _ = build_body("any", request, Quirks(), {})
         Quirks(**adapt(body, failure.parameter, failure.message, 1))
     else:
         assert all(sample.prompt_tokens > 0 and sample.completion_tokens >= 0 for sample in samples)

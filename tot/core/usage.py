@@ -12,12 +12,14 @@ class Usage:
     Attributes:
         calls: Requests. One that needed retries counts once.
         completions: Replies; one call can return several.
-        prompt_tokens: Tokens sent, `cached_tokens` included.
+        prompt_tokens: Tokens sent, `cached_tokens` and `cache_write_tokens` included.
         completion_tokens: Tokens received, `reasoning_tokens` included.
         cached_tokens: Prompt tokens that the server read from its prefix cache.
         reasoning_tokens: Completion tokens spent on reasoning.
         cost: Dollars, or None when a price is unknown.
         estimated: Some tokens are our estimate: the server gave no count, or a call was cancelled.
+        cache_write_tokens: Prompt tokens that the server wrote to its prefix cache.
+        service_tier: Such as `"priority"`; None for the standard one, or for a sum over several.
     """
 
     calls: int = 0
@@ -28,6 +30,8 @@ class Usage:
     reasoning_tokens: int = 0
     cost: float | None = 0.0
     estimated: bool = False
+    cache_write_tokens: int = 0
+    service_tier: str | None = None
 
     @property
     def tokens(self) -> int:
@@ -35,6 +39,7 @@ class Usage:
         return self.prompt_tokens + self.completion_tokens
 
     def __add__(self, other: Usage) -> Usage:
+        tier = self.service_tier if self.calls else other.service_tier
         return Usage(
             calls=self.calls + other.calls,
             completions=self.completions + other.completions,
@@ -44,6 +49,8 @@ class Usage:
             reasoning_tokens=self.reasoning_tokens + other.reasoning_tokens,
             cost=None if self.cost is None or other.cost is None else self.cost + other.cost,
             estimated=self.estimated or other.estimated,
+            cache_write_tokens=self.cache_write_tokens + other.cache_write_tokens,
+            service_tier=tier if tier == other.service_tier or not other.calls else None,
         )
 
     def __str__(self) -> str:

@@ -16,7 +16,7 @@ import anyio.to_thread
 
 from tot.base.errors import ModelError
 from tot.base.threads import Slots
-from tot.core.calls import NOT_SENT, Call, Reply, Request
+from tot.core.calls import NOT_SENT, Call, Completion, Reply, Request
 from tot.core.usage import Usage
 from tot.models.cache import Cache, cache_key
 from tot.models.prices import Tariff
@@ -176,6 +176,8 @@ class Client:
                 self._fill(call, keys, found)
             else:
                 await self._fetch(call, keys, found)
+            if call.request.logprobs is not None and any(map(_lacks_logprobs, call.completions)):
+                call.notes += (f"{self.model.name} gave no logprobs, though they were asked for.",)
         except ModelError as error:
             call.error = str(error)
             call.usage = self._priced(Usage(calls=1, cost=None))
@@ -306,3 +308,7 @@ class Client:
         if self.tariff is None or (usage.cost is not None and self.model.price is None):
             return usage
         return replace(usage, cost=self.tariff(usage))
+
+
+def _lacks_logprobs(completion: Completion) -> bool:
+    return bool(completion.text) and completion.logprobs is None

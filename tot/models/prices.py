@@ -73,3 +73,15 @@ def _look_up(name: str, base_url: str) -> Any:
         with suppress(OSError, ValueError, subprocess.SubprocessError):
             return json.loads(subprocess.run(command, capture_output=True, timeout=60).stdout)
     return price_lookup.look_up(name, base_url)
+
+
+def named_tier(tier: object) -> str | None:
+    """Return a request's or a reply's `service_tier`, or None if it means the standard one."""
+    is_named = isinstance(tier, str) and tier not in (
+        "",
+        "auto",
+        "default",
+        "standard",
+        "on_demand",
+    )
+    return str(tier) if is_named else None

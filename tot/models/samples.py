@@ -7,15 +7,14 @@ import json
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from dataclasses import asdict, dataclass, fields, replace
-from itertools import accumulate
 from typing import Any, Self
 
 from tot.base.text import encodable
 from tot.core.calls import Completion, Reply, Request, TokenLogprob, ToolCall, text_of
 from tot.core.usage import Usage, estimate_tokens
 from tot.models.cache import cache_key
-
-_LOWEST_LOGPROB = -9999.0  # JSON has no infinity, and OpenAI writes this for it
+from tot.models.logprobs import storable, tokens_between
+from tot.models.reasoning import set_reasoning_apart
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,9 +27,11 @@ class Sample:
     completion: Completion
     prompt_tokens: int
     cached_tokens: int = 0
+    cache_write_tokens: int = 0
     completion_tokens: int
     reasoning_tokens: int = 0
     cost: float | None = None
+    service_tier: str | None = None
     estimated: bool = False
     ends_call: bool = False
 
@@ -42,6 +43,8 @@ class Sample:
             "tool_calls": list(map(asdict, completion.tool_calls)),
             "broken_tool_calls": list(completion.broken_tool_calls),
             "provider_fields": completion.provider_fields,
+            "cache_write_tokens": self.cache_write_tokens,
+            "service_tier": self.service_tier,
         }
         entry = {name: value for name, value in optional.items() if value}
         if completion.logprobs is not None:
@@ -52,7 +55,7 @@ class Sample:
             "text": completion.text,
             "reasoning": completion.reasoning,
             "truncated": completion.truncated,
-            **{name: getattr(self, name) for name in _ACCOUNTS},
+            **{name: getattr(self, name) for name in _ACCOUNTS if name not in optional},
             **entry,
         }
 
@@ -101,17 +104,19 @@ def sample_keys(identity: dict[str, Any], request: Request) -> list[str]:
 def split_reply(request: Request, reply: Reply) -> list[Sample]:
     """Turn a reply into samples whose shares add up to its usage."""
     raw = list(reply.completions[: request.n]) or [Completion("")]
-    raw = [set_reasoning_apart(completion) for completion in raw]
+    raw = [set_reasoning_apart(completion, request) for completion in raw]
     usage = _fill_in(reply.usage, request, raw)
-    count = len(raw)
+    count, cached = len(raw), min(usage.cached_tokens, usage.prompt_tokens)
     return [
         Sample(
             completion=completion,
             prompt_tokens=usage.prompt_tokens,
-            cached_tokens=min(usage.cached_tokens, usage.prompt_tokens),
+            cached_tokens=cached,
+            cache_write_tokens=min(usage.cache_write_tokens, usage.prompt_tokens - cached),
             completion_tokens=(usage.completion_tokens + position) // count,
             reasoning_tokens=(usage.reasoning_tokens + position) // count,
             cost=None if reply.cost is None else reply.cost / count,
+            service_tier=usage.service_tier,
             estimated=usage.estimated,
             ends_call=position + 1 == count < request.n,
         )
@@ -127,6 +132,8 @@ def usage_of(samples: Sequence[Sample]) -> Usage:
         completions=len(samples),
         prompt_tokens=samples[0].prompt_tokens,
         cached_tokens=samples[0].cached_tokens,
+        cache_write_tokens=samples[0].cache_write_tokens,
+        service_tier=samples[0].service_tier,
         completion_tokens=sum(sample.completion_tokens for sample in samples),
         reasoning_tokens=sum(sample.reasoning_tokens for sample in samples),
         cost=sum(costs) if len(costs) == len(samples) else None,
@@ -158,19 +165,6 @@ def count_images(request: Request) -> int:
     return len(request.images) + sum("text" not in part for part in parts)
 
 
-def set_reasoning_apart(completion: Completion) -> Completion:
-    """Move an inline `<think>` block from the text to the reasoning."""
-    thinking, closed, rest = completion.text.partition("</think>")
-    opened = thinking.lstrip().startswith("<think>")
-    # Some chat templates open the block in the prompt, so a reply may only close it.
-    if not opened and not (closed and "<think>" not in thinking and rest[:1] in ("", "\n")):
-        return completion
-    reasoning = completion.reasoning + thinking.strip().removeprefix("<think>").strip()
-    text = rest.lstrip()
-    logprobs = completion.logprobs and _last_tokens(completion.logprobs, len(text))
-    return replace(completion, text=text, reasoning=reasoning, logprobs=logprobs)
-
-
 def _fill_in(usage: Usage | None, request: Request, completions: Sequence[Completion]) -> Usage:
     """Estimate the counts that the server left out."""
     usage = usage or Usage(prompt_tokens=estimate_prompt(request), estimated=True)
@@ -193,26 +187,11 @@ def _tidy(completion: Completion, stop: Sequence[str]) -> Completion:
     text, truncated, logprobs = completion.text, completion.truncated, completion.logprobs
     if ends := [end for marker in stop if marker and (end := text.find(marker)) >= 0]:
         text, truncated = text[: min(ends)], False
-        logprobs = logprobs and _first_tokens(logprobs, len(text))
+        logprobs = logprobs and tokens_between(logprobs, 0, len(text))
     return replace(
         completion,
         text=encodable(text),
         reasoning=encodable(completion.reasoning),
         truncated=truncated,
-        logprobs=logprobs and tuple(map(_finite, logprobs)),
+        logprobs=logprobs and tuple(map(storable, logprobs)),
     )
-
-
-def _finite(token: TokenLogprob) -> TokenLogprob:
-    top = {encodable(text): max(_LOWEST_LOGPROB, float(value)) for text, value in token.top.items()}
-    return TokenLogprob(encodable(token.token), max(_LOWEST_LOGPROB, float(token.logprob)), top)
-
-
-def _first_tokens(tokens: Sequence[TokenLogprob], characters: int) -> tuple[TokenLogprob, ...]:
-    """Return the tokens that begin within so many characters."""
-    starts = accumulate((len(each.token) for each in tokens), initial=0)
-    return tuple(each for each, start in zip(tokens, starts, strict=False) if start < characters)
-
-
-def _last_tokens(tokens: Sequence[TokenLogprob], characters: int) -> tuple[TokenLogprob, ...]:
-    return _first_tokens(tokens[::-1], characters)[::-1]

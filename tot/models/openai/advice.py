@@ -6,6 +6,9 @@ from tot.models.openai.endpoint import Endpoint
 from tot.models.openai.failures import Failure
 
 _LONGEST_QUOTE = 400
+_NAME_ANOTHER = (
+    "If the name is wrong or the model is gone, name another: --model, TOT_MODEL, model=."
+)
 
 
 def explain(failure: Failure, endpoint: Endpoint, name: str) -> ModelError:
@@ -18,7 +21,8 @@ def explain(failure: Failure, endpoint: Endpoint, name: str) -> ModelError:
     message = f"{name} at {endpoint} {what}{tries} ({detail}). {remedy}".strip()
     if failure.cause in ("key", "quota", "not_found"):
         return ModelError(message, kind="fatal")
-    return ModelError(message, kind="unavailable" if failure.may_pass else "request")
+    is_outage = failure.may_pass and failure.cause != "bad_generation"
+    return ModelError(message, kind="unavailable" if is_outage else "request")
 
 
 def _describe(failure: Failure, endpoint: Endpoint) -> tuple[str, str]:
@@ -32,7 +36,7 @@ def _describe(failure: Failure, endpoint: Endpoint) -> tuple[str, str]:
         case "quota":
             return "has no credit or quota left", "Add some, or use another key (OPENAI_API_KEY)."
         case "not_found":
-            return "was not found", f"Check the model's name (--model, TOT_MODEL). {check_url}"
+            return "was not found", f"{_NAME_ANOTHER} {check_url}"
         case "too_long":
             return "found the prompt too long", "Shorten it, or lower max_tokens (--max-tokens)."
         case "filtered":
@@ -45,6 +49,12 @@ def _describe(failure: Failure, endpoint: Endpoint) -> tuple[str, str]:
             wait = f"It asks for a wait of {failure.wait:,.0f} s. " if failure.wait else ""
             limits = "requests_per_minute or tokens_per_minute"
             return "is at its rate limit", f"{wait}Set {limits}, or lower concurrency."
+        case "crowded" if failure.status == 402:
+            return "has too little credit for this call", "Add some, or lower max_tokens."
+        case "crowded":
+            return "has no room for this call", "Give the server more context, or lower max_tokens."
+        case "bad_generation":
+            return "wrote what its server could not read", "A higher max_tokens may help."
         case "garbled":
             return "did not answer with a chat completion", check_url
         case "unreachable":

@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import asyncio
-import gc
 import importlib
 import os
 import ssl
-import sys
 import threading
 from functools import cache
 from typing import TYPE_CHECKING, Any
@@ -25,7 +23,6 @@ if TYPE_CHECKING:
 
 # All but the first are loaded on first use, which would be on the event loop.
 _MODULES = ("openai", "aiohttp", "httpcore2", "encodings.idna")
-_FROZEN_BY_PYTHON = 1_000
 
 _importing = threading.Lock()
 
@@ -38,13 +35,14 @@ class _Refusal(Exception):
 
 
 class Connection:
-    """The SDK's client for one endpoint, on one event loop."""
+    """The SDK's client for one endpoint, on one event loop: ours, or the user's `client`."""
 
-    def __init__(self, endpoint: Endpoint, size: int) -> None:
+    def __init__(self, endpoint: Endpoint, size: int, client: AsyncOpenAI | None = None) -> None:
         self._endpoint = endpoint
         self._size = size
-        self._sdk: AsyncOpenAI | None = None
-        self._options: Any = {}
+        self._sdk = client
+        self._is_ours = client is None
+        self._options: Any = {"headers": endpoint.headers, "max_retries": 0}
         self._opening: anyio.Event | None = None
 
     async def open(self) -> None:
@@ -65,23 +63,35 @@ class Connection:
 
     async def post(self, body: bytes, timeout: float) -> Response:
         """Send one chat completion request, or raise `Failure`."""
+        assert self._sdk is not None
+        return await self._send(self._sdk.post, "chat/completions", timeout, content=body)
+
+    async def get_models(self, timeout: float) -> Response:
+        """Ask for the list of models, or raise `Failure`."""
+        assert self._sdk is not None
+        return await self._send(self._sdk.get, "models", timeout)
+
+    async def aclose(self) -> None:
+        """Close the sockets, unless they are the user's."""
+        if self._sdk is not None and self._is_ours:
+            await self._sdk.close()
+
+    async def _send(self, method: Any, path: str, timeout: float, **body: bytes) -> Response:
         import httpx2
         import openai
 
-        assert self._sdk is not None
+        url = f"{self._endpoint.url}/{path}"  # a bare path is parsed thrice
         # The SDK's own time-outs do not fire while a server drips blank lines.
         with anyio.move_on_after(timeout):
             try:
-                stream = await self._sdk.post(
-                    f"{self._endpoint.url}/chat/completions",  # a bare path is parsed thrice
-                    content=body,
-                    cast_to=httpx2.Response,
-                    options=self._options,
-                    stream=True,
+                stream = await method(
+                    url, cast_to=httpx2.Response, options=self._options, stream=True, **body
                 )
                 return await read_response(stream)
             except _Refusal as refusal:
                 return refusal.response
+            except openai.APIStatusError as error:  # the user's client has no hook of ours
+                return Response(error.status_code, error.response.headers, error.response.content)
             except Exception as error:  # the SDK wraps only some of its transports' errors
                 cause = error.__cause__ if isinstance(error, openai.APIError) else None
                 unreached = isinstance(cause, httpx2.ConnectError) or _unreached(cause)
@@ -90,11 +100,6 @@ class Connection:
                     str(cause or error) or type(cause or error).__name__,
                 ) from None
         raise Failure("outage", f"no whole reply within the timeout of {timeout:g} s")
-
-    async def aclose(self) -> None:
-        """Close the sockets."""
-        if self._sdk is not None:
-            await self._sdk.close()
 
     def _make_sdk(self, on_asyncio: bool) -> AsyncOpenAI:
         with _importing:
@@ -128,20 +133,8 @@ class Connection:
 @cache
 def _import_sdk() -> None:
     """Spend over a second of CPU, which a fully cached run never pays."""
-    # The import's new objects would set off full collections, which stop every thread for 60 ms
-    # or more. Freezing and thawing files them as old without a pass over them.
-    pause_collector = gc.isenabled() and "openai" not in sys.modules
-    if pause_collector:
-        gc.disable()
-    try:
-        for module in _MODULES:
-            importlib.import_module(module)
-    finally:
-        if pause_collector:
-            if gc.get_freeze_count() < _FROZEN_BY_PYTHON:  # else thawing would undo the user's work
-                gc.freeze()
-                gc.unfreeze()
-            gc.enable()
+    for module in _MODULES:
+        importlib.import_module(module)
 
 
 @cache

@@ -5,6 +5,7 @@ import logging
 import os
 import re
 from collections.abc import Mapping
+from typing import Any, Self
 from urllib.parse import parse_qsl, quote, quote_plus, unquote, urlsplit
 
 from tot.base.errors import InputError
@@ -75,6 +76,25 @@ class Endpoint:
                 secrets += [value, value.rpartition(" ")[2]]
         forms = {form for each in secrets for form in (each, quote(each), quote_plus(each))}
         self._secrets = sorted(forms - {""}, key=len, reverse=True)
+
+    @classmethod
+    def of_client(cls, client: Any, name: str, headers: Mapping[str, str] | None) -> Self:
+        """Describe the user's own SDK client, which adds its credentials itself."""
+        import openai
+
+        if not isinstance(client, openai.AsyncOpenAI):
+            kind = type(client).__name__
+            raise InputError(f"client must be an AsyncOpenAI or an AsyncAzureOpenAI, not {kind}")
+        url = client.base_url
+        if isinstance(client, openai.AsyncAzureOpenAI) and "/deployments" not in url.path:
+            url = url.join(f"deployments/{quote(name, safe='')}")
+        query = {field: str(value) for field, value in client.default_query.items()}
+        known = {**client.default_headers, **client.auth_headers, **(headers or {})}
+        secrets = {field: value for field, value in known.items() if isinstance(value, str)}
+        endpoint = cls(str(url.copy_merge_params(query)), client.api_key or "", secrets)
+        endpoint.headers = dict(headers or {})
+        endpoint.key_setting = "the client's key"
+        return endpoint
 
     def __str__(self) -> str:
         origin, path = re.split(r"(?<![:/])(?=/|$)", self.url, maxsplit=1)

@@ -19,17 +19,26 @@ Cause: TypeAlias = Literal[
     "oversized",
     "rejected",
     "rate",
+    "crowded",
+    "bad_generation",
     "garbled",
     "unreachable",
     "outage",
 ]
 
+_MAY_PASS = ("rate", "crowded", "bad_generation", "garbled", "unreachable", "outage")
 _LONGEST_MESSAGE = 4_000
 _NO_CREDIT = re.compile(
     r"insufficient_quota|credit_balance_exhausted|billing_not_active|_spend_limit_exceeded"
     r"|organization_usage_limit_exceeded|billing_hard_limit|credit balance is too low"
-    r"|insufficient (balance|credits)"
+    r"|insufficient (balance|credits)|api usage limit|spend(ing)? (limit|cap)|key limit exceeded"
+    r"|blocked_api_access"
 )
+# OpenRouter holds credit for the requests in flight, and llama.cpp's slots share their memory.
+_TOO_MUCH_IN_FLIGHT = re.compile(r"in_flight_budget|in-flight requests")
+_POOL_IS_FULL = re.compile(r"context size has been exceeded|kv cache")
+# Groq checks what the model wrote, and reports a bad sample as a bad request.
+_BAD_GENERATION = re.compile(r"json_validate_failed|tool_use_failed|failed_generation|parse_failed")
 _BAD_KEY = re.compile(
     r"invalid_api_key|api key (not valid|expired)|(invalid|valid|incorrect) api key"
 )
@@ -42,7 +51,9 @@ _TOO_LONG = re.compile(
     r"|input token count|reduce the length|maximum model length|string_above_max_length"
 )
 # llama.cpp answers such requests with a 500.
-_REJECTED_AS_500 = re.compile("is not supported|unsupported param|one completion choice|n_cmpl")
+_REJECTED_AS_500 = re.compile(
+    "is not supported|unsupported param|one completion choice|n_cmpl|requires --jinja|prefill"
+)
 _FILTERED = re.compile(r"content[ _](filter|policy|management|exists risk)|moderation|flagged")
 
 
@@ -56,6 +67,7 @@ class Failure(Exception):
         parameter: The request field that the server blamed, if it did so apart from its message.
         wait: The seconds that the server asked us to wait, if it did.
         attempts: How many attempts have failed, this one included.
+        was_alone: No other request of this model was in flight with it.
     """
 
     def __init__(
@@ -74,11 +86,12 @@ class Failure(Exception):
         self.parameter = parameter
         self.wait = wait
         self.attempts = 1
+        self.was_alone = False
 
     @property
     def may_pass(self) -> bool:
         """Whether the same request could succeed later."""
-        return self.cause in ("rate", "garbled", "unreachable", "outage")
+        return self.cause in _MAY_PASS
 
 
 def read_json(response: Response) -> dict[str, Any]:
@@ -126,7 +139,7 @@ def classify(error: object, status: int, headers: Mapping[str, str]) -> Failure:
 def _message_of(fields: dict[str, Any]) -> str:
     parts = [fields.get("message") or fields.get("detail") or ""]
     if isinstance(metadata := fields.get("metadata"), dict):  # OpenRouter quotes its provider
-        parts.append(metadata.get("raw") or "")
+        parts.append(metadata.get("raw") or metadata.get("reason") or "")
     if isinstance(parts[0], list):  # FastAPI's list of faults, which also repeats the request
         faults = [fault for fault in parts[0] if isinstance(fault, dict)]
         parts = [f"{fault.get('loc')}: {fault.get('msg')}" for fault in faults]
@@ -134,6 +147,10 @@ def _message_of(fields: dict[str, Any]) -> str:
 
 
 def _cause_of(status: int, text: str) -> Cause:
+    if _TOO_MUCH_IN_FLIGHT.search(text) or (status >= 500 and _POOL_IS_FULL.search(text)):
+        return "crowded"
+    if _BAD_GENERATION.search(text):
+        return "bad_generation"
     if status == 402 or _NO_CREDIT.search(text):
         return "quota"
     if status == 401:
@@ -150,6 +167,8 @@ def _cause_of(status: int, text: str) -> Cause:
         return "filtered"
     if status in (403, 407) or _BAD_KEY.search(text):
         return "key"
+    if "no endpoints found that" in text:  # OpenRouter has the model, but not with these settings
+        return "rejected"
     if status in (404, 405, 410) or _NO_MODEL.search(text):
         return "not_found"
     return "rejected" if status or "invalid_request" in text else "outage"

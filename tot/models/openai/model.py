@@ -1,25 +1,45 @@
 """The model: its settings, and what it learns about its server."""
 
+from __future__ import annotations
+
 import math
 import re
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
+
+import anyio
 
 from tot.base.checks import require_type
 from tot.base.errors import InputError, ModelError
-from tot.core.calls import Completion, Reply, Request
-from tot.models.base import Model, ModelOptions
+from tot.base.threads import Slots
+from tot.core.calls import NOT_SENT, Completion, Reply, Request, is_empty
+from tot.models.base import ALL_FEATURES, Model, ModelOptions
+from tot.models.openai import dialects
 from tot.models.openai.advice import explain
+from tot.models.openai.body import build_body, merge_extra
+from tot.models.openai.choices import fit_to_request
 from tot.models.openai.endpoint import Endpoint
 from tot.models.openai.failures import Failure
-from tot.models.openai.quirks import Quirks, adapt, build_body, check_quirks, describe
+from tot.models.openai.quirks import Quirks, adapt, check_quirks, describe
 from tot.models.openai.rate_limit import RateLimit
+from tot.models.openai.replies import was_cut
 from tot.models.openai.sending import Sender
 from tot.models.prices import Tariff, published_tariff
+from tot.models.reasoning import set_reasoning_apart
 from tot.models.requests import check_extra
-from tot.models.samples import estimate_prompt, set_reasoning_apart
+from tot.models.samples import estimate_prompt
 from tot.models.size import is_small
+
+if TYPE_CHECKING:
+    from openai import AsyncOpenAI
+
+# OpenAI takes or rejects these according to the reasoning effort.
+_DEPEND_ON_EFFORT = ("logprobs", "top_p", "temperature")
+_CUT = (
+    "read only part of a long prompt: Ollama cuts what does not fit its context. Raise "
+    "OLLAMA_CONTEXT_LENGTH, and use another seed or cache, which would give the same replies."
+)
 
 
 class OpenAIModel(Model):
@@ -38,10 +58,12 @@ class OpenAIModel(Model):
         quirks: What the server accepts, such as `{"max_samples": 1}`, instead of finding out.
         small: Whether tasks should use their presets for small models. By default they do if the
             name tells of fewer than 7 billion parameters.
+        client: Your own `AsyncOpenAI` or `AsyncAzureOpenAI`, in place of `base_url` and `api_key`.
+            Its retries are not used, and it is left open.
         **options: The settings of every `Model`.
     """
 
-    supports = ("history",)
+    supports = ALL_FEATURES
 
     def __init__(
         self,
@@ -57,6 +79,7 @@ class OpenAIModel(Model):
         headers: Mapping[str, str] | None = None,
         quirks: Mapping[str, Any] | None = None,
         small: bool | None = None,
+        client: AsyncOpenAI | None = None,
         **options: Unpack[ModelOptions],
     ) -> None:
         super().__init__(name, **options)
@@ -73,16 +96,26 @@ class OpenAIModel(Model):
             raise InputError(f"retries must be a whole number, 0 or more, not {retries}")
         require_type(bool | None, "True, False or None", small=small)
         self.small = is_small(name) if small is None else small
-        self._endpoint = Endpoint(base_url, api_key, headers)
+        if client is None:
+            self._endpoint = Endpoint(base_url, api_key, headers)
+        elif base_url is None and api_key is None:
+            self._endpoint = Endpoint.of_client(client, name, headers)
+        else:
+            raise InputError("a client has its own base_url and api_key; leave those out")
         self._extra = check_extra(extra or {})
         self._chosen = check_quirks(quirks or {})
         self._served = 1
+        # Unlike a lesson, this is not cached: another server may be at that port tomorrow.
+        self._dialect = self._chosen.get("dialect") or dialects.dialect_of_address(self._endpoint)
+        self._has_listed = False
+        self._listing = Slots(1)
         self._sender = Sender(
             self._endpoint,
             RateLimit(requests_per_minute, tokens_per_minute),
             concurrency=self.concurrency,
             timeout=timeout,
             retries=retries,
+            client=client,
         )
         self.open_clients.on_learn = self._update_quirks
         self._update_quirks()
@@ -103,59 +136,107 @@ class OpenAIModel(Model):
 
     async def complete(self, request: Request) -> Reply:
         """Send one chat completion request, in another form if the server rejects the first."""
-        if self._endpoint.is_openai and not self._endpoint.headers:
+        if self._endpoint.is_openai and self._endpoint.key_setting is None:
             raise explain(Failure("key", "none is set"), self._endpoint, self.name)
+        if self._dialect is None and (request.prefill or request.grammar):
+            await self._find_dialect()
+        extra = merge_extra(self._extra, request.extra) if request.extra else self._extra
         # A guess is kept only once it has worked, so that an unrelated complaint teaches nothing.
         guesses: dict[str, Any] = {}
-        tried: list[dict[str, Any]] = []
-        while (body := self._body(request, guesses)) not in tried:
-            tried.append(body)
-            tokens = estimate_prompt(request) + body.get("n", 1) * request.max_tokens
+        rejected: list[tuple[dict[str, Any], Failure]] = []
+        while True:
+            quirks = replace(self._quirks, **guesses | self._chosen) if guesses else self._quirks
+            body, notes = build_body(self.name, request, quirks, extra)
+            if any(body == earlier for earlier, _ in rejected):
+                raise self._give_up(rejected[-1][1], guesses, extra)
+            asked = body.get("n", 1)
             try:
-                reply, choices = await self._sender.send(body, tokens)
-            except Failure as caught:
-                failure = caught
-                if failure.cause != "rejected":
-                    break
-                guesses |= adapt(body, failure.parameter, failure.message, self._served)
+                tokens = estimate_prompt(request) + asked * request.max_tokens
+                reply, data = await self._sender.send(body, tokens)
+            except Failure as failure:
+                if failure.cause == "rejected":
+                    rejected.append((body, failure))
+                    guesses |= adapt(body, failure.parameter, failure.message, self._served)
+                elif failure.was_alone and asked > 1:  # its own samples fill the server's memory
+                    request = replace(request, n=asked // 2)
+                else:
+                    raise self._give_up(failure, guesses, extra) from None
                 continue
             may_drop_stop = "stop" in body and "stop" not in self._chosen
             if may_drop_stop and any(map(_stopped_while_reasoning, reply.completions)):
                 guesses["stop"] = "none"
                 continue
-            if self._served <= choices < body.get("n", 1):
-                guesses["max_samples"] = choices
-            self._served = max(self._served, choices)
-            if guesses:
-                self.open_clients.learn(guesses)
-            return replace(reply, notes=(*self._notes, *reply.notes))
-        raise self._give_up(failure, guesses)
+            self._learn(request, guesses, asked, data)
+            return self._finish(request, reply, quirks, notes)
 
     async def aclose(self) -> None:
         """Close this event loop's connections."""
         await self._sender.aclose()
 
+    async def _find_dialect(self) -> None:
+        """Look at the server's list of models, once. Callers wait for the first to do so."""
+        try:
+            async with self._listing:
+                if not self._has_listed:
+                    listing = await self._sender.listing()
+                    self._has_listed = True
+                    self._set_dialect(dialects.dialect_of_listing(listing))
+        except anyio.get_cancelled_exc_class() as cancellation:
+            cancellation.add_note(NOT_SENT)
+            raise
+
+    def _set_dialect(self, dialect: dialects.Dialect | None) -> None:
+        if dialect and not self._dialect:
+            self._dialect = dialect
+            self._update_quirks()
+
+    def _learn(
+        self, request: Request, guesses: Mapping[str, Any], asked: int, data: Mapping[str, Any]
+    ) -> None:
+        """Keep what a request that worked has shown about the server."""
+        lessons, choices = dict(guesses), len(data["choices"])
+        if self._served <= choices < asked:
+            lessons["max_samples"] = choices
+        self._served = max(self._served, choices)
+        if request.extra and "reasoning_effort" in request.extra:
+            lessons = {name: lessons[name] for name in lessons.keys() - _DEPEND_ON_EFFORT}
+        if lessons:
+            self.open_clients.learn(lessons)
+        if self._dialect is None:
+            self._set_dialect(dialects.dialect_of_reply(data))
+
+    def _finish(self, request: Request, reply: Reply, quirks: Quirks, notes: list[str]) -> Reply:
+        completions = reply.completions
+        if request.prefill or any(each.logprobs for each in completions):
+            # These servers never repeat a prefill, so a reply that starts like it means to.
+            exact = quirks.prefill != "none" and quirks.dialect in ("vllm", "sglang", "deepseek")
+            completions = [fit_to_request(c, request, may_repeat=not exact) for c in completions]
+        if request.temperature is not None and not quirks.temperature:
+            notes += self._describe({"temperature": False})
+        if self._dialect == "ollama" and was_cut(request, reply.usage):
+            notes.append(f"{self.name} {_CUT}")
+        every_note = dict.fromkeys([*self._notes, *notes, *reply.notes])
+        return replace(reply, completions=completions, notes=tuple(every_note))
+
     def _update_quirks(self) -> None:
         learned = {k: v for k, v in self.open_clients.lessons.items() if k in Quirks.__slots__}
-        is_official = self._endpoint.is_openai or self._endpoint.is_azure
-        usual = Quirks(token_field="max_completion_tokens" if is_official else "max_tokens")
-        self._quirks = replace(usual, **learned | self._chosen)
+        usual = dialects.USUAL_QUIRKS.get(self._dialect, {})
+        self._quirks = Quirks(**{**usual, **learned, **self._chosen, "dialect": self._dialect})
         self.max_samples = self._quirks.max_samples
-        self._notes = [
-            f"{self.name} {describe(quirk, value)}."
-            for quirk, value in sorted(learned.items())
-            if quirk not in self._chosen
-        ]
+        self._notes = self._describe(learned)
 
-    def _body(self, request: Request, guesses: dict[str, Any]) -> dict[str, Any]:
-        quirks = replace(self._quirks, **guesses | self._chosen) if guesses else self._quirks
-        return build_body(self.name, request, quirks) | self._extra
+    def _describe(self, learned: Mapping[str, Any]) -> list[str]:
+        quirks = sorted(learned.keys() - self._chosen.keys())
+        changes = (describe(quirk, learned[quirk]) for quirk in quirks)
+        return [f"{self.name} {change}." for change in changes if change]
 
-    def _give_up(self, failure: Failure, guesses: Mapping[str, Any]) -> ModelError:
+    def _give_up(
+        self, failure: Failure, guesses: Mapping[str, Any], extra: Mapping[str, Any]
+    ) -> ModelError:
         error = explain(failure, self._endpoint, self.name)
         if failure.cause == "rejected":
             complaint = f"{failure.parameter} {failure.message}"
-            for field in self._extra:
+            for field in extra:
                 if re.search(rf"\b{re.escape(field)}\b", complaint):
                     return ModelError(f"{error} Change or remove {field!r} in extra.")
             for quirk in guesses.keys() & self._chosen.keys():
@@ -166,5 +247,5 @@ class OpenAIModel(Model):
 def _stopped_while_reasoning(completion: Completion) -> bool:
     """Some servers match stop strings in the reasoning too, and then no answer ever comes."""
     answer = set_reasoning_apart(completion)
-    was_reasoning = bool(answer.reasoning) or "<think>" in completion.text
-    return was_reasoning and not answer.text.strip() and not answer.truncated
+    was_reasoning = bool(answer.reasoning) or answer is not completion
+    return was_reasoning and is_empty(answer) and not answer.truncated

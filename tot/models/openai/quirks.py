@@ -1,22 +1,25 @@
-"""Request bodies, and how they change for a server that rejects part of one."""
+"""What a server accepts, and what to change when it rejects part of a request."""
 
-import json
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Literal
 
 from tot.base.errors import InputError
-from tot.core.calls import Request
+from tot.models.openai.dialects import Dialect
 
-_MOST_STOP_STRINGS = 4
+_USUAL_MOST_LOGPROBS = 20
 _NAMES_N = re.compile(
     r"""['"`]n['"`]|(?<![\w\\'-])n(?![\w'-])|\bn_cmpl\b|candidate_?count|multiple candidates"""
     r"|one (completion choice|candidate)"
 )
+_NAMES_PREFILL = re.compile(
+    r"prefill|\bprefix\b|continue_final|add_generation_prompt|(last|final) (message|role|assistant)"
+    r"|end with a user"
+)
 _UNKNOWN = re.compile("unsupported|not supported|unrecognized|unknown|not permitted|not allowed")
 _UPPER_BOUND = re.compile(
-    r"(?:<=|≤|or equal to|at most|up to|maximum(?: of| is)?|\d\.\.|between \S+ and"
+    r"(?:<=|≤|or equal to|at most|up to|maximum(?: of| is)?|max allowed:|\d\.\.|between \S+ and"
     r"|\(inclusive\) to|\[[\d.]+,) ?(\d{1,9}(?:\.\d+)?)( \(exclusive\))?"
 )
 
@@ -25,6 +28,7 @@ _UPPER_BOUND = re.compile(
 class Quirks:
     """What a server accepts. docs/models.md describes each field."""
 
+    dialect: Dialect | None = None
     max_samples: int | None = None
     greedy_samples: bool = True
     stop: Literal["all", "visible", "none"] = "all"
@@ -33,6 +37,12 @@ class Quirks:
     token_field: Literal["max_tokens", "max_completion_tokens"] = "max_tokens"
     json: Literal["schema", "object", "none"] = "schema"
     system: bool = True
+    prefill: Literal["none", "automatic", "continue_final_message", "prefix"] = "none"
+    grammar: bool = False
+    top_p: bool = True
+    logprobs: bool | Literal["without_reasoning"] = True
+    max_logprobs: int | None = None
+    reasoning_with_tools: bool = True
 
 
 def check_quirks(given: Mapping[str, Any]) -> dict[str, Any]:
@@ -48,37 +58,10 @@ def check_quirks(given: Mapping[str, Any]) -> dict[str, Any]:
     except ValidationError as error:
         first = error.errors()[0]
         raise InputError(f"the quirk {first['loc'][0]}: {first['msg']}") from None
-    if quirks.max_samples is not None and quirks.max_samples < 1:
-        raise InputError(f"the quirk max_samples must be 1 or more, not {quirks.max_samples}")
+    for name in ("max_samples", "max_logprobs"):
+        if (most := getattr(quirks, name)) is not None and most < 1:
+            raise InputError(f"the quirk {name} must be 1 or more, not {most}")
     return {name: getattr(quirks, name) for name in given}
-
-
-def build_body(name: str, request: Request, quirks: Quirks) -> dict[str, Any]:
-    """Put a request in the form that the server takes."""
-    body: dict[str, Any] = {"model": name, quirks.token_field: request.max_tokens}
-    n = min(request.n, quirks.max_samples or request.n)
-    if n > 1 and (quirks.greedy_samples or request.temperature != 0):
-        body["n"] = n
-    if request.temperature is not None and quirks.temperature:
-        body["temperature"] = request.temperature
-        if quirks.max_temperature is not None:
-            body["temperature"] = min(request.temperature, quirks.max_temperature)
-    stop = [text for text in request.stop if (text if quirks.stop == "all" else text.strip())]
-    if stop and quirks.stop != "none":
-        body["stop"] = stop[:_MOST_STOP_STRINGS]
-    if request.json_schema is not None and quirks.json == "schema":
-        schema = {"name": "reply", "schema": request.json_schema}
-        body["response_format"] = {"type": "json_schema", "json_schema": schema}
-    elif request.json_schema is not None:
-        schema_text = json.dumps(request.json_schema)
-        if schema_text not in _join(request.system, request.prompt):
-            wish = f"Reply in JSON that fits this schema: {schema_text}"
-            request = replace(request, system=_join(request.system, wish))
-        if quirks.json == "object":
-            body["response_format"] = {"type": "json_object"}
-    if not quirks.system:
-        request = replace(request, system=None, prompt=_join(request.system, request.prompt))
-    return body | {"messages": request.messages}
 
 
 def adapt(body: Mapping[str, Any], parameter: str, message: str, served: int) -> dict[str, Any]:
@@ -92,6 +75,14 @@ def adapt(body: Mapping[str, Any], parameter: str, message: str, served: int) ->
             return {"greedy_samples": False}
         known = served if served < body["n"] else 1
         return {"max_samples": max(1, int(_upper_bound(text, body["n"]) or known))}
+    if body["messages"][-1]["role"] == "assistant" and _NAMES_PREFILL.search(text):
+        return {"prefill": "none"}
+    if "tools" in body and "reasoning_effort" not in body and re.search("tool.*reasoning", text):
+        return {"reasoning_with_tools": False}
+    if "top_logprobs" in body and (changes := _adapt_logprobs(body, text)):
+        return changes
+    if "top_p" in body and "top_p" in text and (_UNKNOWN.search(text) or "both" in text):
+        return {"top_p": False}
     if "response_format" in body and re.search(r"response.format|json|schema|grammar", text):
         return {"json": "object" if "json_schema" in body["response_format"] else "none"}
     if "stop" in body and re.search(r"\bstop(\b|_?seq)", text):
@@ -111,15 +102,32 @@ def adapt(body: Mapping[str, Any], parameter: str, message: str, served: int) ->
     ):
         if field in body and field in text and _UNKNOWN.search(text):
             return {"token_field": other}
-    if len(body["messages"]) > 1 and re.search(r"\bsystem\b|developer instruction", text):
+    has_system = any(turn["role"] in ("system", "developer") for turn in body["messages"])
+    if has_system and re.search(r"\b(system|developer)\b", text):
         return {"system": False}
     if "n" in body and "invalid argument" in text:  # all that Gemini says at times
         return {"max_samples": 1}
     return {}
 
 
-def describe(quirk: str, value: object) -> str:
-    """Word an adaptation, as the rest of a sentence that begins with the model's name."""
+def _adapt_logprobs(body: Mapping[str, Any], text: str) -> dict[str, Any]:
+    """Ask for fewer, else with reasoning off, as OpenAI's reasoning models need, else for none."""
+    if "no endpoints found" in text:  # OpenRouter has no provider that gives them
+        return {"logprobs": False}
+    if not re.search("logprobs|reasoning" if "reasoning_effort" in body else "logprobs", text):
+        return {}
+    if bound := _upper_bound(text, body["top_logprobs"]):
+        return {"max_logprobs": int(bound)}
+    if body["top_logprobs"] > _USUAL_MOST_LOGPROBS and not _UNKNOWN.search(text):
+        return {"max_logprobs": _USUAL_MOST_LOGPROBS}
+    return {"logprobs": False if "reasoning_effort" in body else "without_reasoning"}
+
+
+def describe(quirk: str, value: object) -> str | None:
+    """Word an adaptation, as the rest of a sentence that begins with the model's name.
+
+    Quirks that touch few requests give None: `build_body` notes those where they apply.
+    """
     return {
         "max_samples": f"gives at most n={value} a call, so further samples take further calls",
         "greedy_samples": "rejects n at temperature 0, so such samples take a call each",
@@ -131,14 +139,10 @@ def describe(quirk: str, value: object) -> str:
         "token_field": f"takes its token limit as {value}",
         "json": "rejects a JSON schema as response_format, so the schema goes in the prompt",
         "system": "rejects a system message, so that goes at the head of the prompt",
-    }[quirk]
+    }.get(quirk)
 
 
 def _upper_bound(text: str, sent: float) -> float | None:
     """Find a limit below `sent` in words such as "must be at most 8"."""
     bounds = [float(number) - bool(exclusive) for number, exclusive in _UPPER_BOUND.findall(text)]
     return max((bound for bound in bounds if bound < sent), default=None)
-
-
-def _join(*parts: str | None) -> str:
-    return "\n\n".join(filter(None, parts))

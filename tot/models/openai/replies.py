@@ -1,82 +1,70 @@
 """Reading a chat completion, in any server's dialect."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from tot.core.calls import Completion, Reply
+from tot.core.calls import Completion, Reply, Request, text_of
 from tot.core.usage import Usage
-from tot.models.openai.failures import Failure, classify
+from tot.models.openai.choices import read_choice
+from tot.models.openai.failures import Failure
+from tot.models.prices import named_tier
+from tot.models.samples import prompt_text
 
 _LARGEST_COUNT = 10**9
-_BROKEN_OFF = ("error", "insufficient_system_resource", "abort")
+# Each of these takes a token or more, in any tokenizer, give or take a few that merge.
+_PIECE = re.compile(r"[A-Za-z]+|\d{1,3}|[^\W\d_]{1,3}|[^\w\s]+")
+_LEAST_TOKENS_A_PIECE = 0.75
+_SHORTEST_CUT_PROMPT = 128
 
 
-def read_reply(data: dict[str, Any], redact: Callable[[str], str]) -> Reply:
+def read_reply(
+    data: dict[str, Any], redact: Callable[[str], str], asked_tier: object = None
+) -> Reply:
     """Return the usable choices with their usage, or raise `Failure` if there are none."""
     choices = data.get("choices")
     completions: list[Completion] = []
     failures: list[Failure] = []
     for choice in choices if isinstance(choices, list) else ():
         try:
-            completions.append(_read_choice(choice, redact))
+            completions.append(read_choice(choice, redact))
         except Failure as failure:
             failures.append(failure)
     if not completions:
         raise failures[0] if failures else Failure("garbled", "the reply has no choices")
     # A filter would strike again, so its victims count as empty. Others are asked for again.
     filtered = [Completion("") for failure in failures if failure.cause == "filtered"]
-    usage = _read_usage(data)
+    usage = _read_usage(data, asked_tier)
     if usage is not None and len(completions) > 1 and "timings" in data:
         usage = _count_all_choices(usage, completions)
     return Reply(
         completions + filtered,
         usage=usage,
-        cost=_number(data, "usage", "cost"),
+        cost=_read_cost(data),
         notes=["A content filter withheld some samples."] if filtered else [],
     )
 
 
-def _read_choice(choice: object, redact: Callable[[str], str]) -> Completion:
-    if not isinstance(choice, dict):
-        raise Failure("garbled", "a choice is not an object")
-    finish, message = choice.get("finish_reason"), choice.get("message")
-    if choice.get("error") or finish in _BROKEN_OFF:
-        raise classify(choice.get("error") or f"the reply broke off: {finish}", 200, {})
-    if finish == "content_filter":
-        raise Failure("filtered", "finish_reason is content_filter")
-    if not isinstance(message, dict):
-        if finish == "length":  # Gemini, when thinking took every token
-            return Completion("", truncated=True)
-        raise Failure("garbled", "a choice has no message")
-    content = message.get("content")
-    if not isinstance(content, str | list | None):
-        raise Failure("garbled", "a message's content is not text")
-    if not content and isinstance(refusal := message.get("refusal"), str) and refusal:
-        raise Failure("filtered", refusal)
-    reasoning = (
-        _text_of(message.get("reasoning_content"))
-        or _text_of(message.get("reasoning"))
-        or "".join(_text_of(part.get("thinking")) for part in _parts(content))
-    )
-    return Completion(
-        redact(_text_of(content)),
-        reasoning=redact(reasoning),
-        truncated=finish in ("length", "max_tokens", "model_length"),
-    )
+def was_cut(request: Request, usage: Usage | None) -> bool:
+    """Tell whether the server counted too few tokens to have read the whole prompt."""
+    if usage is None or usage.prompt_tokens < _SHORTEST_CUT_PROMPT:
+        return False
+    turns = tuple({"content": text_of(turn)} for turn in request.conversation)
+    text = prompt_text(replace(request, conversation=turns, tools=()))
+    return usage.prompt_tokens < _LEAST_TOKENS_A_PIECE * len(_PIECE.findall(text))
 
 
-def _text_of(content: object) -> str:
-    if isinstance(content, str):
-        return content
-    return "".join(text for part in _parts(content) if isinstance(text := part.get("text"), str))
+def _read_cost(data: dict[str, Any]) -> float | None:
+    """With the user's own key at a provider, OpenRouter's `cost` is only its fee."""
+    cost = _number(data, "usage", "cost")
+    if not (isinstance(data.get("usage"), dict) and data["usage"].get("is_byok")):
+        return cost
+    upstream = _number(data, "usage", "cost_details", "upstream_inference_cost")
+    return (cost or 0.0) + upstream if upstream else None
 
 
-def _parts(content: object) -> list[dict[str, Any]]:
-    return [part for part in content if isinstance(part, dict)] if isinstance(content, list) else []
-
-
-def _read_usage(data: dict[str, Any]) -> Usage | None:
+def _read_usage(data: dict[str, Any], asked_tier: object) -> Usage | None:
     def count(*path: str) -> int:
         return int(_number(data, "usage", *path) or 0)
 
@@ -90,6 +78,9 @@ def _read_usage(data: dict[str, Any]) -> Usage | None:
         completion_tokens=completion + unlisted,
         cached_tokens=count("prompt_tokens_details", "cached_tokens")
         or count("prompt_cache_hit_tokens"),
+        cache_write_tokens=count("prompt_tokens_details", "cache_write_tokens")
+        or count("cache_creation_input_tokens"),
+        service_tier=named_tier(data.get("service_tier") or asked_tier),
         reasoning_tokens=min(reasoning or (unlisted if completion else 0), completion + unlisted),
     )
 

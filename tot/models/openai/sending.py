@@ -1,12 +1,13 @@
 """Getting one request body answered: rate limits, a deadline, and bounded retries."""
 
+from __future__ import annotations
+
 import json
 import random
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import anyio
-import tenacity
 
 from tot.base.pacing import pace
 from tot.base.threads import current_loop
@@ -16,11 +17,17 @@ from tot.models.openai.endpoint import Endpoint
 from tot.models.openai.failures import Failure, read_json
 from tot.models.openai.rate_limit import Departure, RateLimit
 from tot.models.openai.replies import read_reply
+from tot.models.openai.response import Response
+
+if TYPE_CHECKING:
+    from openai import AsyncOpenAI
 
 FIRST_WAIT = 0.5
 _LONGEST_WAIT = 40.0
 _LONGEST_ASKED_WAIT = 120.0
 _RETRIES_IF_NEVER_REACHED = 2  # most likely the URL is wrong
+_RETRIES_OF_A_BAD_GENERATION = 2  # each may be billed
+_LISTING_TIMEOUT = 5.0
 
 _jitter = random.Random()  # not the application's generator, which it may have seeded
 
@@ -36,92 +43,94 @@ class Sender:
         concurrency: int,
         timeout: float,
         retries: int,
+        client: AsyncOpenAI | None = None,
     ) -> None:
         self._endpoint = endpoint
         self._limit = limit
         self._concurrency = concurrency
         self._timeout = timeout
         self._retries = retries
+        self._client = client
         self._reached = False
         self._connections: dict[object, Connection] = {}
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_connections": {}}
 
-    async def send(self, body: Mapping[str, Any], tokens: int) -> tuple[Reply, int]:
-        """Return the reply and how many choices the server made, or raise the last `Failure`."""
-        if (connection := self._connections.get(loop := current_loop())) is None:
-            connection = self._connections[loop] = Connection(self._endpoint, self._concurrency)
+    async def send(self, body: Mapping[str, Any], tokens: int) -> tuple[Reply, dict[str, Any]]:
+        """Return the reply and the JSON that it was read from, or raise the last `Failure`."""
         try:
-            await connection.open()
+            connection = await self._connect()
             await pace()  # sending takes milliseconds, and many calls get their slots at once
+            content = json.dumps(body, separators=(",", ":")).encode()
             departure = await self._limit.depart(tokens)
         except anyio.get_cancelled_exc_class() as cancellation:
             cancellation.add_note(NOT_SENT)
             raise
-        content = json.dumps(body, separators=(",", ":")).encode()
-        try:
-            return await self._attempt(connection, content, departure, 1)
-        except Failure as failure:
-            first_failure = failure
-        return await self._retry(connection, content, tokens, first_failure)
+        attempts = 1
+        while True:
+            try:
+                data = read_json(await self._post(connection, content))
+                reply = read_reply(data, self._endpoint.redact_reply, body.get("service_tier"))
+            except Failure as failure:
+                failure.attempts = attempts
+                self._report(failure, departure)
+                if not self._may_retry(failure, body):
+                    raise
+                wait = _delay(failure)
+                # Being crowded out by our own requests is free: each time, fewer go at once.
+                attempts += failure.cause != "crowded" or failure.was_alone
+            else:
+                self._limit.succeeded(departure, reply.usage.tokens if reply.usage else None)
+                return reply, data
+            finally:
+                self._limit.ended()
+            await anyio.sleep(wait)
+            departure = await self._limit.depart(tokens)
 
-    async def _retry(
-        self, connection: Connection, content: bytes, tokens: int, first_failure: Failure
-    ) -> tuple[Reply, int]:
-        """Go on after a failure. Calls that succeed at once are spared tenacity's set-up."""
-        async for attempt in tenacity.AsyncRetrying(
-            retry=tenacity.retry_if_exception(_may_pass),
-            stop=self._should_stop,
-            wait=lambda state: _delay(_failure_of(state)),
-            sleep=anyio.sleep,
-            reraise=True,
-        ):
-            with attempt:
-                if (number := attempt.retry_state.attempt_number) == 1:
-                    raise first_failure
-                departure = await self._limit.depart(tokens)
-                answer = await self._attempt(connection, content, departure, number)
-        return answer
+    async def listing(self) -> dict[str, Any]:
+        """Return the server's list of models, or nothing if it does not give one at once."""
+        connection = await self._connect()
+        try:
+            return read_json(await connection.get_models(min(self._timeout, _LISTING_TIMEOUT)))
+        except Failure:
+            return {}
 
     async def aclose(self) -> None:
         """Close this event loop's connection."""
         if connection := self._connections.pop(current_loop(), None):
             await connection.aclose()
 
-    async def _attempt(
-        self, connection: Connection, content: bytes, departure: Departure, number: int
-    ) -> tuple[Reply, int]:
-        try:
-            response = await connection.post(content, self._timeout)
-            self._reached = True
-            data = read_json(response)
-            reply = read_reply(data, self._endpoint.redact_reply)
-        except Failure as failure:
-            failure.attempts = number
-            if failure.status or failure.cause == "unreachable":
-                self._limit.refused(departure)
-            if failure.cause == "rate" and not _asks_too_long(failure):
-                self._limit.slow_down(departure, _delay(failure))
-            raise
-        self._limit.succeeded(departure, reply.usage.tokens if reply.usage else None)
-        return reply, len(data["choices"])
+    async def _connect(self) -> Connection:
+        if (connection := self._connections.get(loop := current_loop())) is None:
+            connection = Connection(self._endpoint, self._concurrency, self._client)
+            self._connections[loop] = connection
+        await connection.open()
+        return connection
 
-    def _should_stop(self, state: tenacity.RetryCallState) -> bool:
-        failure, retries = _failure_of(state), self._retries
+    async def _post(self, connection: Connection, content: bytes) -> Response:
+        response = await connection.post(content, self._timeout)
+        self._reached = True
+        return response
+
+    def _report(self, failure: Failure, departure: Departure) -> None:
+        """Let the rate limit learn from a failure."""
+        if failure.status or failure.cause == "unreachable":
+            self._limit.refused(departure)
+        if failure.cause == "rate" and not _asks_too_long(failure):
+            self._limit.slow_down(departure, _delay(failure))
+        if failure.cause == "crowded":
+            failure.was_alone = self._limit.overflowed(departure)
+
+    def _may_retry(self, failure: Failure, body: Mapping[str, Any]) -> bool:
+        retries = self._retries
         if failure.cause == "unreachable" and not self._reached:
             retries = min(retries, _RETRIES_IF_NEVER_REACHED)
-        return failure.attempts > retries or _asks_too_long(failure)
-
-
-def _may_pass(error: BaseException) -> bool:
-    return isinstance(error, Failure) and error.may_pass
-
-
-def _failure_of(state: tenacity.RetryCallState) -> Failure:
-    failure = state.outcome and state.outcome.exception()
-    assert isinstance(failure, Failure)
-    return failure
+        elif failure.cause == "bad_generation":
+            retries = min(retries, _RETRIES_OF_A_BAD_GENERATION)
+        elif failure.was_alone and "n" in body:  # the model asks for fewer samples instead
+            return False
+        return failure.may_pass and failure.attempts <= retries and not _asks_too_long(failure)
 
 
 def _asks_too_long(failure: Failure) -> bool:
