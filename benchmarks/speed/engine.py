@@ -84,6 +84,17 @@ def grow(strategy: str, nodes: int) -> Result:
     return result
 
 
+def deep_beam() -> None:
+    """A beam's paths grow with its depth, so measure one of depth 21 too."""
+
+    def size(nodes: int) -> int:
+        task, budget = free_task(30, 10), Budget(nodes=nodes)
+        return len(solve_sync(task, strategy="beam", b=nodes // 200, budget=budget).nodes)
+
+    small, large = in_turns((partial(size, 1_000), 30), (partial(size, 100_000), 1))
+    print(f"{'deep beam':<11}{small:>9.0f}{large:>11.0f}{large / small:>8.2f}")
+
+
 def growth(strategy: str) -> None:
     """Compare the cost of a node in a small tree and a large one."""
 
@@ -104,6 +115,7 @@ def main() -> None:
     print(f"{'us a node':<11}{'at 1,000':>9}{'at 100,000':>11}{'ratio':>8}{'peak B/node':>13}")
     for strategy in STRATEGIES:
         growth(strategy)
+    deep_beam()
     deep = free_task(5_000, 2).replace(is_final=None)
     print("DFS reached depth", len(solve_sync(deep, strategy="dfs").path))
 

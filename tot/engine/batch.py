@@ -186,28 +186,39 @@ class Batch:
     async def run(
         self, works: Sequence[Work], on_done: Callable[[Job], None], *, queued: bool = False
     ) -> None:
-        """Run a job for each of `works`. `on_done` sees each as it ends, and may `start` more."""
+        """Run a job for each of `works`.
+
+        `on_done` sees each as it ends and, if there are several, may `start` more.
+        """
         self._on_done = on_done
         self.ledger.learn_prices()
         share = self.ledger.left.share(len(works))
         with self._scope:
-            async with anyio.create_task_group() as self._group:
-                for position, work in enumerate(works):
-                    self.start((0, position), work, queued=queued).allowance = share
+            if len(works) == 1:  # as in most steps of a depth-first search; it needs no task
+                (job := self._add((0, 0), works[0])).allowance = share
+                await anyio.lowlevel.checkpoint()
+                await self._run_job(job)
+            else:
+                async with anyio.create_task_group() as self._group:
+                    for position, work in enumerate(works):
+                        self.start((0, position), work, queued=queued).allowance = share
         if self._scope.cancelled_caught and not self.ended:
             self.out_of_budget = True
 
     def start(self, order: tuple[int, ...], work: Work, *, queued: bool = False) -> Job:
         """Add a job, with no allowance yet. A `queued` one waits for room at the judge."""
-        job = Job(self, order, work)
-        self.jobs.append(job)
-        self._active += 1
+        job = self._add(order, work)
         if not queued:
             self._group.start_soon(self._run_job, job)
             return job
         self._queue.append(job)
         if len(self._queue) == 1:
             self._group.start_soon(self._start_queued)
+        return job
+
+    def _add(self, order: tuple[int, ...], work: Work) -> Job:
+        self.jobs.append(job := Job(self, order, work))
+        self._active += 1
         return job
 
     async def _start_queued(self) -> None:

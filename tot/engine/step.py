@@ -66,7 +66,7 @@ class Step(Generic[S]):
         """Run the evaluator on each group of nodes."""
         try:
             works = [partial(self._judge, group) for group in groups]
-            await self._batch.run(works, lambda _: None, queued=len(works) > 1)
+            await self._batch.run(works, lambda _: None, queued=True)
         finally:
             self._judged = list(zip(self._batch.jobs, groups, strict=False))
             self._close()
