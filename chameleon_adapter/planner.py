@@ -1,4 +1,4 @@
-"""The planner: a model writes plans from the inventory, and code holds them to its constraints."""
+"""The planner: a model writes plans from the inventory, and code checks and repairs them."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -9,15 +9,18 @@ from chameleon_adapter.plans import find_fault, givers, read_plan, repair
 from chameleon_adapter.state import Plan, Query
 from tot import Context
 
+MAX_REPEATS = 3
+"""How often one module may run in a plan that a model wrote."""
 
-async def draw_plans(
+
+async def sample_plans(
     query: Query,
     inventory: Inventory,
     defaults: Sequence[tuple[str, ...]],
     samples: int,
     ctx: Context,
 ) -> list[Plan]:
-    """Sample plans, the commonest first. The default plans follow them, as reserves."""
+    """Sample plans, the commonest first. The default plans follow, as cross-checks or reserves."""
     replies = await ctx.complete(
         write_prompt(query, inventory, defaults),
         samples,
@@ -27,7 +30,10 @@ async def draw_plans(
     )
     votes: Counter[tuple[str, ...]] = Counter()
     for reply in replies:
-        names = read_plan(reply.text, inventory)
+        # A small model repeats a module only because it is stuck in a loop.
+        names = _limit_repeats(
+            read_plan(reply.text, inventory), 1 if ctx.model.small else MAX_REPEATS
+        )
         fault = find_fault(names, inventory, query.has)
         plan = tuple(names) if fault is None else repair(names, inventory, query.has)
         if plan is None:
@@ -39,15 +45,49 @@ async def draw_plans(
     if not votes:
         ctx.note("The planner gave no usable plan, so the default took its place.")
         votes[defaults[0]] = 1
+    if query.table:
+        votes = _with_cross_check(votes, defaults, ctx.model.small)
     reserves = [Plan(plan, votes=0) for plan in defaults if plan not in votes]
     return [*(Plan(plan, count) for plan, count in votes.most_common()), *reserves]
 
 
+def uses_program(modules: Sequence[str]) -> bool:
+    """Tell whether a plan takes its answer from a program, and not from a solution in words."""
+    solvers = [name for name in modules if name in ("program_executor", "solution_generator")]
+    return solvers[-1:] == ["program_executor"]
+
+
+def _limit_repeats(names: Sequence[str], most: int) -> list[str]:
+    seen = Counter[str]()
+    kept = []
+    for name in names:
+        seen[name] += 1
+        if seen[name] <= most:
+            kept.append(name)
+    return kept
+
+
+def _with_cross_check(
+    votes: Counter[tuple[str, ...]], defaults: Sequence[tuple[str, ...]], small: bool
+) -> Counter[tuple[str, ...]]:
+    """See to it that both a program and a solution in words run.
+
+    A small model's plans and programs are weaker than its plain solution, so that wins a tie.
+    """
+    checks = {uses_program(plan): plan for plan in reversed(defaults)}
+    if small:
+        return Counter(dict.fromkeys([*sorted(checks.values(), key=uses_program), *votes], 1))
+    planned = set(map(uses_program, votes))
+    return votes + Counter(plan for kind, plan in checks.items() if kind not in planned)
+
+
 def write_prompt(query: Query, inventory: Inventory, examples: Sequence[tuple[str, ...]]) -> str:
-    """Describe the modules and their constraints, and then the query without its bulk."""
+    """Describe the modules and their constraints, and then the question, without its table."""
     lines = [prompts.PLAN, ""]
     for name, step in inventory.items():
-        earlier = [" or ".join(givers(need, inventory)) for need in step.needs]
+        earlier = [
+            " or ".join(givers(need, inventory)) for need in step.needs if need not in query.has
+        ]
         rules = [f"Needs {names} before it." for names in earlier if names]
         rules += [f"Never before {other}." for other in step.after if other in inventory]
         rules += ["Ends every plan."] if step.gives == "answer" else []

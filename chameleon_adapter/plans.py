@@ -1,4 +1,4 @@
-"""Reading plans from text, and holding them to the inventory's constraints."""
+"""Reading plans from text, and checking them against the inventory's constraints."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -35,21 +35,21 @@ def read_plan(reply: str, known: Iterable[str]) -> list[str]:
 
 def find_fault(plan: Sequence[str], inventory: Inventory, has: Iterable[str]) -> str | None:
     """Name the first constraint that `plan` breaks, for a query that `has` these things."""
-    at_hand = set(has)
+    available = set(has)
     for position, name in enumerate(plan):
         if name not in inventory:
             return f"{name!r:.40} is not one of the modules {', '.join(inventory)}"
-        if name in plan[:position]:
-            return f"{name} comes twice"
-        if "answer" in at_hand:
+        if "answer" in available:
             return f"{name} comes after the answer"
         step = inventory[name]
-        if lacking := [need for need in step.needs if need not in at_hand]:
+        if lacking := [need for need in step.needs if need not in available]:
             return f"{name} must come after {' or '.join(givers(lacking[0], inventory))}"
-        if late := [other for other in step.after if other in plan[position:]]:
+        if late := [
+            other for other in step.after if other in plan and plan.index(other) > position
+        ]:
             return f"{name} must come after {late[0]}"
-        at_hand.add(step.gives)
-    if "answer" not in at_hand:
+        available.add(step.gives)
+    if "answer" not in available:
         return f"it must end with {' or '.join(givers('answer', inventory))}"
     return None
 
@@ -57,18 +57,18 @@ def find_fault(plan: Sequence[str], inventory: Inventory, has: Iterable[str]) ->
 def repair(plan: Sequence[str], inventory: Inventory, has: Iterable[str]) -> tuple[str, ...] | None:
     """Return the valid plan nearest to `plan`, or None if nothing of it can be used.
 
-    Unknown and repeated modules go, missing ones are added, and each waits for what it needs.
+    Unknown modules go, missing ones are added, and each is put after what it needs.
     """
-    wanted = [inventory[name] for name in dict.fromkeys(plan) if name in inventory]
+    wanted = [inventory[name] for name in plan if name in inventory]
     body = [step for step in wanted if step.gives != "answer"]
-    at_hand = set(has)
+    available = set(has)
     seen: set[str] = set()
     order: list[str] = []
 
     def supplier(need: str) -> Module | None:
         able = [step for step in (*wanted, *inventory.values()) if step.gives == need]
         able = [step for step in able if step.name not in seen]
-        able.sort(key=lambda step: (step not in wanted, not at_hand.issuperset(step.needs)))
+        able.sort(key=lambda step: (step not in wanted, not available.issuperset(step.needs)))
         return able[0] if able else None
 
     def place(step: Module | None) -> None:
@@ -79,13 +79,16 @@ def repair(plan: Sequence[str], inventory: Inventory, has: Iterable[str]) -> tup
             if other.name in step.after:
                 place(other)
         for need in step.needs:
-            if need not in at_hand:
+            if need not in available:
                 place(supplier(need))
         order.append(step.name)
-        at_hand.add(step.gives)
+        available.add(step.gives)
 
-    for step in body:
-        place(step)
+    for position, step in enumerate(body):
+        if step in body[:position]:
+            order.append(step.name)
+        else:
+            place(step)
     place(supplier("answer"))
     return tuple(order) if body and find_fault(order, inventory, has) is None else None
 

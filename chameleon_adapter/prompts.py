@@ -78,7 +78,7 @@ TABLE_VARIABLE = (
     "int or a float without its currency or % sign, and an empty cell is None."
 )
 
-# What the modules pass among themselves, and a later prompt has no use for.
+# Cache keys that only the modules read. They are left out of prompts.
 _WORKING_KEYS = frozenset({"query", "table", "program", "error", "check"})
 
 
@@ -99,6 +99,6 @@ def problem(source: Query | State, *, max_rows: int | None = None) -> str:
     parts = [f"Context: {query.context}"] if query.context else []
     if query.table:
         parts.append(f"Table: {query.table.title}".rstrip() + f"\n{query.table.show(max_rows)}")
-    found = {entry.key: entry.text for entry in cache if entry.key not in _WORKING_KEYS}
-    parts += [f"{key.replace('_', ' ').capitalize()}:\n{text}" for key, text in found.items()]
+    found = dict.fromkeys((each.key, each.text) for each in cache if each.key not in _WORKING_KEYS)
+    parts += [f"{key.replace('_', ' ').capitalize()}:\n{text}" for key, text in found]
     return "\n".join([*parts, question(query)])

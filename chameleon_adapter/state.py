@@ -48,7 +48,7 @@ class Query:
 
 
 class Plan(NamedTuple):
-    """Module names in order, and how many votes stand behind them. With none it is a reserve."""
+    """Module names in order, and the plan's votes. With none, it runs only if all others fail."""
 
     modules: tuple[str, ...]
     votes: int = 1

@@ -12,7 +12,7 @@ from chameleon_adapter.domain import ChameleonDomain, read_key, text_of
 from chameleon_adapter.inventory import Module
 from chameleon_adapter.modules import standard_modules
 from chameleon_adapter.state import Query
-from chameleon_adapter.tables import Table
+from chameleon_adapter.tables import Table, padded
 from tot import Grade, InputError, Model, Problem
 
 _FERRIES = "Ferry | Adults | Children\nHeron | 42 | 11\nOtter | 35 | 19\nPuffin | 58 | 6"
@@ -107,5 +107,4 @@ class TabMWPDomain(ChameleonDomain):
             return Table.parse(text, decimal=self.decimal)
         # The data set's own tables are clean, and its choices quote their cells as they stand.
         rows = [[cell.strip() for cell in line.split("|")] for line in text.split("\n")]
-        width = max(map(len, rows))
-        return Table(tuple((*row, *[""] * (width - len(row))) for row in rows))
+        return Table(padded(rows))

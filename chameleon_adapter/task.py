@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
 from chameleon_adapter import prompts
-from chameleon_adapter.answers import meaning, read_answer
-from chameleon_adapter.inventory import Module, take_stock
+from chameleon_adapter.answers import read_answer
+from chameleon_adapter.inventory import Module, usable_modules
 from chameleon_adapter.modules import standard_modules
-from chameleon_adapter.planner import draw_plans
+from chameleon_adapter.planner import MAX_REPEATS, sample_plans
 from chameleon_adapter.plans import find_fault, repair, split_plan
-from chameleon_adapter.state import Plan, Query, State
-from tot import BFS, Context, Direct, InputError, Model, ModelError, Node, Task, Thought
+from chameleon_adapter.state import Entry, Plan, Query, State
+from chameleon_adapter.voting import vote
+from tot import BFS, Context, Direct, InputError, Model, ModelError, Task, Thought
 
 Names = tuple[str, ...]
 
@@ -25,11 +26,12 @@ PICTURE_PLAN = ("image_captioner", "text_detector", *SOLUTION_PLAN)
 
 @dataclass
 class _Progress:
-    """One search's plans, and which beginnings of them have run and have failed."""
+    """One search's plans, the prefixes of them that have run or failed, and modules' exceptions."""
 
     plans: Sequence[Plan]
     begun: set[Names] = field(default_factory=set)
     failed: set[Names] = field(default_factory=set)
+    exceptions: dict[Names, Exception] = field(default_factory=dict)
 
     def leader(self) -> Plan | None:
         """Return the first plan that has not failed."""
@@ -69,7 +71,7 @@ class Chameleon(Task[State]):
             raise InputError(f"samples must be 1 or more, not {samples}")
         self.query = query = Query(query) if isinstance(query, str) else query
         self._samples = samples
-        self._inventory, self._unusable = take_stock(
+        self._inventory, self._unusable = usable_modules(
             standard_modules() if modules is None else modules, query
         )
         given = Counter(map(self._checked, [plans] if isinstance(plans, str) else plans))
@@ -80,14 +82,14 @@ class Chameleon(Task[State]):
             notes = [*notes, *(f"Left out of the plans: {why}" for why in lost)]
         super().__init__(
             root=State(query),
-            depth=max(map(len, given), default=len(self._inventory)),
+            depth=max(map(len, given), default=MAX_REPEATS * len(self._inventory)),
             generator=self._next_modules,
             is_final=lambda state: state.get("answer") is not None,
             enough=None,
-            choose=self._vote,
+            choose=vote,
             answer=lambda path: path[-1].state.get("answer"),
             draw=_draw,
-            # Wide enough for every plan; widening is what wakes the plans that were held back.
+            # Wide enough for every plan; widening starts the plans that had to wait.
             strategy=BFS(b=len(given) or samples + len(self._defaults), widen=True),
             direct=Direct(
                 question=prompts.problem(self.query), read=partial(read_answer, query=query)
@@ -97,7 +99,7 @@ class Chameleon(Task[State]):
         )
 
     def for_model(self, model: Model) -> Task[State]:
-        """Give a small model's baselines as little room as its modules have."""
+        """Give a small model's baselines the same token limit as its modules."""
         if not model.small or self.direct is None:
             return self
         return self.replace(direct=replace(self.direct, max_tokens=prompts.SMALL_SOLUTION_TOKENS))
@@ -110,10 +112,10 @@ class Chameleon(Task[State]):
         return tuple(names)
 
     def _default_plans(self) -> list[Names]:
-        wishes: list[Names] = [PROGRAM_PLAN] if self.query.table else []
-        wishes += [PICTURE_PLAN, PICTURE_PLAN[1:]] if self.query.image else []
+        usual: list[Names] = [PROGRAM_PLAN] if self.query.table else []
+        usual += [PICTURE_PLAN, PICTURE_PLAN[1:]] if self.query.image else []
         # An inventory of the user's own may have none of the usual modules.
-        for candidates in ([*wishes, SOLUTION_PLAN], [tuple(self._inventory)]):
+        for candidates in ([*usual, SOLUTION_PLAN], [tuple(self._inventory)]):
             repaired = (repair(plan, self._inventory, self.query.has) for plan in candidates)
             if plans := list(dict.fromkeys(filter(None, repaired))):
                 return plans
@@ -125,12 +127,12 @@ class Chameleon(Task[State]):
             samples = 1 if ctx.model.small else self._samples
             ctx.memo[_Progress] = _Progress(
                 self._given
-                or await draw_plans(self.query, self._inventory, self._defaults, samples, ctx)
+                or await sample_plans(self.query, self._inventory, self._defaults, samples, ctx)
             )
         progress: _Progress = ctx.memo[_Progress]
         thoughts: list[Thought[State]] = []
         errors: list[ModelError] = []
-        # A failure may release a plan that was held back at this very state.
+        # A failure may let a waiting plan start from this same state.
         while due := self._due(state, progress):
             progress.begun.update(branch.ran for branch in due)
             outcomes = await ctx.gather(partial(self._run, ctx=ctx), due)
@@ -142,6 +144,10 @@ class Chameleon(Task[State]):
                     thoughts.append(outcome)
             if thoughts:
                 break
+        if progress.leader() is not None:  # an outage of one tool must not end the other plans
+            errors = [ModelError(str(error), kind="request") for error in errors]
+        elif progress.exceptions:  # every plan has failed, so show the user's bug as it is
+            raise progress.exceptions[min(progress.exceptions)]
         errors.sort(key=lambda error: error.kind != "unavailable")
         for error in errors[0 if thoughts else 1 :]:
             ctx.note(f"A step failed and the search went on without it: {error}")
@@ -170,30 +176,22 @@ class Chameleon(Task[State]):
             if error.kind == "fatal":
                 raise
             return ModelError(f"{name}: {error}", kind=error.kind)
+        except Exception as error:
+            ctx.memo[_Progress].exceptions[branch.ran] = error
+            return ModelError(f"{name}: {type(error).__name__}: {error}", kind="request")
         state = replace(state, ran=branch.ran, plans=branch.plans)
         if len(branch.plans[0].modules) == len(branch.ran) and state.get("answer") is None:
             return ModelError(f"{name}: it gave no answer", kind="request")
-        output = _output(state, name)
+        output = _output(state.cache[len(branch.cache) :], name)
         text = f"{name}:\n{output}" if "\n" in output else f"{name}: {output}"
         if len(state.ran) == 1:
             text = f"{text}\n{_list_plans(state)}"
         order = ctx.memo[_Progress].plans.index(branch.plans[0])
         return Thought(text, state, prior=1 / (1 + order))
 
-    def _vote(self, nodes: Sequence[Node[State]]) -> Sequence[Thought[State]] | None:
-        """Take the answer with the most votes behind its plans; of equals, the preferred plan's."""
-        finals = [node for node in nodes if node.final]
-        finals.sort(key=lambda node: -(node.thought.prior or 0))
-        said = {node: meaning(node.state.get("answer") or "", self.query) for node in finals}
-        votes: Counter[Hashable] = Counter()
-        for node in finals:
-            votes[said[node]] += node.state.plans[0].votes
-        winner = max(finals, key=lambda node: votes[said[node]], default=None)
-        return winner.path if winner else None
 
-
-def _output(state: State, module: str) -> str:
-    entries = [entry for entry in state.cache if entry.module == module]
+def _output(cache: Sequence[Entry], module: str) -> str:
+    entries = [entry for entry in cache if entry.module == module]
     if len(entries) == 1:
         return entries[0].text
     return "\n".join(f"[{entry.key}]\n{entry.text}" for entry in entries)
@@ -206,4 +204,5 @@ def _list_plans(state: State) -> str:
 def _draw(state: State) -> dict[str, str]:
     if not state.ran:
         return {"question": prompts.problem(state.query)}
-    return {"plans": _list_plans(state), **{name: _output(state, name) for name in state.ran}}
+    outputs = {name: _output(state.cache, name) for name in state.ran}
+    return {"plans": _list_plans(state), **outputs}

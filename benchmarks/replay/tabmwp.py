@@ -1,7 +1,7 @@
 """TabMWP, with Codex's recorded programs and GPT-3's recorded solutions as the model.
 
 The planner and the repair of a program were not recorded, so they get empty replies. The
-default method thus searches the two default plans: the program, and the solution if that fails.
+default method thus runs the two default plans, and the program wins where they disagree.
 """
 
 import json

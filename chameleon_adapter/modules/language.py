@@ -18,8 +18,8 @@ async def ask(ctx: Context, instruction: str, problem: str, *, small_tokens: int
     return reply
 
 
-def _noted(state: State, key: str, reply: Completion) -> State:
-    """Cache a helper's reply. The plan can go on without one."""
+def _cache_reply(state: State, key: str, reply: Completion) -> State:
+    """Cache a reply, unless it is empty: the plan can go on without it."""
     text = reply.finished_text.strip() or reply.text.strip()
     return state.put(key, text) if text else state
 
@@ -28,7 +28,7 @@ def _noted(state: State, key: str, reply: Completion) -> State:
 async def knowledge_retrieval(state: State, ctx: Context) -> State:
     """Recalls facts and rules, for a question that needs background."""
     reply = await ask(ctx, prompts.KNOWLEDGE, prompts.problem(state, max_rows=20), small_tokens=80)
-    return _noted(state, "knowledge", reply)
+    return _cache_reply(state, "knowledge", reply)
 
 
 @module(gives="query")
@@ -50,7 +50,7 @@ async def query_generator(state: State, ctx: Context) -> str:
 async def table_verbalizer(state: State, ctx: Context) -> State:
     """Puts a small table that is hard to read into words."""
     reply = await ask(ctx, prompts.VERBALIZE, prompts.problem(state), small_tokens=80)
-    return _noted(state, "table_in_words", reply)
+    return _cache_reply(state, "table_in_words", reply)
 
 
 @module(gives="solution")

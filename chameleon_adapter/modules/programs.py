@@ -2,8 +2,6 @@
 
 import ast
 import os
-import re
-import textwrap
 import warnings
 
 import anyio
@@ -15,21 +13,21 @@ from chameleon_adapter.inventory import Module, module
 from chameleon_adapter.numerals import cell_value
 from chameleon_adapter.state import State
 from tot import Context, InputError, ModelError
+from tot.parsing import read_code
 from tot.sandbox import Outcome, Sandbox
 
 _ROWS_SHOWN = 40
-_ROWS_WORTH_RETYPING = 12
-_FENCE = re.compile(r"^[ \t]*```.*\n?", re.MULTILINE)
+_MOST_ROWS_TO_COPY = 12
 
 _slots = RunVar[anyio.CapacityLimiter]("sandbox slots")
 
 
 def program_modules(sandbox: Sandbox, repairs: int) -> list[Module]:
-    """Make the three modules. Between them, a program goes back `repairs` times at most."""
+    """Make the three modules. Together they ask for at most `repairs` repairs."""
     if repairs < 0:
         raise InputError(f"repairs must be 0 or more, not {repairs}")
 
-    async def send_back(state: State, error: str, ctx: Context) -> State:
+    async def ask_for_repair(state: State, error: str, ctx: Context) -> State:
         if sum(entry.key == "error" for entry in state.cache) >= repairs:
             raise ModelError(f"the program failed: {error}", kind="request")
         return await _write(state.put("error", error), ctx)
@@ -43,7 +41,7 @@ def program_modules(sandbox: Sandbox, repairs: int) -> list[Module]:
     async def program_verifier(state: State, ctx: Context) -> State:
         """Checks the program."""
         while fault := find_flaw(state.get("program") or ""):
-            state = await send_back(state, fault, ctx)
+            state = await ask_for_repair(state, fault, ctx)
         return state.put("check", "The program is valid Python and gives a result.")
 
     @module(needs="program", gives="solution", after="program_verifier")
@@ -56,16 +54,9 @@ def program_modules(sandbox: Sandbox, repairs: int) -> list[Module]:
                 return state.put("solution", solution)
             wanted = "one of the choices" if state.query.choices else "one clear answer"
             error = outcome.error or f"`ans` is {outcome.result!r:.80}, which is not {wanted}"
-            state = await send_back(state, error, ctx)
+            state = await ask_for_repair(state, error, ctx)
 
     return [program_generator, program_verifier, program_executor]
-
-
-def read_program(reply: str) -> str:
-    """Return a reply's last fenced block that sets `ans`, else its first; or all of the reply."""
-    blocks = _FENCE.split(reply)[1::2] or [reply]
-    block = next((each for each in reversed(blocks) if re.search(r"\bans\b", each)), blocks[0])
-    return textwrap.dedent(block).strip()
 
 
 def find_flaw(program: str) -> str | None:
@@ -86,7 +77,7 @@ def find_flaw(program: str) -> str | None:
 
 async def _write(state: State, ctx: Context) -> State:
     parts = [prompts.PROGRAM, prompts.problem(state, max_rows=_ROWS_SHOWN)]
-    if state.query.table and len(state.query.table.rows) > _ROWS_WORTH_RETYPING:
+    if state.query.table and len(state.query.table.rows) > _MOST_ROWS_TO_COPY:
         parts.insert(1, prompts.TABLE_VARIABLE)
     if error := state.get("error"):
         failed = state.get("program")
@@ -94,13 +85,13 @@ async def _write(state: State, ctx: Context) -> State:
     [reply] = await ctx.complete(
         "\n\n".join(parts),
         temperature=0.0,
-        max_tokens=128 if ctx.model.small else 1024,
+        max_tokens=192 if ctx.model.small else 1024,
         grammar=_grammar(state.query.numeric) if ctx.model.small else None,
     )
     # Half a program may well run, and give the wrong result.
     if reply.truncated and reply.text.count("```") < 2:
         raise ModelError("the token limit cut the program short", kind="request")
-    if program := read_program(reply.text):
+    if program := read_code(reply.text, "ans"):
         return state.put("program", program)
     ctx.unparsed(reply)
     cause = f"the program failed ({error}), and the model" if error else "the model"
@@ -108,11 +99,18 @@ async def _write(state: State, ctx: Context) -> State:
 
 
 def _grammar(numeric: bool) -> str:
-    """Hold a small model to a few assignments. Left free, it runs out of tokens before `ans`."""
-    line = r'([b-zA-Z] | "a" [a-mo-z_] | "an" [a-rt-z_]) [a-zA-Z0-9_]* " = " [^\n`#{]+ "\n"'
+    """Limit a small model to a short program. Left free, it runs out of tokens before `ans`."""
     # With no way to finish an f-string, a model that has begun one writes nonsense.
-    result = r"""([^\n`#"']+ | "f\"" [^\n`"]+ "\"")""" if numeric else r"[^\n`#]+"
-    return rf'root ::= "```python\n" ({line}){{0,6}} "ans = " {result} "\n```"'
+    value = r"""([^\n`#"']+ | "f\"" [^\n`"]+ "\"")""" if numeric else r"[^\n`#]+"
+    rules = {
+        "root": r'"```python\n" (assignment | block){0,10} (result block? | block) "```"',
+        "name": r'([b-zA-Z] | "a" [a-mo-z_] | "an" [a-rt-z_]) [a-zA-Z0-9_]*',  # any but `ans`
+        "assignment": r'name " = " [^\n`#{]+ "\n"',
+        "block": r'("for " | "while " | "if ") [^\n`#]+ ":\n" body ("else:\n" body)?',
+        "body": r'("    " [^\n`#]+ "\n"){1,6}',
+        "result": rf'"ans = " {value} "\n"',
+    }
+    return "\n".join(f"{name} ::= {rule}" for name, rule in rules.items())
 
 
 async def _execute(state: State, sandbox: Sandbox, ctx: Context) -> Outcome:

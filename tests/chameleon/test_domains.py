@@ -24,7 +24,7 @@ def tot(server, capsys):
 
 def test_a_table_question_shows_the_plan_and_each_output(tot, server, tmp_path):
     (tmp_path / "t.txt").write_text(FERRIES)
-    server.reply = script(plan=f"[{PROGRAM}]", program="ans = 35 + 19")
+    server.reply = script(plan=f"[{PROGRAM}]", program="ans = 35 + 19", solution="Answer: 54")
     status, out, _ = tot("tabmwp", "How many on the Otter?", "--table", tmp_path / "t.txt")
     assert status == 0
     for shown in ("Plan: program_generator →", "ans = 35 + 19", "program_executor: Answer: 54"):
@@ -148,7 +148,7 @@ async def test_the_tabmwp_replay_works_on_any_folder_with_its_three_files(tmp_pa
 @pytest.mark.slow
 async def test_the_tabmwp_replay(data):
     figures = await tabmwp.replay(data)
-    for method, least in {"program": 720, "solution": 615, "default": 755}.items():
+    for method, least in {"program": 720, "solution": 615, "default": 798}.items():
         assert (figures[method]["solved"] >= least, figures[method]["problems"]) == (True, 1000)
     for sandbox in ("default sandbox", "monty alone"):
         assert figures[sandbox]["same_result"] >= 0.99 * figures[sandbox]["programs"] > 940

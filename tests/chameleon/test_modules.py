@@ -1,4 +1,6 @@
 import io
+import json
+import re
 from dataclasses import replace
 
 import pytest
@@ -8,7 +10,6 @@ from PIL import Image, ImageDraw, ImageFont
 
 from chameleon_adapter import Chameleon, Query, Table, read_image, standard_modules
 from chameleon_adapter.modules.lookups import read_selection
-from chameleon_adapter.modules.programs import read_program
 from tests.chameleon.support import PROGRAM, QUERY, SOLUTION, asked, scripted
 from tot import Completion, InputError, Model, Reply, solve
 
@@ -50,8 +51,41 @@ def test_a_selection_is_read_and_never_leaves_the_table(numbers, joint, noise):
         "```\nans = 1",
     ],
 )
-def test_a_program_is_found_in_a_reply(reply):
-    assert read_program(reply) == "ans = 1"
+async def test_a_program_is_found_in_a_reply(reply):
+    result = await solve(Chameleon(QUERY, plans=[PROGRAM]), model=scripted(program=reply))
+    assert result.state.get("program") == "ans = 1"
+
+
+def as_regex(grammar, rule="root"):
+    """Translate a GBNF grammar that has no recursion."""
+    body = dict(line.split(" ::= ") for line in grammar.splitlines())[rule]
+
+    def translate(token):
+        if token[0] == '"':
+            return re.escape(json.loads(token))
+        return f"(?:{as_regex(grammar, token)})" if token.isalpha() else token
+
+    return "".join(map(translate, re.findall(r'"(?:\\.|[^"])*"|\[.*?\]|[a-z]+|\S', body)))
+
+
+@pytest.mark.parametrize(
+    ("program", "allowed"),
+    [
+        ("x1 = 35\nans = x1 + 19", True),
+        ("count = 0\nfor x in [1, 2]:\n    if x > 1:\n        count += 1\nans = count", True),
+        ("ans = 0\nfor x in [1, 2]:\n    ans += x", True),
+        ("if 2 > 1:\n    ans = 'yes'\nelse:\n    ans = 'no'", True),
+        ("total = 3", False),
+        ("# First, we think.\nans = 1", False),
+    ],
+)
+async def test_a_small_models_program_may_have_loops_and_branches(program, allowed):
+    model = scripted(program="ans = 1")
+    model.small = True
+    [call] = (await solve(Chameleon(QUERY, plans=[PROGRAM]), model=model)).calls
+    assert (
+        bool(re.fullmatch(as_regex(call.request.grammar), f"```python\n{program}\n```")) == allowed
+    )
 
 
 @pytest.mark.parametrize(

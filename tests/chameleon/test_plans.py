@@ -6,14 +6,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from chameleon_adapter import standard_modules
-from chameleon_adapter.inventory import take_stock
+from chameleon_adapter.inventory import usable_modules
 from chameleon_adapter.plans import find_fault, read_plan, repair, split_plan
 from tests.chameleon.support import QUERY
 from tot import Image
 
 FULL = replace(QUERY, image=Image(b"x"))
 MODULES = [replace(each, unavailable=None) for each in standard_modules()]
-INVENTORY, _ = take_stock(MODULES, FULL)
+INVENTORY, _ = usable_modules(MODULES, FULL)
 PLAN = ["row_lookup", "solution_generator", "answer_generator"]
 names = st.sampled_from(list(INVENTORY))
 
@@ -47,7 +47,7 @@ def test_a_plan_is_read_as_people_type_it(joint):
     [
         ("answer_generator solution_generator", "solution_generator answer_generator"),
         ("web_search", "query_generator web_search solution_generator answer_generator"),
-        ("row_lookup row_lookup", "row_lookup solution_generator answer_generator"),
+        ("row_lookup row_lookup", "row_lookup row_lookup solution_generator answer_generator"),
         (
             "program_executor program_verifier",
             "program_generator program_verifier program_executor answer_generator",

@@ -1,3 +1,4 @@
+import threading
 from dataclasses import replace
 
 import pytest
@@ -81,12 +82,52 @@ async def test_a_plan_sampled_twice_runs_once_and_votes_twice():
 @pytest.mark.parametrize("strategy", STRATEGIES)
 async def test_a_reserve_plan_costs_nothing_until_the_others_fail(program, answer, calls, strategy):
     model = scripted(plan=f"[{PROGRAM}]", program=program, solution="Answer: 7")
-    result = await solve(Chameleon(QUERY), model=model, strategy=strategy)
+    result = await solve(Chameleon("How many?"), model=model, strategy=strategy)
     assert (result.answer, result.usage.calls) == (answer, calls)
 
 
+@pytest.mark.parametrize(
+    ("plan", "solution", "small", "tally"),
+    [
+        (PROGRAM, "54", False, {"54": 8}),
+        (PROGRAM, "7", False, {"54": 3, "7": 1}),
+        (SOLUTION, "7", False, {"7": 3, "54": 1}),
+        (PROGRAM, "7", True, {"7": 1, "54": 1}),
+    ],
+)
+async def test_for_a_table_a_program_and_a_solution_check_each_other(plan, solution, small, tally):
+    model = scripted(plan=f"[{plan}]", program="ans = 54", solution=f"Answer: {solution}")
+    model.small = small
+    result = await solve(Chameleon(QUERY), model=model)
+    assert (result.answer, result.tally, result.usage.calls) == (next(iter(tally)), tally, 3)
+
+
+async def test_a_program_and_a_solution_that_agree_outvote_more_plans_of_one_kind():
+    model = scripted(
+        program="ans = 54",
+        verbalize="Boats.",
+        solution=lambda prompt: "Answer: 9" if "Boats." in prompt else "Answer: 54",
+    )
+    plans = [*[f"table_verbalizer, {SOLUTION}"] * 3, PROGRAM, SOLUTION]
+    result = await solve(Chameleon(QUERY, plans=plans), model=model)
+    assert (result.answer, result.tally) == ("54", {"54": 4, "9": 3})
+
+
+async def test_choices_that_differ_only_in_case_do_not_pool_their_votes():
+    query = replace(QUERY, choices=("the Otter", "The otter"))
+    model = scripted(program="ans = 'the Otter'", solution="Answer: (B)")
+    result = await solve(Chameleon(query, plans=[PROGRAM, SOLUTION, SOLUTION]), model=model)
+    assert result.tally == {"The otter": 2, "the Otter": 1}
+
+
+async def test_the_planner_is_not_told_to_make_what_the_query_has():
+    model = scripted(plan=SOLUTION, program="ans = 1", solution="Answer: 1")
+    [prompt] = asked(await solve(Chameleon(QUERY), model=model), "plan")
+    assert "- row_lookup: Keeps the rows that matter, of a long table.\n" in prompt
+
+
 async def test_the_run_says_that_a_plan_was_repaired():
-    model = scripted(plan='["Program_Generator", "calculator"]', program="ans = 54")
+    model = scripted(plan='["Program_Generator", "calculator"]', program="ans = 54", solution="")
     result = await solve(Chameleon(QUERY), model=model)
     assert result.state.ran == ("program_generator", "program_executor", "answer_generator")
     assert any("repaired" in note and "calculator" in note for note in result.notes)
@@ -108,7 +149,7 @@ async def test_the_planner_is_offered_only_what_the_query_allows():
 
 
 async def test_a_small_model_writes_one_plan_under_a_grammar():
-    model = scripted(plan=SOLUTION, solution="Answer: 54")
+    model = scripted(plan=SOLUTION, solution="Answer: 54", program="ans = 54")
     model.small = True
     request = (await solve(Chameleon(QUERY), model=model)).calls[0].request
     assert request.n == 1
@@ -136,10 +177,58 @@ async def test_one_decorated_function_adds_a_module():
         """Tells the size of each crew."""
         return "The Otter has a crew of 3."
 
-    model = scripted(plan=f"[crew_list, {SOLUTION}]", solution="Answer: 57")
+    model = scripted(plan=f"[crew_list, {SOLUTION}]", solution="Answer: 57", program="")
     result = await solve(Chameleon(QUERY, modules=[*standard_modules(), crew_list]), model=model)
     assert "- crew_list: Tells the size of each crew." in asked(result, "plan")[0]
     assert "Crew list:\nThe Otter has a crew of 3." in asked(result, "solution")[0]
+
+
+async def test_a_bare_decorator_and_a_sync_function_make_a_module():
+    @module
+    def crew_list(state, ctx):
+        """Tells the size of each crew."""
+        return threading.current_thread().name
+
+    task = Chameleon(QUERY, modules=[*standard_modules(), crew_list], plans=f"crew_list,{SOLUTION}")
+    result = await solve(task, model=scripted(solution="Answer: 57"))
+    assert result.state.get("crew_list") not in (None, threading.current_thread().name)
+
+
+def test_what_is_no_module_is_refused_when_it_is_given():
+    with pytest.raises(InputError, match=r"function \(state, ctx\), not 'table'"):
+        module("table")
+    with pytest.raises(InputError, match=r"function \(state, ctx\)"):
+        module(lambda state: "")
+    with pytest.raises(InputError, match="made with @module"):
+        Chameleon(QUERY, modules=["row_lookup"])
+
+
+@pytest.mark.parametrize(("planned", "runs"), [(2, 2), (40, 3)])
+async def test_a_module_may_run_again_in_a_plan_and_later_prompts_see_each_output(planned, runs):
+    @module
+    async def count(state, ctx):
+        """Counts."""
+        return f"run {len(state.ran)}"
+
+    model = scripted(plan=f"[{'count, ' * planned}{SOLUTION}]", solution="Answer: 1")
+    result = await solve(Chameleon("Why?", modules=[*standard_modules(), count]), model=model)
+    assert (result.state.ran.count("count"), result.path[1].text) == (runs, "count: run 2")
+    assert "Count:\nrun 1\nCount:\nrun 2" in asked(result, "solution")[0]
+
+
+@pytest.mark.parametrize("error", [KeyError("mine"), ModelError("mine", kind="unavailable")])
+@pytest.mark.parametrize("strategy", STRATEGIES)
+async def test_a_modules_failure_costs_only_the_plans_that_use_it(error, strategy):
+    @module
+    async def broken(state, ctx):
+        """Fails."""
+        raise error
+
+    plans = [*(f"{'row_lookup, ' * n}broken, {SOLUTION}" for n in range(1, 12)), SOLUTION]
+    task = Chameleon(QUERY, modules=[*standard_modules(), broken], plans=plans)
+    result = await solve(task, model=scripted(solution="Answer: 54"), strategy=strategy)
+    assert result.answer == "54"
+    assert any("broken" in note and "mine" in note for note in result.notes)
 
 
 @pytest.mark.parametrize(("program", "times"), [("ans = 54", 0), ("ans = 1 / 0", 1)])
@@ -162,7 +251,7 @@ async def test_a_module_with_side_effects_waits_until_the_plans_before_it_fail(
 
 
 @pytest.mark.parametrize("error", [KeyError("mine"), ModelError("no credit")])
-async def test_a_bug_or_a_fatal_error_in_a_module_reaches_the_caller(error):
+async def test_a_fatal_error_or_a_bug_that_leaves_no_plan_reaches_the_caller(error):
     @module(gives="answer")
     async def broken(state, ctx):
         """Fails."""
