@@ -12,7 +12,7 @@ from typing import Any, TypeVar, Unpack, cast
 
 import anyio.lowlevel
 
-from tot.base.callbacks import is_async
+from tot.base.callbacks import Callback, MaybeAwaitable, is_async
 from tot.base.checks import require_counts
 from tot.base.concurrency import costs_one_branch, gather
 from tot.base.errors import ModelError
@@ -159,6 +159,10 @@ class Context:
     async def gather(self, function: Callable[[T], Awaitable[R]], items: Iterable[T]) -> list[R]:
         """Run `function` on every item at once; return the results in the items' order."""
         return await gather(function, items)
+
+    async def call(self, function: Callable[..., MaybeAwaitable[R]], *args: object) -> R:
+        """Call a user's function, sync or async. A sync one runs in a thread."""
+        return await Callback(function)(*args)
 
     async def remember(self, key: object, compute: Callable[[], Awaitable[R]]) -> R:
         """Keep a tool's result beside the replies, so that a rerun is the same run.
