@@ -98,4 +98,4 @@ async def test_what_monty_lacks_is_told_from_a_mistake(monkeypatch, program, unt
     monkeypatch.setattr("shutil.which", lambda name: None)
     [report] = await DefaultSandbox().test([program], ["pass"])
     assert ("install bubblewrap" in (report.untested or "")) == untested
-    assert bool(report.failures) != untested
+    assert report.passed == (False,)

@@ -19,8 +19,6 @@ from tot.base.errors import ModelError
 from tot.sandbox.base import MOST_FAILURES, Frame, Outcome, Report, Sandbox, describe_failure
 from tot.sandbox.workers import CORES, Worker, in_worker
 
-INSTALL = "install bubblewrap (Linux only; on Debian or Ubuntu: apt install bubblewrap)"
-
 _ENDED = "the program ended its interpreter"
 _STALLED = "it stood still: it waits for something, or the machine is overloaded"
 # Starting an interpreter costs about as much as testing so many programs.

@@ -14,7 +14,6 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from tot.sandbox.base import MOST_FAILURES, Frame, Outcome, Report, Sandbox, describe_failure
-from tot.sandbox.bubblewrap import INSTALL
 from tot.sandbox.workers import Worker, in_worker
 
 if TYPE_CHECKING:
@@ -27,6 +26,10 @@ except NameError:
     _result = None
 _result"""
 
+_LACKING = (
+    "it needs more of Python than Monty has; install bubblewrap "
+    "(Linux only; on Debian or Ubuntu: apt install bubblewrap)"
+)
 _PROGRAM_FILE = "<python-input-0>"
 # Monty's `__name__` cannot be set, and a program's demo must not run before its tests.
 _IF_MAIN = re.compile(r"^if __name__ == '__main__':$", re.MULTILINE)
@@ -112,14 +115,12 @@ class MontySandbox(Sandbox):
             if len(passed) == len(tests):
                 break
         passed += [False] * (len(tests) - len(passed))
-        if lack := next((error for _, error in errors if _is_lacking(error.exception())), None):
-            cause = f"it needs more of Python than Monty has ({self._failure(lack).error})"
-            return Report(tuple(passed), untested=f"{cause}; {INSTALL}")
+        lacking = [(test, error) for test, error in errors if _is_lacking(error.exception())]
         failures = (
             describe_failure(test, _frames(error), str(self._failure(error).error))
-            for test, error in errors[:MOST_FAILURES]
+            for test, error in (lacking or errors)[:MOST_FAILURES]
         )
-        return Report(tuple(passed), tuple(failures))
+        return Report(tuple(passed), tuple(failures), _LACKING if lacking else None)
 
     def _failure(self, error: MontyError) -> Outcome:
         from pydantic_monty import MontyCrashedError
