@@ -1,4 +1,4 @@
-"""Llama-style safetensors to GGUF, with numpy alone and one tensor in memory at a time."""
+"""Llama or SmolLM3 safetensors to GGUF, with numpy alone and one tensor in memory at a time."""
 
 import json
 import math
@@ -19,6 +19,9 @@ _DTYPES = {"BF16": "<u2", "F16": "<f2", "F32": "<f4"}
 _BLOCK = 32
 _FOUR_BITS_FROM = 1e9  # parameters; smaller models fall apart at 4 bits
 _LLAMA3_SPLIT = r"\p{N}{1,3}"
+_ARCHITECTURES = {"llama": gguf.MODEL_ARCH.LLAMA, "smollm3": gguf.MODEL_ARCH.SMOLLM3}
+# llama.cpp turns thinking on wherever it can. "/think" in a system message still does.
+_THINKING_OFF = "{%- set enable_thinking = false -%}"
 
 
 class Unsupported(Exception):
@@ -53,8 +56,7 @@ class Checkpoint:
         with _reading():
             texts = {name: Path(path).read_text("utf-8") for name, path in files.items()}
             self._config = config = json.loads(texts["config.json"])
-            if config.get("model_type") != "llama":
-                raise Unsupported(f"its architecture is {config.get('model_type')}, not llama")
+            self._architecture = _architecture(config)
             if config.get("quantization_config"):
                 raise Unsupported("its weights are quantized for another runtime")
             self._rope = {
@@ -73,12 +75,14 @@ class Checkpoint:
             self._template = texts.get("chat_template.jinja") or self._chat.get("chat_template")
             if not self._template:
                 raise Unsupported("it has no chat template; choose its Instruct version")
+            if self._architecture == "smollm3":
+                self._template = _THINKING_OFF + self._template
 
     def write_gguf(
         self, weights: Sequence[Path], target: Path, advance: Callable[[int], None]
     ) -> None:
         """Write the model, telling `advance` of the bytes read."""
-        with _reading(), closing(gguf.GGUFWriter(target, "llama")) as writer:
+        with _reading(), closing(gguf.GGUFWriter(target, self._architecture)) as writer:
             self._describe_model(writer)
             self._describe_tokenizer(writer)
             plan = self._plan([tensor for file in weights for tensor in _list_tensors(file)])
@@ -104,7 +108,8 @@ class Checkpoint:
             os.fsync(file.fileno())  # or a power cut could leave a short file under the final name
 
     def _plan(self, tensors: Sequence[_Tensor]) -> list[tuple[str, _Tensor, Kind]]:
-        names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, self._config["num_hidden_layers"])
+        layers = self._config["num_hidden_layers"]
+        names = gguf.get_tensor_name_map(_ARCHITECTURES[self._architecture], layers)
         large = sum(math.prod(tensor.shape) for tensor in tensors) >= _FOUR_BITS_FROM
         plan = []
         for tensor in tensors:
@@ -112,7 +117,7 @@ class Checkpoint:
                 continue
             name = names.get_name(tensor.name, try_suffixes=(".weight", ".bias"))
             if name is None or tensor.dtype not in _DTYPES:
-                raise Unsupported(f"a Llama has no {tensor.dtype} tensor {tensor.name}")
+                raise Unsupported(f"{self._architecture} has no {tensor.dtype} tensor {tensor.name}")
             kind = Kind.Q4_0 if large and name.startswith("blk.") else Kind.Q8_0
             if len(tensor.shape) == 1 or tensor.shape[-1] % _BLOCK:
                 kind = Kind.F32
@@ -127,7 +132,7 @@ class Checkpoint:
         return halves.swapaxes(1, 2).reshape(values.shape)
 
     def _rope_factors(self) -> NDArray[np.float32]:
-        """Llama 3.1 slows the long waves by `factor`, keeps the short, and blends in between."""
+        """Llama 3.1 divides low frequencies by `factor`, keeps high ones, and blends between."""
         rope = self._rope
         frequencies = rope["rope_theta"] ** -(np.arange(0, self._head_size, 2) / self._head_size)
         turns = rope["original_max_position_embeddings"] * frequencies / math.tau
@@ -169,6 +174,19 @@ class Checkpoint:
                 add(texts.index(token if isinstance(token, str) else token["content"]))
         writer.add_add_bos_token(False)  # a chat template writes its own
         writer.add_chat_template(self._template)
+
+
+def _architecture(config: dict[str, Any]) -> str:
+    """Return llama.cpp's name for the architecture."""
+    name = str(config.get("model_type"))
+    if name not in _ARCHITECTURES:
+        raise Unsupported(f"its architecture is {name}, not {' or '.join(_ARCHITECTURES)}")
+    if name == "smollm3":
+        # llama.cpp assumes full attention, and no rotary positions in every fourth layer.
+        usual = [int(layer % 4 != 3) for layer in range(config["num_hidden_layers"])]
+        if config["no_rope_layers"] != usual or config.get("use_sliding_window"):
+            raise Unsupported("its attention layers differ from those of SmolLM3-3B")
+    return name
 
 
 def _splitter(tokenizer: dict[str, Any]) -> str:
