@@ -117,7 +117,9 @@ class Checkpoint:
                 continue
             name = names.get_name(tensor.name, try_suffixes=(".weight", ".bias"))
             if name is None or tensor.dtype not in _DTYPES:
-                raise Unsupported(f"{self._architecture} has no {tensor.dtype} tensor {tensor.name}")
+                raise Unsupported(
+                    f"{self._architecture} has no {tensor.dtype} tensor {tensor.name}"
+                )
             kind = Kind.Q4_0 if large and name.startswith("blk.") else Kind.Q8_0
             if len(tensor.shape) == 1 or tensor.shape[-1] % _BLOCK:
                 kind = Kind.F32

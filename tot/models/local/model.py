@@ -6,6 +6,7 @@ import json
 import threading
 import zlib
 from collections.abc import Callable
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, Unpack
@@ -14,12 +15,15 @@ import anyio
 import anyio.to_thread
 
 from tot.base.errors import ModelError, missing_extra
-from tot.core.calls import Completion, Reply, Request
+from tot.core.calls import Reply, Request
 from tot.core.usage import Usage
-from tot.models.base import Model, ModelOptions
+from tot.models.base import ALL_FEATURES, Model, ModelOptions
+from tot.models.local import text_tools
 from tot.models.local.runtime import CONTEXT_TOKENS, connect, import_llama
 from tot.models.local.source import Source, read_source
+from tot.models.openai.choices import fit_to_request, read_choice
 from tot.models.prices import Price, Tariff
+from tot.models.samples import count_images
 
 if TYPE_CHECKING:
     import httpx
@@ -34,8 +38,9 @@ class LocalModel(Model):
     in memory until the process ends, shared by every `LocalModel` of the same source.
 
     Args:
-        source: A GGUF file, or a Hugging Face repository of GGUF files or Llama-style safetensors.
-            `"owner/name:Q8_0"` picks one GGUF file of several. By default, SmolLM2-1.7B-Instruct.
+        source: A GGUF file, or a Hugging Face repository of GGUF files or of safetensors (Llama or
+            SmolLM3). `"owner/name:Q8_0"` picks one GGUF file of several. By default,
+            SmolLM2-1.7B-Instruct.
         small: Whether tasks should use their presets for tiny models. By default they do below
             7 billion parameters, as far as the name or the file's size tells.
         options: The settings of every `Model`.
@@ -43,6 +48,7 @@ class LocalModel(Model):
 
     # llama.cpp miscounts the tokens of several choices, and a repeated prompt costs it nothing.
     max_samples = 1
+    supports = ALL_FEATURES
 
     def __init__(
         self,
@@ -73,30 +79,53 @@ class LocalModel(Model):
         return await _in_thread(self._source.fetch)
 
     async def complete(self, request: Request) -> Reply:
-        """Draw one sample, loading the model first if need be."""
-        if request.images:
+        """Get one sample, loading the model first if need be."""
+        if count_images(request):
             raise ModelError(
                 f"{self.name} is the embedded model, which reads no pictures", kind="request"
             )
+        notes = []
+        if request.tools and (request.grammar or request.json_schema):
+            request = replace(request, grammar=None, json_schema=None)
+            notes.append(f"{self.name} takes no grammar or schema beside tools, so it is left out.")
+        as_text = text_tools.involves_tools(request) and not await self._template_has_tools()
+        sent = text_tools.write_tools(request) if as_text else request
+        data = await self._call("POST", "/v1/chat/completions", _body(sent))
+        completion = fit_to_request(read_choice(data["choices"][0], str), sent, may_repeat=True)
+        if as_text and request.tools:
+            completion = text_tools.read_calls(completion, request)
+        usage = Usage(
+            prompt_tokens=data["usage"]["prompt_tokens"],
+            cached_tokens=data["timings"]["cache_n"],
+            completion_tokens=data["usage"]["completion_tokens"],
+        )
+        return Reply([completion], usage=usage, notes=notes)
+
+    async def aclose(self) -> None:
+        """Close the connection. The weights stay loaded for the next search."""
+        if http := self._http.pop(threading.get_ident(), None):
+            await http.aclose()
+
+    async def _template_has_tools(self) -> bool:
+        """Tell whether the chat template shows both tools and earlier calls to the model."""
+        abilities = (await self._call("GET", "/props"))["chat_template_caps"]
+        return bool(abilities["supports_tools"] and abilities["supports_tool_calls"])
+
+    async def _call(self, method: str, path: str, body: object = None) -> Any:
         loop = threading.get_ident()
         if loop not in self._http:
             self._http.setdefault(loop, await _in_thread(self._connect))
         import httpx
 
         # A prompt made from a file name can hold half a surrogate pair, which UTF-8 cannot.
-        body = json.dumps(_body(request), ensure_ascii=False).encode(errors="replace")
+        content = json.dumps(body, ensure_ascii=False).encode(errors="replace") if body else None
         try:
-            response = await self._http[loop].post("/v1/chat/completions", content=body)
+            response = await self._http[loop].request(method, path, content=content)
         except httpx.TransportError as error:
             raise ModelError(f"{self.name} stopped answering: {error!r}") from None
         if response.is_error:
             raise self._refusal(response.json()["error"])
-        return _reply(response.json())
-
-    async def aclose(self) -> None:
-        """Close the connection. The weights stay loaded for the next search."""
-        if http := self._http.pop(threading.get_ident(), None):
-            await http.aclose()
+        return response.json()
 
     def _connect(self, stop: threading.Event) -> httpx.AsyncClient:
         import_llama()  # fail before a download of gigabytes, not after it
@@ -129,28 +158,28 @@ def _body(request: Request) -> dict[str, Any]:
         "max_tokens": request.max_tokens,
         "stop": list(request.stop),
         "cache_prompt": True,
-        # With the prompt in it, draws from different states do not share their random numbers.
-        "seed": zlib.crc32(ascii((request.seed, request.index, request.prompt)).encode()) >> 1,
+        "seed": sampling_seed(request),
     }
-    if request.temperature is not None:
-        body["temperature"] = request.temperature
+    if request.prefill:
+        body["messages"].append({"role": "assistant", "content": request.prefill})
+        body["echo"] = True  # some versions always repeat a prefill, so make all do
+    if request.logprobs is not None:
+        body.update(logprobs=True, top_logprobs=max(request.logprobs, 1))  # 0 would give none
+    if request.tools:
+        body["tools"] = list(request.tools)
+    for setting in ("temperature", "top_p"):
+        if (value := getattr(request, setting)) is not None:
+            body[setting] = value
     if request.grammar is not None:
         body["grammar"] = request.grammar
     elif request.json_schema is not None:
         body["json_schema"] = dict(request.json_schema)
-    return body
+    return body | dict(request.extra or {})
 
 
-def _reply(data: dict[str, Any]) -> Reply:
-    choice, counts = data["choices"][0], data["usage"]
-    completion = Completion(
-        choice["message"].get("content") or "",
-        reasoning=choice["message"].get("reasoning_content") or "",
-        truncated=choice["finish_reason"] == "length",
-    )
-    usage = Usage(
-        prompt_tokens=counts["prompt_tokens"],
-        cached_tokens=data["timings"]["cache_n"],
-        completion_tokens=counts["completion_tokens"],
-    )
-    return Reply([completion], usage=usage)
+def sampling_seed(request: Request) -> int:
+    """Return a seed that differs between states, so that their samples are independent."""
+    state = request.prompt
+    if request.conversation or request.prefill:
+        state = json.dumps([request.messages, request.prefill], sort_keys=True)
+    return zlib.crc32(ascii((request.seed, request.index, state)).encode()) >> 1

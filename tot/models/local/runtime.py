@@ -95,31 +95,14 @@ def _load(path: Path) -> _Loaded:
 
 
 def _threads() -> int:
-    """Count the cores that we may use. A thread too many stalls all the others."""
+    """Count the cores that we may use. With more threads than cores, all of them wait."""
     if chosen := os.environ.get("TOT_THREADS"):
         if not chosen.isdecimal() or not int(chosen):
             raise ModelError(f"TOT_THREADS must be a whole number, 1 or more, not {chosen!r}")
         return int(chosen)
-    affinity = getattr(os, "sched_getaffinity", None)
-    if affinity is None:  # macOS and Windows count efficiency cores and hyperthreads too
-        return max(1, (os.cpu_count() or 1) // 2)
-    cores = len({_siblings(cpu) for cpu in affinity(0)})
-    return min(cores, _container_quota() or cores)
+    from joblib import cpu_count  # it heeds affinity and a container's quota
 
-
-def _siblings(cpu: int) -> str:
-    try:
-        return Path(f"/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list").read_text()
-    except OSError:
-        return str(cpu)
-
-
-def _container_quota() -> int | None:
-    try:
-        quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
-    except (OSError, ValueError):
-        return None
-    return max(1, quota // period)
+    return int(cpu_count(only_physical_cores=True))
 
 
 @atexit.register

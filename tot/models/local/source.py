@@ -12,6 +12,7 @@ from typing import TypeAlias
 import platformdirs
 
 from tot.base.errors import InputError
+from tot.models.size import is_small
 
 DEFAULT_REPOSITORY = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 
@@ -19,8 +20,6 @@ CONVERSION_VERSION = 1
 """Part of file names and cache keys. Raise it when a repository would give other weights."""
 
 _REPOSITORY = re.compile(r"(?:https://huggingface\.co/)?(\w[\w.-]*/\w[\w.-]*)/?(?::([\w.-]+))?")
-_PARAMETERS = re.compile(r"(?<![a-z\d.])(?:(\d+)x)?(\d+(?:\.\d+)?)([mb])(?![a-z\d])", re.IGNORECASE)
-_SMALL_BILLIONS = 7
 _SMALL_BYTES = 3.5e9  # a little under 7 billion parameters at 4 bits
 _SAMPLES, _SAMPLE_BYTES = 64, 4096
 
@@ -50,8 +49,7 @@ class GGUFFile:
         except OSError as error:
             raise InputError(f"cannot read the GGUF file {path}: {error.strerror}") from None
         self.identity = digest.hexdigest()
-        billions = _billions(self.name)
-        self.small = size < _SMALL_BYTES if billions is None else billions < _SMALL_BILLIONS
+        self.small = is_small(self.name, if_unknown=size < _SMALL_BYTES)
 
     def fetch(self, stop: threading.Event) -> Path:
         """Return the file."""
@@ -79,7 +77,7 @@ class Repository:
     @property
     def small(self) -> bool:
         """Whether the model is small; one whose name does not tell is taken to be."""
-        return (_billions(self.name) or 0) < _SMALL_BILLIONS
+        return is_small(self.name, if_unknown=True)
 
     def fetch(self, stop: threading.Event) -> Path:
         """Return the GGUF file, making it on the first run. Setting `stop` abandons that."""
@@ -107,12 +105,3 @@ def read_source(source: str | PathLike[str] | None) -> Source:
             f"{str(source)!r} is neither a GGUF file nor a Hugging Face repository (owner/name)"
         )
     return Repository(match[1], match[2])
-
-
-def _billions(name: str) -> float | None:
-    """Read the count of parameters from a name such as `Qwen3-30B-A3B` or `Mixtral-8x7B`."""
-    counts = [
-        int(experts or 1) * float(count) / (1000 if unit in "mM" else 1)
-        for experts, count, unit in _PARAMETERS.findall(name)
-    ]
-    return max(counts, default=None)
