@@ -1,7 +1,7 @@
 """Running trials on Dask.
 
 Workers search, run tools and grade. Their calls come back to this process, which alone holds the
-key, the cache, the limits and the purse. So those work as they do without Dask, and a worker that
+key, the cache, the limits and the cap. So those work as they do without Dask, and a worker that
 dies takes nothing with it: Dask starts its trials again, and they find their replies here.
 """
 
@@ -15,8 +15,9 @@ import anyio
 
 from tot.base.errors import InputError, ModelError, missing_extra
 from tot.bench.fingerprint import is_installed_task, own_classes
-from tot.bench.job import Cast, Job
 from tot.bench.methods import Arm
+from tot.bench.models import TrialModels
+from tot.bench.pending import PendingTrial
 from tot.bench.trials import Trial
 from tot.core.calls import Call, Reply
 from tot.models.client import Client
@@ -27,7 +28,7 @@ try:
 except ModuleNotFoundError:
     raise InputError(missing_extra("dask", "A scheduler")) from None
 
-from tot.bench.relay import Kind, Likeness, Mailbox, run_trial
+from tot.bench.relay import Channel, Kind, ModelInfo, run_trial
 
 _SECONDS_TO_CONNECT = 10
 
@@ -35,7 +36,7 @@ _SECONDS_TO_CONNECT = 10
 @asynccontextmanager
 async def connect(address: str, arms: Sequence[Arm]) -> AsyncIterator["Cluster"]:
     """Connect to a scheduler."""
-    # Workers have the installed tasks. The user's own files travel with each job.
+    # Workers have the installed tasks. The user's own files travel with each trial.
     own = {
         kind.__module__ for arm in arms for kind in own_classes(arm) if not is_installed_task(kind)
     }
@@ -62,17 +63,17 @@ class Cluster:
     def __init__(self, client: Any) -> None:
         self._client = client
 
-    async def run(self, job: Job, cast: Cast) -> Trial:
-        """Have a worker run `job`, and answer its calls."""
+    async def run(self, pending: PendingTrial, models: TrialModels) -> Trial:
+        """Have a worker run a trial, and answer its calls."""
         try:
-            parcel = cloudpickle.dumps((job, [Likeness.of(model) for model in cast]))
+            payload = cloudpickle.dumps((pending, [ModelInfo.of(model) for model in models]))
         except Exception as error:
             raise InputError(f"this task cannot be sent to workers: {error}") from error
-        desk = _Desk(self._client, cast)
+        server = CallServer(self._client, models)
         try:
-            trial = await desk.serve(parcel)
+            trial = await server.serve(payload)
         except distributed.KilledWorker as error:
-            return job.failure(error)
+            return pending.failure(error)
         except ModelError:
             raise
         except (ImportError, AttributeError) as error:
@@ -82,26 +83,27 @@ class Cluster:
             ) from error
         except Exception as error:
             raise ModelError(f"Dask failed: {error!r}. The same command goes on.") from error
-        return trial.model_copy(update={"warm": desk.warm})
+        return trial.model_copy(update={"warm": server.warm})
 
 
-class _Desk:
-    """Answers the questions of one trial, in however many attempts Dask makes at it."""
+class CallServer:
+    """Answers the calls of one trial, in however many attempts Dask makes at it."""
 
-    def __init__(self, client: Any, cast: Cast) -> None:
+    def __init__(self, client: Any, models: TrialModels) -> None:
         self.warm = False
         self._client = client
-        self._cast = cast
+        self._models = models
 
-    async def serve(self, parcel: bytes) -> Trial:
+    async def serve(self, payload: bytes) -> Trial:
+        """Submit the pickled trial, and answer its requests until it ends."""
         name = f"tot-trial-{uuid.uuid4().hex}"
         outcome: list[Trial | Exception] = []
         try:
             async with AsyncExitStack() as exits:
-                questions = await exits.enter_async_context(Mailbox(self._client, name))
-                future = self._client.submit(run_trial, parcel, name, key=name)
+                requests = await exits.enter_async_context(Channel(self._client, name))
+                future = self._client.submit(run_trial, payload, name, key=name)
                 exits.callback(future.release)
-                boxes: dict[str, Mailbox] = {}
+                channels: dict[str, Channel] = {}
 
                 async def await_end() -> None:
                     # Fetch it only once: were its worker to die before a second fetch, Dask
@@ -110,14 +112,15 @@ class _Desk:
                         outcome.append(await future)
                     except Exception as error:
                         outcome.append(error)
-                    await questions.end()
+                    await requests.end()
 
                 async with anyio.create_task_group() as group:
                     group.start_soon(await_end)
-                    async for box, *question in questions:
-                        if box not in boxes:
-                            boxes[box] = await exits.enter_async_context(Mailbox(self._client, box))
-                        group.start_soon(self._reply, boxes[box], *question)
+                    async for sender, *request in requests:
+                        if sender not in channels:
+                            channel = Channel(self._client, sender)
+                            channels[sender] = await exits.enter_async_context(channel)
+                        group.start_soon(self._reply, channels[sender], *request)
                     group.cancel_scope.cancel()  # calls that the search no longer wants
         except ExceptionGroup as errors:
             raise errors.exceptions[0] from None
@@ -125,18 +128,20 @@ class _Desk:
             raise outcome[0]
         return outcome[0]
 
-    async def _reply(self, box: Mailbox, ticket: int, role: int, kind: Kind, subject: Any) -> None:
+    async def _reply(
+        self, channel: Channel, number: int, role: int, kind: Kind, subject: Any
+    ) -> None:
         try:
-            answer = await self._answer(self._cast[role].open_clients.current, kind, subject)
+            answer = await self._answer(self._models[role].open_clients.current, kind, subject)
         except Exception as error:
             answer = error
         with anyio.CancelScope(shield=True):
-            await box.put((ticket, answer))
+            await channel.put((number, answer))
 
     async def _answer(self, client: Client, kind: Kind, subject: Any) -> object:
         if kind == "complete":
             call = Call(purpose="generate", model=client.model.name, request=subject)
-            await client.answer(call, _at_once)
+            await client.answer(call, _no_gate)
             self.warm |= call.cached
             return Reply(call.completions, usage=call.usage, cost=call.usage.cost, notes=call.notes)
 
@@ -146,11 +151,11 @@ class _Desk:
             return subject[1]
 
         if kind == "keep":
-            return await client.remember(subject[0], result, _at_once)
+            return await client.remember(subject[0], result, _no_gate)
         with suppress(LookupError):
-            return [await client.remember(subject, result, _at_once)]
+            return [await client.remember(subject, result, _no_gate)]
         return []
 
 
-async def _at_once() -> None:
+async def _no_gate() -> None:
     pass

@@ -69,6 +69,11 @@ def _flags(key: str, value: object) -> list[str]:
     if isinstance(value, bool):
         is_default = value if key == "cache" else not value and key in _SWITCHES
         return [] if is_default else [f"--{name}" if value else f"--no-{name}"]
+    if key == "price" and isinstance(value, dict):
+        rates = ((model, ",".join(map(str, _listed(rate)))) for model, rate in value.items())
+        return [f"--price={model}={rate}" for model, rate in rates]
+    if key.endswith("_column"):
+        return [f"--{name}={column}" for column in _listed(value)]
     if isinstance(value, list):
         value = (":" if key == "range" else ",").join(map(str, value))
     elif isinstance(value, dict):

@@ -3,16 +3,20 @@
 import hashlib
 import inspect
 import sys
-from collections.abc import Sequence
 from functools import cache
-from importlib.metadata import entry_points, version
+from importlib.metadata import entry_points
 from pathlib import Path
 
 from pydantic_core import to_json
 
 from tot.bench.methods import Arm
-from tot.models.base import Model
+from tot.bench.models import TrialModels
+from tot.engine.task import Task
 from tot.problems.domain import Problem
+
+# The first release hashed its version. Changing this, or anything else that is hashed, sets aside
+# every stored trial; `RULES` marks a change that old trials can be kept through.
+_EPOCH = "0.1.0"
 
 
 def digest(*parts: object) -> str:
@@ -20,16 +24,22 @@ def digest(*parts: object) -> str:
     return hashlib.sha256(to_json(parts, fallback=_describe, bytes_mode="hex")).hexdigest()[:24]
 
 
-def problem_print(problem: Problem) -> str:
+def problem_hash(problem: Problem) -> str:
     """Hash what a problem asks and expects, but not its place in a file."""
     return digest(problem.input, problem.expected)
 
 
-def arm_print(arm: Arm, models: Sequence[Model], revision: str) -> str:
+def arm_hash(arm: Arm, models: TrialModels, example: Problem, revision: str) -> str:
     """Hash an arm's settings, its task's source code, and the models that it uses."""
     code = own_classes(arm)
+    task = arm.domain.task(example.input)
+    # Each is left out unless true, so that the keys of earlier trials stay the same.
+    traits = {
+        "has a tree form": task.tree is not None,
+        "small preset": models.generator.small and type(task).for_model is not Task.for_model,
+    }
     return digest(
-        version("tot-search"),
+        _EPOCH,
         revision,
         [(kind.__qualname__, _source(kind)) for kind in code],
         dict(arm.domain),
@@ -37,6 +47,7 @@ def arm_print(arm: Arm, models: Sequence[Model], revision: str) -> str:
         sorted(arm.options.items()),
         sorted(arm.limits.items()),
         [(each.identity(), each.temperature, each.max_tokens, each.price) for each in models],
+        *(trait for trait, holds in traits.items() if holds),
     )
 
 

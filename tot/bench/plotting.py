@@ -10,11 +10,10 @@ from importlib.util import find_spec
 from itertools import pairwise
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 from tot.base.errors import InputError, missing_extra
 from tot.base.text import printable
-from tot.bench.labels import Box, Spot, dots_along, place_labels
 from tot.bench.stats import Estimate
 
 if TYPE_CHECKING:
@@ -26,6 +25,8 @@ _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
 _SHAPES = "osD^vP"
 _INK, _MUTED, _FAINT = "#1F2328", "#656D76", "#E8EAED"
 _LONGEST_LABEL = 48
+
+Line: TypeAlias = list[tuple[float, float]]
 
 
 @dataclass(frozen=True)
@@ -55,11 +56,16 @@ def pareto_front(points: Sequence[Point]) -> list[Point]:
     return front
 
 
+def can_plot() -> bool:
+    """Tell whether the `plot` extra is installed."""
+    return all(map(find_spec, ("matplotlib", "textalloc")))
+
+
 def check_plot(path: str | PathLike[str]) -> None:
     """Raise `InputError` unless a plot can be drawn to a file of this name."""
     if Path(path).suffix.lower() not in (".png", ".svg"):
         raise InputError(f"a plot's name must end in .png or .svg, not {str(path)!r}")
-    if find_spec("matplotlib") is None:
+    if not can_plot():
         raise InputError(missing_extra("plot", "Plotting"))
 
 
@@ -115,11 +121,11 @@ def draw(
 def _draw_axes(axes: Axes, points: Sequence[Point], cost_label: str, accuracy_label: str) -> None:
     from matplotlib import ticker
 
-    cheapest, dearest = min(p.cost for p in points), max(p.cost for p in points)
-    decades = math.log10(dearest / cheapest)
+    cheapest, costliest = min(p.cost for p in points), max(p.cost for p in points)
+    decades = math.log10(costliest / cheapest)
     margin = 10 ** max(0.14 * decades, 0.6 - decades / 2, 0.2)
     axes.set_xscale("log")
-    axes.set_xlim(cheapest / margin, dearest * margin)
+    axes.set_xlim(cheapest / margin, costliest * margin)
     top = min(1.0, math.ceil(max(p.accuracy.high for p in points) * 10 + 0.3) / 10)
     # Methods often tie at none or at all, and their labels then need room beyond the scale.
     below = sum(point.accuracy.value < 0.04 * top for point in points)
@@ -140,7 +146,7 @@ def _draw_axes(axes: Axes, points: Sequence[Point], cost_label: str, accuracy_la
     axes.spines[:].set_visible(False)
 
 
-def _draw_points(axes: Axes, points: Sequence[Point]) -> list[Box]:
+def _draw_points(axes: Axes, points: Sequence[Point]) -> list[Line]:
     """Draw markers, intervals and the front, and return where the lines lie."""
     for index, group in enumerate(dict.fromkeys(point.group for point in points)):
         members = [point for point in points if point.group == group]
@@ -154,43 +160,33 @@ def _draw_points(axes: Axes, points: Sequence[Point]) -> list[Box]:
     front = [(point.cost, point.accuracy.value) for point in pareto_front(points)]
     if len(front) > 1:
         axes.plot(*zip(*front, strict=True), "--", color=_MUTED, lw=0.9, label="Pareto front")
-    lines = [dot for a, b in pairwise(front) for dot in dots_along(_spot(axes, a), _spot(axes, b))]
-    for point in points:
-        (x, low), (_, high) = (_spot(axes, (point.cost, end)) for end in point.accuracy[1:])
-        lines.append(Box(x - 1, low, x + 1, high))
-    return lines
-
-
-def _draw_labels(axes: Axes, points: Sequence[Point], lines: Sequence[Box]) -> None:
-    front = pareto_front(points)
-    texts = [
-        axes.text(
-            0,
-            0,
-            _tidy(point.label),
-            fontsize=9,
-            color=_INK if point in front else _MUTED,
-            ha="center",
-            va="center",
-            parse_math=False,
-            bbox={"facecolor": "white", "edgecolor": "none", "alpha": 0.8, "pad": 0.6},
-        )
-        for point in points
+    return [[(point.cost, end) for end in point.accuracy[1:]] for point in points] + [
+        list(ends) for ends in pairwise(front)
     ]
-    spots = [_spot(axes, (point.cost, point.accuracy.value)) for point in points]
-    sizes = [(text.get_window_extent().width + 3, 12.0) for text in texts]
-    boxes = place_labels(spots, sizes, lines, Box(*axes.bbox.extents))
-    to_data = axes.transData.inverted().transform
-    for text, spot, box in zip(texts, spots, boxes, strict=True):
-        x, y = to_data(((box.left + box.right) / 2, (box.bottom + box.top) / 2))
-        text.set_position((x, y))
-        if math.dist(spot, box.nearest(spot)) > 9:
-            axes.plot(*to_data([spot, box.nearest(spot)]).T, color=_MUTED, lw=0.6)
 
 
-def _spot(axes: Axes, data: Spot) -> Spot:
-    x, y = axes.transData.transform(data)
-    return float(x), float(y)
+def _draw_labels(axes: Axes, points: Sequence[Point], lines: Sequence[Line]) -> None:
+    import textalloc
+
+    front = pareto_front(points)
+    costs, values = [p.cost for p in points], [p.accuracy.value for p in points]
+    textalloc.allocate(
+        axes,
+        costs,
+        values,
+        [_tidy(point.label).replace("$", r"\$") for point in points],
+        x_scatter=costs,
+        y_scatter=values,
+        x_lines=[[x for x, _ in line] for line in lines],
+        y_lines=[[y for _, y in line] for line in lines],
+        textsize=9,
+        textcolor=[_INK if point in front else _MUTED for point in points],
+        linecolor=_MUTED,
+        linewidth=0.6,
+        margin=0.004,
+        max_distance=0.4,
+        nbr_candidates=800,
+    )
 
 
 def _tidy(label: str) -> str:

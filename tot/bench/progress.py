@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
-from tot.bench.spend import Purse
+from tot.bench.spend import SpendCap
 from tot.bench.tallies import Tallies
 from tot.core.usage import format_dollars
 
@@ -17,7 +17,7 @@ _SECONDS_A_LOG_LINE = 30
 
 
 @contextmanager
-def show_progress(total: int, tallies: Tallies, purse: Purse) -> Iterator[None]:
+def show_progress(total: int, tallies: Tallies, cap: SpendCap) -> Iterator[None]:
     """Show a bar with the spend so far; where stderr is a log, a line now and then."""
     console = Console(stderr=True, highlight=False)
     columns = BarColumn(24), MofNCompleteColumn(), TimeRemainingColumn(), "{task.description}"
@@ -33,9 +33,9 @@ def show_progress(total: int, tallies: Tallies, purse: Purse) -> Iterator[None]:
     finished = threading.Event()
 
     def show() -> None:
-        cap = f" of {format_dollars(purse.cap)}" if purse.cap < math.inf else ""
+        limit = f" of {format_dollars(cap.dollars)}" if cap.dollars < math.inf else ""
         errors = f"; {tallies.errors:,} failed" if tallies.errors else ""
-        status = f"billed {purse.spent.billed}{cap}{errors}"
+        status = f"billed {cap.spent.billed}{limit}{errors}"
         if console.is_terminal:
             bar.update(line, completed=tallies.count, description=status, refresh=True)
         else:
@@ -45,12 +45,12 @@ def show_progress(total: int, tallies: Tallies, purse: Purse) -> Iterator[None]:
         while not finished.wait(_SECONDS_A_FRAME if console.is_terminal else _SECONDS_A_LOG_LINE):
             show()
 
-    painter = threading.Thread(target=keep_showing, daemon=True)
+    thread = threading.Thread(target=keep_showing, daemon=True)
     with bar:
         show()
-        painter.start()
+        thread.start()
         try:
             yield
         finally:
             finished.set()
-            painter.join()
+            thread.join()

@@ -1,6 +1,6 @@
-"""A trial's side on a Dask worker, where every model is a stand-in that asks the user's process.
+"""A trial's side on a Dask worker, where every model forwards its calls to the user's process.
 
-A question goes into the trial's queue as (where to answer, ticket, role, kind, subject).
+A request goes into the trial's queue as (where to answer, its number, role, kind, subject).
 """
 
 from __future__ import annotations
@@ -17,7 +17,8 @@ import distributed
 from distributed.worker_state_machine import TaskState
 
 from tot.base.errors import ModelError
-from tot.bench.job import Cast, Job
+from tot.bench.models import TrialModels
+from tot.bench.pending import PendingTrial
 from tot.bench.trials import Trial
 from tot.core.calls import Reply, Request
 from tot.models.base import Model
@@ -26,28 +27,30 @@ from tot.models.prices import Tariff
 
 Kind = Literal["complete", "recall", "keep"]
 
-_SECONDS_BETWEEN_LOOKS = 1
+_POLL_SECONDS = 1
 
 
 @dataclass(frozen=True)
-class Likeness:
+class ModelInfo:
     """What a search must know about a model. It holds no address and no key."""
 
     name: str
     small: bool
+    supports: frozenset[str]
     max_samples: int | None
     temperature: float | None
     max_tokens: int | None
     tariff: Tariff | None
 
     @classmethod
-    def of(cls, model: Model) -> Likeness:
+    def of(cls, model: Model) -> ModelInfo:
         """Describe a model that is open."""
         settings = model.max_samples, model.temperature, model.max_tokens
-        return cls(model.name, model.small, *settings, model.open_clients.current.tariff)
+        tariff = model.open_clients.current.tariff
+        return cls(model.name, model.small, frozenset(model.supports), *settings, tariff)
 
 
-class Mailbox:
+class Channel:
     """A queue on the scheduler, read until `end`. It carries any value but None."""
 
     def __init__(self, client: distributed.Client, name: str | None = None) -> None:
@@ -66,56 +69,56 @@ class Mailbox:
         return self
 
     async def __anext__(self) -> Any:
-        if (letter := pickle.loads(await self._queue.get())) is None:
+        if (message := pickle.loads(await self._queue.get())) is None:
             raise StopAsyncIteration
-        return letter
+        return message
 
-    async def put(self, letter: object) -> None:
-        """Send a letter."""
-        await self._queue.put(pickle.dumps(letter))
+    async def put(self, message: object) -> None:
+        """Send a message."""
+        await self._queue.put(pickle.dumps(message))
 
     async def end(self) -> None:
         """End the reader's loop. To cancel it would leave its request waiting on the scheduler."""
         await self.put(None)
 
 
-def run_trial(parcel: bytes, name: str) -> Trial:
-    """Run the pickled job. `name` is that of this Dask task, and of its queue of questions."""
+def run_trial(payload: bytes, name: str) -> Trial:
+    """Run the pickled trial. `name` is that of this Dask task, and of its queue of requests."""
     client: Any = distributed.get_client()
     distributed.secede()  # type: ignore[no-untyped-call]  # mostly it waits, so free the thread
-    job, likenesses = pickle.loads(parcel)
+    pending, infos = pickle.loads(payload)
     task = distributed.get_worker().state.tasks[name]
-    trial: Trial = client.sync(_run, client, task, job, likenesses)
+    trial: Trial = client.sync(_run, client, task, pending, infos)
     return trial
 
 
 async def _run(
-    client: distributed.Client, task: TaskState, job: Job, likenesses: list[Likeness]
+    client: distributed.Client, task: TaskState, pending: PendingTrial, infos: list[ModelInfo]
 ) -> Trial:
-    meter.set(_only_stand_ins)
+    meter.set(_only_remote_models)
     waiting: dict[int, asyncio.Future[Any]] = {}
-    tickets = count()
+    numbers = count()
 
     async def ask(role: int, kind: Kind, subject: object) -> Any:
-        answer = waiting[ticket := next(tickets)] = asyncio.get_running_loop().create_future()
-        await asyncio.shield(questions.put((answers.name, ticket, role, kind, subject)))
+        answer = waiting[number := next(numbers)] = asyncio.get_running_loop().create_future()
+        await asyncio.shield(requests.put((answers.name, number, role, kind, subject)))
         if isinstance(await answer, Exception):
             raise answer.result()
         return answer.result()
 
     async def listen() -> None:
-        async for ticket, value in answers:
-            if not (answer := waiting.pop(ticket)).cancelled():
+        async for number, value in answers:
+            if not (answer := waiting.pop(number)).cancelled():
                 answer.set_result(value)
 
     # Answers get a queue for each attempt: after a worker's death, its reader may still be there.
-    async with Mailbox(client, str(task.key)) as questions, Mailbox(client) as answers:
+    async with Channel(client, str(task.key)) as requests, Channel(client) as answers:
         listener = asyncio.create_task(listen())
-        cast = Cast(*(_StandIn(each, role, ask) for role, each in enumerate(likenesses)))
-        trial = asyncio.create_task(job.run(cast))
+        models = TrialModels(*(RemoteModel(each, role, ask) for role, each in enumerate(infos)))
+        trial = asyncio.create_task(pending.run(models))
         try:
             while not trial.done():
-                await asyncio.wait([trial], timeout=_SECONDS_BETWEEN_LOOKS)
+                await asyncio.wait([trial], timeout=_POLL_SECONDS)
                 if task.state == "cancelled":  # the user's process is gone, so no answer will come
                     trial.cancel()
                     await asyncio.wait([trial])
@@ -126,8 +129,8 @@ async def _run(
             await listener
 
 
-async def _only_stand_ins(client: Client, request: Request) -> Reply:
-    if not isinstance(client.model, _StandIn):
+async def _only_remote_models(client: Client, request: Request) -> Reply:
+    if not isinstance(client.model, RemoteModel):
         raise ModelError(
             f"this task calls a model of its own, {client.model.name}, which on a worker would "
             "escape the cache and the limits. Run it without a scheduler."
@@ -135,32 +138,39 @@ async def _only_stand_ins(client: Client, request: Request) -> Reply:
     return await client.model.complete(request)
 
 
-class _StandIn(Model):
+class RemoteModel(Model):
+    """Forwards each request, whole, to the model of its role in the user's process."""
+
     def __init__(
-        self, likeness: Likeness, role: int, ask: Callable[[int, Kind, object], Awaitable[Any]]
+        self, info: ModelInfo, role: int, ask: Callable[[int, Kind, object], Awaitable[Any]]
     ) -> None:
         super().__init__(
-            likeness.name,
+            info.name,
             cache=False,
-            temperature=likeness.temperature,
-            max_tokens=likeness.max_tokens,
+            temperature=info.temperature,
+            max_tokens=info.max_tokens,
         )
-        self.small = likeness.small
-        self.max_samples = likeness.max_samples
+        self.small = info.small
+        self.supports = info.supports
+        self.max_samples = info.max_samples
         self.ask = partial(ask, role)
-        self._tariff = likeness.tariff
-        self.open_clients.make = _StandInClient
+        self._tariff = info.tariff
+        self.open_clients.make = RemoteClient
 
     def tariff(self) -> Tariff | None:
+        """Return the real model's."""
         return self._tariff
 
     async def complete(self, request: Request) -> Reply:
+        """Have the user's process answer, from its cache or its model."""
         reply: Reply = await self.ask("complete", request)
         return reply
 
 
-class _StandInClient(Client):
-    model: _StandIn
+class RemoteClient(Client):
+    """Keeps tools' results in the user's cache."""
+
+    model: RemoteModel
 
     async def remember(
         self, name: object, compute: Callable[[], Awaitable[Any]], gate: Gate

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -16,6 +16,9 @@ from tot.bench.tallies import Row, Tallies
 from tot.bench.trials import TRIALS_FILE, read_trials
 from tot.core.usage import Usage, plural
 
+_NOTES_SHOWN = 8
+_SAME_COST = 1.01
+
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Report:
@@ -25,11 +28,13 @@ class Report:
         rows: One for each method.
         baseline: The method that `Row.difference` compares with.
         best: The most accurate method, and of equals the cheapest.
-        choice: The cheapest method that is not measurably worse than `best`.
+        choice: The cheapest method that is not measurably worse than `best`; of those that cost
+            the same, to 1%, the most accurate.
         shortfall: The accuracy of `choice` less that of `best`.
         billed: What all runs in the folder really sent, graders included; None if not known.
         unsure: The most dollars that unanswered calls may have cost besides.
         missing: How many trials the cap left undone.
+        notes: What the user should know about the problems, the folder and the trials.
     """
 
     rows: Sequence[Row]
@@ -40,6 +45,7 @@ class Report:
     billed: Usage | None
     unsure: float
     missing: int
+    notes: Sequence[str] = ()
 
     @staticmethod
     def load(path: str | PathLike[str], *, baseline: str | None = None) -> Report:
@@ -102,19 +108,27 @@ def find_method(asked: str | None, labels: Sequence[str]) -> str:
     raise InputError(f"the baseline {asked!r} is not among the methods: {', '.join(labels)}")
 
 
-def make_report(totals: Tallies, baseline: str, spent: Spent | None, *, missing: int = 0) -> Report:
+def make_report(
+    totals: Tallies,
+    baseline: str,
+    spent: Spent | None,
+    *,
+    missing: int = 0,
+    notes: Sequence[str] = (),
+) -> Report:
     """Work out the figures, and which method to take."""
     tallies = totals.in_order()
     rows = [tally.row(tallies.get(baseline)) for tally in tallies.values()]
     in_dollars = _in_dollars(rows)
     by_cost = sorted((r for r in rows if r.accuracy), key=lambda row: _price(row, in_dollars))
-    best = max(by_cost, key=lambda row: row.accuracy.value if row.accuracy else 0, default=None)
+    best = max(by_cost, key=_accuracy, default=None)
     choice = shortfall = None
     if best and best.accuracy and best.accuracy.value:
-        for choice in by_cost:
-            shortfall = tallies[choice.method].less(tallies[best.method])
-            if choice is best or (shortfall and shortfall.high >= 0):
-                break
+        gaps = {row.method: tallies[row.method].less(tallies[best.method]) for row in by_cost}
+        good = [r for r in by_cost if r is best or ((gap := gaps[r.method]) and gap.high >= 0)]
+        limit = _SAME_COST * _price(good[0], in_dollars)
+        choice = max((row for row in good if _price(row, in_dollars) <= limit), key=_accuracy)
+        shortfall = gaps[choice.method]
     return Report(
         rows=rows,
         baseline=baseline,
@@ -124,7 +138,26 @@ def make_report(totals: Tallies, baseline: str, spent: Spent | None, *, missing:
         billed=spent.billed if spent else None,
         unsure=spent.unsure if spent else 0.0,
         missing=missing,
+        notes=[*notes, *_trial_notes(totals)],
     )
+
+
+def _trial_notes(totals: Tallies) -> Iterator[str]:
+    if totals.outdated:
+        yield (
+            f"An earlier version of tot ran {plural(totals.outdated, 'trial')} of these, and "
+            "today's may read their replies or vote differently. To run them again, delete "
+            f"{TRIALS_FILE}; replies in the cache are free."
+        )
+    commonest = sorted(totals.notes.items(), key=lambda item: (-item[1], item[0]))
+    for note, count in commonest[:_NOTES_SHOWN]:
+        yield f"In {plural(count, 'trial')}: {note:.400}"
+    if len(commonest) > _NOTES_SHOWN:
+        yield f"{TRIALS_FILE} has more notes, on fewer trials."
+
+
+def _accuracy(row: Row) -> float:
+    return row.accuracy.value if row.accuracy else 0.0
 
 
 def _in_dollars(rows: Sequence[Row]) -> bool:

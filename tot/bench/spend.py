@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
 from io import FileIO
 from pathlib import Path
@@ -49,30 +49,30 @@ class Spent(BaseModel):
             raise InputError(f"cannot read {file}; delete it to count spending from 0") from None
 
 
-class Purse:
+class SpendCap:
     """Lets a call go out only if its worst case fits under the cap, whatever the others cost."""
 
-    def __init__(self, cap: float | None, spent: Spent, file: FileIO) -> None:
-        self.cap = math.inf if cap is None else cap
+    def __init__(self, dollars: float | None, spent: Spent, file: FileIO) -> None:
+        self.dollars = math.inf if dollars is None else dollars
         self.reached = False
-        self.largest_hold = 0.0
+        self.largest_reserve = 0.0
         self.spent = spent
         self._file = file
-        self._held = 0.0
+        self._reserved = 0.0
         self._in_flight = 0
         self._settled = anyio.Event()
 
     @property
     def left(self) -> float:
         """The dollars that are neither spent nor possibly spent, calls in flight aside."""
-        return self.cap - (self.spent.billed.cost or 0.0) - self.spent.unsure
+        return self.dollars - (self.spent.billed.cost or 0.0) - self.spent.unsure
 
     async def send(self, client: Client, request: Request) -> Reply:
-        """Send a request to any model, once the purse can bear its worst case."""
+        """Send a request to any model, once its worst case fits under the cap."""
         self.require_price(client)
         worst = client.worst_case(request).cost or 0.0
-        self.largest_hold = max(self.largest_hold, worst)
-        await self._hold(worst)
+        self.largest_reserve = max(self.largest_reserve, worst)
+        await self._reserve(worst)
         billed = None
         try:
             reply = await client.model.complete(request)
@@ -90,58 +90,65 @@ class Purse:
 
     def require_price(self, client: Client) -> None:
         """Refuse a model whose calls the cap could not count."""
-        if self.cap < math.inf and client.tariff is None:
+        if self.dollars < math.inf and client.tariff is None:
             raise InputError(
                 f"a cap in dollars needs a price, and none is known for {client.model.name}. "
                 "Give one with price=Price(input, output) or --price."
             )
 
-    async def _hold(self, dollars: float) -> None:
-        while not self.reached and dollars > self.left - self._held:
-            if self._in_flight:  # they will give back most of what they hold
+    async def _reserve(self, dollars: float) -> None:
+        while not self.reached and dollars > self.left - self._reserved:
+            if self._in_flight:  # they will cost far less than was reserved for them
                 await self._settled.wait()
             else:
                 self.reached = True
         if self.reached:
             raise ModelError(CAP_REACHED)
-        self._held += dollars
+        self._reserved += dollars
         self._in_flight += 1
         if dollars:
             self._save()
 
-    def _settle(self, held: float, billed: Usage | None) -> None:
+    def _settle(self, reserved: float, billed: Usage | None) -> None:
         self._in_flight -= 1
-        self._held = self._held - held if self._in_flight else 0.0
+        self._reserved = self._reserved - reserved if self._in_flight else 0.0
         self._settled.set()
         self._settled = anyio.Event()
         if billed is None:
-            self.spent.unsure += held
+            self.spent.unsure += reserved
         else:
             self.spent.billed += billed
         self._save()
 
     def _save(self) -> None:
         # One small write in place: quick enough for every call, and whole after any kill.
-        record = Spent(billed=self.spent.billed, unsure=self.spent.unsure + self._held)
+        record = Spent(billed=self.spent.billed, unsure=self.spent.unsure + self._reserved)
         with suppress(OSError):  # a full disk must not cost the reply that has just come
             self._file.seek(0)
             self._file.write(record.model_dump_json().ljust(_RECORD_BYTES - 1).encode() + b"\n")
 
 
 @contextmanager
-def open_purse(folder: Path, cap: float | None) -> Iterator[Purse]:
-    """Take up a folder's account, and pay from it for every call that is made in the block."""
+def capped_spending(folder: Path, dollars: float | None) -> Iterator[SpendCap]:
+    """Count every call that is made in the block against a folder's spending so far."""
     spent = Spent.load(folder) or Spent()
-    if cap is not None and spent.billed.cost is None:
+    if dollars is not None and spent.billed.cost is None:
         raise InputError(
             f"earlier runs in {folder} used a model with no price, so what they spent is unknown. "
             f"Use another folder, or delete {SPEND_FILE} there to count spending from 0."
         )
     (folder / SPEND_FILE).touch()
     with FileIO(folder / SPEND_FILE, "r+") as file:
-        purse = Purse(cap, spent, file)
-        token = meter.set(purse.send)
-        try:
-            yield purse
-        finally:
-            meter.reset(token)
+        cap = SpendCap(dollars, spent, file)
+        with sending_by(cap.send):
+            yield cap
+
+
+@contextmanager
+def sending_by(send: Callable[[Client, Request], Awaitable[Reply]]) -> Iterator[None]:
+    """Have `send` send every request in the block that misses the cache, to whichever model."""
+    token = meter.set(send)
+    try:
+        yield
+    finally:
+        meter.reset(token)

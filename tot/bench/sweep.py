@@ -5,26 +5,42 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import AsyncExitStack, contextmanager
+from contextlib import AsyncExitStack
 from dataclasses import replace
-from itertools import product
+from itertools import chain, product
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import filelock
-
 from tot.base.errors import InputError
-from tot.bench.fingerprint import arm_print, problem_print
-from tot.bench.job import Cast, Job, require_grader
-from tot.bench.methods import Arm, Method, make_arms
+from tot.bench.fingerprint import arm_hash, problem_hash
+from tot.bench.grading import (
+    key_notes,
+    regrade,
+    require_grader,
+    require_needed_key,
+    uses_default_grader,
+)
+from tot.bench.methods import Method, make_arms
+from tot.bench.models import ModelFinder, TrialModels
+from tot.bench.pending import PendingTrial
 from tot.bench.progress import show_progress
 from tot.bench.report import Report, find_method, make_report
 from tot.bench.runner import Runner
-from tot.bench.spend import open_purse
+from tot.bench.spend import capped_spending
 from tot.bench.tallies import Tallies
-from tot.bench.trials import Trial, append_trial, sift_trials, sound_trials
-from tot.models.base import Model
+from tot.bench.trials import (
+    EARLIER_FILE,
+    RULES,
+    Trial,
+    append_trial,
+    is_finished,
+    sift_trials,
+    sole_use,
+    sound_trials,
+)
+from tot.core.usage import plural
+from tot.models.shared import ModelLike
 from tot.problems.domain import Domain, Problem
 
 
@@ -42,10 +58,11 @@ class Sweep:
     Args:
         domain: Poses and grades the problems.
         methods: Each a `Method`, or its text form, such as `"bfs b=1,5"`.
-        model: One model, or several to compare.
+        model: Whatever `solve` takes as a model, or several to compare.
         folder: Where trials are kept. A sweep goes on from those that it finds there.
         problems: By default, the domain's examples. Equal ones count once.
-        settings: Settings, or lists of them, for every method that has them.
+        settings: Settings, or lists of them, for every method that has them. All have
+            `temperature`, `evaluator_model` and `judge`.
         seeds: How many repeats, with seeds from 0; or the seeds themselves.
         baseline: The label of the method that the others are compared with; by default the first.
         evaluator_model: Evaluates states, in place of each method's own model.
@@ -62,19 +79,20 @@ class Sweep:
         domain: Domain,
         methods: Sequence[Method | str],
         *,
-        model: Model | Sequence[Model],
+        model: ModelLike | str | Sequence[ModelLike | str] | None,
         folder: str | PathLike[str],
         problems: Iterable[Problem] | None = None,
         settings: Mapping[str, Any] | None = None,
         seeds: int | Sequence[int] = 1,
         baseline: str | None = None,
-        evaluator_model: Model | None = None,
-        judge: Model | None = None,
+        evaluator_model: ModelLike | str | None = None,
+        judge: ModelLike | str | None = None,
         revision: str = "",
     ) -> None:
         self.folder = Path(folder).expanduser()
-        self._models = [model] if isinstance(model, Model) else list(model)
-        self._problems = _distinct(domain.examples() if problems is None else problems)
+        find = ModelFinder()
+        self._models = find.several(model)
+        self._problems, repeats = _distinct(domain.examples() if problems is None else problems)
         self._seeds = list(range(seeds) if isinstance(seeds, int) else dict.fromkeys(seeds))
         parts = {
             "method": methods,
@@ -85,34 +103,61 @@ class Sweep:
         for part, given in parts.items():
             if not given:
                 raise InputError(f"a sweep needs at least one {part}")
-        self._evaluator = evaluator_model
-        self._judge = judge or self._models[0]
-        grid = [Method.parse(each) if isinstance(each, str) else each for each in methods]
+        evaluator = None if evaluator_model is None else find.one(evaluator_model)
+        grader = self._models[0] if judge is None else find.one(judge)
+        parsed = (Method.parse(each) if isinstance(each, str) else each for each in methods)
         example = next(iter(self._problems.values()))
-        self._arms = make_arms(domain, grid, settings or {}, self._models, example)
+        arms = make_arms(
+            domain,
+            [Method(m.name, label=m.label, **find.in_settings(m.settings, domain)) for m in parsed],
+            find.in_settings(settings or {}, domain),
+            [TrialModels(each, evaluator or each, grader) for each in self._models],
+            example,
+        )
+        self._arms = [arm for arm, _ in arms]
+        self._models_by_arm = {arm.label: models for arm, models in arms}
         for arm, problem in product(self._arms, self._problems.values()):
             require_grader(arm, problem)
-        self._arm_prints = [arm_print(arm, self._cast(arm), revision) for arm in self._arms]
-        for arm, mark in zip(self._arms, self._arm_prints, strict=True):
-            if (twin := self._arms[self._arm_prints.index(mark)]) is not arm:
+        self._arm_hashes = [arm_hash(arm, models, example, revision) for arm, models in arms]
+        for arm, hashed in zip(self._arms, self._arm_hashes, strict=True):
+            if (twin := self._arms[self._arm_hashes.index(hashed)]) is not arm:
                 raise InputError(f"{twin.label!r} and {arm.label!r} are the same method")
         self._baseline = find_method(baseline, [arm.label for arm in self._arms])
+        self._notes = [*repeats, *key_notes(domain, self._problems.values())]
 
     def __len__(self) -> int:
         return len(self._problems) * len(self._seeds) * len(self._arms)
 
     def forecast(self) -> list[Forecast]:
         """Tell what `run` has still to do, without a call. A judge's calls are not counted."""
-        done = {trial.key for trial in sound_trials(self.folder) if trial.error is None}
+        done = {trial.key for trial in sound_trials(self.folder) if is_finished(trial)}
         trials: Counter[str] = Counter()
         calls: dict[str, int | None] = {arm.label: 0 for arm in self._arms}
-        for job in self._jobs(skip=done):
-            label = job.arm.label
+        for pending in self._pending(skip=done):
+            label = pending.arm.label
             trials[label] += 1
-            most = job.arm.most_calls(job.problem, self._models[job.arm.model])
+            most = pending.arm.most_calls(pending.problem, self._models_by_arm[label].generator)
             so_far = calls[label]
             calls[label] = None if most is None or so_far is None else so_far + most
         return [Forecast(label, trials[label], most) for label, most in calls.items()]
+
+    async def check(self) -> list[str]:
+        """Return what to know before paying, such as that rows were merged. It makes no call.
+
+        Raises:
+            InputError: The domain's grader needs an answer key that a problem lacks.
+        """
+        keyless = next((each for each in self._problems.values() if each.expected is None), None)
+        if keyless is not None and not uses_default_grader(domain := self._arms[0].domain):
+            await require_needed_key(domain, keyless)
+        stale = sum(self._place(trial) is None for trial in sound_trials(self.folder))
+        if not stale:
+            return list(self._notes)
+        return [
+            *self._notes,
+            f"The folder had {plural(stale, 'trial')} of other settings, problems, models or task "
+            f"code. Those do not count: a run moves them to {EARLIER_FILE}.",
+        ]
 
     async def run(
         self,
@@ -122,7 +167,7 @@ class Sweep:
         scheduler: str | None = None,
         progress: bool = False,
     ) -> Report:
-        """Run the trials that the folder lacks, and those that ended in an error.
+        """Run the trials that the folder lacks, and those that met an error or an outage.
 
         Args:
             max_cost: The most dollars that this and earlier runs in the folder really pay.
@@ -132,109 +177,115 @@ class Sweep:
             progress: Show a bar on stderr.
 
         Raises:
-            InputError: A setting or the folder cannot be used.
+            InputError: A setting or the folder cannot be used, or a problem cannot be graded.
             ModelError: A model failed for good. The finished trials are kept.
         """
         if max_cost is not None and not 0 <= max_cost < math.inf:
             raise InputError(f"a cap must be a finite number of dollars, 0 or more, not {max_cost}")
         if jobs is not None and jobs < 1:
             raise InputError(f"jobs must be 1 or more, not {jobs}")
+        notes = await self.check()
         tallies = Tallies()
 
         def record(trial: Trial) -> None:
             append_trial(self.folder, trial)
             tallies.add(trial)
 
-        async def execute(job: Job) -> Trial:
-            cast = self._cast(job.arm)
-            return await (cluster.run(job, cast) if scheduler else job.run(cast))
+        async def execute(pending: PendingTrial) -> Trial:
+            models = self._models_by_arm[pending.arm.label]
+            return await (cluster.run(pending, models) if scheduler else pending.run(models))
 
         async with AsyncExitStack() as exits:
-            exits.enter_context(_sole_use(self.folder))
-            purse = exits.enter_context(open_purse(self.folder, max_cost))
-            for model in dict.fromkeys(each for arm in self._arms for each in self._cast(arm)):
+            exits.enter_context(sole_use(self.folder))
+            cap = exits.enter_context(capped_spending(self.folder, max_cost))
+            for model in dict.fromkeys(chain(*self._models_by_arm.values())):
                 await exits.enter_async_context(model)
                 await model.open_clients.current.open()
-                purse.require_price(model.open_clients.current)
+                cap.require_price(model.open_clients.current)
             if scheduler:
                 from tot.bench.cluster import connect
 
                 cluster = await exits.enter_async_context(connect(scheduler, self._arms))
-            done = self._resume(tallies)
+            if corrected := await self._corrected_grades():
+                notes.append(f"Corrected the grade of {plural(len(corrected), 'earlier trial')}.")
+            done = self._resume(tallies, corrected)
             if progress:
-                exits.enter_context(show_progress(len(self), tallies, purse))
+                exits.enter_context(show_progress(len(self), tallies, cap))
             at_once = jobs or sum(model.concurrency for model in self._models)
-            runner = Runner(execute, record, purse, at_once=at_once, methods=len(self._arms))
-            await runner.run(self._jobs(skip=done))
-        return make_report(tallies, self._baseline, purse.spent, missing=len(self) - tallies.count)
+            runner = Runner(execute, record, cap, at_once=at_once, methods=len(self._arms))
+            await runner.run(self._pending(skip=done))
+        missing = len(self) - tallies.count
+        return make_report(tallies, self._baseline, cap.spent, missing=missing, notes=notes)
 
-    def _cast(self, arm: Arm) -> Cast:
-        model = self._models[arm.model]
-        return Cast(model, self._evaluator or model, self._judge)
+    def _place(self, trial: Trial) -> tuple[int, Problem] | None:
+        """Return the position of a stored trial's arm, and its problem, if this sweep has both."""
+        arm, _, rest = trial.key.partition("-")
+        problem = self._problems.get(rest.partition("-")[0])
+        if arm not in self._arm_hashes or problem is None or trial.seed not in self._seeds:
+            return None
+        return self._arm_hashes.index(arm), problem
 
-    def _resume(self, tallies: Tallies) -> set[str]:
+    async def _corrected_grades(self) -> dict[str, Trial]:
+        corrected = {}
+        for trial in sound_trials(self.folder):
+            if trial.rules < RULES and is_finished(trial) and (place := self._place(trial)):
+                arm = self._arms[place[0]]
+                judge = self._models_by_arm[arm.label].judge
+                if better := await regrade(trial, arm.domain, place[1], judge):
+                    corrected[trial.key] = better
+        return corrected
+
+    def _resume(self, tallies: Tallies, corrected: Mapping[str, Trial]) -> set[str]:
         """Count the folder's trials that are still good, under today's labels; set aside others."""
-        positions = {mark: position for position, mark in enumerate(self._arm_prints)}
-        seeds = set(self._seeds)
         done: set[str] = set()
 
         def keep(trial: Trial) -> Trial | None:
-            arm, _, rest = trial.key.partition("-")
-            position, problem = positions.get(arm), self._problems.get(rest.partition("-")[0])
-            if position is None or problem is None or trial.seed not in seeds:
-                return None
-            if trial.error is not None or trial.key in done:
+            if not (place := self._place(trial)) or not is_finished(trial) or trial.key in done:
                 return None
             done.add(trial.key)
+            position, problem = place
             label = self._arms[position].label
             names = {"method": label, "position": position, "problem": problem.id}
-            tallies.add(kept := trial.model_copy(update=names))
+            tallies.add(kept := corrected.get(trial.key, trial).model_copy(update=names))
             return kept
 
         sift_trials(self.folder, keep)
         return done
 
-    def _jobs(self, *, skip: set[str]) -> Iterator[Job]:
+    def _pending(self, *, skip: set[str]) -> Iterator[PendingTrial]:
         """Go problem by problem, so that a sweep cut short has treated all methods alike."""
         grid = product(self._seeds, self._problems.items(), enumerate(self._arms))
-        for seed, (mark, problem), (position, arm) in grid:
-            if (key := f"{self._arm_prints[position]}-{mark}-{seed}") not in skip:
+        for seed, (hashed, problem), (position, arm) in grid:
+            if (key := f"{self._arm_hashes[position]}-{hashed}-{seed}") not in skip:
                 blank = Trial(
                     format=1,
+                    rules=RULES,
                     key=key,
                     method=arm.label,
                     position=position,
                     is_baseline=arm.is_baseline,
-                    model=self._models[arm.model].name,
+                    model=self._models_by_arm[arm.label].generator.name,
                     problem=problem.id,
                     seed=seed,
                     correct=None,
                 )
-                yield Job(arm, problem, blank)
+                yield PendingTrial(arm, problem, blank)
 
 
-def _distinct(problems: Iterable[Problem]) -> dict[str, Problem]:
-    """Index problems by their hash, and see that each has an id of its own."""
+def _distinct(problems: Iterable[Problem]) -> tuple[dict[str, Problem], list[str]]:
+    """Index problems by their hash, each with an id of its own, and note any that were merged."""
     distinct: dict[str, Problem] = {}
     ids = {""}
+    repeats = []
     for number, problem in enumerate(problems, 1):
         if isinstance(problem, InputError):  # as `Domain.read` gives for a bad row
             raise problem
         if problem.id in ids:
             problem = replace(problem, id=f"{problem.id}#{number}")
         ids.add(problem.id)
-        distinct.setdefault(problem_print(problem), problem)
-    return distinct
-
-
-@contextmanager
-def _sole_use(folder: Path) -> Iterator[None]:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        lock = filelock.FileLock(folder / ".lock").acquire(blocking=False)
-    except filelock.Timeout:
-        raise InputError(f"another sweep is running in {folder}; use another folder") from None
-    except OSError as error:
-        raise InputError(f"cannot keep trials in {folder}: {error.strerror}") from None
-    with lock:
-        yield
+        if (first := distinct.setdefault(problem_hash(problem), problem)) is not problem:
+            repeats.append(f"{problem.id} repeats {first.id}")
+    if not repeats:
+        return distinct, []
+    some = ", ".join(repeats[:3]) + ", ..." * (len(repeats) > 3)
+    return distinct, [f"Merged {plural(len(repeats), 'duplicate problem')}: {some}."]

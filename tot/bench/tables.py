@@ -104,6 +104,11 @@ def _findings(report: Report) -> Iterator[str]:
     for row in report.rows:
         if row.failed_calls:
             yield f"{row.method}: {plural(row.failed_calls, 'call')} failed, each costing a branch."
+        if row.outages:
+            yield (
+                f"{row.method}: an outage cost {plural(row.outages, 'trial')} some calls, so these "
+                "figures may be off. A rerun runs them again."
+            )
         if row.errors:
             yield (
                 f"{row.method}: {plural(row.errors, 'trial')} failed and did not count; a rerun "
@@ -114,6 +119,7 @@ def _findings(report: Report) -> Iterator[str]:
         yield f"Really billed in this folder: {report.billed}{more if report.unsure else ''}."
     if report.missing:
         yield f"The cap left {plural(report.missing, 'trial')} undone. Raise it to go on."
+    yield from (f"Note: {note}" for note in report.notes)
 
 
 def _interval(estimate: Estimate | None, middle: str, ends: str, between: str) -> str:
@@ -145,7 +151,8 @@ def write_csv(report: Report, path: Path) -> None:
     records = []
     for row in report.rows:
         record: dict[str, Any] = {}
-        for name, value in vars(row).items():
+        # A new column goes last, so that none of the others moves.
+        for name, value in sorted(vars(row).items(), key=lambda item: item[0] == "outages"):
             if name in ("accuracy", "difference"):
                 names = name, f"{name}_low", f"{name}_high"
                 record.update(zip(names, value or (None, None, None), strict=True))

@@ -7,8 +7,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from tot.bench.stats import Estimate, accuracy, difference
-from tot.bench.trials import Trial
+from tot.bench.trials import RULES, Trial
 from tot.core.usage import Usage
+
+_MOST_NOTES = 1000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,6 +36,7 @@ class Row:
         scores: The means of the grader's finer measures. No answer scores 0.
         unparsed: Replies that were empty or unreadable, in all.
         failed_calls: Calls that failed for good within graded trials.
+        outages: Graded trials that lost calls to an outage, and that a rerun runs again.
         errors: Trials that failed, and that a rerun tries again.
         first_error: Why the first of them failed.
         failed_steps: How many searches lost their last chance at each step.
@@ -57,13 +60,14 @@ class Row:
     scores: Mapping[str, float]
     unparsed: int
     failed_calls: int
+    outages: int = 0
     errors: int
     first_error: str | None
     failed_steps: Mapping[int, int]
 
 
 @dataclass
-class _Tally:
+class Tally:
     """Running totals for one method. They grow with the problems, not with the trials."""
 
     first: Trial
@@ -78,10 +82,12 @@ class _Tally:
     unanswered: int = 0
     unparsed: int = 0
     failed_calls: int = 0
+    outages: int = 0
     errors: int = 0
     first_error: str | None = None
 
     def add(self, trial: Trial) -> None:
+        """Count one trial."""
         if trial.correct is None:
             self.errors += 1
             self.first_error = self.first_error or trial.error
@@ -100,20 +106,24 @@ class _Tally:
         self.unanswered += trial.answer is None
         self.unparsed += trial.unparsed
         self.failed_calls += trial.failed_calls
+        self.outages += trial.outage
 
     def shares(self, problems: Sequence[str]) -> list[float]:
+        """Return each problem's share of right answers."""
         return [self.right[problem] / self.tried[problem] for problem in problems]
 
-    def less(self, other: _Tally) -> Estimate | None:
+    def less(self, other: Tally) -> Estimate | None:
+        """Estimate this accuracy less the other's, on the problems that both have."""
         if not (both := sorted(self.tried.keys() & other.tried.keys())):
             return None
         ours, theirs = (sum(each.tried[problem] for problem in both) for each in (self, other))
         return difference(self.shares(both), other.shares(both), (ours, theirs))
 
-    def row(self, baseline: _Tally | None) -> Row:
+    def row(self, baseline: Tally | None) -> Row:
+        """Work out the figures."""
         problems, trials, solved = sorted(self.tried), self.tried.total(), self.right.total()
         cost, divisor = self.usage.cost, max(trials, 1)
-        hopeful = sum(self.any_right[problem] / self.tried[problem] for problem in problems)
+        any_right = sum(self.any_right[problem] / self.tried[problem] for problem in problems)
         return Row(
             method=self.first.method,
             model=self.first.model,
@@ -121,7 +131,7 @@ class _Tally:
             problems=len(problems),
             trials=trials,
             accuracy=accuracy(self.shares(problems), trials) if trials else None,
-            any_correct=hopeful / max(len(problems), 1),
+            any_correct=any_right / max(len(problems), 1),
             difference=self.less(baseline) if baseline and baseline is not self else None,
             calls=self.usage.calls / divisor,
             tokens=self.usage.tokens / divisor,
@@ -133,6 +143,7 @@ class _Tally:
             scores={name: x / (n + self.unanswered) for name, (x, n) in self.scores.items()},
             unparsed=self.unparsed,
             failed_calls=self.failed_calls,
+            outages=self.outages,
             errors=self.errors,
             first_error=self.first_error,
             failed_steps=dict(sorted(self.failed_steps.items())),
@@ -140,21 +151,34 @@ class _Tally:
 
 
 class Tallies:
-    """Adds trials up as they come, and keeps none."""
+    """Adds trials up as they come, and keeps none.
+
+    Attributes:
+        count: All trials.
+        errors: Those that failed.
+        outdated: Those that ran under earlier rules.
+        notes: How many trials had each note.
+    """
 
     def __init__(self) -> None:
         self.count = 0
         self.errors = 0
-        self._by_method: dict[str, _Tally] = {}
+        self.outdated = 0
+        self.notes = Counter[str]()
+        self._by_method: dict[str, Tally] = {}
 
     def add(self, trial: Trial) -> None:
         """Count one trial."""
         if trial.method not in self._by_method:
-            self._by_method[trial.method] = _Tally(trial)
+            self._by_method[trial.method] = Tally(trial)
         self._by_method[trial.method].add(trial)
         self.count += 1
         self.errors += trial.correct is None
+        self.outdated += trial.rules < RULES
+        self.notes.update(
+            n for n in trial.notes if n in self.notes or len(self.notes) < _MOST_NOTES
+        )
 
-    def in_order(self) -> dict[str, _Tally]:
+    def in_order(self) -> dict[str, Tally]:
         """Return each method's totals, in the order that the methods were given."""
         return dict(sorted(self._by_method.items(), key=lambda item: item[1].first.position))

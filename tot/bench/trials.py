@@ -3,9 +3,11 @@
 import json
 import os
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
+import filelock
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from tot.base.errors import InputError
@@ -14,6 +16,9 @@ from tot.core.usage import Usage
 FORMAT_VERSION = 1
 TRIALS_FILE = "trials.jsonl"
 EARLIER_FILE = "earlier.jsonl"
+
+RULES = 1
+"""Raise it when replies are read, voted on or graded differently. Reports then say so."""
 
 _LONGEST_LINE = 2**24
 
@@ -65,6 +70,19 @@ class Trial(BaseModel):
     """Replies that were empty, or that nothing could be read from."""
     failed_calls: int = 0
     """Calls that failed for good, each at the cost of one branch."""
+    outage: bool = False
+    """Some call failed in a way that may pass, so a rerun runs this trial again."""
+    expected: Any = None
+    """The answer key, if there is one."""
+    notes: list[str] = []
+    """As in `Result`."""
+    rules: int = 0
+    """The edition of the library's rules for reading, voting and grading that it ran under."""
+
+
+def is_finished(trial: Trial) -> bool:
+    """Tell whether a rerun keeps a trial. The first release did not record why a call failed."""
+    return trial.error is None and not trial.outage and not (trial.failed_calls and not trial.rules)
 
 
 def read_trials(path: str | os.PathLike[str]) -> Iterator[Trial]:
@@ -133,3 +151,17 @@ def append_trial(folder: Path, trial: Trial) -> None:
 def _append(file: Path, line: str) -> None:
     with file.open("a", encoding="utf-8") as text:
         text.write(line + "\n")
+
+
+@contextmanager
+def sole_use(folder: Path) -> Iterator[None]:
+    """Keep other sweeps out of a folder."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock = filelock.FileLock(folder / ".lock").acquire(blocking=False)
+    except filelock.Timeout:
+        raise InputError(f"another sweep is running in {folder}; use another folder") from None
+    except OSError as error:
+        raise InputError(f"cannot keep trials in {folder}: {error.strerror}") from None
+    with lock:
+        yield

@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 from pydantic import create_model
 
 from tot.base.errors import InputError
+from tot.base.text import snake_case
 from tot.problems.columns import ID_COLUMNS, first_value, is_blank
 from tot.problems.domain import Domain, Problem, read_entries, read_entry
 from tot.reading import Record
@@ -20,6 +21,7 @@ def with_columns(domain: Domain, path: Path, **columns: Sequence[str]) -> Domain
     if not columns:
         return domain
     kind = type(domain)
+    columns = {role: [snake_case("_".join(n.split())) for n in columns[role]] for role in columns}
     named = {name for names in columns.values() for name in names}
     # A column has one role, so a name given to one is taken from the others.
     roles = ("problem_columns", "answer_columns", "context_columns", "choice_columns")

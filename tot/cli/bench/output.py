@@ -3,7 +3,7 @@
 import json
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
@@ -15,8 +15,10 @@ from tot.bench.tables import as_text, lay_out
 from tot.cli.console import tell
 
 
-def show_forecast(sweep: Sweep, *, as_json: bool) -> None:
+def show_forecast(sweep: Sweep, notes: Sequence[str], *, as_json: bool) -> None:
     """Print the trials and calls that are still to come."""
+    for note in notes:
+        tell(f"Note: {note}")
     rows = sweep.forecast()
     trials, calls = sum(row.trials for row in rows), [row.most_calls for row in rows]
     total = None if None in calls else sum(filter(None, calls))

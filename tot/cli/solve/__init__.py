@@ -10,10 +10,11 @@ import anyio
 
 from tot.base.errors import InputError
 from tot.base.text import snake_case
+from tot.cli.columns import add_column_options
 from tot.cli.console import Status, tell
-from tot.cli.options import add_model_options, amount, model_from, whole
+from tot.cli.options import add_model_options, amount, model_from, require_priced_models, whole
 from tot.cli.settings import add_settings, domain_from
-from tot.cli.solve.jobs import Job, plan_saves, read_jobs
+from tot.cli.solve.entries import Entry, plan_saves, read_input
 from tot.cli.solve.report import Report, show_inputs
 from tot.cli.solve.runner import Runner
 from tot.core.budget import Budget
@@ -39,6 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--json", action="store_true", help="print one JSON object a problem, one a line")
     add("--save", metavar="FILE", type=Path, help="keep the whole run, for `tot view`")
     add("-q", "--quiet", action="store_true", help="show no progress")
+    add_column_options(parser)
 
     add = parser.add_argument_group("search").add_argument
     add("--strategy", metavar="NAME", help=f"{', '.join(STRATEGIES)}; by default the task's own")
@@ -46,11 +48,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--widen",
         action=argparse.BooleanOptionalAction,
-        help="when the frontier dies, return to dropped states and draw again",
+        help="when the frontier dies, return to dropped states and sample again",
     )
     add("--baseline", metavar="KIND", help=f"use no tree: {', '.join(BASELINES)}")
     add("-k", metavar="N", type=whole(1), help="a baseline's samples or revisions (default: 5)")
-    add("--seed", metavar="N", type=int, default=0, help="another seed draws other samples")
+    add(
+        "--until",
+        metavar="P",
+        type=amount,
+        help="for self_consistency: stop before -k once the leader is this sure, such as 0.95",
+    )
+    add("--seed", metavar="N", type=int, default=0, help="another seed gives other samples")
     add("--evaluator-model", metavar="NAME", help="another model to judge states")
 
     note = "Limits on each problem. Giving any replaces the whole default budget."
@@ -82,17 +90,17 @@ def parse_arguments(parser: argparse.ArgumentParser, argv: Sequence[str]) -> arg
 
 def run(args: argparse.Namespace) -> int:
     """Check everything that can be checked for free, then search."""
-    jobs = read_jobs(args, args.domain)
-    _apply_method(args, jobs)
+    entries = read_input(args, args.domain)
+    _apply_method(args, entries)
     if args.save is not None:
-        plan_saves(jobs, args.save.expanduser(), args.file)
+        plan_saves(entries, args.save.expanduser(), args.file)
     if args.dry_run:
-        return show_inputs(jobs, as_json=args.json)
-    report = Report(as_json=args.json, several=len(jobs) > 1)
-    runner = Runner(jobs, report, quiet=args.quiet)
+        return show_inputs(entries, as_json=args.json)
+    report = Report(as_json=args.json, several=len(entries) > 1)
+    runner = Runner(entries, report, quiet=args.quiet)
     try:
-        if any(job.task for job in jobs):
-            anyio.run(_solve, args, runner, len(jobs))
+        if any(entry.task for entry in entries):
+            anyio.run(_solve, args, runner, len(entries))
     except KeyboardInterrupt:  # the loop has cancelled the searches and closed the cache
         runner.finish()
         resume = "The same command resumes from the cache, and pays for no reply twice."
@@ -102,27 +110,34 @@ def run(args: argparse.Namespace) -> int:
     return report.status
 
 
-def _apply_method(args: argparse.Namespace, jobs: Sequence[Job]) -> None:
+def _apply_method(args: argparse.Namespace, entries: Sequence[Entry]) -> None:
     """Turn the tasks into baselines, or make sure that the strategy takes the settings given."""
     kind = args.baseline
     if kind is None and snake_case(args.strategy or "") in BASELINES:
         kind, args.strategy = args.strategy, None
     if kind is None and args.k is not None:
         raise InputError("-k counts a baseline's samples; a strategy's breadth is -b")
+    if kind is None and args.until is not None:
+        raise InputError("--until ends a vote early, so it needs --baseline self_consistency")
     if kind is not None and (args.strategy or args.b or args.widen):
         raise InputError("a baseline has no tree, so it takes no --strategy, -b or --widen")
-    for job in jobs:
-        if job.task is None:
+    settings = {
+        name: value for name in ("k", "until") if (value := getattr(args, name)) is not None
+    }
+    for entry in entries:
+        if entry.task is None:
             continue
         if kind is None:
-            choose_strategy(args.strategy, job.task.strategy, b=args.b, widen=args.widen)
+            preferred = (entry.task.tree or entry.task).strategy
+            choose_strategy(args.strategy, preferred, b=args.b, widen=args.widen)
         else:
-            job.task = baseline(job.task, kind, **({} if args.k is None else {"k": args.k}))
+            entry.task = baseline(entry.task, kind, **settings)
 
 
 async def _solve(args: argparse.Namespace, runner: Runner, count: int) -> None:
     model = await model_from(args)
     judge = await model_from(args, args.evaluator_model) if args.evaluator_model else model
+    require_priced_models(args, {args.evaluator_model or "": judge, args.model or "": model})
     if not args.quiet:
         is_named = args.model or os.environ.get("TOT_MODEL")
         tell(f"Model: {_introduce(model)}{'' if is_named else '; --model chooses another'}")

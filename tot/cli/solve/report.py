@@ -2,17 +2,19 @@
 
 import json
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
+from itertools import islice
 from typing import Any
 
 from tot.base.errors import InputError
 from tot.base.text import printable
 from tot.cli.console import Status, complain, tell
-from tot.cli.solve.jobs import Job
+from tot.cli.solve.entries import Entry
 from tot.core.usage import Usage, plural
 from tot.result import Result
 
+_ANSWERS_SHOWN = 5
 _ENDINGS = {
     "solved": "",
     "exhausted": "the search ran out of states to try",
@@ -22,7 +24,7 @@ _ENDINGS = {
 
 
 class Report:
-    """Saves and prints each job as it is handed over, and keeps the totals."""
+    """Saves and prints each entry as it is handed over, and keeps the totals."""
 
     def __init__(self, *, as_json: bool, several: bool) -> None:
         self.status = Status.ANSWERED
@@ -31,28 +33,28 @@ class Report:
         self._count = self._answered = 0
         self._usage = self._billed = Usage()
 
-    def add(self, job: Job) -> None:
+    def add(self, entry: Entry) -> None:
         """Save first: a reader who has gone away must not cost the file."""
-        result = job.result
-        if result is not None and job.save is not None:
+        result = entry.result
+        if result is not None and entry.save is not None:
             try:
-                result.save(job.save)
+                result.save(entry.save)
             except InputError as error:
                 complain(error)
                 self.status = max(self.status, Status.BAD_INPUT)
-        self.status = max(self.status, job.status)
+        self.status = max(self.status, entry.status)
         self._count += 1
         if result is not None:
             self._answered += result.answer is not None
             self._usage += result.usage
             self._billed += result.billed
         if self._as_json:
-            print(json.dumps(_as_object(job), default=str), flush=True)
-        elif result is not None and (job.error is None or len(result.nodes) > 1):
-            label = f"[{job.problem.id}] " if self._several and job.problem else ""
+            print(json.dumps(_as_object(entry), default=str), flush=True)
+        elif result is not None and (entry.error is None or len(result.nodes) > 1):
+            label = f"[{entry.problem.id}] " if self._several and entry.problem else ""
             text = label + "\n".join(_describe(result)) + "\n" * self._several
             print(printable(text), flush=True)
-        _explain(job, several=self._several)
+        _explain(entry, several=self._several)
 
     def finish(self) -> None:
         """Print the totals of several problems."""
@@ -62,38 +64,44 @@ class Report:
             (tell if self._as_json else print)(text)
 
 
-def show_inputs(jobs: Sequence[Job], *, as_json: bool) -> Status:
+def show_inputs(entries: Sequence[Entry], *, as_json: bool) -> Status:
     """Print how the input was understood, without any answer key."""
-    problems = [job.problem for job in jobs if job.problem and job.error is None]
+    problems = [entry.problem for entry in entries if entry.problem and entry.error is None]
     if as_json:
         understood = {
             "inputs": [problem.input for problem in problems],
             "ids": [problem.id for problem in problems],
-            "errors": [job.cause for job in jobs if job.error is not None],
+            "errors": [entry.cause for entry in entries if entry.error is not None],
         }
         print(json.dumps(understood, default=str))
     else:
         for problem in problems:
             label = f"[{problem.id}] " if problem.id else ""
             print(printable(label + json.dumps(problem.input, ensure_ascii=False, default=str)))
-    for job in jobs:
-        _explain(job, several=len(jobs) > 1)
-    return max((job.status for job in jobs if job.error is not None), default=Status.ANSWERED)
+    for entry in entries:
+        _explain(entry, several=len(entries) > 1)
+    return max(
+        (entry.status for entry in entries if entry.error is not None), default=Status.ANSWERED
+    )
 
 
-def _explain(job: Job, *, several: bool) -> None:
-    if job.error is not None:
-        complain(f"problem {job.problem.id}: {job.cause}" if several and job.problem else job.cause)
+def _explain(entry: Entry, *, several: bool) -> None:
+    if entry.error is not None:
+        complain(
+            f"problem {entry.problem.id}: {entry.cause}"
+            if several and entry.problem
+            else entry.cause
+        )
 
 
-def _as_object(job: Job) -> dict[str, Any]:
-    problem, result = job.problem, job.result
+def _as_object(entry: Entry) -> dict[str, Any]:
+    problem, result = entry.problem, entry.result
     fields = {
         "id": problem and problem.id,
         "input": problem and problem.input,
         "answer": result and result.answer,
         "stop_reason": result.stop_reason if result else None,
-        "error": job.cause,
+        "error": entry.cause,
         "usage": _counts(result.usage if result else Usage()),
         "billed": _counts(result.billed if result else Usage()),
     }
@@ -104,6 +112,8 @@ def _as_object(job: Job) -> dict[str, Any]:
         "usage_by_purpose": {name: _counts(used) for name, used in result.usage_by_purpose.items()},
         "steps": [thought.text for thought in result.path],
         **{name: getattr(result, name) for name in (*copied, "seed")},
+        "tally": dict(result.tally),
+        "share": result.share,
         "nodes": len(result.nodes),
         "seconds": round(result.seconds, 3),
     }
@@ -135,9 +145,21 @@ def _describe(result: Result) -> Iterator[str]:
             yield "Verified by code."
         elif ending:
             yield f"This is the best so far: {ending}."
+        if result.share is not None:
+            yield _votes(result.tally, result.share)
     yield ""
     yield from (_hang("Note:    ", note) for note in result.notes)
     yield from _accounts(result)
+
+
+def _votes(tally: Mapping[str, float], share: float) -> str:
+    counts = [
+        f"{round(votes, 2):g} for {' '.join(answer.split()):.40}"
+        for answer, votes in islice(tally.items(), _ANSWERS_SHOWN)
+    ]
+    if more := len(tally) - len(counts):
+        counts.append(f"and {plural(more, 'other answer')}")
+    return f"Votes:  {'; '.join(counts)}. The winner has {share:.0%}."
 
 
 def _accounts(result: Result) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""Running jobs at once, and reporting them in their order."""
+"""Solving problems at once, and reporting them in their order."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
@@ -6,7 +6,7 @@ from dataclasses import replace
 from tot.base.concurrency import gather
 from tot.base.errors import ModelError
 from tot.cli.console import tell
-from tot.cli.solve.jobs import Job
+from tot.cli.solve.entries import Entry
 from tot.cli.solve.progress import FileProgress
 from tot.cli.solve.report import Report
 from tot.core.usage import plural
@@ -18,10 +18,10 @@ _MAX_FAILURES_IN_A_ROW = 5
 
 
 class Runner:
-    """Runs jobs. It outlives the event loop, so that after Ctrl-C nothing found is lost."""
+    """Solves the entries. It outlives the event loop, so that Ctrl-C loses nothing found."""
 
-    def __init__(self, jobs: Sequence[Job], report: Report, *, quiet: bool) -> None:
-        self._waiting = dict(enumerate(jobs))
+    def __init__(self, entries: Sequence[Entry], report: Report, *, quiet: bool) -> None:
+        self._waiting = dict(enumerate(entries))
         self._report = report
         self._quiet = quiet
         self._runs: dict[int, Run] = {}
@@ -29,13 +29,13 @@ class Runner:
         self._next = 0
 
     async def run_one(self, options: SolveOptions) -> None:
-        """Run the only job, and show its tree as it grows."""
+        """Run the only entry, and show its tree as it grows."""
         from tot.view import watch
 
         await self._search(0, options, _drain if self._quiet else watch)
 
     async def run_all(self, options: SolveOptions, *, at_once: int, offline: bool) -> None:
-        """Run all jobs, `at_once` at a time, and report each when those before it have ended."""
+        """Run all entries, `at_once` at a time, and report each when those before it have ended."""
         places = iter(list(self._waiting))
         failures = 0
 
@@ -47,9 +47,11 @@ class Runner:
         async def work(_: int) -> None:
             nonlocal failures
             while failures < _MAX_FAILURES_IN_A_ROW and (place := next(places, None)) is not None:
-                job = await self._search(place, options, follow)
-                if job.task is not None and not offline:  # a miss says nothing of the next problem
-                    failures = failures + 1 if isinstance(job.error, ModelError) else 0
+                entry = await self._search(place, options, follow)
+                if (
+                    entry.task is not None and not offline
+                ):  # a miss says nothing of the next problem
+                    failures = failures + 1 if isinstance(entry.error, ModelError) else 0
                 progress.count_problem()
                 if self._next in self._ended:
                     with progress.paused():
@@ -61,11 +63,11 @@ class Runner:
     def finish(self) -> None:
         """Report whatever is left, with the best so far of any search that was stopped."""
         untried = 0
-        for place, job in self._waiting.items():
+        for place, entry in self._waiting.items():
             if place in self._runs:
-                self._report.add(replace(job, result=self._runs[place].result))
-            elif job.error is not None:
-                self._report.add(job)
+                self._report.add(replace(entry, result=self._runs[place].result))
+            elif entry.error is not None:
+                self._report.add(entry)
             else:
                 untried += 1
         self._report.finish()
@@ -74,26 +76,26 @@ class Runner:
 
     async def _search(
         self, place: int, options: SolveOptions, follow: Callable[[Run], Awaitable[object]]
-    ) -> Job:
-        job = self._waiting[place]
-        if job.task is not None:
+    ) -> Entry:
+        entry = self._waiting[place]
+        if entry.task is not None:
             try:
-                async with stream(job.task, **options) as run:
+                async with stream(entry.task, **options) as run:
                     self._runs[place] = run
                     await follow(run)
             except BrokenPipeError:
                 raise
             except Exception as error:  # one bad problem loses no other
-                job.error = error
+                entry.error = error
         self._ended.add(place)
-        return job
+        return entry
 
     def _report_ended(self) -> None:
         while self._next in self._ended:
-            job, run = self._waiting.pop(self._next), self._runs.pop(self._next, None)
+            entry, run = self._waiting.pop(self._next), self._runs.pop(self._next, None)
             self._next += 1
             # A copy, so that a long file does not keep every tree in memory.
-            self._report.add(replace(job, result=run.result if run else None))
+            self._report.add(replace(entry, result=run.result if run else None))
 
 
 async def _drain(run: Run) -> None:

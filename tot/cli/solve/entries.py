@@ -5,13 +5,14 @@ import os
 import sys
 import tempfile
 import traceback
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from tot.base.errors import InputError, ModelError
-from tot.cli.console import Status
+from tot.cli.columns import read_file, refuse_column_options
+from tot.cli.console import Status, tell
 from tot.engine.task import Task
 from tot.problems.domain import Domain, Problem
 from tot.reading.limits import MAX_BYTES, require_at_most
@@ -19,11 +20,11 @@ from tot.result import Result
 
 
 @dataclass
-class Job:
+class Entry:
     """One problem, and what has become of it.
 
     Attributes:
-        problem: None for an entry that could not be read.
+        problem: None for a row that could not be read.
         task: None if the problem could not be posed.
         save: Where its run is to be saved.
         result: What the search found; with `error`, what it had found until then.
@@ -58,34 +59,40 @@ class Job:
         return f"the task raised {type(self.error).__name__}: {self.error}\n{trace}"
 
 
-def read_jobs(args: argparse.Namespace, domain: Domain) -> list[Job]:
+def read_input(args: argparse.Namespace, domain: Domain) -> list[Entry]:
     """Understand and pose the typed problem, or each one in the file."""
     if args.file is None:
+        refuse_column_options(args)
         return [_pose(domain, _parse(domain, args.input))]
     if args.input:
         raise InputError("give either a problem or --file, not both")
-    entries = _read_stdin(domain) if args.file == "-" else list(domain.read(Path(args.file)))
+    if args.file == "-":
+        found, notes = _read_stdin(args, domain)
+    else:
+        found, notes = read_file(args, domain, Path(args.file))
+    entries = [
+        Entry(error=each) if isinstance(each, InputError) else _pose(domain, each) for each in found
+    ]
     if not entries:
         raise InputError(f"{args.file} holds no problems")
-    return [
-        Job(error=entry) if isinstance(entry, InputError) else _pose(domain, entry)
-        for entry in entries
-    ]
+    for note in notes:
+        tell(f"Note: {note}")
+    return entries
 
 
-def plan_saves(jobs: Sequence[Job], path: Path, source: str | None) -> None:
-    """Give each job its file, numbered if there are several; refuse any that cannot be written."""
+def plan_saves(entries: Sequence[Entry], path: Path, source: str | None) -> None:
+    """Give each entry its file, numbered if there are several; refuse any that is unwritable."""
     if path.is_dir():
         raise InputError(f"cannot save to {path}: it is a folder; name a file such as run.json")
     try:
         tempfile.TemporaryFile(dir=path.parent).close()
-        for place, job in enumerate(jobs, 1):
-            number = f"{place:0{len(str(len(jobs)))}}"
-            job.save = path if len(jobs) == 1 else path.with_stem(f"{path.stem}-{number}")
-            if job.save.exists():
-                if source not in (None, "-") and job.save.samefile(str(source)):
-                    raise InputError(f"cannot save to {job.save}: it holds the problems")
-                job.save.open("a").close()
+        for place, entry in enumerate(entries, 1):
+            number = f"{place:0{len(str(len(entries)))}}"
+            entry.save = path if len(entries) == 1 else path.with_stem(f"{path.stem}-{number}")
+            if entry.save.exists():
+                if source not in (None, "-") and entry.save.samefile(str(source)):
+                    raise InputError(f"cannot save to {entry.save}: it holds the problems")
+                entry.save.open("a").close()
     except OSError as error:
         raise InputError(f"cannot save to {path}: {error.strerror}") from None
 
@@ -99,7 +106,9 @@ def _parse(domain: Domain, words: Sequence[str]) -> Problem:
         raise
 
 
-def _read_stdin(domain: Domain) -> list[Problem | InputError]:
+def _read_stdin(
+    args: argparse.Namespace, domain: Domain
+) -> tuple[Iterable[Problem | InputError], list[str]]:
     """Give the domain a real file, which it may read more than once."""
     data = sys.stdin.buffer.read(MAX_BYTES + 1)
     require_at_most(MAX_BYTES, len(data), "bytes", "stdin")
@@ -107,17 +116,19 @@ def _read_stdin(domain: Domain) -> list[Problem | InputError]:
         path = Path(folder, "stdin")
         path.write_bytes(data)
 
-        def renamed(error: InputError) -> InputError:
-            return InputError(str(error).replace(str(path), "stdin"))
+        def renamed(text: object) -> str:
+            return str(text).replace(str(path), "stdin")
 
         try:
-            return [renamed(x) if isinstance(x, InputError) else x for x in domain.read(path)]
+            found, notes = read_file(args, domain, path)
+            found = [InputError(renamed(x)) if isinstance(x, InputError) else x for x in found]
         except InputError as error:
-            raise renamed(error) from None
+            raise InputError(renamed(error)) from None
+        return found, list(map(renamed, notes))
 
 
-def _pose(domain: Domain, problem: Problem) -> Job:
+def _pose(domain: Domain, problem: Problem) -> Entry:
     try:
-        return Job(problem, domain.task(problem.input))
+        return Entry(problem, domain.task(problem.input))
     except Exception as error:  # one bad problem loses no other
-        return Job(problem, error=error)
+        return Entry(problem, error=error)

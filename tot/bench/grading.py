@@ -1,0 +1,108 @@
+"""Grading a trial, and finding out beforehand whether anything can."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import NoReturn
+
+from tot.base.callbacks import passes
+from tot.base.errors import InputError, ModelError
+from tot.base.text import loosely
+from tot.base.threads import in_thread
+from tot.bench.methods import Arm
+from tot.bench.spend import sending_by
+from tot.bench.trials import Trial
+from tot.core.usage import plural
+from tot.models.base import Model
+from tot.models.function import FunctionModel
+from tot.problems.domain import Domain, Grade, Problem
+from tot.problems.keys import final_key, matches_key
+from tot.result import Result
+
+_LONGEST_KEY = 200
+_GIVE_A_KEY = "Give the problem an expected answer (in a file, --answer-column names the column)"
+
+
+def uses_default_grader(domain: Domain) -> bool:
+    """Tell whether a domain grades by comparing with the key."""
+    return type(domain).grade is Domain.grade
+
+
+async def grade_answer(
+    domain: Domain, problem: Problem, answer: str | None, result: Result, judge: Model
+) -> Grade:
+    """Grade by the domain's own grader, else by the key, else by the task's own check."""
+    if answer is None:
+        return Grade(False)
+    if not _lacks_key(domain, problem):
+        return await domain.grade(problem, answer, judge)
+    direct = domain.task(problem.input).direct
+    if direct is not None and direct.check is not None:
+        return Grade(await passes(direct.check, answer))
+    return Grade(result.verified)
+
+
+def require_grader(arm: Arm, problem: Problem) -> None:
+    """Refuse a problem that has no key, no grader and no check."""
+    if _lacks_key(arm.domain, problem):
+        task = arm.domain.task(problem.input)
+        if not (task.direct and task.direct.check) and (arm.is_baseline or not task.verify):
+            raise InputError(
+                f"nothing can grade {arm.label} on problem {problem.id}: it has no answer key. "
+                f"{_GIVE_A_KEY}, the task a Direct with a check, or the domain a grade method"
+            )
+
+
+async def require_needed_key(domain: Domain, problem: Problem) -> None:
+    """Refuse a problem with no key, if the domain's own grader fails for want of one.
+
+    It grades a made-up answer with a key and without. No call goes out.
+    """
+
+    async def refuse(*_: object) -> NoReturn:
+        raise ModelError("a grader is only being tried")
+
+    async def failure(problem: Problem) -> str | None:
+        try:
+            with sending_by(refuse):
+                await domain.grade(problem, "0", FunctionModel(refuse, cache=False))
+        except ModelError:
+            pass
+        except Exception as error:
+            return str(error) if isinstance(error, InputError) else repr(error)
+        return None
+
+    if (cause := await failure(problem)) and cause != await failure(replace(problem, expected="0")):
+        raise InputError(f"nothing can grade problem {problem.id}: {cause}. {_GIVE_A_KEY}")
+
+
+def key_notes(domain: Domain, problems: Iterable[Problem]) -> Iterator[str]:
+    """Warn of keys that hardly any answer will equal."""
+    if not uses_default_grader(domain):
+        return
+    keys = ((problem, final_key(problem.expected)) for problem in problems)
+    odd = [p for p, key in keys if isinstance(key, list | dict) or len(str(key)) > _LONGEST_KEY]
+    if odd:
+        yield (
+            f"The answer key of {plural(len(odd), 'problem')} (the first is {odd[0].id}) is a list "
+            "or a long text with no marked answer. An answer must equal all of it to count."
+        )
+
+
+async def regrade(trial: Trial, domain: Domain, problem: Problem, judge: Model) -> Trial | None:
+    """Return a trial of the first release with its grade corrected; None if the grade stands.
+
+    That release compared strings. A grader, which may cost, runs only where that made a difference.
+    """
+    answer, key = trial.answer, problem.expected
+    if answer is None or key is None or trial.correct or loosely(answer) == loosely(key):
+        return None
+    if not await in_thread(matches_key, answer, key, problem.input):
+        return None
+    grade = await domain.grade(problem, answer, judge)
+    right = {"correct": True, "any_correct": True, "failed_step": None, "scores": grade.scores}
+    return trial.model_copy(update=right) if grade.correct else None
+
+
+def _lacks_key(domain: Domain, problem: Problem) -> bool:
+    """Tell whether only the task's own code can judge an answer."""
+    return problem.expected is None and uses_default_grader(domain)

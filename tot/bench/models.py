@@ -1,0 +1,79 @@
+"""The models of a trial, and the settings that vary them."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterable, Mapping
+from typing import Annotated, Any, NamedTuple
+
+from anyio.from_thread import start_blocking_portal
+from pydantic import BaseModel, Field
+
+from tot.models.base import Model
+from tot.models.default import find_model
+from tot.models.shared import as_model
+from tot.problems.domain import Domain
+
+MODEL_SETTINGS: dict[str, Any] = {
+    "temperature": Annotated[float, Field(ge=0, allow_inf_nan=False)] | None,
+    "evaluator_model": Any,
+    "judge": Any,
+}
+
+
+class TrialModels(NamedTuple):
+    """The models of one trial, by role. The judge is the grader's."""
+
+    generator: Model
+    evaluator: Model
+    judge: Model
+
+    def with_settings(
+        self,
+        temperature: float | None = None,
+        evaluator_model: Model | None = None,
+        judge: Model | None = None,
+    ) -> TrialModels:
+        """Apply an arm's settings. Grading keeps its temperature, so that arms compare fairly."""
+        generator, evaluator = self.generator, evaluator_model or self.evaluator
+        if temperature is not None:
+            # A shallow copy shares the model's client, and so its cache and its limits.
+            copies = {model: copy.copy(model) for model in (generator, evaluator)}
+            for model in copies.values():
+                model.temperature = temperature
+            generator, evaluator = copies[generator], copies[evaluator]
+        return TrialModels(generator, evaluator, judge or self.judge)
+
+
+def model_roles(domain: Domain) -> list[str]:
+    """Return the settings whose values are models. A domain's own field of that name goes first."""
+    return [name for name in ("evaluator_model", "judge") if name not in type(domain).model_fields]
+
+
+class ModelFinder:
+    """Makes a Model of whatever `solve` takes as one, once for each name or object."""
+
+    def __init__(self) -> None:
+        self._found: dict[object, Model] = {}
+
+    def one(self, given: object) -> Model:
+        """Return the Model that `given` stands for."""
+        key = given if isinstance(given, str) else id(given)
+        if key not in self._found:
+            if isinstance(given, str | None):
+                with start_blocking_portal() as portal:  # a sweep is made without `await`
+                    self._found[key] = portal.call(find_model, given)
+            else:
+                self._found[key] = as_model(given)
+        return self._found[key]
+
+    def several(self, given: object) -> list[Model]:
+        """Take one model, or any number of them."""
+        if isinstance(given, Iterable) and not isinstance(given, str | Model | BaseModel):
+            return list(map(self.one, given))
+        return [self.one(given)]
+
+    def in_settings(self, settings: Mapping[str, Any], domain: Domain) -> dict[str, Any]:
+        """Return settings with Models for the values that stand for them."""
+        roles = [role for role in model_roles(domain) if role in settings]
+        return {**settings, **{role: self.several(settings[role]) for role in roles}}

@@ -1,0 +1,128 @@
+"""From the flags of `tot bench` to a Sweep."""
+
+import argparse
+from collections.abc import Iterable, Mapping
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from tot.base.errors import InputError
+from tot.bench import Method, Sweep
+from tot.bench.models import model_roles
+from tot.cli.columns import read_file, refuse_column_options
+from tot.cli.console import tell
+from tot.cli.options import model_from, require_priced_models
+from tot.core.usage import plural
+from tot.models.base import Model
+from tot.problems.domain import Domain, Problem
+from tot.problems.methods import parse_setting
+
+EXAMPLES = 10
+
+_SHORTHANDS = {"b": "b", "k": "k", "until": "until", "max_calls": "calls"}
+
+
+async def make_sweep(args: argparse.Namespace) -> Sweep:
+    """Read the problems, make the models, and lay out the grid."""
+    config, domain = args.config, args.domain
+    given = [Method.parse(each) for text in args.methods or () for each in _split_methods(text)]
+    settings = _shared_settings(args)
+    problems = _choose_problems(args, domain)
+    methods = given or (config and config.methods) or _usual_methods(domain, problems[0])
+    models: dict[str, Model] = {}
+
+    async def find(name: str) -> Model:
+        if name not in models:
+            models[name] = await model_from(args, name)
+        return models[name]
+
+    async def find_in(settings: dict[str, Any]) -> None:
+        for role in settings.keys() & model_roles(domain):
+            names = settings[role] if isinstance(settings[role], list) else [settings[role]]
+            settings[role] = [await find(str(name)) for name in names]
+
+    generators = [await find(name) for name in _names(args.model) or [""]]
+    roles: dict[str, Any] = {}
+    for role in ("evaluator_model", "judge"):
+        if len(names := _names(getattr(args, role))) > 1:
+            settings[role] = names
+        elif names:
+            roles[role] = await find(names[0])
+    for each in (settings, *(method.settings for method in methods)):
+        await find_in(each)
+    require_priced_models(args, models)
+    file, _, short_name = args.task.rpartition(":")
+    sweep = Sweep(
+        domain,
+        methods,
+        model=generators,
+        folder=args.out or Path("tot-bench", short_name),
+        problems=problems,
+        settings=settings,
+        seeds=args.seeds,
+        baseline=args.baseline,
+        # A plain function has no class whose file a sweep could read.
+        revision=short_name + (Path(file).expanduser().read_bytes().hex() if file else ""),
+        **roles,
+    )
+    _introduce(args, sweep, models)
+    return sweep
+
+
+def _shared_settings(args: argparse.Namespace) -> dict[str, Any]:
+    settings = dict(args.config.settings if args.config else {})
+    settings.update(map(parse_setting, args.set or ()))
+    for flag, name in _SHORTHANDS.items():
+        if (values := getattr(args, flag)) is not None:
+            settings.update([parse_setting(f"{name}={values}")])
+    if len(args.temperatures) > 1:
+        settings["temperature"] = args.temperatures
+    elif args.temperatures:
+        (args.temperature,) = args.temperatures
+    return settings
+
+
+def _introduce(args: argparse.Namespace, sweep: Sweep, models: Mapping[str, Model]) -> None:
+    if not args.quiet:
+        used = ", ".join(model.name for model in models.values())
+        tell(f"{plural(len(sweep), 'trial')} on {used}, kept in {sweep.folder}")
+    shared = args.price.get("") if args.price else None
+    if len(names := [each.name for each in models.values() if shared and each.price is shared]) > 1:
+        tell(f"Note: {', '.join(names)} share one price. Give each its own: --price NAME=IN,OUT.")
+
+
+def _names(text: str | None) -> list[str]:
+    return list(dict.fromkeys(filter(None, map(str.strip, (text or "").split(",")))))
+
+
+def _usual_methods(domain: Domain, example: Problem) -> list[Method]:
+    baselines = ["io", "cot"] if domain.task(example.input).direct else []
+    return [Method(name) for name in (*baselines, "default")]
+
+
+def _split_methods(text: str) -> list[str]:
+    """Commas separate names, as in `io,cot`, until the first setting; after it, its values."""
+    head, equals, tail = text.partition("=")
+    *names, last = head.split(",")
+    return [name for name in (*names, last + equals + tail) if name.strip()]
+
+
+def _choose_problems(args: argparse.Namespace, domain: Domain) -> list[Problem]:
+    source: Iterable[Problem | InputError]
+    if args.file:
+        source, notes = read_file(args, domain, args.file.expanduser())
+        for note in notes:
+            tell(f"Note: {note}")
+    else:
+        refuse_column_options(args)
+        source = domain.examples()
+    limit = args.limit or (None if args.file or args.range else EXAMPLES)
+    chosen = list(islice(islice(source, *args.range or [None]), limit))
+    if faults := [each for each in chosen if isinstance(each, InputError)]:
+        more = f" ({plural(len(faults) - 1, 'more bad problem')} after it)" * (len(faults) > 1)
+        raise InputError(f"{faults[0]}{more}")
+    if not chosen:
+        where = args.file or f"the examples of {args.task}"
+        advice = " in that range" if args.range else "" if args.file else "; give some with --file"
+        raise InputError(f"there are no problems in {where}{advice}")
+    return [each for each in chosen if isinstance(each, Problem)]
