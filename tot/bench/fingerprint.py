@@ -7,8 +7,9 @@ from functools import cache
 from importlib.metadata import entry_points
 from pathlib import Path
 
-from pydantic_core import to_json
+from pydantic_core import PydanticSerializationError, to_json
 
+from tot.base.errors import InputError
 from tot.bench.methods import Arm
 from tot.bench.models import TrialModels
 from tot.engine.task import Task
@@ -26,7 +27,10 @@ def digest(*parts: object) -> str:
 
 def problem_hash(problem: Problem) -> str:
     """Hash what a problem asks and expects, but not its place in a file."""
-    return digest(problem.input, problem.expected)
+    try:
+        return digest(problem.input, problem.expected)
+    except PydanticSerializationError as error:
+        raise InputError(f"problem {problem.id} cannot be stored: {error!s:.200}") from None
 
 
 def arm_hash(arm: Arm, models: TrialModels, example: Problem, revision: str) -> str:

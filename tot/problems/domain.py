@@ -18,6 +18,7 @@ from tot.problems import columns
 from tot.problems.keys import matches_key
 from tot.reading import Record, read_records
 from tot.reading.limits import MAX_PROBLEM, require_at_most
+from tot.reading.tables import OnDoubt
 from tot.result import Result
 
 
@@ -164,14 +165,16 @@ class Domain(BaseModel):
         return None
 
 
-def read_entries(domain: Domain, path: Path) -> Iterator[Record | InputError]:
+def read_entries(
+    domain: Domain, path: Path, on_doubt: OnDoubt | None = None
+) -> Iterator[Record | InputError]:
     """Read a file's entries, with the columns that a domain knows under its names for them."""
     known = (
         *(columns.SOLUTION_COLUMN, *columns.ID_COLUMNS),
         *(*domain.context_columns, *domain.choice_columns),
         *(*domain.problem_columns, *domain.answer_columns),
     )
-    return read_records(path, columns=known)
+    return read_records(path, columns=known, on_doubt=on_doubt)
 
 
 def read_entry(domain: Domain, value: Any) -> Problem:

@@ -59,7 +59,7 @@ def file_notes(domain: Domain, path: Path) -> list[str]:
 
 
 def _rows(domain: Domain, path: Path) -> list[dict[str, Any]]:
-    records = read_entries(domain, path)
+    records = read_entries(domain, path, on_doubt=lambda _: None)  # `Domain.read` says those
     return [r.value for r in records if isinstance(r, Record) and isinstance(r.value, dict)]
 
 

@@ -1,25 +1,37 @@
 """The problems in a file, whatever its form."""
 
+import logging
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
 from tot.base.errors import InputError
 from tot.reading.documents import members, parse_json
 from tot.reading.files import FilePath, decode, read_bytes, unfenced
-from tot.reading.tables import SEPARATORS, Row, guess_separator, sheet_rows, text_rows
+from tot.reading.headers import (
+    counts_up,
+    first_rows,
+    heads_a_table,
+    is_entry,
+    is_heading,
+    named_header,
+    numbers_its_rows,
+    plain_name,
+    unnamed_header,
+    width,
+)
+from tot.reading.limits import MAX_VALUES, require_at_most
+from tot.reading.tables import SEPARATORS, OnDoubt, Row, guess_separator, sheet_rows, text_rows
 from tot.reading.workbook import is_workbook
 
 _JSON_LINES = (".jsonl", ".ndjson")
 _TABLES = (".csv", ".tsv", ".psv")
 _LOOKS_LIKE_JSON = re.compile(r'\s*+(?:\{\s*+"|\[\s*+[\[{"]|\[ *+\n)')
 _LISTS = {"problems", "puzzles", "questions", "hands", "inputs", "examples", "items", "data"}
-_NUMBER = re.compile(r"[-+]?[\d.,]+")
-_HEAD_ROWS = 30
 _HEAD_CHARACTERS = 65_536
 
 
@@ -39,7 +51,9 @@ class Record:
     key: str | None = None
 
 
-def read_records(path: FilePath, *, columns: Iterable[str] = ()) -> Iterator[Record | InputError]:
+def read_records(
+    path: FilePath, *, columns: Iterable[str] = (), on_doubt: OnDoubt | None = None
+) -> Iterator[Record | InputError]:
     """Read the entries of a text, CSV, Markdown, xlsx, JSON or JSON Lines file.
 
     A bad entry is an error in its place, which names its line. A file that cannot be read at all
@@ -50,19 +64,19 @@ def read_records(path: FilePath, *, columns: Iterable[str] = ()) -> Iterator[Rec
         columns: Names by which to know a header; what stands above it is a title. A column or a
             JSON field with such a name, in any case, gets this spelling. Other columns get
             theirs in lower case.
+        on_doubt: Gets a sentence wherever the file could be read another way. By default that is
+            logged as a warning.
     """
-    names = {_plain(name): name for name in columns}
+    names = {plain_name(name): name for name in columns}
     data, suffix = read_bytes(path), Path(path).suffix.lower()
+    on_doubt = on_doubt or logging.getLogger("tot.reading").warning
+    table = _Table(names, path, on_doubt)
     if is_workbook(data):
-        return _from_rows(sheet_rows(data, path), names, path)
+        return table.from_rows(sheet_rows(data, path, on_doubt))
     text = unfenced(decode(data, path))
     if suffix in (".json", *_JSON_LINES) or _LOOKS_LIKE_JSON.match(text):
         return _from_json(text, names, path, by_line=suffix in _JSON_LINES)
-    return _from_text(text, names, path, is_table=suffix in _TABLES)
-
-
-def _plain(name: str) -> str:
-    return "_".join(name.casefold().replace("-", " ").replace("_", " ").strip("#*: ").split())
+    return table.from_text(text, is_table=suffix in _TABLES)
 
 
 def _from_json(
@@ -100,14 +114,14 @@ def _entries(text: str, whole: Any, names: Mapping[str, str]) -> Iterable[Record
     if _is_list_of_entries(whole):
         return (Record(each.line, each.value) for each in members(text))
     if isinstance(whole, dict):
-        is_entry = any(_plain(key) in names for key in whole)
+        is_one = any(plain_name(key) in names for key in whole)
         lists = [each for each in members(text) if _is_list_of_entries(each.value)]
-        wrapped = [each for each in lists if _plain(each.key or "") in _LISTS]
-        if not wrapped and not is_entry:
+        wrapped = [each for each in lists if plain_name(each.key or "") in _LISTS]
+        if not wrapped and not is_one:
             wrapped = [each for each in lists if len(whole) == 1 or dict in map(type, each.value)]
-        if len(wrapped) == 1 and not any(_plain(key) in names.keys() - _LISTS for key in whole):
+        if len(wrapped) == 1 and not any(plain_name(key) in names.keys() - _LISTS for key in whole):
             return (Record(each.line, each.value) for each in members(text, wrapped[0].offset))
-        if not is_entry and all(isinstance(value, dict) for value in whole.values()):
+        if not is_one and all(isinstance(value, dict) for value in whole.values()):
             return (Record(each.line, each.value, each.key) for each in members(text))
     return [Record(1 + text.count("\n", 0, len(text) - len(text.lstrip())), whole)]
 
@@ -122,107 +136,101 @@ def _is_list_of_entries(value: Any) -> bool:
 def _respell(value: Any, names: Mapping[str, str]) -> Any:
     if not isinstance(value, dict):
         return value
-    return {names.get(_plain(key), key): field for key, field in value.items()}
+    return {names.get(plain_name(key), key): field for key, field in value.items()}
 
 
-def _from_text(
-    text: str, names: Mapping[str, str], source: object, *, is_table: bool
-) -> Iterator[Record | InputError]:
-    # A header that we know tells the separator better than any count can.
-    headers: dict[str, Row] = {}
-    for separator in SEPARATORS:
-        head = _head(text_rows(text[:_HEAD_CHARACTERS], separator, source))
-        header = _named_header(head, names)
-        if header and (is_table or _heads_a_table(header, head)):
-            headers[separator] = header
-    if headers:
-        best = max(headers, key=lambda separator: _width(headers[separator]))
-        header = headers[best]
-        # Under a lone heading the whole line is the entry, as in 4,9,10,13.
-        lone = all(len(each.cells) == 1 for each in headers.values())
-        if not lone and _width(header) == 1:
-            best, header = max(headers.items(), key=lambda item: len(item[1].cells))
-        return _under(header, text_rows(text, None if lone else best, source), names, source)
-    if is_table:
-        return _from_rows(list(text_rows(text, guess_separator(text), source)), names, source)
-    lines = enumerate(text.split("\n"), 1)
-    return (Record(number, line.strip()) for number, line in lines if line.strip())
+class _Table:
+    """Turns the rows of one file into entries."""
 
+    def __init__(self, names: Mapping[str, str], source: object, on_doubt: OnDoubt) -> None:
+        self._names = names
+        self._source = source
+        self._on_doubt = on_doubt
 
-def _head(rows: Iterable[Row | InputError]) -> list[Row]:
-    head = []
-    try:
-        for row in islice(rows, _HEAD_ROWS):
-            if isinstance(row, Row):
-                head.append(row)
-    except InputError:
-        pass  # under a wrong separator, sound quoting looks broken
-    return head
+    def from_text(self, text: str, *, is_table: bool) -> Iterator[Record | InputError]:
+        source = self._source
+        # A header that we know tells the separator better than any count can.
+        found: dict[str, Row] = {}
+        for separator in SEPARATORS:
+            head = first_rows(text_rows(text[:_HEAD_CHARACTERS], separator, source))
+            header = named_header(head, self._names)
+            if header and (is_table or heads_a_table(header, head)):
+                found[separator] = header
+        if found:
+            best, header = max(found.items(), key=lambda item: width(item[1]))
+            # Under a lone heading the whole line is the entry, as in 4,9,10,13.
+            lone = all(len(each.cells) == 1 for each in found.values())
+            if not lone and width(header) == 1:
+                best, header = max(found.items(), key=lambda item: len(item[1].cells))
+            return self._under(header, text_rows(text, None if lone else best, source))
+        if is_table:
+            return self.from_rows(list(text_rows(text, guess_separator(text), source)))
+        return (
+            Record(number, line)
+            for number, line in enumerate(map(str.strip, text.split("\n")), 1)
+            if line and not (line.endswith(":") and plain_name(line) in self._names)
+        )
 
-
-def _width(row: Row) -> int:
-    return sum(map(bool, row.cells))
-
-
-def _named_header(head: Sequence[Row], names: Mapping[str, str]) -> Row | None:
-    """Take the widest row with a known name: a title may be such a name too."""
-    named = (row for row in head if any(_plain(cell) in names for cell in row.cells))
-    return max(named, key=_width, default=None)
-
-
-def _heads_a_table(header: Row, head: Sequence[Row]) -> bool:
-    """In plain text, a sentence with a column's name in it must not be taken for a header."""
-    above = head.index(header)
-    below = head[above + 1 : above + 2]
-    return (
-        above <= 3
-        and not any(cell.endswith(("?", ".", "!")) for cell in header.cells)
-        and all(len(row.cells) >= min(len(header.cells), 2) for row in below)
-    )
-
-
-def _unnamed_header(head: Sequence[Row]) -> Row | None:
-    """Find a row of words above a row of numbers, so that an id is not taken for a value."""
-    wide = [row for row in head if _width(row) > 1][:2]
-    numeric = [any(map(_NUMBER.fullmatch, row.cells)) for row in wide]
-    return wide[0] if numeric == [False, True] else None
-
-
-def _from_rows(
-    rows: Sequence[Row | InputError], names: Mapping[str, str], source: object
-) -> Iterator[Record | InputError]:
-    head = _head(rows)
-    if header := _named_header(head, names) or _unnamed_header(head):
-        yield from _under(header, rows, names, source)
-        return
-    for row in rows:
-        if isinstance(row, InputError):
-            yield row
-        else:
-            cells = [cell for cell in row.cells if cell]
+    def from_rows(self, rows: Sequence[Row | InputError]) -> Iterator[Record | InputError]:
+        head = first_rows(rows)
+        if header := named_header(head, self._names) or unnamed_header(head):
+            yield from self._under(header, rows)
+            return
+        if numbers_its_rows(head):
+            self._doubt(head[0], "the first column may number the rows, and was read as data")
+        elif len(head) > 1 and width(head[0]) > 1 and counts_up(head[0].cells, [0]):
+            self._doubt(head[0], "this may be a header of column numbers, and was read as data")
+        used = {place for row in head for place, cell in enumerate(row.cells) if cell}
+        for row in rows:
+            if isinstance(row, InputError):
+                yield row
+                continue
+            # A gap within a row stays, or the cells after it would be taken for others.
+            filled = [place for place, cell in enumerate(row.cells) if cell]
+            places = range(filled[0], filled[-1] + 1)
+            cells = [row.cells[place] for place in places if row.cells[place] or place in used]
             yield Record(row.line, cells if len(cells) > 1 else cells[0])
 
+    def _under(
+        self, header: Row, rows: Iterable[Row | InputError]
+    ) -> Iterator[Record | InputError]:
+        keys = [self._names.get(plain_name(cell), cell.casefold()) for cell in header.cells]
+        for key, count in Counter(keys).items():
+            if count > 1 and key in self._names.values():
+                raise InputError(f"{self._at(header)}: {count} columns are called {key!r}")
+        end = max(place for place, key in enumerate(keys) if key) + 1
+        for count, row in enumerate(self._without_titles(header, rows), 1):
+            require_at_most(MAX_VALUES, count * end, "cells", self._source)
+            if isinstance(row, InputError):
+                yield row
+            elif any(row.cells[end:]):
+                yield InputError(
+                    f"{self._at(row)}: the row has more cells than the header; "
+                    "put quotes around a cell that holds the separator"
+                )
+            else:
+                cells = zip_longest(keys[:end], row.cells[:end], fillvalue="")
+                yield Record(row.line, {key: cell for key, cell in cells if key})
 
-def _under(
-    header: Row, rows: Iterable[Row | InputError], names: Mapping[str, str], source: object
-) -> Iterator[Record | InputError]:
-    keys = [names.get(_plain(cell), cell.casefold()) for cell in header.cells]
-    for key, count in Counter(keys).items():
-        if count > 1 and key in names.values():
-            raise InputError(f"{source}, line {header.line}: {count} columns are called {key!r}")
-    places = {key: place for place, key in enumerate(keys) if key}
-    end = max(places.values()) + 1
-    for row in rows:
-        if isinstance(row, InputError):
-            yield row
-        elif row.line <= header.line or row.cells == header.cells:
-            continue  # joined files repeat their header
-        elif any(row.cells[end:]):
-            yield InputError(
-                f"{source}, line {row.line}: the row has more cells than the header; "
-                "put quotes around a cell that holds the separator"
-            )
-        else:
-            cells = zip(keys, row.cells, strict=False)
-            known = {name: "" for name in names.values() if name in places}
-            yield Record(row.line, known | {key: cell for key, cell in cells if key})
+    def _without_titles(
+        self, header: Row, rows: Iterable[Row | InputError]
+    ) -> Iterator[Row | InputError]:
+        """Leave out the header, which joined files repeat, and any title above it."""
+        above: list[Row] = []
+        for row in rows:
+            if isinstance(row, InputError):
+                yield row
+            elif row.line < header.line:
+                above += [] if is_heading(row, self._names) else [row]
+            elif row.line > header.line:
+                yield from [] if row.cells == header.cells else [row]
+            elif width(header) == 1 and any(map(is_entry, above)):
+                yield from above  # the heading is just a line among the entries
+            elif odd := [r for r in above if width(r) >= width(header) or "?" in r.cells[0]]:
+                self._doubt(odd[0], f"all that is above line {header.line} was taken for a title")
+
+    def _doubt(self, row: Row, what: str) -> None:
+        self._on_doubt(f"{self._at(row)}: {what}. If that is wrong, put a header on line 1.")
+
+    def _at(self, row: Row) -> str:
+        return f"{self._source}, line {row.line}"

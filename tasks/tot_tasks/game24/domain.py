@@ -5,7 +5,8 @@ import zlib
 from collections.abc import Iterator
 from fractions import Fraction
 from functools import lru_cache
-from itertools import combinations, combinations_with_replacement
+from itertools import combinations, combinations_with_replacement, takewhile
+from string import ascii_lowercase
 from typing import Any, Literal
 
 from pydantic import PositiveInt
@@ -16,7 +17,7 @@ from tot_tasks.game24.hand import read_hand
 from tot_tasks.game24.rules import Numbers, show
 from tot_tasks.game24.task import Game24
 
-_CARD_COLUMN = re.compile(r"(?:n|x|num|number|card)[ _]?\d+|[a-d]", re.IGNORECASE)
+_CARD_COLUMN = re.compile(r"(?:n|x|num|number|card)?[ _]?\d+|[a-d]", re.IGNORECASE)
 _LARGEST_SOLVED = 6
 
 
@@ -46,12 +47,13 @@ class Game24Domain(Domain):
             fields = {key.casefold(): field for key, field in value.items()}
             if (target := str(fields.get("target") or self.target)) != str(self.target):
                 raise InputError(f"its target is {target:.20}, but --target is {self.target}")
-            cards = [card for key, card in fields.items() if _CARD_COLUMN.fullmatch(key)]
+            letters = set(takewhile(fields.__contains__, ascii_lowercase))
+            cards = [fields[key] for key in fields if key in letters or _CARD_COLUMN.fullmatch(key)]
             if len(cards) > 1 and value.keys().isdisjoint(self.problem_columns):
-                if "" in cards:
-                    raise InputError("a card's cell is empty")
                 value = cards
         if isinstance(value, list) and all(isinstance(card, int | float | str) for card in value):
+            if "" in value:
+                raise InputError("a card's cell is empty")
             return self.parse(",".join(map(str, value)))
         return super().parse_record(value)
 

@@ -2,8 +2,6 @@
 
 import argparse
 from collections.abc import Sequence
-from importlib.util import find_spec
-from itertools import islice
 from pathlib import Path
 
 import anyio
@@ -11,20 +9,15 @@ import anyio
 from tot.base.errors import InputError, missing_extra
 from tot.bench import Report
 from tot.bench.config import read_config
-from tot.bench.methods import parse_setting
 from tot.bench.plotting import can_plot, check_plot
 from tot.cli.bench.grid import EXAMPLES, make_sweep
 from tot.cli.bench.output import show_forecast, show_report, write_files, writing
 from tot.cli.columns import add_column_options
 from tot.cli.console import Status, tell
-from tot.cli.options import add_model_options, amount, model_from, whole
+from tot.cli.options import add_model_options, amount, whole
 from tot.cli.settings import add_settings, domain_from
-from tot.core.usage import plural
 from tot.problems.discovery import installed_tasks, load_domain
-from tot.problems.domain import Domain, Problem
 from tot.problems.methods import METHODS
-from tot.strategies import STRATEGIES
-from tot.thinking.baselines import BASELINES
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
