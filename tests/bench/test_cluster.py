@@ -11,7 +11,7 @@ import distributed
 import pytest
 
 from tests.bench.sums import PRICE, Doubling, model, outcomes, problems, reply
-from tot import InputError, ModelError, Thought
+from tot import Completion, InputError, ModelError, Thought, TokenLogprob, ToolCall
 from tot.bench import Sweep, read_trials
 from tot.cli import main
 
@@ -91,6 +91,35 @@ async def test_the_limits_hold_across_workers(cluster, tmp_path):
     assert 0.3 < report.billed.cost == pytest.approx(0.005 * len(seen), rel=0.2)
     assert report.billed.cost <= 0.4 and report.billed.calls == len(seen)
     assert report.missing and not report.rows[0].errors
+
+
+class Talks(Doubling):
+    """Its answer repeats what came back from a conversation with tools."""
+
+    def task(self, input):
+        async def step(state, ctx):
+            turns = [{"role": role, "content": "Hi"} for role in ("user", "assistant", "user")]
+            tool = {"type": "function", "function": {"name": "add", "parameters": {}}}
+            (c,) = await ctx.complete(turns, tools=[tool], logprobs=2, top_p=0.5, extra={"x": 1})
+            return [Thought(f"{c.text} {c.logprobs[0].top} {c.tool_calls[0].arguments}", 1)]
+
+        return super().task(input).replace(depth=1, generator=step)
+
+
+async def test_every_field_of_a_call_goes_there_and_back(cluster, tmp_path):
+    def echo(r):
+        return Completion(
+            f"{len(r.messages)} {len(r.tools)} {r.logprobs} {r.top_p} {r.extra} {r.temperature}",
+            logprobs=(TokenLogprob("a", -1.0, {"a": -1.0}),),
+            tool_calls=(ToolCall("1", "add", {"n": 2}),),
+        )
+
+    options = {"model": model(echo), "folder": tmp_path, "problems": problems(1)}
+    await Sweep(Talks(), ["bfs temperature=0.3"], **options).run(
+        scheduler=cluster.scheduler_address
+    )
+    (trial,) = read_trials(tmp_path)
+    assert trial.answer == "3 1 2 0.5 {'x': 1} 0.3 {'a': -1.0} {'n': 2}"
 
 
 async def test_a_fatal_error_comes_back_as_itself(cluster, tmp_path):

@@ -94,6 +94,58 @@ def test_mistakes(bench, server, tmp_path, toml, message):
     assert message in err
 
 
+@pytest.mark.parametrize("flags", [[], ["--dry-run"]])
+@pytest.mark.parametrize("task", ["ask", "scienceqa"])
+def test_a_file_with_no_key_is_refused(bench, server, tmp_path, task, flags):
+    (tmp_path / "q.csv").write_text("question,label\nWhy?,4\n")
+    status, _, err = bench(task, "--file", "q.csv", "-m", "cot", *flags)
+    assert (status, server.requests) == (2, [])
+    assert "nothing can grade" in err and "--answer-column" in err
+
+
+def test_columns_by_flag(bench, server, tmp_path):
+    (tmp_path / "q.csv").write_text("q,facts,label,source\nHow many?,Al has 4.,4,web\n")
+    server.reply = lambda prompt, _: "Answer: 4" if "Al has 4.\n\nHow many?" in prompt else "No."
+    flags = "--problem-column q --context-column facts --answer-column label -m cot --json -q"
+    status, out, err = bench("ask", "--file", "q.csv", *flags.split())
+    assert (status, json.loads(out)["rows"][0]["accuracy"]["value"]) == (0, 1)
+    assert "not used: 'source'. " in err
+
+
+def test_each_model_has_its_price(bench, tmp_path):
+    def costs(*flags):
+        status, out, err = bench(*flags, "-m", "io", "--limit", "1", "--json")
+        assert status == 0
+        return [row["cost"] for row in json.loads(out)["rows"]], err
+
+    both = (DOUBLING, "--models", "a,b")
+    (a, b), _ = costs(*both, "--price", "1,2", "--price", "b=10,20")
+    assert b == pytest.approx(10 * a) and a > 0
+    toml = f"task = '{DOUBLING}'\nmodels = ['a', 'b']\nprice = {{a = [1, 2], b = '10,20'}}"
+    (tmp_path / "a.toml").write_text(toml)
+    assert costs("a.toml")[0] == [a, b]
+    assert "a, b share one price" in costs(*both, "--price", "1,2")[1]
+    assert "--price names 'c'" in bench(*both, "--price", "c=1,2")[2]
+
+
+@pytest.mark.parametrize(
+    ("flags", "labels"),
+    [
+        ("-m io --temperature 0.5", ["io"]),
+        ("-m io --temperature 0,1", ["io temperature=0.0", "io temperature=1.0"]),
+        ("-m bfs --evaluator-model a,b", ["bfs evaluator_model=a", "bfs evaluator_model=b"]),
+        ("-m io --set judge=a,b", ["io judge=a", "io judge=b"]),
+        (
+            "-m io,self_consistency --until 0.9,0.99",
+            ["io", *(f"self_consistency until={p}" for p in (0.9, 0.99))],
+        ),
+    ],
+)
+def test_what_can_be_swept(bench, flags, labels):
+    out = bench(DOUBLING, *flags.split(), "--dry-run", "--json")[1]
+    assert [each["method"] for each in json.loads(out)["methods"]] == labels
+
+
 def test_the_cap_has_its_own_status(bench):
     status, out, _ = bench(DOUBLING, "--price", "1000,2000", "--max-cost", "0", "--json")
     assert (status, json.loads(out)["missing"]) == (1, 24)

@@ -67,6 +67,15 @@ def test_text_stays_text(tmp_path):
         assert picture.width > 1000
 
 
+def test_of_methods_that_cost_the_same_the_more_accurate_is_taken(tmp_path):
+    methods = {"weak": (18, 0.001, 9), "sound": (20, 0.001002, 9), "costly": (21, 0.01, 9)}
+    assert (
+        report_of(tmp_path, {"weak": methods["weak"], "costly": methods["costly"]}).choice.method
+        == "weak"
+    )
+    assert report_of(tmp_path, methods).choice.method == "sound"
+
+
 def test_a_narrow_terminal_loses_no_figure(tmp_path):
     report = report_of(tmp_path, {"first": (30, 0.001, 1234), "second": (10, 2, 1)})
     narrow = as_text(report, 60)

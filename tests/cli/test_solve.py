@@ -146,7 +146,7 @@ def test_a_dry_run_shows_bad_rows_and_no_key(tot, monkeypatch):
     outcome = tot("solve ask --file - --dry-run --json")
     assert outcome.status == 2
     assert outcome.objects == [
-        {"inputs": ["Why?"], "ids": ["1"], "errors": ["stdin, line 3: no problem was given"]}
+        {"inputs": ["Why?"], "ids": ["1"], "errors": ["stdin, line 3: no question was given"]}
     ]
 
 
@@ -203,3 +203,26 @@ def test_a_task_s_own_flags(tot, server):
     assert found["answer"].endswith("= -10")
     assert "--target" in tot("solve game24 --help").out
     assert "--target" not in tot("solve --help").out
+
+
+def test_a_vote_shows_its_tally(tot, server):
+    server.reply = lambda prompt, choice: "Answer: 17" if choice == 1 else "Answer: 18"
+    command = "solve ask Why? --baseline self_consistency -k 40 --until 0.95"
+    (vote,) = tot(f"{command} --json").objects
+    assert list(vote["tally"]) == ["18", "17"] and vote["usage"]["completions"] < 40
+    assert vote["share"] == vote["tally"]["18"] / vote["usage"]["completions"]
+    assert f"Votes:  {vote['tally']['18']:g} for 18; " in tot(command).out
+    assert tot("solve ask Why? --until 0.95").status == 2
+
+
+def test_a_strategy_makes_a_question_a_tree(tot, server):
+    server.reply = lambda prompt, choice: "Answer: 18"
+    assert tot("solve ask Why? --json").objects[0]["share"] == 1
+    assert tot("solve ask Why? -b 3 --json").objects[0]["strategy"].startswith("BFS(b=3")
+
+
+def test_small_picks_the_preset(tot, server):
+    for flag in ("--small", "--no-small"):
+        tot(f"solve game24 4 9 10 13 --model big-70b --max-calls 1 {flag}")
+    small, large = (request["messages"] for request in server.requests)
+    assert small != large

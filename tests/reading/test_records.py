@@ -97,6 +97,49 @@ def test_a_bad_entry_is_named_by_its_line_and_loses_no_other(read, name, text, c
     assert second.startswith(cause) if cause else second == ("2", "B, b?", None)
 
 
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("q.txt", "A?\nB?\nProblem:\nC?"),
+        ("q.txt", "# Quiz\nA?\n\nQuestion\nB?\nC?"),
+        ("q.txt", "Questions:\nA?\nB?\nQuestions:\nC?"),
+        ("q.csv", "A?\nquestion\nB?\nC?"),
+        ("q.csv", "Problem,Question,Answer\n1,A?,\n2,B?,\n3,C?,"),
+        ("q.csv", "Question,Text\nQ1,A?\nQ2a,B?\n1.3,C?"),
+    ],
+)
+def test_a_heading_or_a_row_number_is_no_problem_and_hides_none(read, caplog, name, text):
+    assert [input for _, input, _ in read(name, text)] == ["A?", "B?", "C?"]
+    assert not caplog.text
+
+
+def test_a_late_heading_is_not_asked(read):
+    assert len(read("q.txt", "A?\nB?\nC?\nD?\nE?\nProblem:\nF?")) == 6
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "doubt"),
+    [
+        ("q.txt", "Name a prime\nProblem:\nWhy?", "line 1: all that is above line 2 was taken"),
+        ("q.csv", "Why,4\nquestion,answer\nHow,5", "line 1: all that is above line 2 was taken"),
+        ("q.csv", "0,4,9,10,13\n1,2,4,6,8", "line 1: the first column may number the rows"),
+        ("q.csv", "0,1,2,3\n4,9,10,13", "line 1: this may be a header"),
+    ],
+)
+def test_what_could_be_read_two_ways_is_said(tmp_path, name, text, doubt):
+    (path := tmp_path / name).write_text(text)
+    doubts = []
+    assert list(read_records(path, columns=["problem", "question"], on_doubt=doubts.append))
+    assert [doubt in each for each in doubts] == [True]
+
+
+def test_padding_short_rows_is_within_the_limit_on_cells(tmp_path, monkeypatch):
+    monkeypatch.setattr("tot.reading.records.MAX_VALUES", 100)
+    (path := tmp_path / "q.csv").write_text("id,a,b,c,d\n" + "1,2\n" * 21)
+    with pytest.raises(InputError, match="cells"):
+        list(read_records(path, columns=["id"]))
+
+
 def test_ids_are_distinct_and_zero_is_a_value(read):
     text = '[{"id": 0, "text": "A", "answer": 0}, {"id": 0, "text": "B"}]'
     assert read("q.json", text) == [("0", "A", 0), ("0#2", "B", None)]

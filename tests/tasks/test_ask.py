@@ -1,6 +1,6 @@
 import pytest
 
-from tot import FunctionModel, InputError, Problem, solve
+from tot import Domain, FunctionModel, InputError, Problem, solve
 from tot_tasks.ask import AskDomain
 
 
@@ -15,10 +15,39 @@ from tot_tasks.ask import AskDomain
         ("−7", "7", False),
         (".5", "0.5", True),
         ("none", 0, False),
+        ("18", 18.0, True),
+        ("2/3", "So it is $\\boxed{\\frac{2}{3}}$.", True),
+        ("\\sqrt{5}", "5", False),
+        ("Six times three.\nAnswer: 18", "18", True),
+        ("Yes", True, True),
+        ("Yes", False, False),
+        ("Oslo", ["Oslo"], True),
     ],
 )
-async def test_grading(answer, key, correct):
-    assert (await AskDomain().grade(Problem("?", expected=key), answer, None)).correct is correct
+@pytest.mark.parametrize("domain", [AskDomain(), Domain()], ids=["ask", "own"])
+async def test_grading(domain, answer, key, correct):
+    assert (await domain.grade(Problem("?", expected=key), answer, None)).correct is correct
+
+
+@pytest.mark.parametrize(
+    ("answer", "correct"),
+    [("B", True), ("(B) zinc", True), ("Zinc", True), ("wool", False), ("A", False), ("1", False)],
+)
+async def test_a_choice_is_right_by_its_letter_or_its_text(answer, correct):
+    row = {"question": "Which is a metal?", "choices": ["wool", "zinc"], "answer": 1}
+    problem = AskDomain().parse_record(row)
+    assert (await AskDomain().grade(problem, answer, None)).correct is correct
+
+
+class Shallow(AskDomain):
+    depth: int = 2
+
+
+def test_a_vote_unless_the_tree_has_a_setting():
+    assert AskDomain().task("Why?").tree.depth == 4
+    for domain in (AskDomain(depth=4), AskDomain(samples=3), Shallow()):
+        task = domain.task("Why?")
+        assert (task.tree, task.depth) == (None, domain.depth)
 
 
 async def test_grading_needs_a_key():

@@ -32,6 +32,10 @@ def read(path):
         ("h.csv", 'Hand\n4,9,10,13\n"1,1,4,6"'),
         ("h.csv", "Puzzles\n\nRank;Puzzles;Solved rate\n1;4 9 10 13;9,5%\n2;1 1 4 6;99%"),
         ("h.csv", "No,Card 1,Card 2,Card 3,Card 4\n1,4,9,10,K\n2,1,1,4,6"),
+        ("h.csv", ",0,1,2,3\n0,4,9,10,13\n1,1,1,4,6"),
+        ("h.csv", "Unnamed: 0;1;2;3;4\n7;4;9;10;13.0\n3;1;1;4;6"),
+        ("h.csv", "i,a,b,c,d\n7,4,9,10,13\n8,1,1,4,6"),
+        ("h.csv", ",4,9,,10,13\n,1,1,,4,6"),
         ("h.json", "[[4, 9, 10, 13], [1, 1, 4, 6]]"),
         ("h.json", '{"hands": ["4 9 10 13", "1 1 4 6"]}'),
         ("h.jsonl", '[4, 9, 10, "K"]\n{"nums": [1, 1, 4, 6], "target": 24}'),
@@ -56,6 +60,8 @@ def test_a_file_of_one_hand(tmp_path, text):
         ("h.txt", "1,000 2 3", "mixes separators"),
         ("h.csv", "no,w,x,y,z\n17,4,9,10,13", "no column or field is called 'hand'"),
         ("h.csv", "a,b,c,d\n4,,10,13", "empty"),
+        ("h.csv", "a,b,c,d\n2,4,6", "empty"),
+        ("h.csv", ",0,1,2,3\n0,2,4,6", "empty"),
         ("h.jsonl", '{"nums": [1, 2], "target": 3}', "its target is 3"),
     ],
 )
@@ -63,6 +69,13 @@ def test_what_could_be_another_hand_is_refused(tmp_path, name, text, cause):
     (path := tmp_path / name).write_text(text)
     [error] = read(path)
     assert cause in error
+
+
+def test_no_card_is_lost(tmp_path):
+    (path := tmp_path / "h.csv").write_text("a,b,c,d,e\n4,9,10,13,2")
+    assert read(path) == [[2, 4, 9, 10, 13]]
+    path.write_text("4,9,10,13\n2,,4,6")
+    assert read(path) == [HANDS[0], f"{path}, line 2: a card's cell is empty"]
 
 
 def test_the_examples_are_the_hands_of_the_papers_file(data):

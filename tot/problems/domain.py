@@ -81,9 +81,10 @@ class Domain(BaseModel):
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
-        if cls.parse is not Domain.parse or cls.parse_record is not Domain.parse_record:
+        base = next(each for each in cls.__mro__[1:] if issubclass(each, Domain))
+        if cls.parse is not base.parse or cls.parse_record is not base.parse_record:
             for name in ("context_columns", "choice_columns"):
-                if getattr(cls, name) is getattr(Domain, name):
+                if name not in vars(cls) and getattr(cls, name) is getattr(Domain, name):
                     setattr(cls, name, ())
 
     def task(self, input: Any) -> Task[Any]:
