@@ -16,6 +16,7 @@ from tot.models.function import FunctionModel
 from tot.models.local import LocalModel
 from tot.models.openai import OpenAIModel
 from tot.models.prices import Price
+from tot.models.shared import as_model
 from tot.problems.domain import Domain, Grade, Problem
 from tot.result import Result
 from tot.run import Run, solve, solve_sync, stream
@@ -26,6 +27,7 @@ from tot.thinking.confidence import Confidence
 from tot.thinking.evaluators import Check, Value, Vote
 from tot.thinking.generators import Combine, Continue, Propose, Refine, Sample
 from tot.thinking.question import answer_task, question_task
+from tot.thinking.testing import RunTests
 from tot.thinking.voting import Majority
 
 __all__ = [
@@ -62,6 +64,7 @@ __all__ = [
     "Request",
     "Result",
     "Run",
+    "RunTests",
     "Sample",
     "Score",
     "Search",
@@ -76,6 +79,7 @@ __all__ = [
     "Vote",
     "VotedPath",
     "answer_task",
+    "as_model",
     "baseline",
     "correct_arithmetic",
     "events",

@@ -30,7 +30,7 @@ from tot.engine.task import Task
 from tot.engine.tracing import search_span
 from tot.events import Event
 from tot.models.base import Model
-from tot.models.shared import shared_model
+from tot.models.shared import ModelLike, shared_model
 from tot.result import Result
 from tot.strategies import choose_strategy
 from tot.thinking.question import answer_task
@@ -44,8 +44,8 @@ class SolveOptions(TypedDict, total=False):
     strategy: Strategy | str | None
     b: int | None
     widen: bool | None
-    model: Model | str | None
-    evaluator_model: Model | str | None
+    model: ModelLike | str | None
+    evaluator_model: ModelLike | str | None
     budget: Budget | None
     seed: int
 
@@ -56,8 +56,8 @@ async def solve(
     strategy: Strategy | str | None = None,
     b: int | None = None,
     widen: bool | None = None,
-    model: Model | str | None = None,
-    evaluator_model: Model | str | None = None,
+    model: ModelLike | str | None = None,
+    evaluator_model: ModelLike | str | None = None,
     budget: Budget | None = None,
     seed: int = 0,
 ) -> Result:
@@ -70,7 +70,7 @@ async def solve(
             By default, the one that the task prefers.
         b: The strategy's breadth.
         widen: Whether to go back to dropped nodes, and draw again, when the frontier dies.
-        model: A Model or a name; see `find_model` for the default.
+        model: A Model, a pydantic-ai or LangChain model, or a name; see `find_model`.
         evaluator_model: Another model for evaluating.
         budget: Replaces the default limits.
         seed: Another seed gives other samples. The same seed and cache repeat a run for free.

@@ -24,13 +24,19 @@ class ModelError(TotError):
             `"request"` costs one branch (a prompt too long). `"unavailable"` costs one branch
             too, but ends the search when nothing else gets through.
         result: What the search had found, when this error ended one.
+        summary: What happened, with nothing that a server said in it; "" if unknown.
     """
 
     def __init__(
-        self, message: str, *, kind: Literal["fatal", "request", "unavailable"] = "fatal"
+        self,
+        message: str,
+        *,
+        kind: Literal["fatal", "request", "unavailable"] = "fatal",
+        summary: str = "",
     ) -> None:
         super().__init__(message)
         self.kind = kind
+        self.summary = summary
         self.result: Result | None = None
 
 

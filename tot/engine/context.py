@@ -37,6 +37,7 @@ from tot.events import CallStarted
 from tot.models.base import Model
 from tot.models.client import Client
 from tot.models.requests import MAX_SAMPLES, fit_to_model, request_fields
+from tot.models.shared import ModelLike
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -105,7 +106,7 @@ class Context:
         prompt: str | Sequence[Message],
         n: int = 1,
         *,
-        model: Model | str | None = None,
+        model: ModelLike | str | None = None,
         partial: bool = False,
         **sampling: Unpack[Sampling],
     ) -> list[str]:
@@ -118,7 +119,7 @@ class Context:
         prompt: str | Sequence[Message],
         n: int = 1,
         *,
-        model: Model | str | None = None,
+        model: ModelLike | str | None = None,
         partial: bool = False,
         **sampling: Unpack[Sampling],
     ) -> list[Completion]:
@@ -133,9 +134,7 @@ class Context:
             sampling: `temperature`, `prefill`, `tools` and the other settings of a `Request`.
         """
         require_counts(most=MAX_SAMPLES, n=n)
-        model = model or self.model
-        if not isinstance(model, Model):
-            model = await self.open(model)
+        model = await self.open(model)
         fields = request_fields(prompt, sampling)
         if model.temperature is not None:
             fields["temperature"] = model.temperature

@@ -16,7 +16,7 @@ from tot.thinking.prompts import Prompt, Template, with_instruction
 S = TypeVar("S", default=Any)
 
 _LABELS = {"yes": 1.0, "no": 0.0}
-_ONE_TOKEN: Sampling = {"max_tokens": 1, "logprobs": 10, "temperature": 0.0}
+ONE_TOKEN: Sampling = {"max_tokens": 1, "logprobs": 10, "temperature": 0.0}
 
 
 class Confidence(Generic[S]):
@@ -43,7 +43,7 @@ class Confidence(Generic[S]):
         check_sampling(sampling, "Confidence")
         self._template = Template(prompt)
         self._labels = checked_labels(labels) or _LABELS
-        self._sampling: Sampling = {**_ONE_TOKEN, **sampling}
+        self._sampling: Sampling = {**ONE_TOKEN, **sampling}
 
     async def __call__(self, states: Sequence[S], ctx: Context) -> list[Score]:
         """Score all `states` at once."""
