@@ -1,3 +1,4 @@
+import gzip
 import json
 
 import pytest
@@ -106,3 +107,12 @@ def test_members_know_their_lines(values, indent):
         found = list(members(text))
         assert [each.value for each in found] == values
         assert all(each.line == 1 + text.count("\n", 0, each.offset) for each in found)
+
+
+def test_a_gzipped_file_is_unpacked_and_one_cut_short_is_refused(tmp_path):
+    path, packed = tmp_path / "problems.jsonl.gz", gzip.compress(b"2 + 2?")
+    path.write_bytes(packed)
+    assert read_text(path) == "2 + 2?"
+    path.write_bytes(packed[:12])
+    with pytest.raises(InputError, match="cannot read"):
+        read_text(path)

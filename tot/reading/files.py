@@ -1,6 +1,8 @@
 """From a path to bytes, and from bytes to text."""
 
+import gzip
 import re
+import zlib
 from os import PathLike
 from pathlib import Path
 from typing import TypeAlias
@@ -18,12 +20,12 @@ _FENCE = re.compile(r"\s*+```[\w-]*+ *+(?=\n)")
 
 
 def read_bytes(path: FilePath) -> bytes:
-    """Return a file's bytes, if it is within the limit on size."""
+    """Return a file's bytes, if it is within the limit on size. A `.gz` file is unpacked."""
     try:
-        with Path(path).open("rb") as file:
+        with (gzip.open if Path(path).suffix.lower() == ".gz" else open)(path, "rb") as file:
             data = file.read(MAX_BYTES + 1)  # a pipe or a device has no size to ask for
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"cannot read {path}: {getattr(error, 'strerror', 0) or error}") from None
     require_at_most(MAX_BYTES, len(data), "bytes", path)
     return data
 
