@@ -28,7 +28,7 @@ _result"""
 
 _LACKING = (
     "it needs more of Python than Monty has; install bubblewrap "
-    "(Linux only; on Debian or Ubuntu: apt install bubblewrap)"
+    "(Linux only: apt install bubblewrap; a container must allow it namespaces)"
 )
 _PROGRAM_FILE = "<python-input-0>"
 # Monty's `__name__` cannot be set, and a program's demo must not run before its tests.
@@ -162,15 +162,14 @@ def _frames(error: MontyError) -> list[Frame]:
 def _is_lacking(error: BaseException) -> bool:
     """Tell whether an error is about something that CPython has and Monty does not."""
     message = str(error)
-    first, last = (re.findall(r"'([\w.]+)'", message) or [""])[0], message.split("'")[-2:][0]
-    match error:
-        case ImportError():
-            return last.partition(".")[0] in sys.stdlib_module_names
-        case NameError():
-            return hasattr(builtins, first)
-        case AttributeError():
-            kind = getattr(builtins, first, None)
-            return message.startswith("module") or (kind is not None and hasattr(kind, last))
+    match error, re.findall(r"'([\w.]+)'", message):
+        case ImportError(), [*_, module]:
+            return module.partition(".")[0] in sys.stdlib_module_names
+        case NameError(), [name]:
+            return hasattr(builtins, name)
+        case AttributeError(), [owner, name]:
+            kind = getattr(builtins, owner, None)
+            return message.startswith("module") or (kind is not None and hasattr(kind, name))
     return bool(re.search(r"monty|not yet (support|implement)", message, re.IGNORECASE))
 
 

@@ -10,6 +10,7 @@ import io
 import json
 import mmap
 import os
+import re
 import resource
 import signal
 import struct
@@ -23,8 +24,13 @@ from functools import partial
 _PROGRAM, _TEST = "program.py", "test.py"
 _PASSED, _FAILED = 1, 2
 _GOT = "__got__"
-# Imported before the forks where a job mentions them, rather than once in every child.
-_COMMON = ("typing", "math", "random", "string", "copy", "hashlib", "heapq", "unittest")
+# Imported before the forks if a job imports them, rather than in every child and on its clock.
+_COMMON = {
+    *("bisect", "copy", "dataclasses", "datetime", "decimal", "fractions", "hashlib", "heapq"),
+    *("math", "random", "statistics", "string", "typing", "unittest"),
+}
+# However short the limit on a test, a program needs time for its imports.
+_LEAST_LOADING_SECONDS = 0.5
 # A child that gets less of a core than this is waiting for something, or starved.
 _STALLED_SHARE = 0.002
 _PR_SET_DUMPABLE, _PR_SET_SECCOMP, _SECCOMP_MODE_FILTER = 4, 22, 2
@@ -46,9 +52,9 @@ class Child:
         """In the child: leave a message for the parent."""
         self.messages.write(json.dumps(message).encode() + b"\n")
 
-    def start_clock(self) -> None:
+    def start_clock(self, at_least: float = 0) -> None:
         """In the child: have the kernel end it after its CPU time, whatever it catches."""
-        signal.setitimer(signal.ITIMER_PROF, self.job.seconds)
+        signal.setitimer(signal.ITIMER_PROF, max(self.job.seconds, at_least))
 
     def run(self, work: Callable[["Child"], None]) -> tuple[str, list[object]]:
         """Run `work` in the child. Return how that ended, and its messages."""
@@ -75,7 +81,7 @@ class Child:
         _deny_calls(job.seccomp)
         time.sleep = _sleep
         sys.stdin, sys.stdout, sys.stderr = io.StringIO(), _Discarded(), _Discarded()
-        if random := sys.modules.get("random"):
+        if random := sys.modules.get("random"):  # the same program gives the same report
             random.seed(0)
         self.start_clock()
 
@@ -153,6 +159,7 @@ def _run_tests(
     module = sys.modules["program"] = sys.modules["__main__"] = types.ModuleType("program")
     names, to_describe = vars(module), child.job.failures
     first = marks.find(b"\0")
+    child.start_clock(at_least=_LEAST_LOADING_SECONDS)
     try:
         exec(compile(program, _PROGRAM, "exec"), names)
     except BaseException as error:
@@ -244,9 +251,8 @@ def _main() -> None:
     if Child(job).run(lambda _: None)[0] == "exit":
         sys.exit("a process cannot be confined")
     text = "\n".join([*job.programs, *(job.tests or ())])
-    for name in _COMMON:
-        if name in text:
-            __import__(name)
+    for name in sorted(_COMMON.intersection(re.findall(r"(?:import|from) (\w+)", text))):
+        __import__(name)
     tests = [_compile_test(index, source) for index, source in enumerate(job.tests or ())]
     print("ready", flush=True)
     for program in job.programs:
