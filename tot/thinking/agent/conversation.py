@@ -1,0 +1,85 @@
+"""An agent's state, and the observations that go into it."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import chain, repeat
+from typing import Any, NamedTuple
+
+from tot.core.calls import Completion, Message, ToolCall, text_of
+
+_FAILED_CALL_FACTOR = 0.25
+_NOT_RUN = "Not run. If you still need this call, make it again by itself."
+
+
+class Observation(NamedTuple):
+    """What the model is told of a call. If `unfinished`, the tool started and never returned."""
+
+    text: str
+    failed: bool = False
+    unfinished: bool = False
+
+
+def error(reason: str, *, unfinished: bool = False) -> Observation:
+    """Return the observation of a failed call."""
+    return Observation(f"Error: {reason}", True, unfinished)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Conversation:
+    """An agent's state. `str` gives its transcript.
+
+    Attributes:
+        messages: The turns so far in OpenAI's form, the goal first.
+        answer: The model's answer, once it has given one.
+        snapshot: The environment as this branch has left it.
+        pending: A reply whose call has side effects, has won the vote, and has not run yet.
+        steps: How many replies have called tools.
+        actions: How many calls with side effects have been made.
+        votes: How many samples chose the last step.
+        agreement: 1 if every step since the last action had the most votes, and less otherwise.
+        failed: Whether the last call failed.
+        blocked: The tools that may not run again, because a call's outcome is unknown.
+    """
+
+    messages: tuple[Message, ...]
+    answer: str | None = None
+    snapshot: Any = field(default=None, compare=False, repr=False)
+    pending: Completion | None = None
+    steps: int = 0
+    actions: int = 0
+    votes: int = 1
+    agreement: float = 1.0
+    failed: bool = False
+    blocked: frozenset[str] = frozenset()
+
+    @property
+    def score(self) -> float:
+        """The default evaluation, which costs no call."""
+        return round(self.agreement * (_FAILED_CALL_FACTOR if self.failed else 1), 9)
+
+    def __str__(self) -> str:
+        lines = []
+        for message in self.messages:
+            label = {"tool": "Result"}.get(message["role"], message["role"].capitalize())
+            if text := text_of(message):
+                lines.append(f"{label}: {text}")
+            for call in message.get("tool_calls", ()):
+                lines.append(f"Call: {call['function']['name']}({call['function']['arguments']})")
+        if self.pending:
+            lines.append(f"Next call: {call_as_text(self.pending.tool_calls[0])}")
+        return "\n".join(lines)
+
+
+def call_as_text(call: ToolCall) -> str:
+    """Write a call out. Equal calls give equal texts."""
+    return f"{call.name}({json.dumps(call.arguments, sort_keys=True, ensure_ascii=False)})"
+
+
+def exchange(reply: Completion, observations: Sequence[Observation]) -> tuple[Message, ...]:
+    """Return a reply and its calls' results as turns. Servers want a result for every call."""
+    texts = chain((each.text for each in observations), repeat(_NOT_RUN))
+    return reply.message, *(
+        {"role": "tool", "tool_call_id": call.id, "content": text}
+        for call, text in zip(reply.tool_calls, texts, strict=False)
+    )

@@ -1,0 +1,104 @@
+"""`agent_task`: a conversation with tools, as a Task."""
+
+from collections.abc import Callable, Iterable, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any, Unpack
+
+from tot.base.checks import require_counts, require_type
+from tot.base.errors import InputError
+from tot.core.calls import Sampling
+from tot.engine.context import Context
+from tot.engine.task import Task
+from tot.models.requests import MAX_SAMPLES, check_sampling
+from tot.strategies import BFS
+from tot.thinking.agent.conversation import Conversation
+from tot.thinking.agent.tool import Tool
+from tot.thinking.agent.turns import Turns
+from tot.thinking.agent.votes import choose
+
+
+def agent_task(
+    goal: str,
+    tools: Iterable[Tool | Callable[..., Any]],
+    *,
+    samples: int = 3,
+    steps: int = 8,
+    run_id: str = "",
+    journal: str | PathLike[str] | None = None,
+    **sampling: Unpack[Sampling],
+) -> Task[Conversation]:
+    """Pose a goal for an agent. A state is a conversation, and a step is a tool call or an answer.
+
+    Args:
+        goal: What the user asks.
+        tools: Typed functions, or `Tool`s. A plain function is taken to have side effects: the
+            samples vote on its call, it runs once, and no branch or rerun goes back past it.
+        samples: How many replies each state gets. With 1, the agent is greedy.
+        steps: The most turns with tool calls on one path. After them the model must answer.
+        run_id: The same goal and id resume a run. A new id calls the tools afresh.
+        journal: The folder that records calls with side effects; by default beside the cache.
+        sampling: `system`, `temperature`, `max_tokens` and the other settings of a `Request`.
+    """
+    require_type(str, "text", goal=goal, run_id=run_id)
+    if not goal.strip():
+        raise InputError("no goal was given")
+    require_type(str | PathLike | None, "a folder", journal=journal)
+    require_counts(most=MAX_SAMPLES, samples=samples)
+    require_counts(steps=steps)
+    check_sampling(sampling, "agent_task")
+    by_name = _by_name(tools)
+    shared = {id(tool.environment): tool.environment for tool in by_name.values()}
+    environments = [each for each in shared.values() if each is not None]
+    if len(environments) > 1:
+        raise InputError("the tools of one task must share one environment; wrap them in one")
+    turns = Turns(
+        by_name,
+        environments[0] if environments else None,
+        samples,
+        steps,
+        scope=[goal, run_id],
+        journal=None if journal is None else Path(journal).expanduser().absolute(),
+        sampling=sampling,
+    )
+    return Task(
+        root=Conversation(messages=({"role": "user", "content": goal},)),
+        depth=steps * (2 if turns.can_act else 1) + 1,  # an action is pending first
+        generator=turns,
+        evaluator=_Agreement(),
+        is_final=_has_answer,
+        # An answer from before an action must not end the search, so the generator ends it.
+        enough=None,
+        choose=choose,
+        answer=lambda path: path[-1].state.answer,
+        strategy=BFS(b=min(samples, 3), widen=True),
+        title=" ".join(goal.split()),
+    )
+
+
+def _by_name(tools: Iterable[Tool | Callable[..., Any]]) -> dict[str, Tool]:
+    if isinstance(tools, str) or not isinstance(tools, Iterable):
+        raise InputError(f"tools must be a list of functions, not {tools!r:.60}")
+    by_name: dict[str, Tool] = {}
+    for given in tools:
+        tool = given if isinstance(given, Tool) else Tool(given)
+        if tool.name in by_name:
+            raise InputError(f"two tools are called {tool.name}")
+        by_name[tool.name] = tool
+    if not by_name:
+        raise InputError("an agent needs at least one tool")
+    return by_name
+
+
+class _Agreement:
+    """Scores a state by its votes and by whether its last call worked. That costs no call."""
+
+    independent = True
+
+    async def __call__(self, states: Sequence[Conversation], ctx: Context) -> list[float]:
+        return [state.score for state in states]
+
+
+async def _has_answer(state: Conversation) -> bool:
+    # Async, so that a step which acted reaches the tree with no wait at which to be cancelled.
+    return state.answer is not None

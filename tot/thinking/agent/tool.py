@@ -1,0 +1,220 @@
+"""Tools: what is declared about one, and running one call of it."""
+
+import inspect
+import json
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import KW_ONLY, dataclass
+from functools import lru_cache, partial, wraps
+from typing import Any, Protocol, cast
+
+import anyio
+import anyio.lowlevel
+from pydantic import TypeAdapter, ValidationError
+from pydantic_core import to_json
+
+from tot.base.callbacks import Callback, is_async
+from tot.base.checks import require_counts, require_functions, require_numbers, require_type
+from tot.base.errors import InputError, ModelError
+from tot.base.text import encodable
+from tot.base.threads import in_thread
+from tot.core.calls import ToolCall
+from tot.engine.context import Context
+from tot.models.tools import tool_schema
+from tot.thinking.agent.asking import Function, sample_turns
+from tot.thinking.agent.conversation import Observation, call_as_text, error
+from tot.thinking.agent.journal import UNKNOWN, Journal, with_grace
+from tot.thinking.agent.votes import elect
+
+_VOTERS = 3
+
+
+class Environment(Protocol):
+    """Something that tools change, and that can be put back. Either method may be async."""
+
+    def snapshot(self) -> Any:
+        """Return the present state, as a value that later changes do not affect."""
+
+    def restore(self, snapshot: Any, /) -> Any:
+        """Go back to an earlier state."""
+
+
+class ToolError(Exception):
+    """A failure that the model is told of in just these words."""
+
+
+@dataclass(frozen=True, eq=False)
+class Tool:
+    """A function that a model may call, and what a search may do with it.
+
+    Unless it is `read_only` or has an `environment`, it is taken to have side effects.
+
+    Attributes:
+        function: A typed function, sync or async. The model sees its name and docstring.
+        read_only: It changes nothing, so any branch may call it, and its results are kept.
+        environment: An object with `snapshot()` and `restore(snapshot)`, which holds all that the
+            tool changes. Branches take turns with it.
+        timeout: The seconds that a call may take; None for no limit.
+        max_characters: A longer result is cut, and says so.
+        schema: OpenAI's dict for the tool, in place of the function's signature. The function
+            then gets the model's arguments unchecked.
+    """
+
+    function: Callable[..., Any]
+    _: KW_ONLY
+    read_only: bool = False
+    environment: Environment | None = None
+    timeout: float | None = 60.0
+    max_characters: int = 8_000
+    schema: Mapping[str, Any] | None = None
+
+    def __post_init__(self) -> None:
+        require_functions(function=self.function)
+        require_type(bool, "True or False", read_only=self.read_only)
+        require_counts(max_characters=self.max_characters)
+        if self.timeout is not None:
+            require_numbers(timeout=self.timeout)
+        for method in ("snapshot", "restore") if self.environment is not None else ():
+            if not callable(getattr(self.environment, method, None)):
+                raise InputError(f"the environment {self.environment!r:.60} has no {method} method")
+        describe(self)
+
+    @property
+    def name(self) -> str:
+        """What the model calls it."""
+        return str(describe(self)["name"])
+
+    @property
+    def description(self) -> str:
+        """What the model is told that it does."""
+        return str(describe(self).get("description") or "")
+
+    async def use(self, prompt: str, ctx: Context, *, key: object) -> str:
+        """Have the model write one call of this tool for `prompt`, and return its result.
+
+        This is for generators of your own. Unless the tool is read-only, three samples vote on
+        the call, and it is made once for each `key`, a JSON value, however often it is asked for.
+
+        Raises:
+            ModelError: Of the kind `"request"`, if the model made no call or the call failed.
+        """
+        asked = [{"role": "user", "content": f"{prompt}\n\nCall {self.name} for this."}]
+        samples = 1 if self.read_only else _VOTERS
+        turns = await sample_turns(asked, [describe(self)], samples, ctx, wanted="call")
+        calls = [each.tool_calls[0] if each and each.tool_calls else None for each in turns]
+        faults = [call and find_fault(call, {self.name: self}) for call in calls]
+        valid = [call for call, fault in zip(calls, faults, strict=True) if call and not fault]
+        if (call := elect(valid, samples, ctx)) is None:
+            raise ModelError(next(filter(None, faults), "the model made no call"), kind="request")
+        if self.read_only:
+            observation = await read(self, call, key, ctx)
+        else:
+            name = (Journal, self.name, json.dumps(key, sort_keys=True))
+            journal: Journal = ctx.memo.setdefault(name, Journal([self.name, key], None, ctx))
+            act = partial(journal.run_once, 1, call, partial(observe, self, call), ctx)
+            await anyio.lowlevel.checkpoint()
+            action = await with_grace(act, None)
+            call, observation = action or (call, UNKNOWN)
+        if observation.failed:
+            raise ModelError(f"{call_as_text(call):.200} gave: {observation.text}", kind="request")
+        return f"{call_as_text(call)}\n{observation.text}"
+
+
+@lru_cache(maxsize=256)
+def describe(tool: Tool) -> Function:
+    """Return what a model is told of a tool."""
+    function = tool_schema(tool.function if tool.schema is None else tool.schema)["function"]
+    return {"parameters": {"type": "object", "properties": {}}, **function}
+
+
+def has_side_effects(tool: Tool) -> bool:
+    """Tell whether a call of this tool cannot be undone."""
+    return not tool.read_only and tool.environment is None
+
+
+def find_fault(call: ToolCall, tools: Mapping[str, Tool]) -> str | None:
+    """Tell why a call cannot be made, without making it."""
+    if call.name not in tools:
+        return f"there is no tool {call.name!r:.60}; there are {', '.join(tools)}"
+    try:
+        _bind(tools[call.name], call.arguments)
+    except ValidationError as invalid:
+        faults = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in invalid.errors())
+        return f"wrong arguments for {call.name}. {'; '.join(faults):.1000}"
+    return None
+
+
+def _bind(tool: Tool, arguments: dict[str, Any]) -> Callable[[], Any]:
+    """Convert the arguments to the function's types. It gets a copy, which it may change."""
+    arguments = json.loads(json.dumps(arguments))
+    if tool.schema is not None:
+        return partial(tool.function, **arguments)
+    return _binder(tool).validate_python(arguments)
+
+
+@lru_cache(maxsize=256)
+def _binder(tool: Tool) -> TypeAdapter[Callable[[], Any]]:
+    """Pydantic validates by calling, so it is given a stand-in with the function's signature."""
+
+    @wraps(tool.function)
+    def bind(*args: Any, **kwargs: Any) -> Callable[[], Any]:
+        return partial(tool.function, *args, **kwargs)
+
+    return TypeAdapter(cast(Any, bind))
+
+
+async def observe(tool: Tool, call: ToolCall) -> Observation:
+    """Make a valid call. Whatever goes wrong is an observation."""
+    bound = _bind(tool, call.arguments)
+    try:
+        with anyio.fail_after(math.inf if tool.timeout is None else tool.timeout):
+            if tool.read_only:
+                value = await Callback(bound)()
+            else:  # a Callback may start a function twice, to find the thread that it needs
+                value = await (bound() if is_async(tool.function) else in_thread(bound))
+                value = await value if inspect.isawaitable(value) else value
+    except TimeoutError:
+        return error(f"{call.name} timed out", unfinished=True)
+    except Exception as raised:
+        kind = "" if isinstance(raised, ToolError) else f"{type(raised).__name__}: "
+        return error(_cut(f"{kind}{raised}", tool.max_characters))
+    return Observation(_cut(_as_text(value), tool.max_characters))
+
+
+def _as_text(value: object) -> str:
+    try:
+        return value if isinstance(value, str) else to_json(value, fallback=str).decode()
+    except ValueError:
+        return repr(value)
+
+
+def _cut(text: str, limit: int) -> str:
+    if len(text) > limit:
+        text = f"{text[:limit]}\n[Cut: these are the first {limit:,} of {len(text):,} characters.]"
+    return encodable(text) or "(empty)"
+
+
+async def read(tool: Tool, call: ToolCall, scope: object, ctx: Context) -> Observation:
+    """Make a read-only call once in a search, and keep its result for reruns of the same `scope`.
+
+    A failure may pass, so a rerun tries again. It is kept only for reruns that are offline.
+    """
+    key = ["read-only tool", scope, describe(tool), tool.max_characters, call_as_text(call)]
+    lock, seen = ctx.memo.setdefault((read, json.dumps(key, sort_keys=True)), (anyio.Lock(), []))
+
+    async def succeed() -> str:
+        async with lock:
+            if not seen:
+                seen.append(await observe(tool, call))
+        if seen[0].failed:
+            raise ToolError
+        return str(seen[0].text)
+
+    async def failure() -> str:
+        return str(seen[0].text)
+
+    try:
+        return Observation(await ctx.remember(key, succeed))
+    except (ToolError, ModelError):  # the latter is an offline miss
+        kept = await ctx.remember([*key, "failed"], failure)
+        return seen[0] if seen else Observation(kept, failed=True)

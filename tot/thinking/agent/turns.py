@@ -1,0 +1,270 @@
+"""The agent's generator: sample turns, merge the equal ones, and make their calls."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import takewhile
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+import anyio.lowlevel
+
+from tot.base.concurrency import gather
+from tot.core.calls import Completion, Message, Sampling, ToolCall
+from tot.core.tree import Node, Thought
+from tot.engine.context import Context
+from tot.parsing import read_answer
+from tot.thinking.agent.asking import Wanted, sample_turns
+from tot.thinking.agent.conversation import (
+    Conversation,
+    Observation,
+    call_as_text,
+    error,
+    exchange,
+)
+from tot.thinking.agent.environment import SharedEnvironment
+from tot.thinking.agent.journal import UNKNOWN, Journal, with_grace
+from tot.thinking.agent.tool import (
+    Environment,
+    Tool,
+    describe,
+    find_fault,
+    has_side_effects,
+    observe,
+    read,
+)
+from tot.thinking.agent.votes import elect, is_settled, leaves, may_act
+
+_BROKEN = error("the arguments of a call must be one JSON object")
+
+
+class _Choice(NamedTuple):
+    """What one sample wants to do. Equal texts are one choice."""
+
+    kind: Literal["answer", "calls", "action"]
+    text: str
+    reply: Completion
+    calls: Sequence[ToolCall] = ()
+
+
+@dataclass
+class _Poll:
+    """All of one state's samples, so that expanding it again adds to a vote and starts no other."""
+
+    samples: int = 0
+    choices: list[_Choice] = field(default_factory=list)
+    offered: set[str] = field(default_factory=set)
+
+
+@dataclass
+class _Run:
+    """What one search remembers.
+
+    Attributes:
+        snapshot: The environment's first state.
+        claims: By the number of earlier actions, the nodes that were allowed to take the next.
+        acted: The numbers of earlier actions for which one of those has taken it.
+    """
+
+    journal: Journal
+    environment: SharedEnvironment | None
+    snapshot: Any = None
+    polls: dict[int, _Poll] = field(default_factory=lambda: defaultdict(_Poll))
+    claims: dict[int, list[Node[Conversation]]] = field(default_factory=dict)
+    acted: set[int] = field(default_factory=set)
+
+
+@dataclass(eq=False)
+class Turns:
+    """The generator of `agent_task`, which describes the settings. `scope` names the goal."""
+
+    tools: Mapping[str, Tool]
+    environment: Environment | None
+    samples: int
+    steps: int
+    scope: object
+    journal: Path | None
+    sampling: Sampling
+
+    async def __call__(self, state: Conversation, ctx: Context) -> list[Thought[Conversation]]:
+        """Take a pending action, or sample the next turn."""
+        run: _Run = ctx.memo.get(self) or await self._begin(ctx)
+        node = ctx.peers[0]
+        if state.actions in run.acted:  # this branch does not know of the latest action
+            return []
+        others = leaves(node)
+        is_needed = not is_settled(node, others, self.samples)
+        if is_needed and state.pending and may_act(node, others):
+            run.claims.setdefault(state.actions, []).append(node)
+        # The nodes that are expanded together all get this far, on the same tree, before any goes
+        # on. So which of them acts never depends on timing, and none reads while it does.
+        await anyio.lowlevel.checkpoint()
+        if claims := run.claims.get(state.actions):
+            if state.actions in run.acted or node is not min(claims, key=lambda each: each.id):
+                return []
+            run.acted.add(state.actions)
+            return [await self._act(state, run, ctx)]
+        if state.pending or not is_needed:
+            return []
+        if node.parent is None:
+            state = replace(state, snapshot=run.snapshot)
+        return await self._sample(state, run.polls[node.id], run, ctx)
+
+    @property
+    def can_act(self) -> bool:
+        """Whether any tool has side effects."""
+        return any(map(has_side_effects, self.tools.values()))
+
+    async def _begin(self, ctx: Context) -> _Run:
+        shared = None if self.environment is None else SharedEnvironment(self.environment)
+        run = ctx.memo[self] = _Run(Journal(self.scope, self.journal, ctx), shared)
+        if shared is not None:
+            run.snapshot = await shared.open()
+        if self.can_act:
+            await run.journal.note_earlier_actions(ctx)
+        return run
+
+    async def _sample(
+        self, state: Conversation, poll: _Poll, run: _Run, ctx: Context
+    ) -> list[Thought[Conversation]]:
+        wanted: Wanted = "answer" if state.steps >= self.steps else "either"
+        if ctx.model.small and not (state.steps or self.can_act):
+            wanted = "call"  # left free, a small model makes the answer up
+        functions = [describe(tool) for tool in self.tools.values()]
+        turns = await sample_turns(
+            state.messages, functions, self.samples, ctx, wanted=wanted, sampling=self.sampling
+        )
+        poll.samples += len(turns)
+        poll.choices += [self._choice(turn, state) for turn in turns if turn]
+        votes = Counter(choice.text for choice in poll.choices)
+        new: dict[str, _Choice] = {}
+        for choice in poll.choices:
+            if choice.text not in poll.offered:
+                new.setdefault(choice.text, choice)
+
+        actions = [choice.calls[0] for choice in poll.choices if choice.kind == "action"]
+        if (call := elect(actions, poll.samples, ctx)) and (winner := new.get(call_as_text(call))):
+            poll.offered.add(winner.text)
+            pending = replace(state, pending=winner.reply, votes=votes[winner.text], failed=False)
+            return [_thought(f"Next call: {winner.text}", pending)]
+
+        async def follow(choice: _Choice) -> Thought[Conversation]:
+            agreement = state.agreement * _agreement(choice, poll.choices, votes)
+            branch = replace(state, votes=votes[choice.text], agreement=agreement)
+            if choice.kind == "calls":
+                return await self._make_calls(branch, choice, run, ctx)
+            messages = (*state.messages, choice.reply.message)
+            answered = replace(branch, messages=messages, answer=choice.text)
+            return _thought(choice.reply.text.strip(), answered)
+
+        safe = [choice for choice in new.values() if choice.kind != "action"]
+        poll.offered.update(choice.text for choice in safe)
+        return await ctx.gather(follow, sorted(safe, key=lambda choice: -votes[choice.text]))
+
+    def _choice(self, reply: Completion, state: Conversation) -> _Choice:
+        """Read a reply. A call with side effects is made only when it comes first, and alone."""
+        if not reply.tool_calls:
+            if reply.broken_tool_calls:
+                return _Choice("calls", "\n".join(reply.broken_tool_calls), reply)
+            return _Choice("answer", read_answer(reply.text) or reply.text.strip(), reply)
+
+        def is_safe(call: ToolCall) -> bool:
+            return bool(self._fault(call, state)) or not has_side_effects(self.tools[call.name])
+
+        safe = list(takewhile(is_safe, reply.tool_calls))
+        calls = safe or reply.tool_calls[:1]
+        text = "\n".join(map(call_as_text, calls))
+        return _Choice("calls" if safe else "action", text, reply, calls)
+
+    def _fault(self, call: ToolCall, state: Conversation) -> str | None:
+        if call.name in state.blocked:
+            return f"{call.name} was not run, because its last call may have taken effect"
+        return find_fault(call, self.tools)
+
+    async def _make_calls(
+        self, state: Conversation, choice: _Choice, run: _Run, ctx: Context
+    ) -> Thought[Conversation]:
+        """Make a reply's calls at once; or in order, if they may depend on an environment."""
+        snapshot = state.snapshot
+
+        async def make(call: ToolCall) -> Observation:
+            nonlocal snapshot
+            if fault := self._fault(call, state):
+                return error(fault)
+            tool = self.tools[call.name]
+            if run.environment is None or tool.environment is None:
+                return await read(tool, call, [self.scope, state.actions], ctx)
+            work = partial(observe, tool, call)
+            observation, snapshot = await run.environment.run(tool, work, snapshot, ctx)
+            return observation
+
+        limit = None if run.environment is None else 1
+        observations = await gather(make, choice.calls, limit=limit)
+        added: Sequence[Message] = exchange(choice.reply, observations)
+        if not observations:  # a server would refuse the broken call as part of a conversation
+            observations = [_BROKEN]
+            added = [
+                {"role": "assistant", "content": choice.text},
+                {"role": "user", "content": _BROKEN.text},
+            ]
+        return _step(replace(state, snapshot=snapshot), choice.text, added, observations)
+
+    async def _act(self, state: Conversation, run: _Run, ctx: Context) -> Thought[Conversation]:
+        reply = state.pending
+        assert reply is not None
+        call = reply.tool_calls[0]
+        tool = self.tools[call.name]
+
+        async def take() -> Observation:
+            nonlocal call
+            work = partial(observe, tool, call)
+            call, observation = await run.journal.run_once(state.actions + 1, call, work, ctx)
+            return observation
+
+        async def take_in_turn() -> tuple[Observation, Any]:
+            if run.environment is None:
+                return await take(), None
+            return await run.environment.run(tool, take, state.snapshot, ctx)
+
+        observation, snapshot = await with_grace(take_in_turn, (UNKNOWN, state.snapshot))
+        if call_as_text(call) != call_as_text(reply.tool_calls[0]):
+            reply = Completion("", tool_calls=(call,))  # tell the model what an earlier run did
+        after = replace(
+            state,
+            pending=None,
+            snapshot=snapshot,
+            actions=state.actions + 1,
+            agreement=1.0,
+            blocked=state.blocked | {call.name} if observation.unfinished else state.blocked,
+        )
+        return _step(after, call_as_text(call), exchange(reply, [observation]), [observation])
+
+
+def _agreement(choice: _Choice, choices: Sequence[_Choice], votes: Counter[str]) -> float:
+    """Compare a choice's votes with the leader's: first to answer or not, then which call.
+
+    Answers are not compared with each other here, because the last vote does that.
+    """
+    sides = Counter(each.kind == "answer" for each in choices)
+    side = sides[choice.kind == "answer"] / max(sides.values())
+    if choice.kind == "answer":
+        return side
+    leader = max(votes[each.text] for each in choices if each.kind != "answer")
+    return side * votes[choice.text] / leader
+
+
+def _step(
+    state: Conversation, calls: str, added: Sequence[Message], observations: Sequence[Observation]
+) -> Thought[Conversation]:
+    after = replace(
+        state,
+        messages=(*state.messages, *added),
+        steps=state.steps + 1,
+        failed=any(each.failed for each in observations),
+    )
+    return _thought("\n".join([calls, *(f"→ {each.text}" for each in observations)]), after)
+
+
+def _thought(text: str, state: Conversation) -> Thought[Conversation]:
+    return Thought(text, state, prior=state.score)
