@@ -1,0 +1,6 @@
+"""Writing a Python program, with tests to tell which one is right."""
+
+from tot_tasks.code.domain import CodeDomain
+from tot_tasks.code.task import Code
+
+__all__ = ["Code", "CodeDomain"]

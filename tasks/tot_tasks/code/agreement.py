@@ -1,0 +1,98 @@
+"""The search when there are no tests: CodeT (Chen et al., arXiv:2207.10397).
+
+Most model-written tests are wrong, and so are most programs. But wrong programs go wrong in
+different ways, while right ones all pass the same tests.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from tot import Context, Node, RunTests, Score, Thought, VotedPath
+from tot.sandbox import Report, Sandbox
+from tot_tasks.code.attempt import Attempt
+from tot_tasks.code.source import defined_names, normal_form, tree_of
+from tot_tasks.code.writing import Writer
+
+# A model can work out the expected value only for a small input, which a right program
+# finishes at once. A wrong test may never finish, so one time-out does not end a program's run.
+_SHARE_OF_TIME = 0.01
+_RESTARTS = 3
+
+
+@dataclass(frozen=True)
+class SampleAndCompare:
+    """A generator of programs, each scored by the programs and tests that agree with it."""
+
+    writer: Writer
+    sandbox: Sandbox
+    samples: int
+
+    async def __call__(self, _: Attempt, ctx: Context) -> list[Thought[Attempt]]:
+        """Sample programs and tests, and run each test on each program."""
+        if ctx.tried:  # scores compare only among programs that were sampled together
+            return []
+        copies = count_copies(await self.writer.programs(ctx, 0, self.samples))
+        attempts = [Attempt(program, copies=count) for program, count in copies.items()]
+        if len(copies) > 1 and (name := self.writer.spec.name or _commonest_name(copies)):
+            written = Counter(await self.writer.write_tests(ctx, name, self.samples))
+            if written:
+                tests, weights = zip(*written.most_common(), strict=True)
+                sandbox = replace(self.sandbox, seconds=self.sandbox.seconds * _SHARE_OF_TIME)
+                run = RunTests[Attempt](tests, sandbox=sandbox, restarts=_RESTARTS)
+                attempts = _scored(copies, await run.reports(list(copies), ctx), weights)
+        return [Thought(attempt.program, attempt) for attempt in attempts]
+
+
+def count_copies(programs: Sequence[str]) -> Counter[str]:
+    """Count equal programs under the first of each kind."""
+    first: dict[str, str] = {}
+    return Counter(first.setdefault(normal_form(program), program) for program in programs)
+
+
+def _commonest_name(programs: Counter[str]) -> str | None:
+    trees = filter(None, map(tree_of, programs.elements()))
+    names = Counter(name for tree in trees for name in reversed(defined_names(tree)))
+    return max(names, key=names.__getitem__, default=None)
+
+
+def _scored(
+    copies: Counter[str], reports: Sequence[Report], weights: Sequence[int]
+) -> list[Attempt]:
+    """Group programs by the tests that they pass. Score: tests passed × √(size of the group)."""
+    sizes = Counter[tuple[bool, ...]]()
+    for count, report in zip(copies.values(), reports, strict=True):
+        sizes[report.passed] += count
+    attempts = []
+    for (program, count), report in zip(copies.items(), reports, strict=True):
+        passed = sum(weight for weight, ok in zip(weights, report.passed, strict=True) if ok)
+        peers = sizes[report.passed]
+        agreement = passed / sum(weights) * math.sqrt(peers / copies.total())
+        attempts.append(Attempt(program, report, count, peers, agreement))
+    return attempts
+
+
+async def agreement_scores(attempts: Sequence[Attempt], _: Context) -> list[Score]:
+    """Give each program its agreement. Failing only the model's tests is no proof of a fault."""
+    return [
+        Score(attempt.agreement or None, (attempt.summary, *attempt.report.failures))
+        for attempt in attempts
+    ]
+
+
+def most_agreed(nodes: Sequence[Node[Attempt]]) -> Sequence[Thought[Attempt]] | None:
+    """Choose the best group's commonest program; of equals the first, which may be the greedy."""
+    ranked = sorted(
+        nodes[1:],
+        key=lambda node: (
+            -node.state.agreement,
+            not node.state.agreement and tree_of(node.state.program) is None,
+            -node.state.copies,
+        ),
+    )
+    leaders: dict[tuple[bool, ...], Attempt] = {}
+    for node in ranked:
+        leaders.setdefault(node.state.report.passed, node.state)
+    tally = {each.program: each.agreement for each in leaders.values() if each.agreement}
+    return VotedPath(ranked[0].path, tally) if ranked else None

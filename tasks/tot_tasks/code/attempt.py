@@ -1,0 +1,47 @@
+"""The state of a search for a program."""
+
+from dataclasses import dataclass
+
+from tot.sandbox import Report
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """A program, and how it did on the tests. The root has no program.
+
+    Attributes:
+        program: Its source.
+        report: Its test results.
+        copies: How many samples gave this program.
+        peers: With the model's own tests: how many samples pass exactly the same ones.
+        agreement: With the model's own tests: its score, from 0 to 1.
+    """
+
+    program: str = ""
+    report: Report = Report(())  # noqa: RUF009 - it is immutable
+    copies: int = 1
+    peers: int = 0
+    agreement: float = 0.0
+
+    @property
+    def passes(self) -> bool:
+        """Whether it passes every test, and there is one."""
+        return bool(self.report.passed) and all(self.report.passed)
+
+    @property
+    def summary(self) -> str:
+        """Its test results in a line."""
+        if self.report.untested:
+            return f"not tested: {self.report.untested}"
+        passed = f"passes {sum(self.report.passed)} of {len(self.report.passed)}"
+        if self.peers:
+            return f"{passed} model-written tests; samples that agree: {self.peers}"
+        return f"{passed} tests" if self.report.passed else "not tested"
+
+
+def draw(attempt: Attempt) -> str | dict[str, str]:
+    """Show a program with its failing tests."""
+    if not attempt.program:
+        return ""
+    results = "\n\n".join([attempt.summary, *attempt.report.failures])
+    return {"Program": attempt.program, "Tests": results}

@@ -1,0 +1,126 @@
+"""Programs for the command line and the benchmarks. Hidden tests go into the answer key."""
+
+import ast
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
+
+from tot import Domain, Grade, InputError, Model, ModelError, Problem, RunTests
+from tot.reading import read_text
+from tot.sandbox import DefaultSandbox
+from tot_tasks.code.source import called_names, defined_names, name_under_test, tree_of
+from tot_tasks.code.spec import read_spec
+from tot_tasks.code.task import Code
+
+
+class CodeDomain(Domain):
+    """Write a Python program. INPUT says what: in words, or as a signature and a docstring."""
+
+    problem_columns = ("spec", "prompt", "text", *Domain.problem_columns)
+    answer_columns = ("hidden_tests", "test")
+
+    tests: Path | None = None
+    """A Python file that raises when the program is wrong. It sees the program's names."""
+    samples: PositiveInt = 10
+    """The most programs to sample, besides repairs."""
+    repairs: NonNegativeInt | None = None
+    """How many times in a row a failing program goes back to the model (2; 0 for a small one)."""
+    test_seconds: PositiveFloat = 5.0
+    """The CPU time that one test may take."""
+
+    def task(self, input: Any) -> Code:
+        """Pose one problem."""
+        return Code(
+            input["spec"],
+            input.get("tests"),
+            samples=self.samples,
+            repairs=self.repairs,
+            sandbox=DefaultSandbox(seconds=self.test_seconds),
+        )
+
+    def parse(self, text: str) -> Problem:
+        """Take the text as the spec, with the tests of `--tests`."""
+        if not text.strip():
+            raise InputError("no problem was given")
+        tests = {} if self.tests is None else {"tests": read_text(self.tests)}
+        return Problem({"spec": read_spec(text).text, **tests})
+
+    def parse_record(self, value: Any) -> Problem:
+        """Also take a row of HumanEval or MBPP, or one with `tests` that the search may see."""
+        problem = super().parse_record(value)
+        if not isinstance(value, dict):
+            return problem
+        posed, hidden = dict(problem.input), _source(value, *self.answer_columns)
+        if tests := _source(value, "tests"):
+            posed["tests"] = "\n".join(filter(None, [posed.get("tests"), tests]))
+        if listed := _source(value, "test_list"):
+            hidden = "\n".join([_source(value, "test_imports", "test_setup_code"), listed])
+            posed["spec"] = _as_stub(posed["spec"], hidden, _source(value, "code"))
+        elif value.get("entry_point") and _leaves_check_uncalled(hidden):
+            hidden += f"\ncheck({value['entry_point']})"
+        if hidden:
+            RunTests(hidden)  # refuse them now, rather than after the search is paid for
+        return replace(
+            problem, input=posed, id=str(value.get("task_id", "")), expected=hidden or None
+        )
+
+    def read(self, path: Path) -> Iterable[Problem | InputError]:
+        """Read a file of problems. A Python or Markdown file is one problem."""
+        if path.suffix.lower() in (".py", ".md"):
+            return [replace(self.parse(read_text(path)), id=path.stem)]
+        return super().read(path)
+
+    async def grade(self, problem: Problem, answer: str, model: Model) -> Grade:
+        """Run the hidden tests in the sandbox; for a problem that has none, its own."""
+        tests = problem.expected or self.task(problem.input).tests
+        if not tests:
+            raise InputError(f"problem {problem.id} has no tests to grade by")
+        sandbox = DefaultSandbox(seconds=self.test_seconds)
+        [report] = await sandbox.test([answer], RunTests(tests).tests)
+        if report.untested:
+            raise ModelError(f"a program could not be graded, as {report.untested}", kind="request")
+        return Grade(all(report.passed))
+
+
+def _source(row: dict[str, Any], *names: str) -> str:
+    """Join the Python source in these fields, each of which is text or a list of lines."""
+    lines = []
+    for name in names:
+        value = row.get(name) or []
+        for line in value if isinstance(value, list) else [value]:
+            if not isinstance(line, str):
+                raise InputError(f"{name} must be Python source or a list of it, not {value!r:.60}")
+            lines.append(line)
+    source = "\n".join(lines)
+    match (tree := tree_of(source)) and tree.body:
+        case [ast.Expr(ast.List(items))]:  # a list in a CSV cell would pass as one harmless test
+            return "\n".join(str(item.value) for item in items if isinstance(item, ast.Constant))
+    return source
+
+
+def _leaves_check_uncalled(tests: str) -> bool:
+    tree = tree_of(tests)
+    return tree is not None and "check" in set(defined_names(tree)) - set(called_names(tree))
+
+
+def _as_stub(text: str, tests: str, solution: str) -> str:
+    """Give an MBPP problem the signature that its tests call, and nothing else of them."""
+    if (tree := tree_of(tests)) is None:
+        return text
+    reference = tree_of(solution)
+    functions = {
+        node.name: ast.unparse(node.args)
+        for node in (reference.body if reference else ())
+        if isinstance(node, ast.FunctionDef)
+    }
+    asserts = ast.Module([node for node in tree.body if isinstance(node, ast.Assert)], [])
+    name = next((name for name in called_names(asserts) if name in functions), None)
+    if (name := name or name_under_test(tests)) is None:
+        return text
+    stub = ast.parse(f"def {name}({functions.get(name, '*args')}): ...")
+    assert isinstance(stub.body[0], ast.FunctionDef)
+    stub.body[0].body = [ast.Expr(ast.Constant(text))]
+    return ast.unparse(stub)

@@ -1,0 +1,101 @@
+import pytest
+
+from tot import InputError
+from tot_tasks import Code
+from tot_tasks.code.spec import read_program, read_spec
+from tot_tasks.code.writing import read_asserts
+
+STUB = 'import math\n\ndef root(x):\n    """The whole square root."""\n'
+FUNCTION = "def root(x):\n    return math.isqrt(x)"
+WHOLE = f"import math\n\n{FUNCTION}"
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        FUNCTION,
+        WHOLE,
+        f"Sure:\n```python\n{FUNCTION}\n```\nUse it so:\n```python\nprint(root(4))\n```",
+        f"Here's my try.\n\n{FUNCTION}\n\nIt's exact, as it uses integers.",
+        f"First a plan.\nAnswer: ```python\n{FUNCTION}\n```",
+        f"```python\n{FUNCTION}\n\nassert root(4) == 3\nr = root(9)\nprint(r)\n```",
+        f"```python\n{FUNCTION}\nif __name__ == '__main__':\n    root(input())",
+    ],
+)
+def test_the_program_is_read_out_of_fences_and_talk(reply):
+    assert read_program(reply, read_spec(STUB)) == WHOLE
+
+
+@pytest.mark.parametrize("ending", ["", "    pass\n", "    ...\n", "    raise NotImplementedError"])
+@pytest.mark.parametrize("reply", ["    return math.isqrt(x)", "```\nreturn math.isqrt(x)\n```"])
+def test_a_body_alone_goes_under_the_stub(ending, reply):
+    assert read_program(reply, read_spec(STUB + ending)) == f"{STUB}    return math.isqrt(x)"
+
+
+@pytest.mark.parametrize("spec", ["def f(x):", "def f(x): ...", "def f(x):\n    pass"])
+def test_a_signature_is_a_stub(spec):
+    assert read_program("return x", read_spec(spec)) == "def f(x):\n    return x"
+
+
+@pytest.mark.parametrize("reply", ["Sorry", "I cannot help with that.", "42", "```python\n```"])
+def test_talk_is_no_program(reply):
+    assert read_program(reply, read_spec(STUB)) is None
+
+
+def test_a_runaway_expression_is_read_like_any_other():
+    reply = f"{WHOLE}\nx = 1" + " + 1" * 1500
+    assert read_program(reply, read_spec(STUB)) == reply
+    assert read_asserts("assert root(1)" + " + 1" * 1500, "root") == []
+
+
+def test_a_script_keeps_its_output_and_a_broken_program_is_kept_for_repair():
+    assert read_program("x = 2\nprint(x)", read_spec("Print two.")) == "x = 2\nprint(x)"
+    assert read_program("def root(x:\n    pass", read_spec(STUB)) == "def root(x:\n    pass"
+
+
+@pytest.mark.parametrize(
+    ("example", "tests"),
+    [
+        (">>> f(1)\n2", ["assert f(1) == 2"]),
+        (">>> f('a')\n[1,\n 2]", ["assert f('a') == [1, 2]"]),
+        (">>> f(1)\n0\nNote that it is even.", ["assert f(1) == 0"]),
+        (">>> f(1) == 2", ["assert f(1) == 2"]),
+        (">>> xs = [2, 1]\n>>> f(xs)\n>>> xs\n[1, 2]", ["xs = [2, 1]\nf(xs)\nassert xs == [1, 2]"]),
+        (">>> f(2)\nFraction(1, 2)", ["assert repr(f(2)) == 'Fraction(1, 2)'"]),
+        ("f((1, 2), k=3) => 'x'", ["assert f((1, 2), k=3) == 'x'"]),
+        ("* f(1) ➞ None\nf(2)  # returns 0.", ["assert f(1) == None", "assert f(2) == 0"]),
+        ("For example, `f(1)` should return `True`.", ["assert f(1) == True"]),
+        ("f(n) == 2\nf(1) = 3\nf(2) -> twice that\nIf f(1) == 2", []),
+        (">>> f(1)  # doctest: +SKIP\n2\n>>> f(2)\n[1, ...]", []),
+    ],
+)
+def test_examples_in_a_docstring_are_tests(example, tests):
+    body = example.replace("\n", "\n    ")
+    assert Code(f'def f(x):\n    """Do it.\n\n    {body}\n    """').tests == tests
+
+
+def test_only_whole_asserts_about_the_function_are_read():
+    reply = (
+        "```\nassert f(1) == 2, 'one'\nassert True\nassert f(\n 2) == 3\n```\nassert f(3) == [1,"
+    )
+    assert read_asserts(reply, "f") == ["assert f(1) == 2", "assert f(2) == 3"]
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"spec": " "}, "spec must say"),
+        ({"spec": "x" * 10**6}, "at most 200,000"),
+        ({"tests": "assert f(1) =="}, "not Python"),
+        ({"tests": "import math"}, "check nothing"),
+        ({"tests": "import pytest\nassert f(1)"}, "import pytest"),
+        ({"tests": "def check(f):\n    assert f(1)"}, "never call it"),
+        ({"tests": len}, "tests must be"),
+        ({"samples": 0}, "samples must be"),
+        ({"repairs": -1}, "repairs must be"),
+        ({"sandbox": "monty"}, "sandbox must be"),
+    ],
+)
+def test_bad_input_is_refused_by_name(settings, cause):
+    with pytest.raises(InputError, match=cause):
+        Code(**{"spec": STUB, **settings})
