@@ -170,6 +170,8 @@ def _draw_labels(axes: Axes, points: Sequence[Point], lines: Sequence[Line]) -> 
 
     front = pareto_front(points)
     costs, values = [p.cost for p in points], [p.accuracy.value for p in points]
+    bottom, top = axes.get_ylim()
+    inset = (top - bottom) / 200
     textalloc.allocate(
         axes,
         costs,
@@ -182,8 +184,9 @@ def _draw_labels(axes: Axes, points: Sequence[Point], lines: Sequence[Line]) -> 
         textsize=9,
         textcolor=[_INK if point in front else _MUTED for point in points],
         linecolor=_MUTED,
-        linewidth=0.6,
-        margin=0.004,
+        linewidth=0.8,
+        plot_kwargs={"linestyle": ":"},  # or an upright one would pass for an interval
+        ylims=(bottom + inset, top - inset),
         max_distance=0.4,
         nbr_candidates=800,
     )
