@@ -174,6 +174,39 @@ def test_conversion_names_what_it_does_not_support(tmp_path, name, change, cause
         convert(tmp_path, files)
 
 
+SMOLLM3 = {"model_type": "smollm3", "no_rope_layers": [1]}
+
+
+async def test_smollm3_converts_and_does_not_think(tmp_path, monkeypatch):
+    import gguf
+
+    monkeypatch.setenv("TOT_THREADS", "1")
+    template = tiny.TEMPLATE + "{% if enable_thinking %}Think.{% endif %}"
+    path = convert(tmp_path, tiny.tiny_repository(template, **SMOLLM3))
+    assert gguf.GGUFReader(path).fields["general.architecture"].contents() == "smollm3"
+    async with LocalModel(path) as model:
+        reply = await model.complete(Request("Hi", max_tokens=1))
+    assert reply.usage.prompt_tokens == len(["<s>", "H", "i", "</s>"])
+
+
+@pytest.mark.parametrize("change", [{"no_rope_layers": [0]}, {"use_sliding_window": True}])
+def test_a_smollm3_with_other_layers_is_refused(tmp_path, change):
+    from tot.models.local.convert import Unsupported
+
+    with pytest.raises(Unsupported, match="attention layers"):
+        convert(tmp_path, tiny.tiny_repository(**SMOLLM3 | change))
+
+
+async def test_a_template_that_has_tools_is_given_them_as_they_are(tmp_path, monkeypatch):
+    monkeypatch.setenv("TOT_THREADS", "1")
+    monkeypatch.delattr("tot.models.local.text_tools.write_tools")
+    path = convert(tmp_path, tiny.tiny_repository(tiny.TEMPLATE_WITH_TOOLS))
+    tool = {"type": "function", "function": {"name": "look", "description": "x" * 200}}
+    async with LocalModel(path) as model:
+        reply = await model.complete(Request("Hi", tools=[tool], max_tokens=1))
+    assert reply.usage.prompt_tokens > 200
+
+
 async def test_a_file_cut_short_is_a_clear_error(tmp_path):
     path = convert(tmp_path, tiny.tiny_repository())
     path.write_bytes(path.read_bytes()[:-5000])

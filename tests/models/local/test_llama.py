@@ -60,12 +60,24 @@ async def test_it_follows_a_json_schema(model):
     assert json.loads(text) == {"n": 7}
 
 
-async def test_the_seed_and_the_index_name_a_draw(model):
+async def test_the_seed_and_the_index_name_a_sample(model):
     settings = {"grammar": "root ::= [0-9]{12}", "temperature": 5}
-    draws = [(0, 0), (0, 0), (0, 0), (0, 1), (1, 0)]
-    _, *texts = [await text_of(model, "A number", seed=s, index=i, **settings) for s, i in draws]
+    samples = [(0, 0), (0, 0), (0, 0), (0, 1), (1, 0)]
+    _, *texts = [await text_of(model, "A number", seed=s, index=i, **settings) for s, i in samples]
     assert texts[0] == texts[1]
     assert len(set(texts)) == 3
+
+
+@pytest.mark.parametrize("setting", [{"top_p": 0.001}, {"extra": {"top_k": 1}}])
+async def test_top_p_and_extra_reach_the_sampler(model, setting):
+    settings = {"max_tokens": 6, "temperature": 5}
+    free = {await text_of(model, "A story", index=i, **settings) for i in range(2)}
+    narrowed = {await text_of(model, "A story", index=i, **settings, **setting) for i in range(2)}
+    assert (len(free), len(narrowed)) == (2, 1)
+
+
+async def test_a_continuation_may_begin_like_its_prefill(model):
+    assert await text_of(model, "Sing", prefill="la", grammar='root ::= "lala"') == "lala"
 
 
 async def test_tokens_are_counted_and_a_shared_prefix_is_read_once(model):

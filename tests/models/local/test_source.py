@@ -8,6 +8,7 @@ import pytest
 
 from tot import Image, InputError, ModelError, Request, solve
 from tot.models.local import LocalModel
+from tot.models.local.model import sampling_seed
 from tot_tasks import Game24
 
 
@@ -97,6 +98,19 @@ async def test_an_offline_miss_loads_nothing(gguf_file, monkeypatch):
     monkeypatch.setitem(sys.modules, "xllamacpp", None)
     with pytest.raises(ModelError, match="offline"):
         await solve(Game24("2 4 6 8"), model=LocalModel(gguf_file, offline=True))
+
+
+def test_the_seed_of_a_single_prompt_stays_as_it_was():
+    assert sampling_seed(Request("Hello", system="Be brief.", seed=3, index=2)) == 2113259534
+
+
+def test_the_seed_depends_on_the_whole_conversation():
+    def after(earlier):
+        turns = [("user", "Hi"), ("assistant", earlier), ("user", "Go on")]
+        return Request("Go on", conversation=[{"role": r, "content": c} for r, c in turns])
+
+    prefilled = [Request("Go on", prefill=text) for text in (None, "One", "Two")]
+    assert len(set(map(sampling_seed, [after("One"), after("Two"), *prefilled]))) == 5
 
 
 async def test_a_picture_costs_one_branch(gguf_file):

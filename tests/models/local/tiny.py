@@ -7,6 +7,15 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 WIDTH, HEADS, KV_HEADS, HEAD_SIZE, INNER, VOCABULARY = 64, 4, 2, 16, 96, 264
 TEMPLATE = "{% for m in messages %}<s>{{ m['content'] }}</s>{% endfor %}"
+TEMPLATE_WITH_TOOLS = """\
+{% if tools %}<|im_start|>system
+You can call these functions: {{ tools | tojson }}<|im_end|>
+{% endif %}{% for m in messages %}<|im_start|>{{ "user" if m.role == "tool" else m.role }}
+{{ m.content or "" }}{% for call in m.tool_calls or [] %}<tool_call>\
+{"name": "{{ call.function.name }}", "arguments": {{ call.function.arguments | tojson }}}\
+</tool_call>{% endfor %}<|im_end|>
+{% endfor %}{% if add_generation_prompt %}<|im_start|>assistant
+{% endif %}"""
 
 
 def tiny_weights():
@@ -45,7 +54,7 @@ def safetensors(weights, dtype="BF16"):
     return len(text).to_bytes(8, "little") + text + data
 
 
-def tiny_repository(**config):
+def tiny_repository(template=TEMPLATE, **config):
     """The files of a repository, by name."""
     visible = [*range(33, 127), *range(161, 173), *range(174, 256)]
     letters = [*map(chr, visible), *(chr(256 + n) for n in range(256 - len(visible)))]
@@ -77,7 +86,7 @@ def tiny_repository(**config):
         "tokenizer_config.json": {
             "bos_token": "<s>",
             "eos_token": "</s>",
-            "chat_template": TEMPLATE,
+            "chat_template": template,
         },
     }
     files = {name: json.dumps(value).encode() for name, value in settings.items()}

@@ -53,11 +53,14 @@ def read_calls(completion: Completion, request: Request) -> Completion:
     written = _forced_start(request) + completion.text
     if _OPEN not in written:
         return completion
-    calls = [call for block in _CALL.findall(written) for call in _read_block(block.strip())]
+    # A model may go on to make up a result, and calls that rest on it.
+    blocks = _CALL.findall(written.partition("<tool_response>")[0])
+    calls = [call for block in blocks for call in _read_block(block.strip())]
+    if not calls:  # SmolLM2 declines with an empty list
+        return replace(completion, text=_CALL.sub("", written).strip(), logprobs=None)
     # Numbered on from the earlier calls, so that no two in a conversation share an id.
     earlier = sum(len(turn.get("tool_calls") or ()) for turn in request.conversation)
     numbered = [(f"call_{number}", *call) for number, call in enumerate(calls, earlier)]
-    # What follows a call was written without its result.
     text = written.partition(_OPEN)[0].rstrip()
     logprobs = completion.logprobs and tokens_between(completion.logprobs, 0, len(text))
     return with_tool_calls(replace(completion, text=text, logprobs=logprobs), numbered)
