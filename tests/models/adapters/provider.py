@@ -8,16 +8,17 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from tot import Task, Thought, solve
 
 KEY = "sk-made-up-0123456789"
-NAMES = {"openai": "gpt-4o-mini", "anthropic": "claude-haiku-4-5"}
+NAMES = {"openai": "gpt-4o-mini", "responses": "gpt-4o-mini", "anthropic": "claude-haiku-4-5"}
 
 
 def pydantic_ai_model(api, url, name=None, key=KEY, **settings):
-    if api == "openai":
-        from pydantic_ai.models.openai import OpenAIChatModel
+    if api != "anthropic":
+        from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
         from pydantic_ai.providers.openai import OpenAIProvider
 
         provider = OpenAIProvider(base_url=f"{url}/v1", api_key=key)
-        return OpenAIChatModel(name or NAMES[api], provider=provider, settings=settings or None)
+        kind = OpenAIChatModel if api == "openai" else OpenAIResponsesModel
+        return kind(name or NAMES[api], provider=provider, settings=settings or None)
     from pydantic_ai.models.anthropic import AnthropicModel
     from pydantic_ai.providers.anthropic import AnthropicProvider
 
@@ -27,9 +28,10 @@ def pydantic_ai_model(api, url, name=None, key=KEY, **settings):
 
 
 def langchain_model(api, url, name=None, key=KEY, **settings):
-    if api == "openai":
+    if api != "anthropic":
         from langchain_openai import ChatOpenAI
 
+        settings["use_responses_api"] = api == "responses" or None
         return ChatOpenAI(model=name or NAMES[api], base_url=f"{url}/v1", api_key=key, **settings)
     from langchain_anthropic import ChatAnthropic
 
@@ -58,7 +60,7 @@ async def complete(model, prompt="Hi", n=1, **sampling):
 
 @dataclass
 class Says:
-    """A reply, in either API's form. It counts 100 tokens in, 40 of them cached, and 10 out."""
+    """A reply, in any API's form. It counts 100 tokens in, 40 of them cached, and 10 out."""
 
     text: str = "ok"
     thinking: str = ""
@@ -90,6 +92,33 @@ class Says:
         }
         head = {"id": "c1", "object": "chat.completion", "created": 1, "model": body["model"]}
         return head | {"choices": [choice], "usage": usage}
+
+    def responses(self, body):
+        part = {"type": "output_text", "text": self.text, "annotations": []}
+        if "message.output_text.logprobs" in body.get("include", ()):
+            token = {"token": self.text, "logprob": -0.25, "bytes": []}
+            part["logprobs"] = [token | {"top_logprobs": [token]}]
+        output = [{"type": "message", "id": "m1", "role": "assistant", "content": [part]}]
+        output += [
+            {
+                "type": "function_call",
+                "id": "f1",
+                "call_id": f"id{n}",
+                "name": f,
+                "arguments": given,
+            }
+            for n, (f, given) in enumerate(self.calls)
+        ]
+        usage = {
+            "input_tokens": 100,
+            "output_tokens": 10,
+            "total_tokens": 110,
+            "input_tokens_details": {"cached_tokens": 40},
+        }
+        end = {"status": "incomplete", "incomplete_details": {"reason": "max_output_tokens"}}
+        head = {"id": "r1", "object": "response", "created_at": 1, "model": body["model"]}
+        end = end if self.truncated else {"status": "completed"}
+        return head | end | {"output": output, "usage": usage}
 
     def anthropic(self, body):
         content = [{"type": "thinking", "thinking": self.thinking, "signature": "signed"}]
@@ -155,7 +184,10 @@ class _Handler(BaseHTTPRequestHandler):
             self.close_connection = True
             return
         if isinstance(reply, Says | Fails):
-            data = reply.anthropic(body) if "/messages" in self.path else reply.openai(body)
+            api = self.path.partition("?")[0].rpartition("/")[2]
+            data = getattr(reply, {"messages": "anthropic", "completions": "openai"}.get(api, api))(
+                body
+            )
         else:
             data = reply
         data = data if isinstance(data, bytes) else json.dumps(data).encode()

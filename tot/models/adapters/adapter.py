@@ -84,8 +84,6 @@ class Adapter(Model):
             self.open_clients.learn(lessons)
         completion = fit_to_request(reply.completions[0], request, may_repeat="prefill" in left_out)
         notes = [f"{self.name} refuses {setting}, so calls go without it." for setting in left_out]
-        if "logprobs" in used and "logprobs" not in left_out and completion.logprobs is None:
-            notes.append(f"{self.name} gave no logprobs.")
         return replace(reply, completions=[completion], notes=(*notes, *reply.notes))
 
     async def _send_with_retries(self, request: Request) -> Reply:

@@ -17,7 +17,7 @@ _CLASS_NAMES: dict[Cause, str] = {
     "quota": r"Quota",
     "key": r"Authentication|PermissionDenied",
     "not_found": r"ModelNotFound",
-    "rate": r"RateLimit",
+    "rate": r"RateLimit|Throttling",
     "unreachable": r"Connect|Timeout|TransportError",
     "garbled": r"JSONDecode|(Empty|Invalid)Response|IncompleteStream|UnexpectedModelBehavior",
     "rejected": r"Rejected|InvalidRequest",
@@ -59,6 +59,8 @@ def read_error(error: BaseException) -> Failure | None:
     for cause, pattern in _CLASS_NAMES.items():
         if re.search(pattern, names):
             return Failure(cause, str(error) or type(error).__name__)
+    if isinstance(error, TypeError) and "unexpected keyword argument" in str(error):
+        return Failure("rejected", str(error))  # the provider's client has no such setting
     return Failure("garbled", str(error)) if _NO_COMPLETION.search(str(error)) else None
 
 

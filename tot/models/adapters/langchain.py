@@ -156,16 +156,20 @@ class LangChainModel(Adapter):
             "n": 1 if self._own("n") else None,
             "seed": None if seed is None else sample_seed(seed, request),
         }
+        uses_responses = self._own("use_responses_api")
         if request.logprobs is not None:
-            wanted |= {"logprobs": True, "top_logprobs": max(request.logprobs, 1)}
+            wanted["top_logprobs"] = max(request.logprobs, 1)
+            if uses_responses:
+                wanted["include"] = [*(self._own("include") or ()), "message.output_text.logprobs"]
+            else:
+                wanted["logprobs"] = True
         settings = {k: v for k, v in wanted.items() if v is not None and k in self._fields}
         body = dict(request.extra or {})
         if request.json_schema is not None:
             schema = {"name": "reply", "schema": dict(request.json_schema)}
             form = {"response_format": {"type": "json_schema", "json_schema": schema}}
             # As an argument, it would make OpenAI's client throw away a truncated reply.
-            takes_argument = self._is_anthropic or self._own("use_responses_api")
-            (settings if takes_argument else body).update(form)
+            (settings if self._is_anthropic or uses_responses else body).update(form)
         if body:
             settings["extra_body"] = with_extra(self._own("extra_body"), body)
         return settings
@@ -204,9 +208,7 @@ def _completion(request: Request, message: AIMessage) -> Completion:
         truncated=finish in ("length", "max_tokens"),
     )
     if request.logprobs is not None:
-        tokens = metadata.get("logprobs")
-        tokens = tokens.get("content") if isinstance(tokens, Mapping) else tokens
-        completion = replace(completion, logprobs=read_logprobs(tokens))
+        completion = replace(completion, logprobs=read_logprobs(_tokens(message)))
     calls: list[Mapping[str, Any]] = [*message.tool_calls, *message.invalid_tool_calls]
     completion = with_tool_calls(completion, [(c["id"], c["name"], c["args"]) for c in calls])
     # A provider wants signed reasoning back with the results of the calls that it led to.
@@ -220,6 +222,14 @@ def _completion(request: Request, message: AIMessage) -> Completion:
         }
         completion = replace(completion, provider_fields={_OWN_TURN: to_jsonable_python(turn)})
     return completion
+
+
+def _tokens(message: AIMessage) -> object:
+    """Find the logprobs: a chat completion's are in the metadata, a response's with its text."""
+    if given := message.response_metadata.get("logprobs"):
+        return given.get("content") if isinstance(given, Mapping) else given
+    blocks = (block for block in message.content if isinstance(block, dict))
+    return [token for block in blocks for token in block.get("logprobs") or ()]
 
 
 def _cost(usage: object) -> float | None:

@@ -18,7 +18,7 @@ from pydantic_ai.settings import ModelSettings
 from pydantic_ai.tools import ToolDefinition
 
 from tot.base.errors import ModelError
-from tot.base.threads import current_loop
+from tot.base.threads import Slots, current_loop
 from tot.core.calls import (
     Completion,
     Message,
@@ -55,6 +55,7 @@ class PydanticAIModel(Adapter):
     def __init__(self, model: TheirModel, **options: Unpack[ModelOptions]) -> None:
         self.model = model
         self._loop: object = None
+        self._replacing = Slots(1)
         self._members = list(_members(model))
         self._connections = list(map(_connection, self._members))
         apis = list(map(_apis, self._members))
@@ -97,11 +98,7 @@ class PydanticAIModel(Adapter):
 
     async def send(self, request: Request) -> Reply:
         """Make one model request."""
-        if self._loop is not (loop := current_loop()) and isinstance(loop, AbstractEventLoop):
-            # Starting a run replaces connections that an earlier event loop left. So would
-            # `async with model`, but its exit would close them under an agent that called us.
-            async with Agent(self.model).iter(""):
-                self._loop = loop
+        await self._replace_old_connections()
         response = await model_request(
             self.model,
             _history(chat_messages(request)),
@@ -127,6 +124,16 @@ class PydanticAIModel(Adapter):
             usage=usage if usage.prompt_tokens else None,
             cost=self._cost(response),
         )
+
+    async def _replace_old_connections(self) -> None:
+        """Begin an agent's run, which replaces connections left by an earlier event loop.
+
+        So would `async with model`, but its exit would close them under an agent that called us.
+        """
+        async with self._replacing:
+            if self._loop is not (loop := current_loop()) and isinstance(loop, AbstractEventLoop):
+                async with Agent(self.model).iter(""):
+                    self._loop = loop
 
     def _settings(self, request: Request) -> ModelSettings:
         own = self._members[0].settings or {}
