@@ -17,7 +17,8 @@ class Server:
     with responses, or with `async (request) -> response`; each takes the place of one reply.
     """
 
-    def __init__(self, reply=lambda prompt, choice: "ok", delay=lambda prompt: 0):
+    def __init__(self, reply=lambda prompt, choice: "ok", delay=lambda prompt: 0, tls=None):
+        self._tls = tls
         self.reply = reply
         self.delay = delay
         self.requests = []
@@ -78,13 +79,13 @@ class Server:
         app.router.add_post("/openai/deployments/{name}/chat/completions", self._complete)
         app.router.add_get("/v1/models", self._list)
         listener = socket.create_server(("127.0.0.1", 0), backlog=2048)
-        self.url = f"http://127.0.0.1:{listener.getsockname()[1]}/v1"
+        self.url = f"http{'s' * bool(self._tls)}://127.0.0.1:{listener.getsockname()[1]}/v1"
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
         self._runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=0.1)
         self._await(self._runner.setup())
-        self._site = web.SockSite(self._runner, listener, backlog=2048)
+        self._site = web.SockSite(self._runner, listener, backlog=2048, ssl_context=self._tls)
         self._await(self._site.start())
         return self
 

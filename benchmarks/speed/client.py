@@ -17,7 +17,7 @@ import openai
 from benchmarks.server import read_log, toy_server
 from tot import Call, OpenAIModel, Request
 
-MODEL = "gpt-4.1-mini"  # a name with a published price, so that pricing is counted
+MODEL = "gpt-5.4-mini"  # a name with a published price, so that pricing is counted
 PROMPT = "Judge these numbers. " * 50
 LATENCY = {64: 0.1, 256: 0.4, 1_000: 1.6}  # long enough for that many to be in flight
 

@@ -5,7 +5,12 @@ from __future__ import annotations
 import html
 import os
 import re
+import threading
+import time
 from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from email.utils import parsedate_to_datetime
 from functools import partial
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
@@ -22,7 +27,10 @@ _SNIPPET_LENGTH = 500
 _QUERY_LENGTH = 300  # the most that Wikipedia takes
 _SECONDS = 15.0
 _TRIES = 3
-_LONGEST_WAIT = 5.0
+_LONGEST_WAIT = 60.0
+_RECHECK = 0.02
+_BUSY = (429, 502, 503, 504)
+_REFUSED = (401, 403, 432, 433)
 _TAG = re.compile(r"</?[a-zA-Z][^<>]*>")
 
 
@@ -33,12 +41,48 @@ class Hit(NamedTuple):
     text: str
 
 
+class _Limits:
+    """What one service allows, over all searches and threads of this process."""
+
+    def __init__(self, at_once: int) -> None:
+        self._slots = threading.Semaphore(at_once)
+        self._not_before = 0.0
+
+    @property
+    def wait(self) -> float:
+        """The seconds until the service takes requests again."""
+        return max(0.0, self._not_before - time.monotonic())
+
+    def hold_back(self, seconds: float) -> None:
+        """Let no request leave for so long."""
+        self._not_before = max(self._not_before, time.monotonic() + seconds)
+
+    @asynccontextmanager
+    async def turn(self) -> AsyncIterator[bool]:
+        """Wait until a request may leave. Yields False at once if that is too long to wait."""
+        while self.wait or not self._slots.acquire(blocking=False):
+            if self.wait > _LONGEST_WAIT:
+                yield False
+                return
+            await anyio.sleep(self.wait or _RECHECK)
+        try:
+            yield True
+        finally:
+            self._slots.release()
+
+
+_limits: dict[str, _Limits] = {}
+
+
 class SearchService(ABC):
     """A place to search. Subclass it and write `search` to add another.
 
     Args:
         url: Its address. With the query, that names a result in the cache.
     """
+
+    _AT_ONCE = 64
+    _WHEN_LIMITED = ""
 
     def __init__(self, url: str) -> None:
         try:
@@ -56,25 +100,31 @@ class SearchService(ABC):
 
     async def _fetch(self, method: str, url: str, refusal: str = "", **options: Any) -> Any:
         """Send a request, again if the service is busy, and return the JSON of its reply."""
-        import httpx
+        import httpx2  # unlike httpx, it trusts the system's certificates
 
-        # Making a client loads the system's certificates, which would stall the event loop.
-        client = await anyio.to_thread.run_sync(partial(httpx.AsyncClient, timeout=None))
+        limits = _limits.setdefault(self.url, _Limits(self._AT_ONCE))
+        # Making a client loads those certificates, which would stall the event loop.
+        client = await anyio.to_thread.run_sync(partial(httpx2.AsyncClient, timeout=None))
         async with client:
             for attempt in range(1, _TRIES + 1):
-                try:
-                    with anyio.fail_after(_SECONDS):
-                        reply = await client.request(
-                            method, url, follow_redirects=method == "GET", **options
-                        )
-                except (httpx.HTTPError, TimeoutError) as error:
-                    raise self._error(f"could not be reached ({type(error).__name__})") from error
-                if reply.status_code not in (429, 502, 503, 504) or attempt == _TRIES:
-                    break
-                asked = reply.headers.get("retry-after", "")
-                await anyio.sleep(min(int(asked) if asked.isdecimal() else attempt, _LONGEST_WAIT))
+                async with limits.turn() as may_leave:
+                    if not may_leave:
+                        wait = f"asks for a wait of {limits.wait:,.0f} s"
+                        raise self._error(f"{wait}. {self._WHEN_LIMITED}".strip())
+                    try:
+                        with anyio.fail_after(_SECONDS):
+                            reply = await client.request(
+                                method, url, follow_redirects=method == "GET", **options
+                            )
+                    except (httpx2.HTTPError, TimeoutError) as error:
+                        cause = type(error).__name__
+                        raise self._error(f"could not be reached ({cause})") from error
+                    if reply.status_code not in _BUSY:
+                        break
+                    limits.hold_back(_seconds(reply.headers.get("retry-after", ""), attempt))
         if not reply.is_success:
-            hint = refusal if reply.status_code in (401, 403, 432, 433) else ""
+            hints = {429: self._WHEN_LIMITED} | dict.fromkeys(_REFUSED, refusal)
+            hint = hints.get(reply.status_code, "")
             raise self._error(f"answered {reply.status_code}. {hint}".strip())
         try:
             return reply.json()
@@ -100,6 +150,8 @@ class Wikipedia(SearchService):
     """
 
     _URL = "https://en.wikipedia.org/w/api.php"
+    _AT_ONCE = 3
+    _WHEN_LIMITED = "Wikimedia allows more requests with a way to reach you in TOT_CONTACT."
 
     def __init__(self, url: str | None = None, *, contact: str | None = None) -> None:
         super().__init__(url or self._URL)
@@ -186,6 +238,16 @@ def searcher(service: SearchService) -> Module:
         return "\n".join(lines) or "(none)"
 
     return web_search
+
+
+def _seconds(retry_after: str, default: float) -> float:
+    """Read a Retry-After header, which holds seconds or a date."""
+    if re.fullmatch(r"\d{1,9}(\.\d+)?", retry_after):
+        return float(retry_after)
+    try:
+        return parsedate_to_datetime(retry_after).timestamp() - time.time()
+    except (ValueError, OverflowError):
+        return default
 
 
 def _field(body: Any, *path: str) -> Any:

@@ -1,6 +1,14 @@
+import time
+from email.utils import formatdate
+from types import SimpleNamespace
+
+import anyio
 import pytest
+from aiohttp import web as http
+from aiohttp.test_utils import RawTestServer
 
 from chameleon_adapter import Chameleon, Hit, SearXNG, Tavily, Wikipedia
+from chameleon_adapter.modules import web as web_module
 from tests.chameleon.support import SOLUTION, Web, asked, scripted
 from tot import InputError, ModelError, solve
 
@@ -51,6 +59,7 @@ async def test_an_empty_reply_is_no_failure(web, name):
     ("name", "reply", "cause", "requests"),
     [
         ("wikipedia", (403, ""), "403.*TOT_CONTACT", 1),
+        ("wikipedia", (429, ""), "429.*TOT_CONTACT", 3),
         ("wikipedia", (200, {"error": {"info": "too busy"}}), "too busy", 1),
         ("wikipedia", (200, "<html>"), "JSON", 1),
         ("wikipedia", (200, [1]), "without a list", 1),
@@ -65,6 +74,57 @@ async def test_a_refusal_names_its_cause(web, name, reply, cause, requests):
     with pytest.raises(ModelError, match=cause) as caught:
         await SERVICES[name](web.url).search("otter")
     assert (caught.value.kind, len(web.requests)) == ("request", requests)
+
+
+@pytest.fixture
+async def wiki(monkeypatch):
+    """Answers 429 with each of `waits` in turn, and then results."""
+
+    async def answer(request):
+        wiki.arrivals.append(time.monotonic())
+        if wiki.waits:
+            return http.Response(status=429, headers={"Retry-After": wiki.waits.pop(0)})
+        wiki.in_flight += 1
+        wiki.peak = max(wiki.peak, wiki.in_flight)
+        await wiki.may_answer.wait()
+        wiki.in_flight -= 1
+        return http.json_response({"query": {"search": [OTTER]}})
+
+    monkeypatch.setattr(web_module, "_limits", {})
+    async with RawTestServer(answer) as server:
+        wiki = SimpleNamespace(arrivals=[], waits=[], in_flight=0, peak=0, may_answer=anyio.Event())
+        wiki.search = lambda: Wikipedia(str(server.make_url("/w/api.php"))).search("otter")
+        yield wiki
+
+
+async def test_wikipedia_gets_three_requests_at_once_over_all_searches(wiki):
+    async with anyio.create_task_group() as group:
+        for _ in range(6):
+            group.start_soon(wiki.search)
+        while wiki.in_flight < 3:
+            await anyio.sleep(0.01)
+        await anyio.sleep(0.3)
+        wiki.may_answer.set()
+    assert (wiki.peak, len(wiki.arrivals)) == (3, 6)
+
+
+async def test_retry_after_holds_back_later_searches_too(wiki):
+    wiki.waits = ["0.1", "0", "0.3"]
+    wiki.may_answer.set()
+    with pytest.raises(ModelError, match="429"):
+        await wiki.search()
+    assert await wiki.search()
+    first, second, third, fourth = wiki.arrivals
+    assert second - first >= 0.1 and fourth - third >= 0.3
+
+
+@pytest.mark.parametrize("wait", ["3600", formatdate(time.time() + 86_400, usegmt=True)], ids="sd")
+async def test_a_long_wait_is_reported_and_nothing_is_sent_meanwhile(wiki, wait):
+    wiki.waits = [wait]
+    for _ in range(2):
+        with pytest.raises(ModelError, match=r"asks for a wait of.*TOT_CONTACT"):
+            await wiki.search()
+    assert len(wiki.arrivals) == 1
 
 
 async def test_a_service_that_hangs_up():

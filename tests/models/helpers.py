@@ -52,9 +52,9 @@ def error(status, message="Something went wrong.", headers=None, **fields):
     return web.json_response(body, status=status, headers=headers)
 
 
-def completion(*contents, usage=None, finish="stop", **message):
+def completion(*contents, usage=None, finish="stop", top=(), **message):
     choices = [{"message": {"content": c, **message}, "finish_reason": finish} for c in contents]
-    return web.json_response({"choices": choices, "usage": usage})
+    return web.json_response({"choices": choices, "usage": usage, **dict(top)})
 
 
 def sql(folder, statement, *values):

@@ -8,7 +8,7 @@ import sqlite3
 import tempfile
 import threading
 from contextlib import closing, contextmanager
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 import anyio
 import diskcache
@@ -18,6 +18,7 @@ import pytest
 from tests.models.helpers import ask, numbered, sql, texts
 from tot import FunctionModel, InputError, ModelError, OpenAIModel, Usage
 from tot.models.cache import clear_cache, describe_cache, store
+from tot.models.cache.reading import sqlite_uri
 
 PROMPTS = numbered(40)
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "v1" / "cache"
@@ -118,6 +119,13 @@ async def test_a_damaged_database_is_rebuilt_with_what_is_intact(folder, part, m
     assert texts(result) == REPLIES and result.billed.calls <= most_lost
     assert "database" in result.notes[0] and "damaged" in result.notes[0]
     assert (await ask(model_on(folder, offline=True), *PROMPTS)).notes == []
+
+
+async def test_entries_survive_a_first_page_that_sqlite_cannot_read(folder):
+    overwrite(folder, 0, bytes(4096))
+    with pytest.raises(sqlite3.DatabaseError):
+        sql(folder, "SELECT count(*) FROM Cache")
+    assert (await ask(model_on(folder), *PROMPTS)).billed.calls == 4  # those of several pages
 
 
 async def test_a_rebuild_that_was_killed_is_finished(folder):
@@ -262,6 +270,14 @@ async def test_clearing_spares_other_files_and_a_run_under_way(folder):
         assert [path.name for path in folder.iterdir()] == ["notes.txt"]
         await ask(model, "after")
     assert describe_cache(folder).entries == 1
+
+
+def test_sqlite_takes_the_uri_of_a_windows_share(tmp_path):
+    assert sqlite_uri(PureWindowsPath(r"\\nas\team\a #1.db")) == "file:////nas/team/a%20%231.db"
+    assert sqlite_uri(PureWindowsPath(r"C:\Users\me.db")) == "file:///C:/Users/me.db"
+    share = PureWindowsPath(f"/{tmp_path}/a?é%.db")  # which POSIX reads as a local path
+    sqlite3.connect(sqlite_uri(share), uri=True).close()
+    assert (tmp_path / "a?é%.db").exists()
 
 
 def test_describing_a_missing_or_damaged_cache(tmp_path):

@@ -1,5 +1,8 @@
+import inspect
+
 import anyio
 import pytest
+from openai.types.chat import completion_create_params
 
 from tests.models.helpers import ask
 from tests.server import Server
@@ -42,8 +45,16 @@ async def test_a_server_with_several_models_lists_them(server):
     server.models = ["one", "two"]
     with pytest.raises(InputError, match=r"'one', 'two'.*--model"):
         await find_model(base_url=server.url)
-    server.models.append(CHEAP_DEFAULT)
-    assert (await find_model(base_url=server.url)).name == CHEAP_DEFAULT
+    for preferred in ("gpt-4.1-mini", CHEAP_DEFAULT):
+        server.models.append(preferred)
+        assert (await find_model(base_url=server.url)).name == preferred
+
+
+def test_the_default_has_a_price_and_the_sdk_announces_no_end_to_it():
+    announced = inspect.getsource(completion_create_params).partition("Deprecated values:")[2]
+    announced = announced.partition('"""')[0]
+    assert '"gpt-4.1-mini"' in announced and f'"{CHEAP_DEFAULT}"' not in announced
+    assert OpenAIModel(CHEAP_DEFAULT).tariff()
 
 
 async def test_the_only_model_is_remembered_for_when_the_server_cannot_be_asked():

@@ -1,3 +1,4 @@
+import asyncio
 import gzip
 import json
 import socket
@@ -68,6 +69,10 @@ async def test_a_200_that_is_no_completion_is_retried(server, body):
         (429, {"code": "billing_not_active"}, "credit"),
         (429, {"code": "project_spend_limit_exceeded"}, "credit"),
         (429, {"code": "organization_usage_limit_exceeded"}, "credit"),
+        (400, {"message": "You have reached your specified API usage limits."}, "credit"),
+        (429, {"message": "Your project has exceeded its monthly spending cap."}, "credit"),
+        (400, {"message": "The model `old` has been deprecated."}, "name another: --model"),
+        (403, {"code": "model_not_found"}, "name another: --model"),
         (308, {"headers": {"Location": "/v2/"}}, "redirects to /v2/"),
     ],
 )
@@ -76,6 +81,66 @@ async def test_key_quota_and_model_errors_stop_at_once(server, status, fields, w
     with pytest.raises(ModelError, match=words) as caught:
         await solve(Game24("4 9 10 13"), model=server.model())
     assert (caught.value.kind, len(server.requests)) == ("fatal", 1)
+
+
+def full_pool():
+    return error(500, "Context size has been exceeded.", type="server_error")
+
+
+async def test_a_full_pool_is_met_with_fewer_requests_at_once(server):
+    running, crowd_is_in = [], asyncio.Event()
+
+    async def room_for_two(request):
+        running.append(request)
+        try:
+            if len(running) == 32:
+                crowd_is_in.set()
+            await crowd_is_in.wait()
+            is_first_crowd = len(server.requests) == 32
+            await asyncio.sleep(0.005)
+            return full_pool() if is_first_crowd or len(running) > 2 else completion("ok")
+        finally:
+            running.remove(request)
+
+    server.script = [room_for_two] * 1_000
+    result = await ask(server.model(retries=1), *numbered(32))
+    assert (texts(result), result.failed) == (["ok"] * 32, 0)
+
+
+async def test_samples_that_fill_the_pool_by_themselves_go_in_smaller_calls(server):
+    async def room_for_two(request):
+        n = server.requests[-1].get("n", 1)
+        return full_pool() if n > 2 else completion(*["ok"] * n)
+
+    server.script = [room_for_two] * 100
+    model = server.model(concurrency=1)
+    assert texts(await ask(model, n=8)) == ["ok"] * 8
+    assert [body["n"] for body in server.requests] == [8, 4, 2, 2, 2, 2]
+    assert model.max_samples is None
+
+
+async def test_a_call_that_fills_the_pool_alone_fails_in_the_end(server):
+    server.script = [full_pool() for _ in range(9)]
+    with pytest.raises(ModelError, match=r"no room.*after 3 attempts.*more context"):
+        await ask(server.model(retries=2))
+
+
+async def test_credit_held_for_requests_in_flight_is_waited_for(server):
+    reason = {"reason": "in_flight_budget_exhausted"}
+    server.script = [error(402, "Add credits.", {"Retry-After": "0.05"}, metadata=reason)]
+    assert texts(await ask(server.model())) == ["ok"]
+    assert server.arrivals[1][0] - server.arrivals[0][0] >= 0.05
+
+
+@pytest.mark.parametrize("code", ["json_validate_failed", "tool_use_failed"])
+async def test_a_bad_generation_is_sampled_again_and_teaches_nothing(server, code):
+    server.script = [error(400, "Failed to generate JSON.", code=code) for _ in range(4)]
+    model = server.model()
+    with pytest.raises(ModelError, match="after 3 attempts") as caught:
+        await ask(model, json_schema={"type": "object"})
+    result = await ask(model, json_schema={"type": "object"})
+    assert (caught.value.kind, texts(result), result.notes) == ("request", ["ok"], [])
+    assert {body["response_format"]["type"] for body in server.requests} == {"json_schema"}
 
 
 async def test_retries_end(server):
@@ -222,7 +287,8 @@ async def test_a_servers_words_are_short_and_harmless_on_a_terminal(server):
 
 
 FIELDS = """choices message content reasoning reasoning_content refusal finish_reason error usage
-code prompt_tokens completion_tokens total_tokens cost timings text thinking detail metadata"""
+code prompt_tokens completion_tokens total_tokens cost timings text thinking detail metadata
+logprobs token logprob top_logprobs tool_calls function name arguments id extra_content is_byok"""
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=5),
     lambda inner: (
@@ -231,7 +297,11 @@ JSON = st.recursive(
     ),
     max_leaves=8,
 )
-CHOICE = st.fixed_dictionaries({"message": st.fixed_dictionaries({"content": JSON}) | JSON})
+MESSAGE = st.fixed_dictionaries(
+    {"content": JSON}, optional={"tool_calls": st.lists(JSON, max_size=2)}
+)
+LOGPROBS = st.fixed_dictionaries({"content": st.lists(JSON, max_size=2)})
+CHOICE = st.fixed_dictionaries({"message": MESSAGE | JSON}, optional={"logprobs": LOGPROBS | JSON})
 BODY = st.fixed_dictionaries({"choices": st.lists(CHOICE | JSON, max_size=2), "usage": JSON}) | JSON
 
 

@@ -1,11 +1,9 @@
 import pytest
 
-from tests.models.helpers import ask, completion, texts
-from tot import ModelError, Price, Propose, Task, Usage, solve
-from tot.models import price_lookup, prices
+from tests.models.helpers import ask, completion, replies, texts
+from tot import FunctionModel, ModelError, Price, Propose, Task, solve
 
 COUNTS = {"prompt_tokens": 1_000, "completion_tokens": 500}
-LOOPBACK = "http://127.0.0.1/v1"
 
 
 async def test_a_null_content_is_one_empty_reply(server):
@@ -26,6 +24,56 @@ async def test_reasoning_is_kept_apart(server, content):
     server.script = [completion(content)]
     [reply] = (await ask(server.model())).calls[0].completions
     assert (reply.text, reply.reasoning) == ("yes", "hmm")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "hmm</think>yes",
+        "hmm\n</think> yes",
+        "[THINK]hmm[/THINK]yes",
+        "hmm[/THINK]yes",
+        "<seed:think>hmm</seed:think>yes",
+        "◁think▷hmm◁/think▷yes",
+        "<thinking>hmm</thinking>\nyes",
+        "<|channel|>analysis<|message|>hmm<|end|><|start|>assistant<|channel|>final<|message|>yes",
+    ],
+)
+async def test_other_families_tags_and_a_bare_closing_tag(content):
+    [reply] = replies(await ask(FunctionModel(lambda request: content)))
+    assert (reply.text, reply.reasoning) == ("yes", "hmm")
+
+
+@pytest.mark.parametrize(
+    ("prompt", "content"),
+    [
+        ("Code.", 'answer = reply.split("</think>")[-1]'),
+        ("Code.", "```\nsed s:</think>::\n```"),
+        ("Explain.", "It writes </think> when it is done."),
+        ("Explain.", "Put it between <think> and </think>."),
+        ("List.", "<thought>a</thought>\n<thought>b</thought>"),
+        ("Write a <thought>, then a score.", "<thought>a</thought>\n8"),
+    ],
+)
+async def test_a_tag_that_is_part_of_the_answer_stays(prompt, content):
+    assert texts(await ask(FunctionModel(lambda request: content), prompt)) == [content]
+
+
+@pytest.mark.parametrize(
+    ("prompt", "counted", "fingerprint", "is_cut"),
+    [
+        ("word " * 4_200, 2_050, "fp_ollama", True),
+        ("字" * 12_000, 2_050, "fp_ollama", True),
+        ("internationalisation        " * 2_000, 2_050, "fp_ollama", False),
+        ("word " * 4_200, 2_050, "fp_other", False),
+    ],
+    ids=["words", "chinese", "few tokens for its bytes", "another server"],
+)
+async def test_a_prompt_that_ollama_cut_is_noted(server, prompt, counted, fingerprint, is_cut):
+    usage = {"prompt_tokens": counted, "completion_tokens": 1}
+    server.script = [completion("ok", usage=usage, top={"system_fingerprint": fingerprint})]
+    result = await ask(server.model(), prompt)
+    assert any("OLLAMA_CONTEXT_LENGTH" in note for note in result.notes) == is_cut
 
 
 async def test_a_line_cut_off_is_no_thought(server):
@@ -61,23 +109,3 @@ async def test_the_users_price_comes_before_the_servers(server, price, reported,
     usage = (await ask(server.model(price=price))).usage
     assert usage.cost == pytest.approx(cost)
     assert ("cost unknown" in str(usage)) == (cost is None)
-
-
-@pytest.mark.parametrize("name", ["gpt-4.1-mini", "claude-sonnet-4-5"])
-def test_published_prices_match_genai_prices_with_cached_tokens_and_tiers(name, monkeypatch):
-    import genai_prices
-
-    monkeypatch.setattr(prices, "_look_up", prices._look_up.__wrapped__)
-    monkeypatch.setattr(prices.sys, "executable", "")  # as in a frozen application
-    tariff = prices.published_tariff(name, LOOPBACK)
-    for prompt, cached in [(1_000, 0), (1_000, 600), (200_000, 0), (200_001, 150_000)]:
-        tokens = genai_prices.Usage(input_tokens=prompt, cache_read_tokens=cached, output_tokens=70)
-        usage = Usage(calls=1, prompt_tokens=prompt, cached_tokens=cached, completion_tokens=70)
-        expected = genai_prices.calc_price(tokens, name).total_price
-        assert tariff(usage) == pytest.approx(float(expected))
-
-
-def test_prices_are_looked_up_in_another_process(monkeypatch):
-    expected = price_lookup.look_up("gpt-4o", LOOPBACK)
-    monkeypatch.delattr(price_lookup, "look_up")
-    assert prices._look_up("gpt-4o", LOOPBACK) == expected != []

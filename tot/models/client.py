@@ -8,7 +8,8 @@ from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
-from itertools import takewhile
+from functools import partial
+from itertools import product, takewhile
 from typing import TYPE_CHECKING, Any
 
 import anyio
@@ -19,7 +20,7 @@ from tot.base.threads import Slots
 from tot.core.calls import NOT_SENT, Call, Completion, Reply, Request
 from tot.core.usage import Usage
 from tot.models.cache import Cache, cache_key
-from tot.models.prices import Tariff
+from tot.models.prices import PublishedTariff, Tariff, named_tier
 from tot.models.samples import (
     Sample,
     count_images,
@@ -155,14 +156,22 @@ class Client:
         text = prompt_text(request) + schema
         extra = _CHAT_TEMPLATE_TOKENS + _TURN_TOKENS * len(request.conversation)
         extra += _IMAGE_TOKENS * count_images(request) + _TOOL_PREAMBLE_TOKENS * bool(request.tools)
-        return self._priced(
-            Usage(
-                calls=1,
-                prompt_tokens=len(text.encode(errors="replace")) + extra,
-                completion_tokens=request.n * request.max_tokens,
-                cost=None,
-            )
+        prompt_tokens = len(text.encode(errors="replace")) + extra
+        usage = partial(
+            Usage,
+            calls=1,
+            prompt_tokens=prompt_tokens,
+            completion_tokens=request.n * request.max_tokens,
         )
+        if self.tariff is None:
+            return usage(cost=None)
+        tier = self.tariff.usual_tier if isinstance(self.tariff, PublishedTariff) else None
+        if request.extra and "service_tier" in request.extra:
+            tier = named_tier(request.extra["service_tier"])
+        # The server may write the whole prompt to its cache, or fall back to the standard tier.
+        cases = product({0, prompt_tokens}, {None, tier})
+        bills = (usage(cache_write_tokens=written, service_tier=each) for written, each in cases)
+        return usage(cost=max(map(self.tariff, bills)))
 
     async def answer(self, call: Call, gate: Gate) -> None:
         """Fill `call` in from the cache or the model. `gate` is awaited before a request goes out.

@@ -12,11 +12,13 @@ from tot.models.base import Model, ModelOptions
 from tot.models.cache import Cache, cache_key
 from tot.models.openai import OpenAIModel
 from tot.models.openai.advice import explain
+from tot.models.openai.endpoint import Endpoint
 from tot.models.openai.failures import Failure
 from tot.models.openai.listing import list_models
 
-CHEAP_DEFAULT = "gpt-4.1-mini"
+CHEAP_DEFAULT = "gpt-5.4-mini"  # it does not reason unless asked, so tasks' token limits suit it
 
+_PREFERRED = (CHEAP_DEFAULT, "gpt-4.1-mini")  # a gateway may list only the older one
 _NAME_IT = "Name one with --model, TOT_MODEL or model=."
 _COMMON_OPTIONS = ModelOptions.__optional_keys__ | {"small"}
 _SERVER_OPTIONS = inspect.signature(OpenAIModel).parameters.keys() - {"name", "options", "small"}
@@ -27,22 +29,24 @@ async def find_model(name: str | None = None, **options: Any) -> Model:
 
     `"local"` is the embedded model, and `"local:SOURCE"` the same with a GGUF file or Hugging Face
     repository of your own. With no name: `TOT_MODEL`; else the only model that the server at
-    `base_url` or `OPENAI_BASE_URL` has; else, with `OPENAI_API_KEY`, gpt-4.1-mini; else `"local"`.
+    `base_url` or `OPENAI_BASE_URL` has; else, with `OPENAI_API_KEY`, gpt-5.4-mini; else `"local"`.
     """
     options = {option: value for option, value in options.items() if value is not None}
     if unknown := options.keys() - _SERVER_OPTIONS - _COMMON_OPTIONS:
         raise InputError(f"a model has no setting named {min(unknown)!r}")
     name = (name or os.environ.get("TOT_MODEL") or "").strip()
+    if not name and "client" in options:
+        raise InputError(f"a client needs the name of a model. {_NAME_IT}")
     has_server = bool(options.get("base_url") or os.environ.get("OPENAI_BASE_URL"))
     if not name and has_server:
-        return OpenAIModel(await _only_model(OpenAIModel("the server", **options)), **options)
+        return OpenAIModel(await _only_model(options), **options)
     if not name:
         has_key = options.get("api_key") or os.environ.get("OPENAI_API_KEY", "").strip()
         name = CHEAP_DEFAULT if has_key else "local"
     if name == "local" or name.startswith("local:"):
         return _local_model(name.partition(":")[2] or None, options)
     # llama-server names its model after the file.
-    is_gguf = name.lower().endswith(".gguf") and "base_url" not in options
+    is_gguf = name.lower().endswith(".gguf") and not options.keys() & {"base_url", "client"}
     if is_gguf and (not has_server or Path(name).expanduser().is_file()):
         return _local_model(name, options)
     return OpenAIModel(name, **options)
@@ -59,17 +63,20 @@ def _local_model(source: str | None, options: dict[str, Any]) -> Model:
     return LocalModel(source, **options)
 
 
-async def _only_model(server: OpenAIModel) -> str:
+async def _only_model(options: dict[str, Any]) -> str:
     """Ask the server, and keep its answer in the cache for when it cannot be asked."""
-    if server._endpoint.is_openai:
+    server = OpenAIModel("the server", **options)  # which checks the options before we ask
+    endpoint = Endpoint(*map(options.get, ("base_url", "api_key", "headers")))
+    if endpoint.is_openai:
         return CHEAP_DEFAULT
     if server.cache_dir is None:
-        return await _ask(server, None)
-    key = cache_key("only model", server._endpoint.identity)
+        return await _ask(endpoint, None, offline=server.offline)
+    key = cache_key("only model", endpoint.identity)
     cache = Cache(server.cache_dir, create=not server.offline)
     try:
         await cache.opened()
-        name = await _ask(server, remembered := await cache.get(key))
+        remembered = await cache.get(key)
+        name = await _ask(endpoint, remembered, offline=server.offline)
         if name != remembered:
             cache.put({key: name}, replace=True)
         return name
@@ -78,9 +85,8 @@ async def _only_model(server: OpenAIModel) -> str:
             await cache.close().wait()
 
 
-async def _ask(server: OpenAIModel, remembered: str | None) -> str:
-    endpoint = server._endpoint
-    if server.offline:
+async def _ask(endpoint: Endpoint, remembered: str | None, *, offline: bool) -> str:
+    if offline:
         if remembered is None:
             raise InputError(f"offline, and the cache knows no model of {endpoint}. {_NAME_IT}")
         return remembered
@@ -89,8 +95,8 @@ async def _ask(server: OpenAIModel, remembered: str | None) -> str:
     except Failure as caught:
         failure = caught
     else:
-        if len(names) == 1 or CHEAP_DEFAULT in names:
-            return names[0] if len(names) == 1 else CHEAP_DEFAULT
+        if chosen := names if len(names) == 1 else [name for name in _PREFERRED if name in names]:
+            return chosen[0]
         shown = ", ".join(map(repr, names[:12])) + (", ..." if len(names) > 12 else "")
         listed = f"{len(names)} models: {endpoint.redact(shown)}" if names else "no model"
         raise InputError(f"{endpoint} lists {listed}. {_NAME_IT}")

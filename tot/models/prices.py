@@ -1,21 +1,26 @@
-"""Dollars from tokens."""
+"""Dollars from tokens. Published prices are those of genai-prices, which is imported late."""
 
-import json
+from __future__ import annotations
+
 import math
-import subprocess
-import sys
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
-from pathlib import Path
-from typing import Any, TypeAlias
+from datetime import UTC, datetime
+from decimal import Decimal
+from functools import lru_cache
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from tot.base.errors import InputError
 from tot.core.usage import Usage
-from tot.models import price_lookup
+
+if TYPE_CHECKING:
+    from genai_prices.types import ModelPrice, PriceCalculation
 
 Tariff: TypeAlias = Callable[[Usage], float]
+
+_STANDARD_TIERS = ("", "auto", "default", "standard", "on_demand")
+# OpenAI's tiers against its standard price, for the models whose tiers the table lacks.
+_OPENAI_TIERS = {"priority": 2, "flex": Decimal("0.5")}
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,62 +31,139 @@ class Price:
         input: Of prompt.
         output: Of completion, reasoning included.
         cached_input: Of prompt that the server had cached. By default, the same as `input`.
+        cache_write: Of prompt that the server wrote to its cache. By default, likewise.
     """
 
     input: float
     output: float
     cached_input: float | None = None
+    cache_write: float | None = None
 
     def __post_init__(self) -> None:
-        if not all(0 <= rate < math.inf for rate in (self.input, self.output, self._cached_rate)):
+        rates = (self.input, self.output, self.cached_input or 0, self.cache_write or 0)
+        if not all(0 <= rate < math.inf for rate in rates):
             raise InputError(f"a price must be a finite number, 0 or more: {self}")
-
-    @property
-    def _cached_rate(self) -> float:
-        return self.input if self.cached_input is None else self.cached_input
 
     def __call__(self, usage: Usage) -> float:
         """Return the cost of `usage` in dollars."""
+        read, written = usage.cached_tokens, usage.cache_write_tokens
         return (
-            (usage.prompt_tokens - usage.cached_tokens) * self.input
-            + usage.cached_tokens * self._cached_rate
+            (usage.prompt_tokens - read - written) * self.input
+            + read * (self.input if self.cached_input is None else self.cached_input)
+            + written * (self.input if self.cache_write is None else self.cache_write)
             + usage.completion_tokens * self.output
         ) / 1e6
 
 
-def published_tariff(name: str, base_url: str) -> Tariff | None:
-    """Return a model's price in genai-prices, if it is there. This blocks."""
-    if not base_url.startswith("https://"):
-        base_url = ""  # no provider's, so one look-up serves all such servers
-    tiers: list[tuple[float, float, Price]] = [
-        (start, fee, Price(*rates)) for start, fee, *rates in _look_up(name, base_url)
-    ]
-
-    def tariff(usage: Usage) -> float:
-        _, fee, price = [tier for tier in tiers if max(usage.prompt_tokens, 1) > tier[0]][-1]
-        return fee * usage.calls + price(usage)
-
-    return tariff if tiers else None
-
-
-@cache
-def _look_up(name: str, base_url: str) -> Any:
-    # Loading the table can hold the interpreter's lock, and so the application's event loop, for
-    # 400 ms even from a thread. So another process does it, unless there is no Python to start.
-    if Path(sys.executable or "").name.startswith("python"):
-        command = [sys.executable, "-P", price_lookup.__file__, name, base_url]
-        with suppress(OSError, ValueError, subprocess.SubprocessError):
-            return json.loads(subprocess.run(command, capture_output=True, timeout=60).stdout)
-    return price_lookup.look_up(name, base_url)
-
-
 def named_tier(tier: object) -> str | None:
     """Return a request's or a reply's `service_tier`, or None if it means the standard one."""
-    is_named = isinstance(tier, str) and tier not in (
-        "",
-        "auto",
-        "default",
-        "standard",
-        "on_demand",
+    return tier if isinstance(tier, str) and tier not in _STANDARD_TIERS else None
+
+
+class _Band(NamedTuple):
+    """What a call costs if its prompt has more than `start` tokens."""
+
+    start: int
+    fee: float
+    price: Price
+
+
+@dataclass(frozen=True, slots=True)
+class PublishedTariff:
+    """A model's published price. Where that follows the time of day, a call gives the highest.
+
+    Attributes:
+        name: The model's name in the table.
+        provider_url: Its provider's address, or None to go by the name alone.
+        usual_tier: The service tier that the model asks for.
+        changes: The moments of one day at which the price changes, else any one moment.
+    """
+
+    name: str
+    provider_url: str | None
+    usual_tier: str | None
+    changes: tuple[datetime, ...]
+
+    def __call__(self, usage: Usage) -> float:
+        """Return the cost of `usage` in dollars."""
+        return max(self.at(moment, usage) for moment in self.changes)
+
+    def at(self, moment: datetime, usage: Usage) -> float:
+        """Return the cost of `usage` at one moment."""
+        bands = _bands(self.name, self.provider_url, usage.service_tier, moment)
+        _, fee, price = next(band for band in bands if max(usage.prompt_tokens, 1) > band.start)
+        return fee * usage.calls + price(usage)
+
+
+def published_tariff(name: str, base_url: str, tier: str | None = None) -> PublishedTariff | None:
+    """Find a model at its provider if the URL is known, else by its name. This blocks."""
+    from genai_prices.types import TimeOfDateConstraint
+
+    name = name.removeprefix("models/")  # Gemini lists its models so
+    now = _this_minute()
+    for url in (base_url, None):
+        try:
+            prices = _look_up(name, url, None, now).model.prices
+        except LookupError:
+            continue
+        constraints = [each.constraint for each in prices] if isinstance(prices, list) else []
+        hours = [each for each in constraints if isinstance(each, TimeOfDateConstraint)]
+        times = [time for each in hours for time in (each.start_time, each.end_time)]
+        changes = [datetime.combine(now, time, time.tzinfo or UTC) for time in times]
+        return PublishedTariff(name, url, tier, tuple(changes or [now]))
+    return None
+
+
+def cost_now(tariff: PublishedTariff | None, usage: Usage | None) -> float | None:
+    """Return a new reply's cost if it depends on the hour, which a rerun could not tell."""
+    if tariff is None or usage is None or len(tariff.changes) == 1:
+        return None
+    return tariff.at(_this_minute(), usage)
+
+
+def _this_minute() -> datetime:
+    return datetime.now(UTC).replace(second=0, microsecond=0)
+
+
+def _look_up(name: str, url: str | None, tier: str | None, moment: datetime) -> PriceCalculation:
+    import genai_prices
+
+    return genai_prices.calc_price(
+        genai_prices.Usage(),
+        name,
+        provider_api_url=url,
+        genai_request_timestamp=moment,
+        price_context={"service_tier": tier} if tier else None,
     )
-    return str(tier) if is_named else None
+
+
+@lru_cache(maxsize=256)
+def _bands(name: str, url: str | None, tier: str | None, moment: datetime) -> list[_Band]:
+    """Return plain rates, longest prompts first: the library is slow to price each call."""
+    found = _look_up(name, url, tier, moment)
+    prices = found.model_price
+    factor: Decimal | int = 1
+    if tier and found.provider.id in ("openai", "azure"):
+        is_listed = prices != _look_up(name, url, None, moment).model_price
+        factor = 1 if is_listed else _OPENAI_TIERS.get(tier, 1)
+    starts = {each.start for price in vars(prices).values() for each in getattr(price, "tiers", ())}
+    return [_band(prices, start, factor) for start in sorted({0, *starts}, reverse=True)]
+
+
+def _band(prices: ModelPrice, start: int, factor: Decimal | int) -> _Band:
+    import genai_prices
+
+    def cost(input_tokens: int = start + 1, **tokens: int) -> Decimal:
+        usage = genai_prices.Usage(input_tokens=input_tokens, **tokens)
+        return factor * prices.calc_price(usage)["total_price"]
+
+    least = cost()
+    per_input = cost(start + 2) - least
+    rates = (
+        per_input,
+        cost(output_tokens=1) - least,
+        cost(cache_read_tokens=1) - least + per_input,
+        cost(cache_write_tokens=1) - least + per_input,
+    )
+    fee = least - (start + 1) * per_input
+    return _Band(start, float(fee), Price(*(float(rate * 10**6) for rate in rates)))

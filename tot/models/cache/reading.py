@@ -5,11 +5,13 @@ unpickles what it finds, and people share cache folders.
 """
 
 import mmap
+import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, suppress
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
+from urllib.parse import quote
 
 from tot.models.cache.entries import ENTRY, is_intact
 
@@ -46,8 +48,14 @@ def connect(directory: Path) -> sqlite3.Connection:
         return _connect(directory, "mode=ro&vfs=unix-none", "PRAGMA locking_mode = EXCLUSIVE")
 
 
+def sqlite_uri(path: PurePath) -> str:
+    """Like `as_uri`, but with a Windows share's server in the path: SQLite refuses any host."""
+    location = quote(os.fsencode(path.as_posix()), safe="/:")
+    return f"file://{location}" if location.startswith("/") else f"file:///{location}"
+
+
 def _connect(directory: Path, options: str, *pragmas: str) -> sqlite3.Connection:
-    uri = f"{(directory / DATABASE).absolute().as_uri()}?{options}"
+    uri = f"{sqlite_uri((directory / DATABASE).absolute())}?{options}"
     connection = sqlite3.connect(uri, uri=True, timeout=LOCK_TIMEOUT, check_same_thread=False)
     connection.text_factory = lambda data: data.decode(errors="replace")
     try:
@@ -111,6 +119,7 @@ def _rows(directory: Path) -> Iterator[tuple[str, str]]:
 
 
 def _scan(path: Path) -> Iterator[tuple[str, str]]:
+    """Find entries in a file's bytes. With its first page damaged, SQLite would read none."""
     with (
         suppress(OSError, ValueError),  # missing or empty
         path.open("rb") as file,

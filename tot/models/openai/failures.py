@@ -45,6 +45,7 @@ _BAD_KEY = re.compile(
 _NO_MODEL = re.compile(
     r"model_not_found|model_decommissioned|deploymentnotfound|model not exist|not a valid model"
     r"|(invalid|unknown|no such) model|model \S+ (is |was )?(not found|does not exist)"
+    r"|model \S+ (has been|is|was) (deprecated|decommissioned|retired|shut down|no longer)"
 )
 _TOO_LONG = re.compile(
     r"context[ _](length|size|window)|maximum context|(prompt|input) is too long|request too large"
@@ -165,7 +166,7 @@ def _cause_of(status: int, text: str) -> Cause:
         return "outage"
     if _FILTERED.search(text):
         return "filtered"
-    if status in (403, 407) or _BAD_KEY.search(text):
+    if (status in (403, 407) and not _NO_MODEL.search(text)) or _BAD_KEY.search(text):
         return "key"
     if "no endpoints found that" in text:  # OpenRouter has the model, but not with these settings
         return "rejected"

@@ -1,4 +1,4 @@
-"""Asking a server which models it has. This uses httpx, so that a cached run needs no SDK."""
+"""Asking a server which models it has. This does without the SDK, which is slow to import."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -16,15 +16,15 @@ _TIMEOUT = 15.0
 async def list_models(endpoint: Endpoint) -> list[str]:
     """Return the names of a server's models, or raise `Failure`."""
     client = await anyio.to_thread.run_sync(_make_client, endpoint.headers)
-    import httpx
+    import httpx2
 
-    endpoint.guard_log("httpx")
+    endpoint.guard_log("httpx2")
     request = client.build_request("GET", f"{endpoint.url}/models", params=endpoint.query)
     try:
         async with client:
             with anyio.fail_after(_TIMEOUT):
                 response = await read_response(await client.send(request, stream=True))
-    except (httpx.HTTPError, TimeoutError) as error:
+    except (httpx2.HTTPError, TimeoutError) as error:
         raise Failure("unreachable", str(error) or "no answer in time") from None
     models = read_json(response).get("data", ())
     if not isinstance(models, list | None):
@@ -34,6 +34,6 @@ async def list_models(endpoint: Endpoint) -> list[str]:
 
 
 def _make_client(headers: Mapping[str, str]) -> Any:
-    import httpx  # it and its certificates take a tenth of a second
+    import httpx2  # it and its certificates take a tenth of a second
 
-    return httpx.AsyncClient(headers=headers, timeout=None)
+    return httpx2.AsyncClient(headers=headers, timeout=None)

@@ -25,7 +25,7 @@ from tot.models.openai.quirks import Quirks, adapt, check_quirks, describe
 from tot.models.openai.rate_limit import RateLimit
 from tot.models.openai.replies import was_cut
 from tot.models.openai.sending import Sender
-from tot.models.prices import Tariff, published_tariff
+from tot.models.prices import PublishedTariff, Tariff, cost_now, named_tier, published_tariff
 from tot.models.reasoning import set_reasoning_apart
 from tot.models.requests import check_extra
 from tot.models.samples import estimate_prompt
@@ -105,6 +105,7 @@ class OpenAIModel(Model):
         self._extra = check_extra(extra or {})
         self._chosen = check_quirks(quirks or {})
         self._served = 1
+        self._published: PublishedTariff | None = None
         # Unlike a lesson, this is not cached: another server may be at that port tomorrow.
         self._dialect = self._chosen.get("dialect") or dialects.dialect_of_address(self._endpoint)
         self._has_listed = False
@@ -132,7 +133,11 @@ class OpenAIModel(Model):
 
     def tariff(self) -> Tariff | None:
         """Return the user's price, else the published one."""
-        return self.price or published_tariff(self.name, self.base_url)
+        if self.price is not None:
+            return self.price
+        tier = named_tier(self._extra.get("service_tier"))
+        self._published = published_tariff(self.name, self.base_url, tier)
+        return self._published
 
     async def complete(self, request: Request) -> Reply:
         """Send one chat completion request, in another form if the server rejects the first."""
@@ -216,7 +221,8 @@ class OpenAIModel(Model):
         if self._dialect == "ollama" and was_cut(request, reply.usage):
             notes.append(f"{self.name} {_CUT}")
         every_note = dict.fromkeys([*self._notes, *notes, *reply.notes])
-        return replace(reply, completions=completions, notes=tuple(every_note))
+        cost = cost_now(self._published, reply.usage) if reply.cost is None else reply.cost
+        return Reply(completions, usage=reply.usage, cost=cost, notes=tuple(every_note))
 
     def _update_quirks(self) -> None:
         learned = {k: v for k, v in self.open_clients.lessons.items() if k in Quirks.__slots__}

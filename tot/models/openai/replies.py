@@ -73,11 +73,12 @@ def _read_usage(data: dict[str, Any], asked_tier: object) -> Usage | None:
         return None
     unlisted = max(0, count("total_tokens") - prompt - completion)  # Gemini's thinking
     reasoning = count("completion_tokens_details", "reasoning_tokens")
+    cached = count("prompt_tokens_details", "cached_tokens") or count("prompt_cache_hit_tokens")
     return Usage(
+        calls=1,
         prompt_tokens=prompt,
         completion_tokens=completion + unlisted,
-        cached_tokens=count("prompt_tokens_details", "cached_tokens")
-        or count("prompt_cache_hit_tokens"),
+        cached_tokens=min(cached, prompt),
         cache_write_tokens=count("prompt_tokens_details", "cache_write_tokens")
         or count("cache_creation_input_tokens"),
         service_tier=named_tier(data.get("service_tier") or asked_tier),

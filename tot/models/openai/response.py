@@ -20,7 +20,7 @@ class Response:
 
 
 async def read_response(stream: Any) -> Response:
-    """Read and close a streamed response of httpx or httpx2."""
+    """Read and close a streamed response of httpx2, or of httpx in a user's client."""
     body = bytearray()
     try:
         async with aclosing(stream.aiter_bytes()) as chunks:
