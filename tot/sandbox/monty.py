@@ -148,7 +148,7 @@ def _feed(session: MontySession, code: str) -> MontyError | None:
 
 
 def _frames(error: MontyError) -> list[Frame]:
-    frames = getattr(error, "traceback", list)()  # a crash has none
+    frames: list[Any] = getattr(error, "traceback", list)()  # a crash has none
     return [
         Frame(
             frame.filename == _PROGRAM_FILE,

@@ -79,7 +79,7 @@ class Child:
         for limit, value in (("AS", job.bytes), ("FSIZE", 0), ("NOFILE", 32), ("CPU", cpu)):
             resource.setrlimit(getattr(resource, f"RLIMIT_{limit}"), (value, value))
         _deny_calls(job.seccomp)
-        time.sleep = _sleep
+        time.sleep = _sleep  # type: ignore[assignment]
         sys.stdin, sys.stdout, sys.stderr = io.StringIO(), _Discarded(), _Discarded()
         if random := sys.modules.get("random"):  # the same program gives the same report
             random.seed(0)

@@ -20,7 +20,7 @@ def example_tests(spec: Spec) -> list[str]:
     if spec.tree is not None:
         owners = (node for node in ast.walk(spec.tree) if isinstance(node, DEFINITIONS))
         texts = [text for owner in owners if (text := ast.get_docstring(owner))]
-    tests = []
+    tests: list[str] = []
     for text in texts:
         tests += _doctests(text)
         if spec.name is not None:

@@ -19,7 +19,7 @@ _REPAIRS = 2
 _MOST = 1_000
 _NO_TESTS = (
     "No test was given or found in a docstring, so the answer is not verified. It is the program "
-    "that agrees best with the other samples, on tests that the model wrote."
+    "that agrees best with the other samples."
 )
 
 
@@ -119,4 +119,4 @@ def _as_source(tests: object) -> str:
     sources = tests if isinstance(tests, list | tuple) else [] if tests is None else [tests]
     if not all(isinstance(source, str) for source in sources):
         raise InputError(f"tests must be Python source, or a list of sources, not {tests!r:.60}")
-    return "\n".join(map(textwrap.dedent, sources)).strip()
+    return "\n".join(textwrap.dedent(str(source)) for source in sources).strip()
