@@ -9,11 +9,11 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from chameleon_adapter.state import Query
+from tot import parsing
 
 # An answer is short, so no rule looks further than this from where one should be.
 _REACH = 400
 
-_LEAD = re.compile(r"\banswer\*{0,2}(?: ?:| is\b:?| would be\b| ?=)|\\boxed(?=\{)", re.IGNORECASE)
 _SENTENCE_END = re.compile(r"(?<![AaPp]\.[Mm])(?<!\b[A-Z][a-z])(?<!\bMrs)[.!?]\s+(?=[A-Z])|\n")
 _FRAC = re.compile(r"(\d?)\\[dt]?frac\{(-?[\d.,]{1,30})\}\{([\d.,]{1,30})\}")
 _MARKUP = re.compile(r"\\(?:text|mathrm|mathbf|boxed)\b|\\[()\[\],!]|\\(?=[$%])|\*\*|[`{}]")
@@ -34,7 +34,11 @@ _COUNT_IN_WORDS = re.compile(
 )
 _ASKS_AMOUNT = re.compile(r"\bhow (?:many|much)\b", re.IGNORECASE)
 _ASKS_NAME = re.compile(r"\b(?:which|who)\b|^(?:when|where)\b", re.IGNORECASE)
-_MORE = re.compile(r"\s*(?:[-+*/×÷x^,]|or|and|to)\s*[-$]*\d")
+_MORE = re.compile(r"\s*(?:[-+*/×÷x^,]|or|and|to)?\s*[-$]*\d")
+# A number beside one of these is only part of the value.
+_SYMBOLIC = re.compile(r"\\(?!approx)[a-z]{2}|[√∛π±]|[\d)]\^|\bsqrt\b|\d ?pi\b|\d[a-di-knp-rt-z]\b")
+_SUPERSCRIPT = re.compile("(?<=[0-9])(?=[⁻⁰¹²³⁴-⁹])")
+_SPACED_THOUSANDS = re.compile(r"(?<![\d.,:/])\d{1,3}(?: \d{3}){1,10}(?![\d/,:])")
 _UNIT = re.compile(r"(?: ?°?[^\W\d]+(?:[/ ][^\W\d]+){0,3})?")
 _REFUSAL = re.compile(
     r"(?:not|none|unknown|unclear|cannot|can't|n/a|nan|i (?:do not|don't|cannot|can't))\b",
@@ -54,16 +58,11 @@ class _Amount(NamedTuple):
 def read_answer(text: str, query: Query) -> str | None:
     """Return the answer that `text` gives: a choice, a plain number or a short phrase; or None.
 
-    It is what follows the last "Answer:" or "the answer is". Without those, the last sentence
-    must name one choice or state one number.
+    It is the answer that the text declares, as `tot.parsing.read_answer` finds it. Without one,
+    the last sentence must name one choice or state one number.
     """
-    if leads := list(_LEAD.finditer(text)):
-        for lead in reversed(leads[-5:]):
-            answer = _declared(_clean(text[lead.end() : lead.end() + _REACH]), query)
-            # "The question it can answer is whether..." is prose, and withdraws nothing.
-            if answer is not None or not lead[0].endswith("is"):
-                return answer
-        return None
+    if (declared := parsing.read_answer(text)) is not None:
+        return _declared(declared[:_REACH], query)
     closing = _SENTENCE_END.split(_clean(text.rstrip()[-_REACH:]))[-1].strip()
     if query.choices:
         return _choice(closing, query.choices)
@@ -88,13 +87,17 @@ def meaning(answer: str, query: Query) -> Hashable:
 
 
 def _declared(text: str, query: Query) -> str | None:
-    line = text.partition("\n")[0].strip()
+    line = _clean(text).partition("\n")[0].strip()
     sentence = re.sub(r"(?<!\.[A-Za-z])\.$", "", _SENTENCE_END.split(line)[0].strip())
     if query.choices:
         return _exact_choice(line, query.choices) or _choice(sentence, query.choices)
     if not sentence or _REFUSAL.match(sentence):
         return None
     result = sentence.rpartition("=")[2].strip()
+    if _SYMBOLIC.search(result):
+        return None if query.numeric else text.partition("\n")[0]
+    if _SPACED_THOUSANDS.match(result.lstrip("-$€£")):
+        result = _SPACED_THOUSANDS.sub(lambda number: number[0].replace(" ", ""), result, count=1)
     match = _NUMBER.search(result)
     is_count = query.numeric or _ASKS_AMOUNT.search(query.question)
     # In "5 May" or "2nd grade", the words are no unit.
@@ -110,7 +113,8 @@ def _stated(sentence: str, question: str) -> _Amount | None:
     """Find the number that a sentence arrives at, as against those that it repeats."""
     if sentence.startswith("There ") and (count := _in_words(sentence)) is not None:
         return count
-    found = list(_amounts(sentence.rpartition("=")[2]))
+    result = sentence.rpartition("=")[2]
+    found = [] if _SYMBOLIC.search(result) else list(_amounts(result))
     if "=" not in sentence and not re.search(r"\b(?:is|was) [-$]*[\d.,/]+$", sentence):
         asked = {amount.value for amount in _amounts(_clean(question))}
         found = [amount for amount in found if amount.value not in asked]
@@ -199,7 +203,8 @@ def _affirms(text: str, phrase: str) -> bool:
 
 
 def _clean(text: str) -> str:
-    text = unicodedata.normalize("NFKC", _VULGAR.sub(" ", text)).replace("{,}", ",")
+    text = unicodedata.normalize("NFKC", _VULGAR.sub(" ", _SUPERSCRIPT.sub("^", text)))
+    text = re.sub(r"\^\{?\\circ\}?", "°", text).replace("{,}", ",")
     text = _FRAC.sub(lambda match: f"{match[1]} {match[2]}/{match[3]}".lstrip(), text)
     text = _MARKUP.sub("", text).translate({0x2212: "-", 0x2013: "-", 0x2044: "/", 0x2019: "'"})
     return re.sub(r"\$([^$\n]*)\$(?!\d)", r"\1", text).strip()

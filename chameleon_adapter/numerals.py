@@ -63,7 +63,7 @@ def cell_value(cell: str) -> str | int | float | None:
     """Return a cell as a program sees it. A number in brackets is negative, as in accounts."""
     if _EXPONENT.fullmatch(cell):
         return float(cell)
-    numeral = Numeral.of(cell)
+    numeral = Numeral.of(re.sub(r"^(\W{0,3}?)\.(?=\d)", r"\g<1>0.", cell))  # .5 is 0.5
     digits = numeral.readings.get("point") if numeral else None
     if numeral is None or digits is None or re.match(r"0\d", digits):  # 007 is a name
         return cell or None

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from chameleon_adapter import Query
 from chameleon_adapter.answers import read_answer, read_number
+from chameleon_adapter.numerals import cell_value
 
 NUMBER = Query("What does Ida pay for 3 pens?", numeric=True)
 
@@ -29,6 +30,17 @@ NUMBER = Query("What does Ida pay for 3 pens?", numeric=True)
         ("Answer: ４２", "42"),
         ("Answer: 35 + 19 = 54 people", "54"),
         ("Answer: three", "3"),
+        ("Answer: 1 200", "1200"),
+        (r"So \boxed{1{,}200}", "1200"),
+        (r"Answer: 90^\circ", "90"),
+        ("Answer: 36 cm²", "36"),
+        ("Answer: 42\n\nQuestion: And 2 + 3?\nAnswer: 5", "42"),
+        (r"Answer: 3\sqrt{2}", None),
+        (r"Answer: \pm 7", None),
+        ("Answer: 2²", None),
+        ("Answer: 4t", None),
+        ("Answer: 12 34", None),
+        ("The area is 12π", None),
         ("The answer is 5. No, wait. Answer: 6", "6"),
         ("8 + 2 = 10", "10"),
         ("Ida needs $0.08 for 3 pens.", "0.08"),
@@ -61,6 +73,7 @@ def test_numbers(text, answer):
         (Query("When does it leave?"), "4:30 P.M.", "4:30 P.M."),
         (Query("How many were aboard?"), "There were 54 people aboard.", "54"),
         (Query("What is its mass?"), "12 kg", "12"),
+        (Query("How many metres?"), r"3\sqrt{12}", r"3\sqrt{12}"),
         (Query("Who won?"), "I cannot tell.", None),
     ],
 )
@@ -74,6 +87,7 @@ def test_the_question_shapes_the_answer(query, said, answer):
         ("cat|dog", "The answer is B. BECAUSE: a cat does not bark.", "dog"),
         ("cat|dog", "The answer is A. What it can answer is whether they purr.", "cat"),
         ("cat|dog", "Answer: A dog", "dog"),
+        ("cat|dog", "**Answer: B**\nThe first attempt gave \\boxed{A}.", "dog"),
         ("cat|dog", "(b) dog", "dog"),
         ("cat|dog", "Answer: not a cat but a dog", "dog"),
         ("linear|nonlinear", "Answer: It is nonlinear.", "nonlinear"),
@@ -122,3 +136,7 @@ def test_any_reply_gives_none_or_an_answer_of_the_right_kind(text):
 @pytest.mark.parametrize("piece", ["9", "answer is ", "$", "1,", " ", r"\frac{"])
 def test_a_long_reply_without_an_answer_gives_none(piece):
     assert read_answer("Answer: " + piece * 100_000, NUMBER) is None
+
+
+def test_a_cell_without_its_leading_zero_is_a_number():
+    assert [cell_value(cell) for cell in (".5", "-$.25", "...5")] == [0.5, -0.25, "...5"]

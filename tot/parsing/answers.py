@@ -1,23 +1,178 @@
-"""The final answer of a reply."""
+"""The final answer of a reply: where it is declared, and where it ends."""
 
 import re
+from bisect import bisect
+from itertools import pairwise
 
-_ANSWER = re.compile(r"\banswer\**(?: ?:| is\b:?)\**|^####", re.IGNORECASE | re.MULTILINE)
-_BOX = re.compile(r"\\boxed\{((?:[^{}]|\{(?:[^{}]|\{[^{}]*+\})*+\})*+)\}")
+from tot.parsing.markup import Span, boxes, fenced_blocks, without_emphasis
+
+# A model that is asked in another language tends to translate the label.
+_ANSWER = (
+    r"(?:\b(?:answer|(?:end)?antwort|antwoord|r[ée]ponse|respuesta|resposta|risposta|svar|odpowiedź"
+    r"|cevap|jawaban|đáp án|ответ|відповідь|उत्तर|الإجابة|الجواب|정답|답)(?: finale?)?"
+    r"|答案|答え|解答|回答|答|คำตอบ)"
+)
+_LEAD = re.compile(
+    rf"(?P<label>{_ANSWER}[*_]{{0,3}}(?P<verb> is|是|为)?[*_]{{0,3}} ?[:：]|<answer>"
+    rf"|^[#*_ ]{{0,8}}(?:final )?{_ANSWER}[*_ \r]*+$"
+    # GSM8K's mark is also a Markdown heading, which has more under it.
+    r"|^#### ?(?=[-$]{0,2}[\d.,/]++[ \r]*+$|[^\n#]*+\s*+\Z)(?![^\n]{0,20}answer))"
+    r"|(?:^|\b(?:the|my|our|final|correct) (?:\w{1,20} ){0,2})[*_]{0,3}answer[*_]{0,3}"
+    r" (?:is|would be)\b(?![*_]{0,3} ?[:：])|答案[是为](?![:：])|^A:(?=[^\n]*+\s*+\Z)",
+    re.IGNORECASE | re.MULTILINE,
+)
+_MID_SENTENCE = re.compile(r"\w (?:the|this|that|my|our|your) \Z", re.IGNORECASE)
+_QUESTION = re.compile(
+    r"^[#*_ ]{0,8}(?:(?:new|next|another) )?(?:question|problem|exercise|q|user|human|问题)"
+    r"(?: ?\d{1,3})?[*_]{0,3}(?:[:：]|[ \r]*+$)",
+    re.IGNORECASE | re.MULTILINE,
+)
+_FINAL = re.compile(r"\bfinal answer\b", re.IGNORECASE)
+_BETWEEN_BOXES = re.compile(r"[\s$]*+(?:\\\))? ?(?:,|,? ?(?:and|or)) ?[\s$]*+(?:\\\()? ?")
+
+_DISPLAYED = re.compile(r"\$\$(.{1,1000}?)\$\$|\\\[(.{1,1000}?)\\\]", re.DOTALL)
+_WORD = re.compile(r"(?<![\\\w])[^\W\d_]{2,}")
+_NUMBER_OR_LETTER = re.compile(r"\W{0,4}(?:\d|\\[a-z]|[A-Z]\W*$|[A-Z]\) )")
+_GOES_ON = re.compile(r"^(?:[-*•+]|\d{1,3}[.)]) |[,;:({\[\\—]\**$")
+_SENTENCE = re.compile(r"[#*_( ]*+[^\W\d_a-z](?:.*[.!?:。！？][*_)]*+$|[\w ]{2,30}[*_]*+[:：])|---")
+_REMARK = re.compile(
+    r"(?:(?<!\b[A-Z][a-z])(?<!\b[I-Z])(?<!\.\w)(?<!Mrs)|(?<=\bNo)|(?<=\.\d))"
+    r"[.!]\**+ (?=[A-Z]\S*+ (?:\S++ ){0,3}[a-z\d])"
+    r"|,? \(?(?:because|since) |。(?=.)"
+)
+_VALUE_WORDS = 3  # up to this many, a line is a name or a quantity
+_LINE_WORDS = 12  # past this many, it is the first paragraph of a longer text
+_LINE_LENGTH = 400
 
 
 def read_answer(text: str) -> str | None:
-    """Return a reply's last labelled or boxed answer."""
-    leads = list(_ANSWER.finditer(text))
-    labelled = [lead for lead in leads if not lead.group().endswith("is")]
-    if boxes := _BOX.findall(text[labelled[-1].end() if labelled else 0 :]):
-        return str(boxes[-1]).strip() or None
-    if not leads:
+    r"""Return the answer that a reply declares, or None if it declares none.
+
+    That is what follows its last `Answer:` or `####`; failing that, its last `\boxed{...}`;
+    failing that, what follows its last "the answer is". Remarks after a short answer are left
+    out. An answer of several lines, such as a poem, a list or a program, is returned whole.
+    """
+    text = _before_invented_question(text.replace(": ```", ":\n```"))
+    lead, is_label = _last_lead(text)
+    boxed = list(boxes(text))
+    if lead is None or (boxed and not is_label):
+        return _last_boxes(text, boxed)
+    rest = text[lead.end() :].partition("</answer>")[0]
+    # The stars that close a bold label.
+    rest = re.sub(r"^[*_]{1,3}(?=\s)", "", rest)
+    line = text[text.rfind("\n", 0, lead.end()) + 1 : lead.end()]
+    if line.count("**") % 2 and len(rest) == len(text) - lead.end():
+        rest = rest.replace("**", "", 1)
+    answer = _fenced(rest.strip())
+    if answer is not None:
+        return answer or None
+    answer = _without_remarks(rest)
+    # A label may head a whole worked solution, which ends in a box.
+    within = list(boxes(answer))
+    if not within and (_words(answer) > _LINE_WORDS // 2 or "\n" in answer):
+        return _last_boxes(rest, list(boxes(rest))) or answer
+    return _last_boxes(answer, within) or answer or None
+
+
+def _before_invented_question(text: str) -> str:
+    """Cut a reply where, having answered, it sets itself another question and answers that."""
+    starts = [match.end() for match in _LEAD.finditer(text)] + [box.end for box in boxes(text)]
+    if len(starts) < 2 or not (question := _QUESTION.search(text, min(starts))):
+        return text
+    before, after = text[: question.start()], text[question.start() :]
+    # Questions on the way to a "final answer" are steps.
+    are_steps = _FINAL.search(after) and not _FINAL.search(before)
+    return text if are_steps or max(starts) < question.end() else before
+
+
+def _last_lead(text: str) -> tuple[re.Match[str] | None, bool]:
+    """Find what introduces the answer, and tell whether it is a label or just a phrase."""
+    edges = [edge for block in fenced_blocks(text) for edge in (block.start, block.end)]
+    end = len(text.rstrip("*_ \t\r\n"))
+
+    def is_label(lead: re.Match[str]) -> bool:
+        # In "Let me check the answer:", the word is no label.
+        in_prose = _MID_SENTENCE.search(text, max(lead.start() - 8, 0), lead.start())
+        return bool(lead["label"] and (lead["verb"] or not in_prose))
+
+    lead = max(
+        (lead for lead in _LEAD.finditer(text) if lead.end() < end),
+        key=lambda lead: (is_label(lead), bisect(edges, lead.start()) % 2 == 0, lead.start()),
+        default=None,
+    )
+    return lead, lead is not None and is_label(lead)
+
+
+def _last_boxes(text: str, boxed: list[Span]) -> str | None:
+    """Return what the last box holds, with any that are listed along with it."""
+    listed = boxed[-1:]
+    for later, earlier in pairwise(reversed(boxed)):
+        if not _BETWEEN_BOXES.fullmatch(text, earlier.end, later.start):
+            break
+        listed.append(earlier)
+    return ", ".join(dict.fromkeys(box.content for box in reversed(listed))) or None
+
+
+def _fenced(text: str) -> str | None:
+    """Return the fenced blocks that a text opens with, or a single line without its fence."""
+    blocks = [block for block in fenced_blocks(text) if block.content.strip()]
+    if not blocks or blocks[0].start:
         return None
-    lead = (labelled or leads)[-1]
-    answer = text[lead.end() :].strip()
-    if text[lead.end() :].partition("\n")[0].strip():
-        answer = answer.partition("\n\n")[0]
-    if answer.endswith(("**", "**.")) and answer.count("**") <= 2:
-        answer = answer.removesuffix(".").removesuffix("**").removeprefix("**").strip()
-    return answer or None
+    content = blocks[0].content.strip()
+    return content if len(blocks) == 1 and "\n" not in content else text[: blocks[-1].end].strip()
+
+
+def _without_remarks(rest: str) -> str:
+    """Cut what follows a label down to the answer. In doubt, keep it all."""
+    text = rest.strip().removesuffix("\n```") if rest.count("```") == 1 else rest.strip()
+    if displayed := _DISPLAYED.match(text):
+        return (displayed[1] or displayed[2]).strip()
+    line, _, below = text.partition("\n")
+    line = line.strip()
+    is_block = not rest.partition("\n")[0].strip()
+    remark = _REMARK.search(line, 0, _LINE_LENGTH)
+    head = line[: remark.start()] if remark else line
+    is_item = _GOES_ON.match(line) and below.lstrip()[:1].isdigit()
+    # "Run. The night is long," may open a poem; "42. That is six sevens." does not.
+    is_whole = _is_value(head) or (_words(head) == 1 and not below.strip())
+    if remark and is_whole and not is_item:
+        return _tidy(head + "**" * (head.count("**") % 2))
+    if not below.strip() or _are_remarks(line, below, is_block=is_block):
+        return _tidy(line)
+    return without_emphasis(text)
+
+
+def _are_remarks(line: str, below: str, *, is_block: bool) -> bool:
+    """Tell whether `line` is a whole answer and the lines `below` talk about it."""
+    if len(line) > _LINE_LENGTH or _GOES_ON.search(line):
+        return False
+    following, _, further = below.strip().partition("\n")
+    following = following.strip()
+    is_apart = not below.partition("\n")[0].strip()
+    is_sentence = bool(_SENTENCE.match(following))
+    if _is_value(line):
+        return is_apart or is_sentence or (not _is_value(following) and _words(following) > 1)
+    if is_block and line.endswith((".", "!", "?")):
+        return False
+    if is_apart:
+        is_aside = following[0].isupper() and not further
+        most = _VALUE_WORDS if is_block else _LINE_WORDS
+        return (is_sentence or is_aside) and _words(line) <= most
+    return is_sentence and _words(line) <= (1 if is_block else _VALUE_WORDS)
+
+
+def _tidy(line: str) -> str:
+    """Take off emphasis, and the full stop after a value."""
+    bare = without_emphasis(line.rstrip(".。")) if line.endswith(("*.", "`.")) else line
+    bare = without_emphasis(bare)
+    is_abbreviation = re.search(r"\.[^\W\d]?\.$", bare)
+    return bare if is_abbreviation or _words(bare) > _VALUE_WORDS else bare.rstrip(".。")
+
+
+def _is_value(text: str) -> bool:
+    """Tell whether a text is a number, a formula or a choice's letter, with a few words at most."""
+    return bool(_NUMBER_OR_LETTER.match(text)) and _words(text) <= _VALUE_WORDS
+
+
+def _words(text: str) -> int:
+    return len(_WORD.findall(text[:_LINE_LENGTH]))

@@ -1,21 +1,178 @@
-"""Whether two answers are the same."""
+"""Whether two answers are the same. Plain comparisons come first, and settle most pairs."""
 
 import re
-from fractions import Fraction
 from functools import lru_cache
+from typing import NamedTuple
+
+from tot.parsing.algebra import same_mathematics
+from tot.parsing.notation import plain_notation
+from tot.parsing.quantities import Quantity, read_quantity
+
+_MAX_LENGTH = 400  # a longer answer is compared as text
+_MAX_NESTING = 10
+
+_CHOICE = re.compile(
+    r"(?:(?i:option|choice) )?(?:[(\[]([A-Ja-j])[)\]]|([A-Ja-j])(?:\)|$)|([A-J])(?:[.:]|(?= \()))"
+    r"(?:[.:]? (.+))?|([A-J]) - ([^\W\d]{3}.*)"
+)
+_ANOTHER_CHOICE = re.compile(r"^(?:or|and)\b|(?<!\S)\(?[A-Ja-j]\)|^[A-Z]\. ")
+_BRACKETED = re.compile(r"(?:\\?(\{)|([(\[]))(.*?)(?:\\?\}|([)\]]))")
+_LIST_MARKS = re.compile(r"[(\[{]|[)\]}]|,? (?:and|or) |[,;]")
+_THOUSANDS = re.compile(r"(?<=\d),\d{3}(?!\d)")
+_COMMAND = re.compile(r"\\(?:begin|end)\{\w+\}|\\[a-zA-Z]+|(?<![a-z])(?:sin|cos|tan|log|ln|exp)")
+# As algebra, "listen" equals "silent", H2O equals HO2, and 2024-01-05 equals 2024-05-01.
+_NOT_ALGEBRA = re.compile(
+    r"[a-zA-Z]{4}|(?<![a-zA-Z])[a-zA-Z]{2,} [a-zA-Z\d(]|\d [a-zA-Z]{3}|[a-zA-Z]\d|\d \d"
+    r"|[^ -~]|[:$\"#@?]"
+    r"|^\d+(?:-\d+)+$|^\d+(?:[./]\d+){2,}$|^[a-zA-Z' -]*[a-zA-Z]{2}[a-zA-Z' -]*$"
+)
+
+
+class _List(NamedTuple):
+    items: tuple[str, ...]
+    brackets: str
+    is_ordered: bool
+
+
+class _Form(NamedTuple):
+    """The ways in which an answer can be read."""
+
+    text: str
+    quantity: Quantity | None = None
+    choice: tuple[str, str] | None = None
+    """Its letter, and any words after it."""
+    listed: _List | None = None
+    latex: str | None = None
 
 
 def same_answer(a: str, b: str) -> bool:
-    """Tell whether two answers say the same, however each is written."""
-    return _form(a) == _form(b)
+    r"""Tell whether two answers say the same, however each is written.
+
+    It knows numbers, money, units, fractions, LaTeX, sets, choice letters and words, so `1/2` is
+    the same as `\frac{1}{2}`, `$18` as `18 dollars`, and `B` as `(B) Oslo`. It is symmetric but
+    not transitive: `5` is the same as `5 cm` and as `5 kg`.
+
+    Algebra goes to math-verify in a process with limits, which can take seconds, so call this in
+    a thread from async code. It is thread-safe.
+    """
+    if a == b:
+        return True
+    if max(len(a), len(b)) > _MAX_LENGTH:
+        return _as_text(a) == _as_text(b)
+    return _same(a, b) if a < b else _same(b, a)
 
 
-@lru_cache(maxsize=4096)
-def _form(answer: str) -> str | Fraction:
-    text = " ".join(re.sub(r"[$*]|\\[()]", "", answer).casefold().split()).rstrip(".")
-    text = re.sub(r"\\d?frac\{(\d+)\}\{(\d+)\}", r"\1/\2", text)
-    if letter := re.fullmatch(r"\((\w)\)", text):
-        text = letter[1]
-    if number := re.fullmatch(r"(-?\d[\d,]{0,40}(?:\.\d{1,40}|/[1-9]\d{0,40})?)(?: [a-z]+)?", text):
-        return Fraction(number[1].replace(",", ""))
-    return text
+@lru_cache(maxsize=1 << 16)
+def _same(a: str, b: str) -> bool:
+    one, other = _read(a), _read(b)
+    if one.text == other.text:
+        return True
+    if one.quantity and other.quantity:
+        return one.quantity.agrees_with(other.quantity)
+    if one.choice and other.choice:
+        (letter, words), (other_letter, other_words) = one.choice, other.choice
+        return letter == other_letter and (
+            not (words and other_words) or same_answer(words, other_words)
+        )
+    for form, answer in ((one, b), (other, a)):
+        if form.choice and form.choice[1]:
+            return same_answer(form.choice[1], answer)
+    if one.listed and other.listed:
+        return _same_lists(one.listed, other.listed)
+    if one.latex is None or other.latex is None:
+        return False
+    return same_mathematics(one.latex, other.latex)
+
+
+def _same_lists(one: _List, other: _List) -> bool:
+    if len(one.items) != len(other.items):
+        return False
+    if one.brackets and other.brackets and one.brackets != other.brackets:
+        return False
+    if "{}" not in (one.brackets, other.brackets) and (one.is_ordered or other.is_ordered):
+        return all(map(same_answer, one.items, other.items))
+    unmatched = list(other.items)
+    for item in one.items:
+        match = next((each for each in unmatched if same_answer(item, each)), None)
+        if match is None:
+            return False
+        unmatched.remove(match)
+    return True
+
+
+@lru_cache(maxsize=1 << 14)
+def _read(answer: str) -> _Form:
+    text = plain_notation(answer)
+    # Unicode's compatibility forms can be many times as long.
+    if not text or len(text) > 2 * _MAX_LENGTH or text.count(") ") > _MAX_NESTING * 2:
+        return _Form(_as_text(answer))
+    if quantity := read_quantity(text):
+        value = quantity.value
+        exact = rf"\frac{{{value.numerator}}}{{{value.denominator}}}"
+        latex = f"{float(value):.15f}" if quantity.error and abs(value) < 1e15 else exact
+        return _Form(_as_text(text), quantity, latex=latex)
+    latex = _as_latex(text)
+    key = _as_text(text if latex is None else re.sub(r"(?<!\d) | (?!\d)", "", text))
+    return _Form(key, None, _read_choice(text), _read_list(text), latex)
+
+
+def _as_text(text: str) -> str:
+    """Drop case, spacing, an opening "the" and the stops that carry no meaning."""
+    text = " ".join(text.casefold().split()).rstrip(".").removeprefix("the ")
+    text = re.sub(r"(?<=\d) ?([ap])\.?m\b", r"\1m", re.sub(r"^an? (?=[a-z]{3})", "", text))
+    return re.sub(r" (?=\W)|(?<=\W) (?!\d{3})", "", text)
+
+
+def _as_latex(text: str) -> str | None:
+    """Return an answer for math-verify to read, or None if it is words."""
+    text = re.sub(r"°$|(?<=[\d}i]) (?:[a-z]{4,}|cm|km|mm|ft)(?: [a-z]{4,})?(?:\^[23])?$", "", text)
+    return None if _NOT_ALGEBRA.search(_COMMAND.sub("+", text)) else text
+
+
+def _read_choice(text: str) -> tuple[str, str] | None:
+    match = _CHOICE.fullmatch(text)
+    if match is None:
+        return None
+    letter, words = match[1] or match[2] or match[3] or match[5], match[4] or match[6] or ""
+    if words.startswith("(") and words.endswith(")") and "," not in words:
+        words = words[1:-1]
+    return None if _ANOTHER_CHOICE.search(words) else (letter.upper(), words)
+
+
+def _read_list(text: str) -> _List | None:
+    """Read a set, a tuple, an interval, or several answers in a row."""
+    brackets, items = "", None
+    if match := _BRACKETED.fullmatch(text):
+        items = _split(match[3], has_thousands=", " in text)
+        brackets = "{}" if match[1] else match[2] + (match[4] or "}")
+    if items is None:
+        brackets, items = "", _split(text, has_thousands=", " in text or text.count(",") == 1)
+    if items is None:
+        return None
+    if brackets in ("", "{}"):
+        items = [each for item in items for each in _both_signs(item)]
+    if len(items) < 2:
+        return None
+    # The roots of an equation come in any order, but words may have been sorted.
+    in_words = not re.search(" (?:and|or) ", text) and all(_as_latex(i) is None for i in items)
+    return _List(tuple(items), brackets, is_ordered=bool(brackets) or in_words)
+
+
+def _split(text: str, *, has_thousands: bool) -> list[str] | None:
+    """Split at the commas outside brackets. Return None if the brackets do not pair up."""
+    items, start, depth = [], 0, 0
+    for mark in _LIST_MARKS.finditer(text):
+        depth += (mark[0] in "([{") - (mark[0] in ")]}")
+        if not 0 <= depth <= _MAX_NESTING:
+            return None
+        in_number = has_thousands and _THOUSANDS.match(text, mark.start())
+        if not depth and mark[0] not in ")]}" and not in_number:
+            items.append(text[start : mark.start()].strip())
+            start = mark.end()
+    return None if depth else [*items, text[start:].strip()]
+
+
+def _both_signs(item: str) -> list[str]:
+    if item.count(r"\pm") != 1:
+        return [item]
+    return [item.replace(r"\pm", sign) for sign in "+-"]

@@ -26,16 +26,24 @@ def read_expression(reply: str) -> str | None:
 
 def is_solution(answer: str, hand: Iterable[int | Fraction], target: int = 24) -> bool:
     """Tell whether `answer` uses each number of the hand once and equals the target."""
-    expression = read_expression(answer)
-    if expression is None:
-        return False
     hand = sorted(hand)
+    value, used = _work_out(read_expression(answer) or "", hand)
+    return value == target and sorted(used) == hand
+
+
+def as_equation(expression: str, hand: Iterable[int | Fraction]) -> str:
+    """Write an expression with its true value, whatever the model claimed; alone if it has none."""
+    value, _ = _work_out(expression, list(hand))
+    return expression if value is None else f"{expression} = {value}"
+
+
+def _work_out(expression: str, hand: list[int | Fraction]) -> tuple[Fraction | None, list[int]]:
+    """Return an expression's value, and the numbers that it uses."""
     used: list[int] = []
     try:
-        value = _evaluate(ast.parse(expression, mode="eval").body, used, hand)
+        return _evaluate(ast.parse(expression, mode="eval").body, used, hand), used
     except (SyntaxError, ValueError, ZeroDivisionError, MemoryError, RecursionError):
-        return False
-    return value == target and sorted(used) == hand
+        return None, used
 
 
 def _evaluate(node: ast.expr, used: list[int], hand: list[int | Fraction]) -> Fraction:

@@ -7,7 +7,7 @@ from typing import Literal
 
 from tot import BestFirst, Budget, Direct, InputError, Model, Propose, Task, Thought, Value
 from tot_tasks.game24 import prompts
-from tot_tasks.game24.expression import is_solution, read_expression
+from tot_tasks.game24.expression import as_equation, is_solution, read_expression
 from tot_tasks.game24.hand import read_hand
 from tot_tasks.game24.picking import PICKING_NOTE, picking_preset
 from tot_tasks.game24.rules import Numbers, build_expression, read_step, show
@@ -101,10 +101,10 @@ class Game24(Task[Numbers]):
 
     def _read_direct_answer(self, reply: str) -> str | None:
         expression = read_expression(reply)
-        return expression and f"{expression} = {self.target}"
+        return expression and as_equation(expression, self.hand)
 
 
-@lru_cache(maxsize=4096)  # further draws mostly repeat their lines, and fractions are slow
+@lru_cache(maxsize=4096)  # further samples mostly repeat their lines, and fractions are slow
 def _play(numbers: Numbers, line: str) -> Thought[Numbers] | None:
     step = read_step(line, numbers)
     return None if step is None else thought_of(step, numbers)

@@ -1,16 +1,12 @@
 """A model's opinion of passages, for benchmarks. Call the figures model-judged."""
 
-import re
 from collections.abc import Callable, Sequence
 from statistics import fmean
 
 from tot import Budget, Context, InputError, Model, Task, Thought, solve
-from tot.parsing import read_verdict
+from tot.parsing import read_score, read_verdict
 from tot_tasks.writing import prompts
 
-_NUMBER = r"(\d{1,3}(?:\.\d{1,2})?)(?!\d)"
-_LABELLED = re.compile(rf"\b(?:score|rating)(?: is| of)?[ :=]{{1,4}}{_NUMBER}", re.IGNORECASE)
-_BARE = re.compile(rf"(?<![\d.]){_NUMBER}(?: ?/ ?10\b| out of 10\b)|^{_NUMBER}\.?$")
 _SHARES = {"first": 1.0, "tie": 0.5, "second": 0.0}
 
 
@@ -37,17 +33,8 @@ async def judge_pair(
     return None if shown is None or swapped is None else (shown + 1 - swapped) / 2
 
 
-def read_score(reply: str) -> float | None:
-    """Return the last score in a reply, if it is from 1 to 10."""
-    text = " ".join(reply.replace("*", "").split())
-    found = _LABELLED.findall(text) or ["".join(groups) for groups in _BARE.findall(text)]
-    return float(found[-1]) if found and 1 <= float(found[-1]) <= 10 else None
-
-
 def _read_share(reply: str) -> float | None:
-    # Any comparison says "first" and "second" many times, so only its last line counts.
-    last_line = reply.strip().rpartition("\n")[2]
-    return _SHARES.get(read_verdict(last_line, _SHARES) or "")
+    return _SHARES.get(read_verdict(reply, _SHARES) or "")
 
 
 def _mean(replies: Sequence[str], read: Callable[[str], float | None]) -> float | None:

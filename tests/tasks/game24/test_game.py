@@ -123,6 +123,20 @@ async def test_best_of_k_takes_the_sample_that_is_right_not_one_that_says_so():
     assert result.answer == "4 * 6 * (3 - 2) = 24"
 
 
+@pytest.mark.parametrize("kind", ["io", "cot", "self_consistency"])
+@pytest.mark.parametrize(
+    ("said", "answer"),
+    [
+        ("(6 + 3) * 4 / 2 = 24", "(6 + 3) * 4 / 2 = 18"),
+        ("(2 - 3) * 4 / 6", "(2 - 3) * 4 / 6 = -2/3"),
+        ("3 / (6 - 4 - 2) = 24", "3 / (6 - 4 - 2)"),
+    ],
+)
+async def test_a_baseline_never_writes_a_false_equation(kind, said, answer):
+    model = FunctionModel(lambda _: f"Answer: {said}")
+    assert (await solve(baseline(Game24("2 3 4 6"), kind), model=model)).answer == answer
+
+
 @pytest.mark.parametrize(("setting", "value"), [("target", "24"), ("target", 2.5), ("verdicts", 0)])
 def test_a_senseless_setting_is_named(setting, value):
     with pytest.raises(InputError, match=f"^{setting} must be"):

@@ -7,7 +7,6 @@ from tot import Budget, FunctionModel, InputError, baseline, solve
 from tot.cli import main
 from tot_tasks import CreativeWriting
 from tot_tasks.writing import WritingDomain, judge_coherence, judge_pair
-from tot_tasks.writing.judges import read_score
 from tot_tasks.writing.rules import find_faults, read_passage
 
 ENDINGS = ["It rained.", "She didn’t say “no”."]
@@ -141,21 +140,6 @@ def test_the_rule(text, endings, count):
     assert len(find_faults(text, endings)) == count
 
 
-@pytest.mark.parametrize(
-    ("reply", "score"),
-    [
-        ("Its 4 parts fit.\n**Score:** 8/10", 8),
-        ("On a scale of 1 to 10, the score is 7.5.", 7.5),
-        ("I give it 6 out of 10", 6),
-        ("10", 10),
-        ("Score: 11", None),
-        ("It has 4 paragraphs.", None),
-    ],
-)
-def test_reading_a_score(reply, score):
-    assert read_score(reply) == score
-
-
 async def test_coherence_is_the_mean_of_the_scores_that_can_be_read():
     model = FunctionModel(lambda r: ["Score: 6", "Score: 9", "Hmm", "Score: 6", "7"][r.index])
     assert await judge_coherence(FINE, model) == 7
@@ -168,7 +152,7 @@ async def test_coherence_is_the_mean_of_the_scores_that_can_be_read():
 async def test_the_pairwise_judge_tries_both_orders():
     def fairly(request):
         winner = "first" if "First passage:\nBetter" in request.prompt else "second"
-        return f"The first is short, and so is the second.\nVerdict: {winner}"
+        return f"The first is short, and so is the second.\nVerdict: {winner}\nNo tie."
 
     assert await judge_pair(BETTER, FINE, FunctionModel(fairly)) == 1
     assert await judge_pair(FINE, BETTER, FunctionModel(fairly)) == 0

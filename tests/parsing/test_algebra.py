@@ -1,0 +1,58 @@
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tot.parsing import algebra, same_answer
+
+ENDLESS = r"\binom{10^{12}}{10^{11}} + \gcd(9^{9^{9}}, 6)"
+
+
+def test_threads_get_their_own_replies():
+    def compare(n):
+        return same_answer(rf"\sqrt{{{n * n}}}", str(n + n % 2))
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(compare, range(2, 22))) == [True, False] * 10
+
+
+def test_an_endless_expression_ends_the_process_and_the_next_request_gets_another():
+    worker = algebra.Worker(cpu_seconds=0.5)
+    try:
+        assert worker.ask("value", ENDLESS) is None
+        assert worker.ask("value", "2^3") == [8, 0]
+    finally:
+        worker.stop()
+
+
+def test_a_process_that_cannot_start_is_reported(monkeypatch, tmp_path):
+    (tmp_path / "sympy.py").write_text("raise ImportError('sympy is broken')")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    with pytest.warns(RuntimeWarning, match="sympy is broken"):
+        assert algebra.Worker().ask("value", "2^3") is None
+
+
+def test_text_is_never_run(tmp_path):
+    marker = tmp_path / "ran"
+    code = f"open({str(marker)!r}, 'w')"
+    for latex in (code, rf"\text{{{code}}}", rf"\{{\text{{{code}}}, 1\}}"):
+        assert not algebra.same_mathematics(latex, "1")
+    assert not marker.exists()
+
+
+PROGRAM = """
+import sys
+from tot.parsing import algebra, same_answer
+assert same_answer("1/2", "0.5") and algebra._worker._process is None
+assert same_answer("2^3", "8") and "sympy" not in sys.modules
+print(algebra._worker._process.pid)
+"""
+
+
+def test_the_process_starts_only_for_algebra_and_ends_with_the_program():
+    done = subprocess.run([sys.executable, "-c", PROGRAM], capture_output=True, check=True)
+    assert done.stderr == b""
+    with pytest.raises(ProcessLookupError):
+        os.kill(int(done.stdout), 0)

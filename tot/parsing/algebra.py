@@ -1,0 +1,107 @@
+"""Comparing expressions with math-verify, in a process of its own.
+
+One expression can keep sympy busy for ever or fill the memory, and a thread cannot be stopped.
+"""
+
+import atexit
+import cmath
+import json
+import os
+import subprocess
+import sys
+import threading
+import warnings
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+_SCRIPT = Path(__file__).with_name("algebra_worker.py")
+
+
+class Worker:
+    """The process. It starts at the first request, and again after a limit has ended it."""
+
+    def __init__(self, cpu_seconds: float = 3.0) -> None:
+        self._command = [sys.executable, "-P", str(_SCRIPT), str(cpu_seconds)]
+        self.forget()
+
+    def ask(self, *request: str) -> Any:
+        """Return the reply to a request, or None if it failed or passed a limit."""
+        with self._lock:
+            reply = b""
+            try:
+                if self._process is None or self._process.poll() is not None:
+                    self._start()
+                reply = self._exchange(json.dumps(request).encode() + b"\n")
+            except OSError as error:
+                message = f"math-verify could not run ({error}); algebra is compared as text"
+                warnings.warn(message, RuntimeWarning, stacklevel=1)
+            finally:
+                # Also after an interrupt, whose late reply would go to the next request.
+                if not reply:
+                    self.stop()
+        return json.loads(reply) if reply else None
+
+    def stop(self) -> None:
+        """End the process, even in the middle of a request."""
+        process, self._process = self._process, None
+        if process is not None:
+            with suppress(OSError), process:
+                process.kill()
+
+    def forget(self) -> None:
+        """Start afresh. After a fork, the process and the lock are the parent's."""
+        self._lock = threading.Lock()
+        self._process: subprocess.Popen[bytes] | None = None
+
+    def _start(self) -> None:
+        self.stop()
+        self._process = subprocess.Popen(
+            self._command,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            env=os.environ | {"PYTHONHASHSEED": "0"},  # sympy's choices follow the order of sets
+            start_new_session=True,  # Ctrl-C is the caller's to handle
+        )
+        if (greeting := self._exchange(b"").strip()) != b"ready":
+            raise OSError(greeting.decode(errors="replace") or "its process ended at once")
+
+    def _exchange(self, line: bytes) -> bytes:
+        process = self._process
+        if process is None or process.stdin is None or process.stdout is None:
+            return b""
+        process.stdin.write(line)
+        process.stdin.flush()
+        return process.stdout.readline()
+
+
+_worker = Worker()
+atexit.register(_worker.stop)
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_worker.forget)
+
+
+def same_mathematics(a: str, b: str) -> bool:
+    """Tell whether two LaTeX expressions are equal. One that cannot be worked out equals none."""
+    if (one := _value(a)) is None or (other := _value(b)) is None:
+        return False
+    # Most pairs in a vote are numbers that differ, which takes no algebra to see.
+    if (
+        one
+        and other
+        and not cmath.isclose(complex(*one), complex(*other), rel_tol=1e-5, abs_tol=1e-30)
+    ):
+        return False
+    return bool(_worker.ask("same", a, b))
+
+
+@lru_cache(maxsize=1 << 14)
+def _value(latex: str) -> list[float] | None:
+    """Return a number's real and imaginary parts; [] for what is no number; None on failure.
+
+    Asking about each expression alone lets a bad one cost its limit once, not once a pair.
+    """
+    parts: list[float] | None = _worker.ask("value", latex)
+    return parts

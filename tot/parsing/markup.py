@@ -1,0 +1,49 @@
+"""The Markdown and LaTeX that replies are wrapped in."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+_BRACES = re.compile(r"\\(?:boxed|fbox) ?\{|\\.|[{}]")
+# Backticks in the rest of the line would make it inline code.
+_FENCE = re.compile(r"^[ \t]*+(`{3,}+|~{3,}+)[ \t]*+([^`\s]*+)[^`\n]*+$", re.MULTILINE)
+_EMPHASIS = re.compile(r"(\*{1,3}|`)(?![\s*])((?:(?!\1).)++)(?<!\s)\1", re.DOTALL)
+
+
+class Span(NamedTuple):
+    """A box or a fenced block: where it is, marks included, and what it holds."""
+
+    start: int
+    end: int
+    content: str
+    language: str = ""
+
+
+def boxes(text: str) -> Iterator[Span]:
+    r"""Yield each outermost `\boxed{...}` that is closed and not empty."""
+    opening, depth = None, 0
+    for token in _BRACES.finditer(text):
+        is_box = token[0].startswith(("\\boxed", "\\fbox"))
+        if opening is None:
+            opening, depth = token if is_box else None, 1
+            continue
+        depth += (is_box or token[0] == "{") - (token[0] == "}")
+        if not depth:
+            if content := text[opening.end() : token.start()].strip():
+                yield Span(opening.start(), token.end(), content)
+            opening = None
+
+
+def fenced_blocks(text: str) -> Iterator[Span]:
+    """Yield each fenced block. One that is left open runs to the end."""
+    fences = _FENCE.finditer(text)
+    for opening in fences:
+        closing = next((f for f in fences if f[1].startswith(opening[1]) and not f[2]), None)
+        stop, end = closing.span() if closing else (len(text), len(text))
+        yield Span(opening.start(), end, text[opening.end() + 1 : stop], opening[2].lower())
+
+
+def without_emphasis(text: str) -> str:
+    """Take off bold, italics or backticks that are around all of a text."""
+    match = _EMPHASIS.fullmatch(text)
+    return match[2] if match else text

@@ -1,0 +1,148 @@
+"""Answers that are one number, with or without a unit."""
+
+import re
+from decimal import Decimal
+from fractions import Fraction
+from typing import NamedTuple
+
+_DECIMAL = r"(?:(?:\d{1,3}(?:[, ]\d{3})+(?![\d/])|\d+)(?:\.\d+)?|\.\d+)"
+_QUANTITY = re.compile(
+    # What the number is said of: "x =", a sum that comes to it, or the start of a sentence.
+    r"(?:(?P<name>\\?[^\W\d]\w*) ?(?:=|≈|\\approx) ?|(?P<sum>[-+*/^().,$\d x]+)= ?"
+    r"|(?:[~≈]|\\approx) ?|(?P<words>(?:[^\W\d][\w']*[,:]? )+))?"
+    r"(?P<sign>[-+]?) ?(?P<currency>[$€£¥₹]?) ?(?P<inner_sign>(?<![-+])-?)"
+    rf"(?:(?:(?P<whole>\d+)(?: |(?=\\)))?(?:(?P<over>{_DECIMAL}) ?/ ?(?P<under>-?{_DECIMAL})"
+    rf"|\\frac\{{(?P<top>-?{_DECIMAL})\}}\{{(?P<bottom>-?{_DECIMAL})\}})"
+    rf"|(?P<digits>{_DECIMAL})(?:[eE](?P<e>[-+]?\d{{1,3}})"
+    rf"| ?[*x] ?10\^\{{?(?P<power>-?\d{{1,3}})\}}?)?)"
+    r"(?P<scale>(?: (?:dozen|hundred|thousand|million|billion|trillion)\b)*)"
+    r"(?:_\{?(?P<base>\d+)\}?|(?P<unit>(?:\^[23]|[^\W\d]|[ %°$€£¥₹/.,'()]|(?<=[^\W\d])-)*))"
+)
+_SCALES = {"dozen": 12, "hundred": 100, "thousand": 10**3}
+_SCALES |= {"million": 10**6, "billion": 10**9, "trillion": 10**12}
+_SMALL = (  # noqa: SIM905
+    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen "
+    "sixteen seventeen eighteen nineteen"
+).split()
+_TENS = ["twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety"]
+_IN_WORDS = re.compile(
+    rf"^(?:({'|'.join(_TENS)})(?:[- ]({'|'.join(_SMALL[1:10])}))?|({'|'.join(_SMALL)}))(?![\w-])",
+    re.IGNORECASE | re.ASCII,
+)
+# With one of these beside it, a number is not the answer as it stands.
+_CHANGES_VALUE = re.compile(
+    r"n't\b|\b(?:no|not|never|cannot|or|than|least|most|over|under|above|below|up to|between|except"
+    r"|negative|minus|plus|twice|double|triple|half|halves|thirds?|quarters? of|squared|cubed|root"
+    r"|(?:four|fif|six|seven|eigh|nin|ten|hundred|thousand)ths?|factorial|power|sin|cos|tan|log|ln"
+    rf"|{'|'.join([*_SMALL[2:], *_TENS])}|(?:{'|'.join(_SCALES)})s?)\b"
+)
+_UNITS = {
+    spelling: spellings.split()[0]
+    for spellings in (  # noqa: SIM905
+        "$ dollar usd, € euro eur, £ gbp, ¥ yen yuan, ₹ rupee, % percent, ° degree deg, "
+        "mm millimeter millimetre, cm centimeter centimetre, m meter metre, "
+        "km kilometer kilometre, in inch inches, ft foot feet, yd yard, mi mile, "
+        "mg milligram, g gram, kg kilogram, lb lbs pound, oz ounce, "
+        "ml milliliter millilitre, l liter litre, ms millisecond, "
+        "s sec second, min minute, h hr hrs hour, yr yrs year, / per, sq square, mph, kph, rpm, "
+        "am, pm, hz, kw, kwh, kj, kb, mb, gb, pa"
+    ).split(", ")
+    for spelling in spellings.split()
+}
+_ROUNDED_DIGITS = 6
+
+
+class Quantity(NamedTuple):
+    """A number as an answer gives it."""
+
+    value: Fraction
+    error: Fraction
+    """How far off it may be, if it is a long decimal that looks rounded."""
+    unit: tuple[str, ...]
+    subject: str
+    """What it is said of, as in "x = 5", "2 + 3 = 5" or "Ann has 5"."""
+
+    def agrees_with(self, other: "Quantity") -> bool:
+        """Compare values. A unit or a subject counts only where both answers have one."""
+        if self.subject and other.subject and self.subject != other.subject:
+            return False
+        for one, another in ((self, other), (other, self)):
+            if one.subject.endswith(" ") and not one.unit and another.unit and not another.subject:
+                return False  # "May 5" and "5 June"
+            if one.unit == ("%",) and not another.unit and one._is_near(another, scale=100):
+                return True
+        # "72 clips" goes with "72 clips in all".
+        same_unit = all(a == b for a, b in zip(self.unit, other.unit, strict=False))
+        return same_unit and self._is_near(other)
+
+    def _is_near(self, other: "Quantity", scale: int = 1) -> bool:
+        gap = abs(self.value - other.value * scale)
+        return gap <= max(self.error, other.error * scale)
+
+
+def read_quantity(text: str) -> Quantity | None:
+    """Read an answer in plain notation, if it states one number and nothing that changes it."""
+    match = _QUANTITY.fullmatch(_IN_WORDS.sub(_as_digits, text))
+    if match is None:
+        return None
+    words, after = (match["words"] or "").casefold(), match["unit"] or ""
+    unit = _read_unit(after)
+    if unit is None or _CHANGES_VALUE.search(f"{words}{after.casefold()}"):
+        return None
+    if words and (len(words) <= 2 or re.search(r"\d", words)):
+        return None  # "x 5" is no sentence
+    error = Fraction(0)
+    if match["digits"]:
+        number = _decimal(match["digits"])
+        value = Fraction(number)
+        places = len(match["digits"].partition(".")[2])
+        if places >= _ROUNDED_DIGITS and len(number.as_tuple().digits) >= _ROUNDED_DIGITS:
+            # The second term is for what binary floats add: 1.1 * 3 is 3.3000000000000003.
+            error = max(Fraction(1, 2 * 10**places), value / 10**14)
+    elif under := Fraction(_decimal(match["under"] or match["bottom"])):
+        value = int(match["whole"] or 0) + Fraction(_decimal(match["over"] or match["top"])) / under
+    else:
+        return None
+    scale = Fraction(10) ** int(match["e"] or match["power"] or 0)
+    for word in match["scale"].split():
+        scale *= _SCALES[word]
+    sign = -1 if "-" in (match["sign"], match["inner_sign"]) else 1
+    if match["base"]:
+        unit = (f"base {match['base']}",)
+    if match["currency"] and unit[:1] != (match["currency"],):
+        unit = (match["currency"], *unit)
+    subject = match["name"] or words or (match["sum"] or "").replace(" ", "")
+    return Quantity(sign * value * scale, error * scale, unit, subject)
+
+
+def _decimal(digits: str) -> Decimal:
+    return Decimal(re.sub("[, ]", "", digits))
+
+
+def _as_digits(match: re.Match[str]) -> str:
+    tens = 20 + 10 * _TENS.index(match[1].casefold()) if match[1] else 0
+    return str(tens + _SMALL.index((match[2] or match[3] or "zero").casefold()))
+
+
+def _read_unit(text: str) -> tuple[str, ...] | None:
+    """Spell a unit one way. Return None for what is algebra, such as the `t` of `4t`."""
+    words = re.findall(r"[^\W\d]+|\^\d|[%°$€£¥₹/]", text.replace(".", "").casefold())
+    if words and words[0].isascii() and words[0].isalpha():
+        first, is_apart = words[0], text.startswith(" ")
+        is_known = first in _UNITS and (is_apart or len(first) > 1)
+        is_word = is_apart and len(first) > 2 and re.search("[aeiou]", first)
+        is_symbol = re.match(" [NJWVKCF]$", text)
+        if not (is_known or is_word or is_symbol):
+            return None
+    elif words and (words[0][0] == "^" or re.match(r"/.{0,2}$| ?[Ͱ-Ͽ]", text)):
+        return None
+    unit = " ".join(_UNITS.get(word) or _singular(word) for word in words)
+    unit = re.sub(r"\bsq (\S+)", r"\1 ^2", re.sub(r"\bcubic (\S+)", r"\1 ^3", unit))
+    unit = unit.replace("mph", "mi / h").replace("kph", "km / h")
+    # A power belongs to its unit, so that cm is not the beginning of cm^2.
+    return tuple(unit.replace(" ^", "^").split())
+
+
+def _singular(word: str) -> str:
+    word = word.removesuffix("s") or word
+    return _UNITS.get(word, word)
