@@ -21,6 +21,7 @@ from tot.problems.domain import Domain, Grade, Problem
 from tot.result import Result
 from tot.run import Run, solve, solve_sync, stream
 from tot.strategies import BFS, DFS, MCTS, Beam, BestFirst
+from tot.thinking.agent import Tool, agent_task, mcp_tools
 from tot.thinking.arithmetic import correct_arithmetic
 from tot.thinking.baselines import baseline
 from tot.thinking.confidence import Confidence
@@ -72,18 +73,21 @@ __all__ = [
     "Task",
     "Thought",
     "TokenLogprob",
+    "Tool",
     "ToolCall",
     "TotError",
     "Usage",
     "Value",
     "Vote",
     "VotedPath",
+    "agent_task",
     "answer_task",
     "as_model",
     "baseline",
     "correct_arithmetic",
     "events",
     "find_model",
+    "mcp_tools",
     "parsing",
     "question_task",
     "reading",

@@ -4,7 +4,7 @@ from tests.engine.toys import words
 from tot import FunctionModel, InputError, baseline, solve
 from tot_tasks import Game24
 
-RIGHT, WRONG = "(13 - 9) * (10 - 4) = 24", "13 + 9 + 10 - 4 = 24"
+RIGHT, WRONG = "(13 - 9) * (10 - 4) = 24", "13 + 9 + 10 - 4 = 28"
 
 
 async def run(task, kind, replies, k=3):
