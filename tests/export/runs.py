@@ -6,8 +6,21 @@ from random import Random
 
 from chameleon_adapter import Chameleon, Query, Table, prompts
 from tests.players import perfect_game24
-from tot import BFS, DFS, Completion, FunctionModel, Price, Score, Task, Thought, solve_sync
-from tot.core.calls import TokenLogprob, ToolCall
+from tot import (
+    BFS,
+    DFS,
+    Completion,
+    FunctionModel,
+    ModelError,
+    Price,
+    Score,
+    Task,
+    Thought,
+    TokenLogprob,
+    ToolCall,
+    baseline,
+    solve_sync,
+)
 from tot.core.tree import VotedPath
 from tot_tasks import CreativeWriting, Crossword, Game24
 
@@ -55,6 +68,19 @@ def crossword():
     return _solve(Crossword([*SQUARE, *SQUARE], samples=2), reply)
 
 
+def unfinished_crossword():
+    """The search stops on a wrong word, and the answer takes its words from other branches."""
+
+    def reply(request):
+        if "Cells:" in request.prompt:
+            return "maybe"
+        if "Open:" in request.prompt and "h1." not in request.prompt.partition("Open:")[2]:
+            return "I see nothing more."
+        return "h1. lungs (high)\nv1. heart (medium)\nv2. ember (medium)\nv3. abuse (medium)"
+
+    return _solve(Crossword([*SQUARE, *SQUARE], samples=1, visits=1), reply)
+
+
 def writing():
     def reply(request):
         who = ["Mara", "The harbour master", "A late traveller"][request.index % 3]
@@ -65,7 +91,8 @@ def writing():
                 f"{who} knocked twice and let the door swing open on an empty kitchen. {ENDINGS[0]}"
                 f"\n\nDown at the pier the fog had swallowed everything. {ENDINGS[1]}"
             )
-        return f"The best choice is {2 if request.index else 1}"
+        choices = re.findall(r"Choice (\d):\n(.*)", request.prompt)
+        return f"Best choice: {next(number for number, text in choices if 'Mara' in text)}"
 
     return _solve(CreativeWriting(ENDINGS, plans=3, passages=3, votes=3), reply)
 
@@ -84,6 +111,44 @@ def chameleon():
 
     table = Table.parse("Item | Price\npen | $2\npad | $5")
     return _solve(Chameleon(Query("What do 3 pens and a pad cost?", table=table)), reply)
+
+
+def self_consistency():
+    answers = ["18", "17", "$18", "18 dollars", *["18"] * 36]
+    task = baseline("What do the eggs bring in?", "self_consistency", k=40, until=0.95)
+    return _solve(task, lambda request: f"Try {request.index}.\nAnswer: {answers[request.index]}")
+
+
+def refused():
+    """The key stops working after the first step."""
+
+    async def generator(state, ctx):
+        return [Thought(text, text) for text in await ctx.sample(f"Go on from {state!r}", 2)]
+
+    def reply(request):
+        if "step" in request.prompt:
+            raise ModelError("401: the API key was refused")
+        return f"step {request.index}"
+
+    task = Task(root="", depth=3, generator=generator, notes=["A default plan ran."], title="Steps")
+    try:
+        _solve(task, reply)
+    except ModelError as error:
+        return error.result
+
+
+def scored(scores, strategy, priors=None, **changes):
+    """States are strings of a, b and c; those in `scores` are proposed, and get those scores."""
+
+    def generator(state, ctx):
+        states = (state + letter for letter in "abc" if state + letter in scores)
+        return [Thought(each, each, prior=(priors or {}).get(each)) for each in states]
+
+    def evaluator(states, ctx):
+        return [scores[state] for state in states]
+
+    task = Task(root="", depth=max(map(len, scores)), generator=generator, evaluator=evaluator)
+    return _solve(task.replace(**changes), str, strategy=strategy)
 
 
 def conversation(text="Paris", picture=False):

@@ -1,4 +1,4 @@
-"""The page in headless Chromium. Every test fails on a console message, a dialog or a request."""
+"""The page's tree and controls, in headless Chromium."""
 
 import re
 
@@ -10,46 +10,6 @@ from tot import Budget, FunctionModel, Task, Thought, solve_sync
 from tot.base.text import printable
 
 pytestmark = pytest.mark.slow
-
-
-@pytest.fixture(scope="module")
-def browser():
-    from benchmarks.viewer.browser import chromium
-
-    with chromium() as started:
-        yield started
-
-
-@pytest.fixture
-def expect():
-    from playwright.sync_api import expect
-
-    expect.set_options(timeout=30_000)
-    return expect
-
-
-@pytest.fixture
-def show(browser, tmp_path):
-    pages, complaints = [], []
-
-    def open_page(result, width=1440, height=860, html=None, **options):
-        path = tmp_path / f"{len(pages)}.html"
-        path.write_text(html or result.to_html(), encoding="utf-8")
-        page = browser.new_page(
-            viewport={"width": width, "height": height}, offline=True, **options
-        )
-        pages.append(page)
-        for kind in ("console", "pageerror", "dialog"):
-            page.on(kind, lambda event: complaints.append(event))
-        page.on("request", lambda sent: sent.url == path.as_uri() or complaints.append(sent))
-        page.goto(path.as_uri())
-        page.frames[-1].wait_for_selector(".card")
-        return page
-
-    yield open_page
-    for page in pages:
-        page.close()
-    assert complaints == []
 
 
 def cards(page, kind=""):
@@ -93,7 +53,7 @@ def test_tasks_draw_their_states(show, expect):
 
 
 def test_kinds_differ_by_more_than_colour(show, expect):
-    page = show(runs.game24(), height=2400)
+    page = show(runs.game24(), height=3200)  # room for every card, in any font
     shape = """(card) => {
         const style = getComputedStyle(card);
         return [style.borderTopStyle, style.borderTopWidth, style.borderRadius].join()
@@ -195,10 +155,44 @@ def test_themes_and_a_narrow_window(show):
     assert page.evaluate(red) < 50
     page.click("#theme")
     assert page.evaluate(red) > 200
+    page.reload()
+    assert page.evaluate(red) > 200
     for part in ("#search", "#stage", "#slider", "#panel", "#fit"):
         box = page.locator(part).bounding_box()
         assert 0 <= box["x"] < box["x"] + box["width"] <= 360
         assert 0 <= box["y"] < box["y"] + box["height"] <= 740
+
+
+@pytest.mark.parametrize(("width", "height"), [(390, 844), (320, 568), (667, 375)])
+def test_on_a_phone_the_panel_has_room_and_can_grow(show, expect, width, height):
+    page = show(runs.game24(), width=width, height=height)
+    panel = page.locator("#panel")
+    before = panel.bounding_box()
+    assert before["height"] > 180
+    page.click("#enlarge")
+    after = panel.bounding_box()
+    assert after["width"] * after["height"] > 1.2 * before["width"] * before["height"]
+    assert after["y"] + after["height"] <= height
+    page.click("#enlarge")
+    assert panel.bounding_box() == before
+    expect(page.locator("#item-0")).to_be_in_viewport()
+
+
+def test_the_found_list_keeps_its_place(show, expect):
+    task, options = large_search(300)
+    page = show(solve_sync(task, **options))
+    page.fill("#search", "move to")
+    page.get_by_role("button", name="Show more").click()
+    page.locator(".entry").nth(150).scroll_into_view_if_needed()
+    place = page.locator("#panel").evaluate("panel => panel.scrollTop")
+    page.locator(".entry").nth(150).click()
+    expect(page.locator("#tab-found")).to_contain_text("Found 151 of")
+    page.click("#tab-found")
+    expect(page.locator(".entry").nth(150)).to_have_attribute("aria-current", "true")
+    assert page.locator("#panel").evaluate("panel => panel.scrollTop") == place > 0
+    page.keyboard.press("Home")
+    page.keyboard.press("n")
+    expect(page.locator("#tab-found")).to_contain_text("Found 152 of")
 
 
 def test_ten_thousand_nodes_make_few_elements_and_all_are_in_reach(show, expect):
@@ -236,3 +230,5 @@ def test_it_works_in_a_notebooks_frame(show, expect):
     frame = show(result, html=f'<meta charset="utf-8">{result._repr_html_()}').frames[-1]
     frame.click(f"#item-{result.best.id} .label")
     expect(frame.locator("#panel")).to_contain_text("Verified")
+    frame.click("#theme")  # the frame may not use storage
+    expect(frame.locator("html")).to_have_attribute("data-theme", "dark")

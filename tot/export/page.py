@@ -13,10 +13,11 @@ from tot.export.page_data import page_data
 
 # They run as one script, in this order.
 _SCRIPTS = (
-    *("dom", "run", "layout", "camera", "paint", "cards", "stage"),
-    *("calls", "panel", "timeline", "main"),
+    *("dom", "run", "search", "layout", "camera", "paint", "cards", "stage", "timeline"),
+    *("panel", "drawing", "calls", "run_view", "node_view", "found_view"),
+    *("header", "theme", "main"),
 )
-_STYLES = ("page", "stage", "panel")
+_STYLES = ("page", "stage", "panel", "boxes")
 
 # A notebook keeps every output in its file, and its editor slows down with large ones.
 _MAX_NOTEBOOK_CHARACTERS = 3_000_000

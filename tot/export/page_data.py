@@ -1,26 +1,28 @@
 """What the viewer's script is given; `assets/run.js` reads it.
 
-Only what draws the tree is plain JSON. States, prompts and replies, which are most of a run, lie on
-*shelves*: gzipped chunks that the page unpacks when they are asked for. So a large run opens about
-as fast as a small one. This is not a stored format: it always travels with its script.
+Only what draws the tree is plain JSON. States, prompts and replies, which are most of a run, are in
+gzipped chunks that the page unpacks when they are asked for. So a large run opens about as fast as
+a small one. This is not a stored format: it always travels with its script.
 """
 
 import base64
 import gzip
 import json
 import math
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import count, islice
 from typing import Any
 
 from tot import events
 from tot.base.text import printable
-from tot.core.calls import Call
-from tot.core.tree import Node, Thought
-from tot.core.usage import Usage, format_dollars
+from tot.core.tree import Thought
+from tot.core.usage import format_dollars
 from tot.engine.record import SearchRecord
-from tot.export.labels import DROPPED, one_line
-from tot.export.saved import draw
+from tot.export import explain
+from tot.export.labels import DROPPED, format_votes, one_line
+from tot.export.page_calls import call_details, troubles_of, usage_detail
+from tot.export.saved import draw, sources_of
 
 _CHUNK = 200
 _LABEL_LENGTH = 90
@@ -31,20 +33,13 @@ def page_data(result: SearchRecord) -> dict[str, object]:
     nodes = result.nodes
     merges = [(node, source, thought) for node in nodes for source, thought in node.merged]
     thoughts = [*(node.thought for node in nodes), *(thought for *_, thought in merges)]
-    calls_of: dict[int, list[int]] = {}
     troubled: dict[str, dict[int, None]] = {}
-    for number, call in enumerate(result.calls):
-        # A call that the end of the search overtook has no node, and is listed at the root.
-        for node_id in call.nodes or (0,):
-            calls_of.setdefault(node_id, []).append(number)
-        for trouble in _troubles(call):
+    for call in result.calls:
+        for trouble in troubles_of(call):
             troubled.setdefault(trouble, {})[call.nodes[0] if call.nodes else 0] = None
-    details = [
-        *(_node_detail(result, node, calls_of.get(node.id, [])) for node in nodes),
-        *(_thought_detail(result, thought) for *_, thought in merges),
-    ]
+    details = [*_node_details(result), *(_thought_detail(result, t) for *_, t in merges)]
     return {
-        "summary": _printable(_summary(result)),
+        "summary": _printable(_summary(result, thoughts)),
         "reasons": DROPPED,
         "best": result.best.id,
         "labels": [one_line(thought.text, _LABEL_LENGTH) for thought in thoughts],
@@ -53,34 +48,37 @@ def page_data(result: SearchRecord) -> dict[str, object]:
             *(source.id for _, source, _ in merges),
         ],
         "twins": [node.id for node, *_ in merges],
+        "sources": {item: sources_of(result, t) for item, t in enumerate(thoughts) if t.sources},
         "final": [node.id for node in nodes if node.final],
         "verified": [node.id for node in nodes if node.verified],
         "troubled": {trouble: list(ids) for trouble, ids in troubled.items()},
         **_timeline(result),
         "chunk": _CHUNK,
-        "details": _shelf(details),
-        "calls": _shelf(map(_call_detail, result.calls)),
+        "details": _pack(details),
+        "calls": _pack(call_details(result)),
     }
 
 
-def _summary(result: SearchRecord) -> dict[str, object]:
+def _summary(result: SearchRecord, thoughts: Sequence[Thought[Any]]) -> dict[str, object]:
     totals = [*result.usage_by_purpose.items(), ("total", result.usage), ("billed", result.billed)]
     budget = result.budget
     limits = {"calls": budget.calls, "tokens": budget.tokens, "nodes": budget.nodes}
     spelled = [f"{limit:,} {name}" for name, limit in limits.items() if limit is not None]
     spelled += [] if budget.dollars is None else [f"${budget.dollars:,}"]
     spelled += [] if budget.seconds is None else [f"{budget.seconds:,} s"]
-    # A task may put its answer together from thoughts anywhere in the tree.
-    steps, branch = (sorted(str(t.text) for t in path) for path in (result.path, result.best.path))
+    error = explain.find_error(result)
+    is_composed = result.answer is not None and not explain.path_is_answer(result)
     return {
         "title": str(result.title),
         "answer": None if result.answer is None else str(result.answer),
-        "pathIsAnswer": result.answer is not None and steps == branch,
+        "why": explain.explain_answer(result)._asdict(),
+        "pieces": _pieces(result, thoughts) if is_composed else None,
+        "tally": _tally(result),
+        "error": error,
         "stopReason": result.stop_reason,
-        "verified": result.verified,
         "state": _drawing(result, result.state),
-        "notes": list(map(str, result.notes)),
-        "totals": {name: _usage(usage) for name, usage in totals},
+        "notes": [note for note in map(str, result.notes) if note != error],
+        "totals": {name: usage_detail(usage) for name, usage in totals},
         "troubles": {
             "unparsed": result.unparsed,
             "failed": result.failed,
@@ -89,12 +87,34 @@ def _summary(result: SearchRecord) -> dict[str, object]:
         },
         "settings": {
             "Model": result.model,
-            "Strategy": result.strategy,
+            "Strategy": explain.describe_strategy(result),
             "Budget": ", ".join(spelled) or "no limit",
             "Seed": str(result.seed),
             "Time": f"{result.seconds:,.1f} s",
         },
     }
+
+
+def _pieces(result: SearchRecord, thoughts: Sequence[Thought[Any]]) -> list[dict[str, object]]:
+    """List the thoughts that an answer was put together from, each with an item that has it."""
+    items = {str(thought.text): item for item, thought in reversed(list(enumerate(thoughts)))}
+    items |= {str(node.thought.text): node.id for node in result.best.lineage}
+    return [
+        {
+            "label": one_line(step.text, _LABEL_LENGTH),
+            "item": items.get(str(step.text)),
+            "prior": _prior(step),
+        }
+        for step in result.path
+    ]
+
+
+def _tally(result: SearchRecord) -> list[dict[str, object]]:
+    total = sum(result.tally.values()) or 1
+    return [
+        {"answer": str(answer), "votes": format_votes(votes), "share": f"{votes / total:.0%}"}
+        for answer, votes in result.tally.items()
+    ]
 
 
 def _timeline(result: SearchRecord) -> dict[str, object]:
@@ -122,17 +142,6 @@ def _timeline(result: SearchRecord) -> dict[str, object]:
     return {"eventKinds": "".join(kinds), "eventItems": items, "eventValues": values}
 
 
-def _troubles(call: Call) -> Iterator[str]:
-    if call.unparsed:
-        yield "unparsed"
-    if call.error is not None:
-        yield "failed"
-    if any(completion.truncated for completion in call.completions):
-        yield "truncated"
-    if any(not completion.text.strip() for completion in call.completions):
-        yield "empty"
-
-
 def _drawing(result: SearchRecord, state: object) -> dict[str, object]:
     drawing = draw(result, state)
     if isinstance(drawing, dict):
@@ -141,64 +150,42 @@ def _drawing(result: SearchRecord, state: object) -> dict[str, object]:
     return {"grid" if isinstance(drawing, list) else "text": drawing}
 
 
-def _thought_detail(result: SearchRecord, thought: Thought[Any]) -> dict[str, object]:
+def _prior(thought: Thought[Any]) -> str | None:
     prior = thought.prior
-    return {
-        "text": str(thought.text),
-        "state": _drawing(result, thought.state),
-        "prior": f"{float(prior):.3g}" if prior is not None and math.isfinite(prior) else None,
-    }
+    return f"{float(prior):.3g}" if prior is not None and math.isfinite(prior) else None
 
 
-def _node_detail(result: SearchRecord, node: Node[Any], calls: list[int]) -> dict[str, object]:
-    return {
-        **_thought_detail(result, node.thought),
-        "verdicts": list(map(str, node.verdicts)),
-        "tokens": round(node.tokens),
-        "cost": _dollars(node.cost),
-        "calls": calls,
-    }
+def _thought_detail(result: SearchRecord, thought: Thought[Any]) -> dict[str, object]:
+    state = _drawing(result, thought.state)
+    return {"text": str(thought.text), "state": state, "prior": _prior(thought)}
 
 
-def _call_detail(call: Call) -> dict[str, object]:
-    return {
-        "purpose": call.purpose,
-        "model": call.model,
-        "system": call.request.system,
-        "prompt": call.request.prompt,
-        "pictures": len(call.request.images),
-        "nodes": len(call.nodes),
-        "cached": call.cached,
-        "error": call.error,
-        "usage": _usage(call.usage),
-        "replies": [
-            {
-                "text": completion.text,
-                "reasoning": completion.reasoning,
-                "truncated": completion.truncated,
-                "unparsed": position in call.unparsed,
-            }
-            for position, completion in enumerate(call.completions)
-        ],
-    }
+def _node_details(result: SearchRecord) -> Iterator[dict[str, object]]:
+    calls_of: dict[int, list[int]] = {}
+    # A verdict that was read from just one call links to it, wherever that verdict is used.
+    origins: dict[str, dict[str, int] | None] = {}
+    for number, call in enumerate(result.calls):
+        # A call that was still running when the search ended has no node, and goes to the root.
+        node_ids = call.nodes or (0,)
+        for node_id in node_ids:
+            calls_of.setdefault(node_id, []).append(number)
+        for meaning in {str(meaning) for _, meaning in call.readings}:
+            origins[meaning] = None if meaning in origins else {"call": number, "item": node_ids[0]}
+    for node, reason in zip(result.nodes, explain.explain_nodes(result), strict=True):
+        yield {
+            **_thought_detail(result, node.thought),
+            "why": reason._asdict(),
+            "verdicts": [
+                {"text": verdict, "count": times, "origin": origins.get(verdict)}
+                for verdict, times in Counter(map(str, node.verdicts)).items()
+            ],
+            "tokens": round(node.tokens),
+            "cost": None if node.cost is None else format_dollars(node.cost),
+            "calls": calls_of.get(node.id, []),
+        }
 
 
-def _usage(usage: Usage) -> dict[str, object]:
-    return {
-        "calls": usage.calls,
-        "sent": usage.prompt_tokens,
-        "received": usage.completion_tokens,
-        "cost": _dollars(usage.cost),
-        "exactCost": None if usage.cost is None else f"${usage.cost:,.4f}",
-        "estimated": usage.estimated,
-    }
-
-
-def _dollars(cost: float | None) -> str | None:
-    return None if cost is None else format_dollars(cost)
-
-
-def _shelf(entries: Iterable[object]) -> list[str]:
+def _pack(entries: Iterable[object]) -> list[str]:
     chunks = []
     remaining = iter(entries)
     while chunk := list(islice(remaining, _CHUNK)):

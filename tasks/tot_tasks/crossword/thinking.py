@@ -96,9 +96,14 @@ class JudgeClues:
                     raise
                 known[question] = None  # one refused prompt must not cost the other verdicts
                 return
-            known[question] = read_verdict(reply.finished_text, _VERDICTS)
-            if known[question] is None:
+            known[question] = word = read_verdict(reply.finished_text, _VERDICTS)
+            if word is None:
                 ctx.unparsed(reply)
+                return
+            # In the verdict's own words, so that the viewer can link each later use to this call.
+            for slot, clue in self.puzzle.clues.items():
+                if clue == question[0]:
+                    ctx.read_as(reply, _describe(slot, question, word))
 
         raised = [self.questions(board) for board in boards]
         new = (
@@ -126,5 +131,9 @@ class JudgeClues:
         if not verdicts:
             return Score(None)
         values = [_VERDICTS[verdicts.get(slot, "maybe")] for slot in self.puzzle.clues]
-        shown = (f"{slot.name} {questions[slot][1]}: {word}" for slot, word in verdicts.items())
+        shown = (_describe(slot, questions[slot], word) for slot, word in verdicts.items())
         return Score(fmean(values) if all(values) else 0.0, tuple(shown))
+
+
+def _describe(slot: Slot, question: _Question, verdict: str) -> str:
+    return f"{slot.name} {question[1]}: {verdict}"

@@ -9,6 +9,8 @@ from tot_tasks.writing import prompts
 from tot_tasks.writing.rules import Draft, find_faults, read_passage
 
 _VERSIONS = 2
+_KEEPS_THE_RULE = "keeps the rule on endings: 0.50 for that, and up to 0.50 more for votes"
+_BREAKS_THE_RULE = "breaks the rule on endings: below 0.50, and lower with each fault"
 
 
 @dataclass(frozen=True)
@@ -104,6 +106,8 @@ class Editor:
 
 def _score(faults: Sequence[str], vote: Score | None) -> Score:
     share = (vote and vote.value) or 0.0
+    votes = vote.verdicts if vote else ()
+    if not faults:
+        return Score(0.5 + share / 2, (*votes, _KEEPS_THE_RULE))
     # Every vote together makes up for half a fault.
-    value = 0.5 / (len(faults) + 1 - share / 2) if faults else 0.5 + share / 2
-    return Score(value, (*faults, *(vote.verdicts if vote else ())))
+    return Score(0.5 / (len(faults) + 1 - share / 2), (*faults, *votes, _BREAKS_THE_RULE))

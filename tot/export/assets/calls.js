@@ -1,33 +1,52 @@
-// The prompts and raw replies behind a node, for the panel.
+// The requests and raw replies behind a node, as page_calls.py describes them.
 
 const PAGE_OF_CALLS = 10;
+const PAGE_OF_TOKENS = 50;
+const OWN_ORDERS = "Each ballot lists the choices in its own order, so their numbers differ.";
 
-async function callSections(panel, detail, parent) {
+async function callSections(panel, item, detail, parent, soughtCall) {
   const unpack = (numbers = []) => Promise.all(numbers.map((call) => panel.run.calls.get(call)));
   const [own, above] = await Promise.all([unpack(detail.calls), unpack(parent?.calls)]);
+  const sought = own[detail.calls?.indexOf(soughtCall)];
   const made = (purpose) => (call) => call.nodes > 0 && call.purpose === purpose;
   const groups = {
     "How it was judged": own.filter(made("evaluate")),
     "What was proposed from it": own.filter(made("generate")),
     "Where it was proposed": above.filter(made("generate")),
-    "Calls that the end of the search overtook": own.filter((call) => !call.nodes),
+    "Calls left over when the search ended": own.filter((call) => !call.nodes),
   };
-  return Promise.all(
-    Object.entries(groups).map(
-      async ([title, calls]) =>
-        calls.length > 0 &&
-        section(
-          title,
-          await panel.paged(troubledFirst(calls), PAGE_OF_CALLS, (call) => callBox(panel, call)),
-        ),
-    ),
+  const box = (call) => callBox(panel, item, call, call === sought);
+  return Object.entries(groups).map(
+    ([title, calls]) =>
+      calls.length > 0 &&
+      section(
+        title,
+        calls.filter(isBallot).length > 1 && make("p.quiet", OWN_ORDERS),
+        paged(notableFirst(calls, sought), PAGE_OF_CALLS, box),
+      ),
   );
 }
 
-function callBox(panel, call) {
+function isBallot(call) {
+  return call.replies.some((reply) => reply.readings.some((reading) => reading.votedFor));
+}
+
+/** Keep the order, unless the sought call or one that went wrong could be on a later page. */
+function notableFirst(calls, sought) {
+  const isBad = (call) =>
+    call.error !== null || call.replies.some((reply) => problemsOf(reply).length);
+  const weight = (call) => (call === sought ? 2 : Number(isBad(call)));
+  return calls.length > PAGE_OF_CALLS ? calls.toSorted((a, b) => weight(b) - weight(a)) : calls;
+}
+
+function callBox(panel, item, call, isSought) {
   const { sent, received, cost, estimated } = call.usage;
-  const spend = `${estimated ? "~" : ""}${number(sent)} in · ${number(received)} out · ${cost ?? "cost unknown"}`;
-  const problem = (words) => tag(".warn", icon("trouble"), words);
+  const spend = [
+    `${estimated ? "~" : ""}${number(sent)} in`,
+    `${number(received)} out`,
+    cost ?? "cost unknown",
+    !call.cached && call.seconds,
+  ];
   const bad = panel.seeksTrouble ? "div.bad.sought" : "div.bad";
   const reply = (each, index) =>
     make(
@@ -35,50 +54,97 @@ function callBox(panel, call) {
       make(
         "div.row",
         make("span.quiet", call.replies.length > 1 ? `Reply ${index + 1}` : "Reply"),
-        problemsOf(each).map(problem),
+        problemsOf(each).map(problemTag),
       ),
-      each.reasoning && foldedText(panel, "Reasoning", each.reasoning),
-      each.text.trim() && panel.text("pre", each.text),
+      ...replyParts(panel, item, each, call.prefill),
     );
   return make(
-    "div.box",
+    isSought ? "div.box.sought" : "div.box",
     make(
       "div.row",
       make("h3", call.model),
       call.cached && tag("", "cached"),
       call.nodes > 1 && tag("", `for ${call.nodes} nodes`),
       call.pictures > 0 && tag("", plural(call.pictures, "picture")),
-      make("span.quiet.spend", spend),
+      make("span.quiet.spend", spend.filter(Boolean).join(" · ")),
     ),
-    call.system && foldedText(panel, "System", call.system),
-    foldedText(panel, "Prompt", call.prompt),
+    requestParts(panel, call),
     call.replies.map(reply),
-    call.error !== null && make(bad, problem("Failed"), panel.text("pre", call.error)),
+    call.error !== null && make(bad, problemTag("Failed"), panel.text("pre", call.error)),
     call.error === null &&
       !call.replies.length &&
       make("p.quiet", "Cancelled before a reply came."),
   );
 }
 
-/** Long text behind its last line, which is the part of a prompt that changes. */
-function foldedText(panel, title, text) {
-  const gist = make("span", text.trimEnd().split("\n").at(-1).slice(0, 200));
-  const details = make("details", make("summary", make("b", title), gist), panel.text("pre", text));
-  details.open = panel.pattern?.test(text) ?? false;
+function requestParts(panel, { system, tools, turns, prompt, prefill }) {
+  const turn = ({ role, text, toolCalls }) =>
+    make(
+      "div.turn",
+      make("span.quiet", role),
+      text && panel.text("pre", text),
+      toolCalls.map((call) => panel.text("pre.tool-call", call)),
+    );
+  const tool = ([name, schema]) =>
+    make("div.turn", panel.text("span.quiet", name), panel.text("pre", schema));
+  return [
+    system && foldedText(panel, "System", system),
+    tools.length > 0 && folded("Tools", tools.map(([name]) => name).join(", "), tools.map(tool)),
+    turns.length
+      ? folded(plural(turns.length, "turn"), lastLine(turns.at(-1).text), turns.map(turn))
+      : foldedText(panel, "Prompt", prompt),
+    prefill && foldedText(panel, "Prefill", prefill),
+  ];
+}
+
+function replyParts(panel, item, reply, prefill) {
+  const token = (cells) => make("div", ...cells.map((cell) => make("span", cell)));
+  const text = reply.text.trim() && panel.text("pre", reply.text);
+  if (text && prefill) text.prepend(make("span.prefill", prefill.length > 40 ? `…${prefill.slice(-40)}` : prefill));
+  return [
+    reply.reasoning && foldedText(panel, "Reasoning", reply.reasoning),
+    text,
+    [...reply.toolCalls, ...reply.brokenToolCalls].map((call) => panel.text("pre.tool-call", call)),
+    reply.readings.map((reading) => readingLine(panel, item, reading)),
+    reply.tokens.length > 0 &&
+      folded(
+        "Token probabilities",
+        plural(reply.tokens.length, "token"),
+        make("div.tokens", paged(reply.tokens, PAGE_OF_TOKENS, token)),
+      ),
+  ];
+}
+
+function readingLine(panel, item, { text, votedFor = [] }) {
+  if (votedFor.includes(item)) return make("p.reading.good", "A vote for this node");
+  if (votedFor.length) return make("p.reading", "A vote for ", panel.link(votedFor[0]));
+  return make("p.reading.text", text);
+}
+
+/** Long content behind a title and a gist. It starts open if it holds what was searched for. */
+function folded(title, gist, content) {
+  const details = make("details", make("summary", make("b", title), make("span", gist)), content);
+  details.open = details.querySelector("mark") !== null;
   return details;
+}
+
+/** A text's gist is its last line, which is the part of a prompt that changes. */
+function foldedText(panel, title, text) {
+  return folded(title, lastLine(text).slice(0, 200), panel.text("pre", text));
+}
+
+function lastLine(text) {
+  return text.trimEnd().split("\n").at(-1);
 }
 
 function problemsOf(reply) {
   return [
-    reply.unparsed && "Unparsed",
+    reply.brokenToolCalls.length ? "Broken tool call" : reply.unparsed && "Unparsed",
     reply.truncated && "Cut off",
-    !reply.text.trim() && "Empty",
+    reply.empty && "Empty",
   ].filter(Boolean);
 }
 
-/** Keep the order, unless a call that went wrong would be on a later page. */
-function troubledFirst(calls) {
-  const isBad = (call) =>
-    call.error !== null || call.replies.some((reply) => problemsOf(reply).length);
-  return calls.length > PAGE_OF_CALLS ? calls.toSorted((a, b) => isBad(b) - isBad(a)) : calls;
+function problemTag(words) {
+  return tag(".warn", icon("trouble"), words);
 }

@@ -1,14 +1,5 @@
 // The elements that stand for the items in view. One is kept for as long as it stays in view.
 
-const KIND_WORDS = {
-  answer: "Answer",
-  final: "Finished",
-  expanded: "Expanded",
-  open: "Unexpanded",
-  dropped: "Pruned",
-  merged: "Merged",
-};
-
 function showCards(stage, items) {
   const { camera, run, moment } = stage;
   const layer = byId("cards");
@@ -24,7 +15,7 @@ function showCards(stage, items) {
     previous.delete(item);
     stage.cards.set(item, card);
     fillCard(stage, card, item);
-    card.classList.toggle("path", moment.isEnd && run.onPath.has(item));
+    card.classList.toggle("path", moment.isEnd && run.highlighted.has(item));
     card.classList.toggle("found", stage.found.has(item));
     card.classList.toggle("current", item === stage.current);
     card.ariaSelected = item === stage.selected;
@@ -46,14 +37,12 @@ function fillCard(stage, card, item) {
   const foldable = run.below[item] > 0 && (moment.isEnd || moment.expanded[item] > 0);
   const look = [kind, score, foldable, stage.folded[item]].join();
   if (card.look === look) return;
-  const words =
-    kind === "dropped" ? `Pruned: ${run.reasons[moment.reason(item)]}` : KIND_WORDS[kind];
   Object.assign(card, {
     look,
     id: `item-${item}`,
     className: `card ${kind}`,
     role: "treeitem",
-    title: `${run.labels[item]}\n${words}`,
+    title: `${run.labels[item]}\n${moment.status(item)}`,
     ariaLevel: run.depths[item] + 1,
     ariaExpanded: foldable ? !stage.folded[item] : null,
   });

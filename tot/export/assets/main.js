@@ -1,85 +1,43 @@
-// Puts the parts together, and handles the header and the keyboard.
+// Puts the parts together, and handles the buttons and the keyboard.
 
-const ENDINGS = {
-  solved: "Solved",
-  exhausted: "Nothing left to try",
-  budget: "Budget spent",
-  interrupted: "Interrupted",
-};
-const TROUBLE_WORDS = {
-  unparsed: "unparsed",
-  failed: "failed",
-  truncated: "cut off",
-  empty: "empty",
-};
 const ZOOM_STEP = 1.4;
 
 class Viewer {
   constructor(run) {
-    this.run = run;
-    this.searches = 0;
-    palette.read();
-    this.showHeader();
-    this.stage = new Stage(run, (item) => this.select(item));
-    this.panel = new Panel(run, (item) => this.select(item));
-    this.timeline = new Timeline(run, (moment, current) => {
-      Object.assign(this.stage, { moment, current });
-      this.stage.reveal(current === NONE ? run.best : current);
+    Object.assign(this, { run, searches: 0, found: null });
+    this.theme = new Theme(() => {
+      this.stage.redraw();
+      this.timeline.drawDepths();
     });
+    showHeader(run, (chip, items) => this.seekTrouble(chip, items));
+    this.stage = new Stage(run, (item) => this.select(item));
+    this.panel = new Panel(run, (item, call) => this.select(item, call));
+    this.timeline = new Timeline(run, (moment, current) => this.follow(moment, current));
     this.listen();
     this.open("run");
-  }
-
-  showHeader() {
-    const { summary, nodeCount, troubled } = this.run;
-    const { calls, sent, received, cost, estimated } = summary.totals.total;
-    const about = estimated ? "~" : "";
-    const figures = [
-      plural(nodeCount, "node"),
-      plural(calls, "call"),
-      about + plural(sent + received, "token"),
-      cost === null ? "cost unknown" : about + cost,
-      summary.settings.Model,
-    ];
-    const ending = make(
-      summary.stopReason === "solved" ? "b.good" : "b",
-      ENDINGS[summary.stopReason],
-    );
-    byId("facts").append(ending, ...figures.flatMap((figure) => [" · ", make("span", figure)]));
-    byId("title").title = summary.title;
-    byId("legend-path").append(pathName(summary));
-    for (const [trouble, items] of Object.entries(troubled)) {
-      const words = `${number(summary.troubles[trouble])} ${TROUBLE_WORDS[trouble]}`;
-      const chip = button(".tag.warn", () => this.seekTrouble(chip, items), icon("trouble"), words);
-      Object.assign(chip, {
-        id: `show-${trouble}`,
-        title: "Find these replies",
-        ariaPressed: false,
-      });
-      byId("troubles").append(chip);
-    }
-    for (const element of document.querySelectorAll("[data-icon]"))
-      element.prepend(icon(element.dataset.icon));
   }
 
   listen() {
     const { stage, timeline } = this;
     const { camera } = stage;
+    const read = (tab) => {
+      timeline.pause(); // or its next step would take the panel back
+      this.open(tab);
+    };
     const actions = {
       fold: () => stage.foldAll(!stage.hasFolds),
       fit: () => camera.reset(camera.fitsAll),
       "zoom-in": () => camera.zoomBy(ZOOM_STEP),
       "zoom-out": () => camera.zoomBy(1 / ZOOM_STEP),
-      theme: () => this.switchTheme(),
-      "tab-run": () => this.open("run"),
-      "tab-node": () => this.open("node"),
-      "tab-found": () => this.open("found"),
+      theme: () => this.theme.toggle(),
+      enlarge: () => (byId("enlarge").ariaPressed = document.body.classList.toggle("enlarged")),
+      "tab-run": () => read("run"),
+      "tab-node": () => read("node"),
+      "tab-found": () => read("found"),
     };
     for (const [id, action] of Object.entries(actions)) byId(id).addEventListener("click", action);
     const search = byId("search");
     search.addEventListener("input", () => (this.searching = this.search(search.value.trim())));
-    this.prefersDark = matchMedia("(prefers-color-scheme: dark)");
-    this.prefersDark.addEventListener("change", () => this.repaint());
 
     const anywhere = { Escape: () => this.clear() };
     const inSearch = { Enter: (event) => this.nextFound(event.shiftKey ? -1 : 1) };
@@ -91,6 +49,7 @@ class Viewer {
       "]": () => timeline.seek(timeline.step + 1),
       p: () => timeline.togglePlay(),
       f: actions.fold,
+      w: actions.enlarge,
       0: actions.fit,
       "+": actions["zoom-in"],
       "=": actions["zoom-in"],
@@ -123,31 +82,44 @@ class Viewer {
     });
   }
 
-  open(tab) {
-    const { panel, stage } = this;
+  async open(tab, soughtCall) {
+    const { panel, stage, found } = this;
+    const item = stage.selected === NONE ? stage.current : stage.selected;
     const views = {
-      run: () => panel.runView(),
-      node: () => panel.nodeView(stage.selected),
-      found: () => panel.foundView(stage.found),
+      run: () => runView(panel),
+      node: () => nodeView(panel, item, stage.moment, soughtCall),
+      found: () => found.view(),
     };
-    panel.show(tab, views[tab]);
+    await panel.show(tab, views[tab]);
+    if (tab === "found") found.showPlace();
   }
 
-  select(item) {
-    const { stage } = this;
-    if (!stage.moment.present[item]) this.timeline.seek(this.run.steps);
+  /** The replay has moved: the tree and the panel show its step, and at its end the answer. */
+  follow(moment, current) {
+    Object.assign(this.stage, { moment, current, selected: NONE });
+    this.stage.reveal(current === NONE ? this.run.best : current);
+    this.open(current === NONE ? "run" : "node");
+  }
+
+  /** Show an item. A replay pauses, and moves on only as far as it takes to have the item. */
+  select(item, soughtCall) {
+    const { stage, timeline } = this;
+    if (stage.moment.present[item]) timeline.pause();
+    else timeline.seek(this.run.stepOf(item));
     stage.selected = item;
     if (stage.camera.zoom < READABLE) stage.camera.reset(1);
     stage.reveal(item);
-    this.open("node");
+    this.open("node", soughtCall);
   }
 
   async search(query) {
     const turn = ++this.searches;
-    const found = query ? await this.run.search(query) : null;
+    this.timeline.pause();
+    const pattern = query ? patternFor(query) : null;
+    const hits = pattern && (await findHits(this.run, pattern));
     if (turn !== this.searches) return;
-    this.setFound(found, { pattern: query ? patternFor(query) : null });
-    this.open(found ? "found" : "run");
+    this.setFound(hits, { pattern });
+    this.open(hits ? "found" : "run");
   }
 
   /** List the nodes with one kind of trouble, and go to the first; a second press ends that. */
@@ -155,27 +127,24 @@ class Viewer {
     if (chip.ariaPressed === "true") return this.clear();
     this.searches++;
     byId("search").value = "";
-    this.setFound(new Map(items.map((item) => [item, null])), { chip });
-    this.select(items[0]);
+    const hits = items.map((item) => ({ item }));
+    this.setFound(hits, { chip });
+    this.found.visit(0);
   }
 
-  setFound(found, { pattern = null, chip = null } = {}) {
-    this.stage.found = found ?? new Map();
-    Object.assign(this.panel, { pattern, seeksTrouble: chip !== null });
+  setFound(hits, { pattern = null, chip = null } = {}) {
+    const visit = (item) => (item === NONE ? this.open("run") : this.select(item));
+    this.panel.seek(pattern, chip !== null);
+    this.found = hits && new Found(this.panel, hits, visit);
+    this.stage.found = new Set(hits?.map((hit) => hit.item));
     for (const each of byId("troubles").children) each.ariaPressed = each === chip;
-    Object.assign(byId("tab-found"), {
-      hidden: !found,
-      textContent: `Found ${number(this.stage.found.size)}`,
-    });
+    byId("tab-found").hidden = !hits;
     this.stage.redraw();
   }
 
   async nextFound(direction) {
     await this.searching;
-    const items = [...this.stage.found.keys()];
-    const index = items.indexOf(this.stage.selected);
-    if (items.length)
-      this.select(items.at((Math.max(index, direction < 0 ? 0 : -1) + direction) % items.length));
+    this.found?.step(direction);
   }
 
   clear() {
@@ -185,19 +154,6 @@ class Viewer {
     this.setFound(null);
     this.stage.element.focus();
     this.open("run");
-  }
-
-  switchTheme() {
-    const { dataset } = document.documentElement;
-    const isDark = dataset.theme ? dataset.theme === "dark" : this.prefersDark.matches;
-    dataset.theme = isDark ? "light" : "dark";
-    this.repaint();
-  }
-
-  repaint() {
-    palette.read();
-    this.stage.redraw();
-    this.timeline.drawDepths();
   }
 }
 

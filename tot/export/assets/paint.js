@@ -33,7 +33,31 @@ function drawLines(stage, context, view, items) {
   if (followed !== NONE && isDrawn(followed)) {
     stroke(run.lineage(followed), followed === selected ? palette.focus : palette.ink, 2);
   }
-  if (stage.moment.isEnd) stroke(run.path.filter(isDrawn), palette.accent, 3);
+  if (stage.moment.isEnd && !run.summary.pieces)
+    stroke(run.path.filter(isDrawn), palette.accent, 3);
+  drawSources(stage, context, view, items, isDrawn);
+}
+
+/** Dashed curves to each combined thought from its other sources. */
+function drawSources(stage, context, view, items, isDrawn) {
+  const { run } = stage;
+  for (const item of items) {
+    const sources = run.sources[item]?.filter((each) => each !== run.parents[item] && isDrawn(each));
+    if (!sources) continue;
+    const [toX, , toY] = anchors(stage, view, item);
+    context.beginPath();
+    for (const source of sources) {
+      const [, fromX, fromY] = anchors(stage, view, source);
+      const middle = (fromX + toX) / 2;
+      context.moveTo(fromX, fromY);
+      context.bezierCurveTo(middle, fromY, middle, toY, toX, toY);
+    }
+    context.strokeStyle = item === stage.selected ? palette.focus : palette.muted;
+    context.lineWidth = 1.5;
+    context.setLineDash([4, 3]);
+    context.stroke();
+    context.setLineDash([]);
+  }
 }
 
 function drawBars(stage, context, view, items) {
@@ -50,7 +74,7 @@ function drawBars(stage, context, view, items) {
     [palette.line, 0.3, 0, isSpent],
     [palette.line, 1, 0, (item) => !isSpent(item)],
     [palette.warn, 1, 2, (item) => stage.found.has(item)],
-    [palette.accent, 1, 5, (item) => moment.isEnd && run.onPath.has(item)],
+    [palette.accent, 1, 5, (item) => moment.isEnd && run.highlighted.has(item)],
     [palette.focus, 1, 4, (item) => item === stage.selected || item === stage.current],
   ];
   for (const [colour, share, least, belongs] of layers) {

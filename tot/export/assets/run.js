@@ -1,9 +1,17 @@
 // The run, as page_data.py describes it. An item is a node, or a thought merged into its twin node.
 
 const NONE = -1;
+const KIND_WORDS = {
+  answer: "Answer",
+  final: "Finished",
+  expanded: "Expanded",
+  open: "Unexpanded",
+  dropped: "Pruned",
+  merged: "Merged",
+};
 
 /** A list in gzipped chunks, each unpacked when first needed. */
-class Shelf {
+class PackedList {
   constructor(chunks, size) {
     this.chunks = chunks;
     this.size = size;
@@ -11,7 +19,7 @@ class Shelf {
   }
 
   chunk(index) {
-    return (this.unpacked[index] ??= Shelf.unpack(this.chunks[index]));
+    return (this.unpacked[index] ??= PackedList.unpack(this.chunks[index]));
   }
 
   async get(index) {
@@ -72,7 +80,7 @@ class Moment {
   kind(item) {
     const run = this.run;
     if (run.twin(item) !== NONE) return "merged";
-    if (this.isEnd && item === run.best && run.summary.pathIsAnswer) return "answer";
+    if (this.isEnd && item === run.best && run.pathIsAnswer) return "answer";
     if (this.drops[item] !== NONE) return "dropped";
     if (run.final.has(item)) return "final";
     return this.expanded[item] ? "expanded" : "open";
@@ -82,8 +90,12 @@ class Moment {
     return this.scores[item] === NONE ? "" : this.scores[item].toFixed(2);
   }
 
-  reason(item) {
-    return this.run.reasonNames[this.drops[item]];
+  /** An item's kind in words, with the reason if it is pruned. */
+  status(item) {
+    const { reasons, reasonNames } = this.run;
+    const kind = this.kind(item);
+    const reason = kind === "dropped" ? `: ${reasons[reasonNames[this.drops[item]]]}` : "";
+    return KIND_WORDS[kind] + reason;
   }
 }
 
@@ -97,11 +109,16 @@ class Run {
     this.final = new Set(data.final);
     this.verified = new Set(data.verified);
     this.inTrouble = new Set(Object.values(data.troubled).flat());
-    this.details = new Shelf(data.details, data.chunk);
-    this.calls = new Shelf(data.calls, data.chunk);
+    this.details = new PackedList(data.details, data.chunk);
+    this.calls = new PackedList(data.calls, data.chunk);
     this.labels[0] = "Start";
     this.path = this.lineage(this.best);
     this.onPath = new Set(this.path);
+    const { answer, pieces } = data.summary;
+    this.pathIsAnswer = answer !== null && !pieces;
+    // An answer that was put together is no branch, so its pieces are highlighted instead.
+    this.highlighted = pieces ? new Set(pieces.map((piece) => piece.item)) : this.onPath;
+    this.pathName = pieces ? "In the answer" : answer === null ? "Best path" : "Answer's path";
     this.end = new Moment(this, this.steps);
 
     // A parent always comes before its children.
@@ -147,43 +164,9 @@ class Run {
     return children;
   }
 
-  /** Find the items whose thought, state, prompts or replies hold `query`, each with the place. */
-  async search(query) {
-    const pattern = patternFor(query);
-    const [details, calls] = await Promise.all([this.details.all(), this.calls.all()]);
-    const place = (where, text) => (text && pattern.test(text) ? { where, text } : null);
-    const inReplies = calls.map((call) =>
-      call.replies.reduce(
-        (found, reply) =>
-          found ?? place("Reply", reply.text) ?? place("Reasoning", reply.reasoning),
-        place("Error", call.error),
-      ),
-    );
-    const inPrompts = calls.map(
-      (call) => place("Prompt", call.prompt) ?? place("Prompt", call.system),
-    );
-    const among = (places, detail) => places[detail.calls?.find((call) => places[call])];
-    const looks = [
-      (detail) => place("Thought", detail.text),
-      (detail) => place("State", drawingText(detail.state)),
-      (detail) => among(inReplies, detail),
-      (detail) => among(inPrompts, detail),
-    ];
-    const found = new Map();
-    for (const look of looks) {
-      details.forEach((detail, item) => {
-        const match = !found.has(item) && look(detail);
-        if (match) found.set(item, match);
-      });
-    }
-    return found;
+  /** The step of the replay at which an item appears. */
+  stepOf(item) {
+    const isProposal = (each, index) => each === item && "AM".includes(this.eventKinds[index]);
+    return this.eventItems.findIndex(isProposal) + 1 || this.steps;
   }
-}
-
-function patternFor(query) {
-  return new RegExp(`(${query.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")})`, "i");
-}
-
-function drawingText({ text, grid, sections }) {
-  return text ?? grid?.map((row) => row.join("")).join("\n") ?? sections.flat().join("\n");
 }

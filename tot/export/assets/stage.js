@@ -5,7 +5,7 @@ const FOLDS_TRIED = 60;
 class Stage {
   constructor(run, onSelect) {
     Object.assign(this, { run, onSelect, moment: run.end, selected: NONE, current: NONE });
-    this.found = new Map();
+    this.found = new Set();
     this.cards = new Map();
     this.folded = new Uint8Array(run.size);
     this.element = byId("stage");

@@ -1,0 +1,155 @@
+"""A run's calls, as `assets/calls.js` shows them. A loaded run's messages may hold anything."""
+
+import json
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+
+from tot.core.calls import Call, Completion, Message, Request, TokenLogprob, is_empty
+from tot.core.usage import Usage, format_dollars
+from tot.engine.record import SearchRecord
+from tot.export.labels import one_line
+from tot.export.saved import draw, is_media
+
+_VOTE_FOR = "A vote for: "  # how `Vote` records a ballot's choice
+_READING_LENGTH = 200
+
+
+def call_details(result: SearchRecord) -> Iterator[dict[str, object]]:
+    """Describe each call, in order."""
+    by_text = _nodes_by_text(result)
+    for call in result.calls:
+        readings = defaultdict(list)
+        for position, meaning in call.readings:
+            readings[position].append(_reading(str(meaning), call, by_text))
+        yield {
+            "purpose": call.purpose,
+            "model": call.model,
+            **_request(call.request),
+            "nodes": len(call.nodes),
+            "cached": call.cached,
+            "error": call.error,
+            "usage": usage_detail(call.usage),
+            "seconds": None if call.seconds is None else f"{call.seconds:,.1f} s",
+            "replies": [
+                {**_reply(each), "unparsed": place in call.unparsed, "readings": readings[place]}
+                for place, each in enumerate(call.completions)
+            ],
+        }
+
+
+def troubles_of(call: Call) -> Iterator[str]:
+    """Name the ways in which a call went wrong, as the result counts them."""
+    if call.unparsed:
+        yield "unparsed"
+    if call.error is not None:
+        yield "failed"
+    if any(completion.truncated for completion in call.completions):
+        yield "truncated"
+    if any(map(is_empty, call.completions)):
+        yield "empty"
+
+
+def usage_detail(usage: Usage) -> dict[str, object]:
+    """Describe what some calls used."""
+    return {
+        "calls": usage.calls,
+        "sent": usage.prompt_tokens,
+        "received": usage.completion_tokens,
+        "cost": None if usage.cost is None else format_dollars(usage.cost),
+        "exactCost": None if usage.cost is None else f"${usage.cost:,.4f}",
+        "estimated": usage.estimated,
+    }
+
+
+def _nodes_by_text(result: SearchRecord) -> dict[str, set[int]]:
+    """Index the nodes that were voted on by what a ballot may have shown of them."""
+    by_text = defaultdict(set)
+    for node_id in {node_id for call in result.calls if call.readings for node_id in call.nodes}:
+        node = result.nodes[node_id]
+        for text in (node.thought.text, draw(result, node.state)):
+            if isinstance(text, str):
+                by_text[text].add(node_id)
+    return by_text
+
+
+def _reading(meaning: str, call: Call, by_text: Mapping[str, set[int]]) -> dict[str, object]:
+    text = one_line(meaning, _READING_LENGTH)
+    if not meaning.startswith(_VOTE_FOR):
+        return {"text": f"Read as: {text}"}
+    chosen = by_text.get(meaning.removeprefix(_VOTE_FOR), set())
+    return {"text": text, "votedFor": sorted(chosen.intersection(call.nodes))}
+
+
+def _request(request: Request) -> dict[str, object]:
+    parts = [part for turn in request.conversation for part in _parts(turn)]
+    return {
+        "system": request.system,
+        "prompt": request.prompt,
+        "turns": list(map(_turn, request.conversation)),
+        "prefill": request.prefill,
+        "tools": [[_name(tool), _as_text(tool.get("function", tool))] for tool in request.tools],
+        "pictures": len(request.images) + sum(map(is_media, parts)),
+    }
+
+
+def _turn(turn: Message) -> dict[str, object]:
+    texts = [
+        _as_text(part.get("text", part) if isinstance(part, Mapping) else part)
+        for part in _parts(turn)
+        if not is_media(part)
+    ]
+    return {
+        "role": _as_text(turn.get("role")),
+        "text": "\n".join(texts),
+        "toolCalls": list(map(_sent_tool_call, _as_list(turn.get("tool_calls")))),
+    }
+
+
+def _sent_tool_call(call: object) -> str:
+    match call:
+        case {"function": {"name": str(name), "arguments": arguments}}:
+            return f"{name}({_as_text(arguments)})"
+    return _as_text(call)
+
+
+def _reply(completion: Completion) -> dict[str, object]:
+    return {
+        "text": completion.text,
+        "reasoning": completion.reasoning,
+        "truncated": completion.truncated,
+        "empty": is_empty(completion),
+        "toolCalls": [f"{call.name}({_as_text(call.arguments)})" for call in completion.tool_calls],
+        "brokenToolCalls": list(completion.broken_tool_calls),
+        "tokens": list(map(_token, completion.logprobs or ())),
+    }
+
+
+def _token(token: TokenLogprob) -> list[str]:
+    """Return a row of a table: the token, its probability, and the other likely tokens."""
+    others = sorted(token.top.items(), key=lambda pair: -pair[1])
+    listed = (f"{text!r} {_percent(logprob)}" for text, logprob in others if text != token.token)
+    return [repr(token.token), _percent(token.logprob), ", ".join(listed)]
+
+
+def _percent(logprob: float) -> str:
+    return f"{math.exp(min(logprob, 0)):.1%}"
+
+
+def _name(tool: Mapping[str, object]) -> str:
+    match tool:
+        case {"function": {"name": str(name)}} | {"name": str(name)} | {"type": str(name)}:
+            return name
+    return "(no name)"
+
+
+def _parts(turn: Message) -> list[object]:
+    return _as_list(turn.get("content"))
+
+
+def _as_list(value: object) -> list[object]:
+    return list(value) if isinstance(value, list | tuple) else [value] if value else []
+
+
+def _as_text(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
