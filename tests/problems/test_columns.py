@@ -31,7 +31,9 @@ def file(tmp_path):
         ({"question": "Sum?", "answer": "2+2=4\n#### 4"}, "Sum?", "2+2=4\n#### 4"),
         ({"problem": "Half?", "solution": "It is $\\boxed{\\frac12}$."}, "Half?", "\\frac12"),
         ({"problem": "Half?", "solution": "\\boxed{1}", "answer": "2"}, "Half?", "2"),
-        ({"problem": "Half?", "solution": "Divide by 2."}, "Half?", None),
+        ({"problem": "Half?", "solution": "Halve it; the answer is plain."}, "Half?", None),
+        ({"problem": "Half?", "answer": float("nan")}, "Half?", None),
+        ({**ASKED, "choices": ["wool", "zinc"], "answer": 1.0}, METAL, "B"),
         (
             {"Body": "Al has 3.", "Question": "How many?", "Answer": 3.0},
             "Al has 3.\n\nHow many?",
@@ -97,6 +99,8 @@ def test_notes(file):
     row = {**ASKED, "subject": "art", "hint": "", "choices": ["wool", "zinc"], "answer": 1}
     unused, numbering = file_notes(Domain(), file(row))
     assert "not used: 'subject'. " in unused and "counts from 0" in numbering
+    (note,) = file_notes(Domain(), file({"problem": "A?", "answer": "1", "solution": "#### 1"}))
+    assert "not used: 'solution'. " in note
 
 
 def test_columns_by_name(file):

@@ -56,7 +56,7 @@ class ModelFinder:
     def __init__(self) -> None:
         self._found: dict[object, Model] = {}
 
-    def one(self, given: object) -> Model:
+    def one(self, given: Any) -> Model:
         """Return the Model that `given` stands for."""
         key = given if isinstance(given, str) else id(given)
         if key not in self._found:

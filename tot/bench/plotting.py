@@ -170,8 +170,6 @@ def _draw_labels(axes: Axes, points: Sequence[Point], lines: Sequence[Line]) -> 
 
     front = pareto_front(points)
     costs, values = [p.cost for p in points], [p.accuracy.value for p in points]
-    bottom, top = axes.get_ylim()
-    inset = (top - bottom) / 200
     textalloc.allocate(
         axes,
         costs,
@@ -186,7 +184,7 @@ def _draw_labels(axes: Axes, points: Sequence[Point], lines: Sequence[Line]) -> 
         linecolor=_MUTED,
         linewidth=0.8,
         plot_kwargs={"linestyle": ":"},  # or an upright one would pass for an interval
-        ylims=(bottom + inset, top - inset),
+        margin=0.012,
         max_distance=0.4,
         nbr_candidates=800,
     )

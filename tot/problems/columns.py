@@ -1,6 +1,7 @@
 """What the columns of a row hold: its problem, context, choices and answer key."""
 
 import ast
+import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -9,7 +10,7 @@ from string import ascii_uppercase as LETTERS
 from typing import Any
 
 from tot.base.errors import InputError
-from tot.parsing import read_answer
+from tot.problems.keys import marked_answer
 
 ID_COLUMNS = ("id", "pid", "rank")
 SOLUTION_COLUMN = "solution"
@@ -24,7 +25,9 @@ Fields = Mapping[str, Any]
 
 
 def is_blank(value: object) -> bool:
-    """Tell whether a cell is empty. Zero and False are values."""
+    """Tell whether a cell is empty. Zero and False are values; pandas writes NaN for none."""
+    if isinstance(value, float):
+        return math.isnan(value)
     return value is None or value == [] or (isinstance(value, str) and not value.strip())
 
 
@@ -52,7 +55,7 @@ def problem_in(row: Fields, names: Sequence[str]) -> Any:
 def key_in(row: Fields, names: Sequence[str]) -> Any:
     """Return a row's answer key: from these columns, else as its worked solution marks it."""
     key, solution = first_value(row, names), row.get(SOLUTION_COLUMN)
-    return read_answer(solution) if key is None and names and isinstance(solution, str) else key
+    return marked_answer(solution) if key is None and names else key
 
 
 def with_context(question: str, row: Fields, names: Sequence[str]) -> str:
@@ -117,12 +120,14 @@ def with_choices(question: str, choices: Mapping[str, Any]) -> str:
     for letter, choice in zip(LETTERS, choices.values(), strict=False):
         text = re.sub(rf"^\(?{letter}\)\s*(?=\S)", "", str(choice).strip())  # lettered already
         lines.append(f"({letter}) {text}")
-    return "\n\n".join([question, "\n".join(lines), _ASK_FOR_LETTER])
+    return "\n\n".join([question.strip(), "\n".join(lines), _ASK_FOR_LETTER])
 
 
 def letter_of(key: object, choices: Mapping[str, Any]) -> str:
     """Return the letter of the choice that a key names: by label, by text, or counting from 0."""
     name, values = str(key).strip(), list(choices.values())
+    name = name.removesuffix(".0") if isinstance(key, float) else name
+    is_number = type(key) in (int, float)
     labels = [label.upper() for label in choices]
     if (label := name.strip("().").upper()) in labels:
         return LETTERS[labels.index(label)]
@@ -130,7 +135,7 @@ def letter_of(key: object, choices: Mapping[str, Any]) -> str:
     places = {
         place
         for place, value in enumerate(values)
-        if (value == key if isinstance(key, int) else str(value).strip().lower() == name.lower())
+        if (value == key if is_number else str(value).strip().lower() == name.lower())
     }
     counted = {place for place in range(len(values)) if name == str(place)}
     if places and counted and not counted <= places:

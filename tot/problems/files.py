@@ -9,7 +9,7 @@ from pydantic import create_model
 
 from tot.base.errors import InputError
 from tot.base.text import snake_case
-from tot.problems.columns import ID_COLUMNS, first_value, is_blank
+from tot.problems.columns import ID_COLUMNS, SOLUTION_COLUMN, first_value, is_blank
 from tot.problems.domain import Domain, Problem, read_entries, read_entry
 from tot.reading import Record
 
@@ -47,7 +47,12 @@ def file_notes(domain: Domain, path: Path) -> list[str]:
             if name not in ID_COLUMNS and not is_blank(cell) and len(samples[name]) < _ROWS_TRIED:
                 samples[name].append(row)
     notes = []
-    if unused := [name for name, rows in samples.items() if _is_unused(domain, name, rows)]:
+    unused: list[str] = []
+    # Of two columns that say the same, the first tried is the unused one.
+    for name in sorted(samples, key=lambda name: name != SOLUTION_COLUMN):
+        if _are_unused(domain, [*unused, name], samples[name]):
+            unused.append(name)
+    if unused:
         notes.append(
             f"{path}: not used: {', '.join(map(repr, unused)):.200}. To use a column, name it "
             "with --context-column, --problem-column, --choices-column or --answer-column."
@@ -70,16 +75,20 @@ def _understood(domain: Domain, row: dict[str, Any]) -> Problem | None:
         return None
 
 
-def _is_unused(domain: Domain, name: str, rows: Sequence[dict[str, Any]]) -> bool:
-    """Try the rows without the column. This works whatever a domain's `parse_record` does."""
+def _are_unused(domain: Domain, names: Sequence[str], rows: Sequence[dict[str, Any]]) -> bool:
+    """Try the rows without these columns. This works whatever a domain's `parse_record` does."""
     for row in rows:
         whole = _understood(domain, row)
-        if whole is None or whole != _understood(domain, {n: row[n] for n in row if n != name}):
+        rest = {name: cell for name, cell in row.items() if name not in names}
+        if whole is None or whole != _understood(domain, rest):
             return False
     return True
 
 
 def _counts_from_0(domain: Domain, row: dict[str, Any]) -> bool:
-    key, problem = str(first_value(row, domain.answer_columns)), _understood(domain, row)
+    key, problem = (
+        str(first_value(row, domain.answer_columns)).removesuffix(".0"),
+        _understood(domain, row),
+    )
     is_small_number = len(key) < 3 and key.isdecimal()
     return is_small_number and problem is not None and problem.expected == chr(ord("A") + int(key))

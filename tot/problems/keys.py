@@ -6,13 +6,20 @@ from tot.base.text import loosely
 from tot.parsing import read_answer, same_answer
 
 _LETTER = re.compile(r"\W*[A-Za-z]\W*")
+# Prose such as "so our answer is correct" marks nothing.
+_MARK = re.compile(r"####|\\boxed|\\fbox|answer\W{0,3}:", re.IGNORECASE)
+
+
+def marked_answer(solution: object) -> str | None:
+    """Return the answer that a worked solution marks, as GSM8K's and MATH's do."""
+    return read_answer(solution) if isinstance(solution, str) and _MARK.search(solution) else None
 
 
 def final_key(key: object) -> object:
-    """Return the answer that a worked solution marks, as GSM8K's and MATH's do; else the key."""
+    """Return a key without the working or the list around it."""
     if isinstance(key, list) and len(key) == 1:
         key = key[0]
-    return read_answer(key) or key if isinstance(key, str) else key
+    return marked_answer(key) or key
 
 
 def matches_key(answer: str, key: object, question: object = None) -> bool:
