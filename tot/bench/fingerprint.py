@@ -3,6 +3,7 @@
 import hashlib
 import inspect
 import sys
+from dataclasses import asdict
 from functools import cache
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -13,6 +14,8 @@ from tot.base.errors import InputError
 from tot.bench.methods import Arm
 from tot.bench.models import TrialModels
 from tot.engine.task import Task
+from tot.models.base import Model
+from tot.models.prices import Price
 from tot.problems.domain import Problem
 
 # The first release hashed its version. Changing this, or anything else that is hashed, sets aside
@@ -50,9 +53,17 @@ def arm_hash(arm: Arm, models: TrialModels, example: Problem, revision: str) -> 
         _describe(arm.name),
         sorted(arm.options.items()),
         sorted(arm.limits.items()),
-        [(each.identity(), each.temperature, each.max_tokens, each.price) for each in models],
+        [(each.identity(), each.temperature, each.max_tokens, _price(each)) for each in models],
         *(trait for trait, holds in traits.items() if holds),
     )
+
+
+def _price(model: Model) -> object:
+    """Leave out unset rates but for the first release's, so that a new one keeps every old key."""
+    if not isinstance(model.price, Price):
+        return model.price
+    rates = asdict(model.price).items()
+    return {name: rate for name, rate in rates if rate is not None or name == "cached_input"}
 
 
 def own_classes(arm: Arm) -> list[type]:
