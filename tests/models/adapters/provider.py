@@ -157,7 +157,7 @@ class Provider(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
-        self.requests, self.script = [], []
+        self.requests, self.paths, self.script = [], [], []
         self.reply = lambda body: Says()
 
     def handle_error(self, request, client_address):
@@ -179,6 +179,7 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.requests.append(body)
+        self.server.paths.append(self.path)
         reply = self.server.script.pop(0) if self.server.script else self.server.reply(body)
         if reply is None:
             self.close_connection = True

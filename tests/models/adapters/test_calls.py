@@ -188,17 +188,20 @@ async def test_reasoning_tokens_are_counted(make, provider):
 
 
 @pytest.mark.parametrize("api", ["responses"])
-async def test_openais_responses_api_works_too(make, provider):
+async def test_openais_responses_api_works_too(make, library, provider):
     provider.script = [Says("one. two"), Says("{", truncated=True), Says(calls=[("weather", "{}")])]
     model = make()
     (stopped,), result = await complete(model, stop=["."], max_tokens=20)
     (cut,), _ = await complete(model, json_schema=SCHEMA)
     (called,), _ = await complete(model, tools=[weather])
-    (scored,), _ = await complete(model, logprobs=1)
+    (scored,), noted = await complete(model, logprobs=1)
     assert (stopped.text, result.usage.tokens, result.usage.cached_tokens) == ("one", 110, 40)
     assert (cut.text, cut.truncated) == ("{", True)
     assert called.tool_calls == (ToolCall("id0", "weather", {}),)
-    assert scored.logprobs == (TokenLogprob("ok", -0.25, {"ok": -0.25}),)
+    if library == "pydantic-ai":
+        assert scored.logprobs == (TokenLogprob("ok", -0.25, {"ok": -0.25}),)
+    else:
+        assert any("logprobs" in note for note in noted.notes)
     assert provider.requests[0]["max_output_tokens"] == 20
     assert provider.requests[1]["text"]["format"]["type"] == "json_schema"
 

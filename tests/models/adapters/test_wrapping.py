@@ -131,6 +131,19 @@ async def test_a_langchain_model_without_tools_or_a_token_limit_says_so():
 
 
 @slow
+async def test_each_azure_deployment_has_its_own_address_and_replies(provider):
+    from langchain_openai import AzureChatOpenAI
+
+    settings = {"azure_endpoint": provider.url, "api_key": "made-up", "api_version": "2024-10-21"}
+    for name in ("one", "two", "one"):
+        await complete(AzureChatOpenAI(azure_deployment=name, **settings))
+    assert provider.paths == [
+        f"/openai/deployments/{name}/chat/completions?api-version=2024-10-21"
+        for name in ("one", "two")
+    ]
+
+
+@slow
 async def test_langchains_own_cache_does_not_repeat_a_sample(provider):
     from langchain_core.caches import InMemoryCache
 

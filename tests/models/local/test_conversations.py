@@ -3,19 +3,13 @@
 SmolLM2-360M is the smallest that can call a tool and use its result, given one example.
 """
 
-import asyncio
 import math
-import os
-import shutil
-import socket
-import subprocess
-import time
 
 import pytest
 
 from tests.models.adapters.provider import run
+from tests.models.local.llama_server import serving
 from tests.models.local.tiny import TEMPLATE_WITH_TOOLS
-from tests.models.test_servers import is_healthy
 from tot import Completion, LocalModel, OpenAIModel
 from tot.core.calls import ToolCall
 
@@ -27,23 +21,9 @@ GREEDY = {"temperature": 0, "system": "Be brief."}
 
 @pytest.fixture(scope="module")
 def llama_server():
-    program = os.environ.get("TOT_LLAMA_SERVER") or shutil.which("llama-server")
-    if not program:
-        pytest.skip("no llama-server on PATH; set TOT_LLAMA_SERVER")
-    weights = asyncio.run(LocalModel(REPOSITORY).download())
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    options = f"--host 127.0.0.1 --port {port} -np 1 -c 1024 -t 1 --jinja --chat-template"
-    command = [program, "-m", weights, *options.split(), TEMPLATE_WITH_TOOLS]  # its own has none
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
-        try:
-            deadline = time.monotonic() + 120
-            while not is_healthy(f"http://127.0.0.1:{port}/health"):
-                assert process.poll() is None and time.monotonic() < deadline
-                time.sleep(0.2)
-            yield f"http://127.0.0.1:{port}/v1"
-        finally:
-            process.kill()
+    # The model's own chat template shows no tools.
+    with serving(REPOSITORY, "-np", "1", "--jinja", "--chat-template", TEMPLATE_WITH_TOOLS) as url:
+        yield url
 
 
 @pytest.fixture(params=["embedded", "llama-server"])

@@ -12,7 +12,7 @@ from tot.models.openai.endpoint import Endpoint
 _SECRET = re.compile(r"(^|[_-]|api)(key|key_id|token|secret|password|authorization)$", re.I)
 # Settings for how a request travels or is logged, which do not change the reply.
 _TRANSPORT = re.compile(
-    r"client|credential|headers|proxy|socket|timeout|retries|stream|organization|^config$"
+    r"client|credential|headers|proxy|socket|timeout|retries|organization|^stream|^config$"
 )
 _UNKNOWN = "<not JSON>"
 

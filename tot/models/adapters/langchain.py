@@ -46,7 +46,7 @@ class LangChainModel(Adapter):
     """Sends requests with `ainvoke`. The user's object is never changed."""
 
     def __init__(self, model: Runnable[Any, Any], **options: Unpack[ModelOptions]) -> None:
-        self.model = model
+        self.model = model  # kept alive, since `as_model` knows it by its id
         bound = model.bound if isinstance(model, RunnableBinding) else model
         if not isinstance(bound, BaseChatModel):
             raise TypeError(
@@ -69,7 +69,8 @@ class LangChainModel(Adapter):
         offered = {
             "tools": type(chat).bind_tools is not BaseChatModel.bind_tools,
             "prefill": self._is_anthropic,
-            "logprobs": "logprobs" in fields and "top_logprobs" in fields,
+            # LangChain drops those of OpenAI's Responses API.
+            "logprobs": "top_logprobs" in fields and not self._own("use_responses_api"),
             "top_p": "top_p" in fields,
             "extra": "extra_body" in fields or self._is_anthropic,
         }
@@ -104,7 +105,8 @@ class LangChainModel(Adapter):
         if request.json_schema is not None and not (self._is_anthropic or self._is_openai):
             request = ask_for_json(request)
         chat, settings = self._by_loop[loop][0], self._settings(request)
-        # Only fields are sure to be read. But each copy of ChatAnthropic would connect anew.
+        # Many models ignore arguments, so settings go into a copy's fields. ChatAnthropic reads
+        # them, and each copy of it would open new connections.
         as_fields = () if self._is_anthropic else self._fields
         changed = {k: v for k, v in settings.items() if k in as_fields and getattr(chat, k) != v}
         chat = chat.model_copy(update=changed) if changed else chat
@@ -156,20 +158,16 @@ class LangChainModel(Adapter):
             "n": 1 if self._own("n") else None,
             "seed": None if seed is None else sample_seed(seed, request),
         }
-        uses_responses = self._own("use_responses_api")
         if request.logprobs is not None:
-            wanted["top_logprobs"] = max(request.logprobs, 1)
-            if uses_responses:
-                wanted["include"] = [*(self._own("include") or ()), "message.output_text.logprobs"]
-            else:
-                wanted["logprobs"] = True
+            wanted |= {"logprobs": True, "top_logprobs": max(request.logprobs, 1)}
         settings = {k: v for k, v in wanted.items() if v is not None and k in self._fields}
         body = dict(request.extra or {})
         if request.json_schema is not None:
             schema = {"name": "reply", "schema": dict(request.json_schema)}
             form = {"response_format": {"type": "json_schema", "json_schema": schema}}
             # As an argument, it would make OpenAI's client throw away a truncated reply.
-            (settings if self._is_anthropic or uses_responses else body).update(form)
+            takes_argument = self._is_anthropic or self._own("use_responses_api")
+            (settings if takes_argument else body).update(form)
         if body:
             settings["extra_body"] = with_extra(self._own("extra_body"), body)
         return settings
@@ -208,7 +206,9 @@ def _completion(request: Request, message: AIMessage) -> Completion:
         truncated=finish in ("length", "max_tokens"),
     )
     if request.logprobs is not None:
-        completion = replace(completion, logprobs=read_logprobs(_tokens(message)))
+        tokens = metadata.get("logprobs")
+        tokens = tokens.get("content") if isinstance(tokens, Mapping) else tokens
+        completion = replace(completion, logprobs=read_logprobs(tokens))
     calls: list[Mapping[str, Any]] = [*message.tool_calls, *message.invalid_tool_calls]
     completion = with_tool_calls(completion, [(c["id"], c["name"], c["args"]) for c in calls])
     # A provider wants signed reasoning back with the results of the calls that it led to.
@@ -222,14 +222,6 @@ def _completion(request: Request, message: AIMessage) -> Completion:
         }
         completion = replace(completion, provider_fields={_OWN_TURN: to_jsonable_python(turn)})
     return completion
-
-
-def _tokens(message: AIMessage) -> object:
-    """Find the logprobs: a chat completion's are in the metadata, a response's with its text."""
-    if given := message.response_metadata.get("logprobs"):
-        return given.get("content") if isinstance(given, Mapping) else given
-    blocks = (block for block in message.content if isinstance(block, dict))
-    return [token for block in blocks for token in block.get("logprobs") or ()]
 
 
 def _cost(usage: object) -> float | None:

@@ -4,6 +4,7 @@ from asyncio import AbstractEventLoop
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import zip_longest
 from typing import Any, Unpack, cast
 
 from pydantic_ai import Agent
@@ -221,7 +222,7 @@ def _tool(schema: Message) -> ToolDefinition:
 
 def _history(turns: Sequence[Message]) -> list[ai.ModelMessage]:
     history: list[ai.ModelMessage] = []
-    names = {}  # some providers want a tool's name with its result
+    names: dict[str, str] = {}  # some providers want a tool's name with its result
     for turn in turns:
         part: ai.ModelRequestPart
         match turn["role"]:
@@ -280,7 +281,8 @@ def _completion(request: Request, response: ai.ModelResponse) -> Completion:
     is_signed = any(getattr(part, "signature", None) for part in response.parts)
     if completion.tool_calls and (is_signed or any(call.provider_details for call in calls)):
         whole = {call.id for call in completion.tool_calls}
-        parts = [p for p in response.parts if p not in calls or vars(p)["tool_call_id"] in whole]
+        broken = [call for call in calls if call.tool_call_id not in whole]
+        parts = [part for part in response.parts if part not in broken]
         (kept,) = ai.ModelMessagesTypeAdapter.dump_python(
             [replace(response, parts=parts)], mode="json", include={0: _OWN_FIELDS}
         )
@@ -289,22 +291,19 @@ def _completion(request: Request, response: ai.ModelResponse) -> Completion:
 
 
 def _logprobs(response: ai.ModelResponse) -> tuple[TokenLogprob, ...] | None:
-    holders = [response, *(part for part in response.parts if isinstance(part, ai.TextPart))]
+    """Find the logprobs, which each API keeps in its own place and form."""
+    details = [part.provider_details for part in response.parts if isinstance(part, ai.TextPart)]
     tokens = []
-    for holder in holders:
-        given = vars(holder)["provider_details"] or {}
+    for given in filter(None, [response.provider_details, *details]):
         match given.get("logprobs"):
             case [*found] | {"content": [*found]}:
                 tokens += found
-            case {"chosen_candidates": [*chosen]} as google:
-                tops = iter(google.get("top_candidates") or ())
-                for each in chosen:
-                    others = next(tops, {}).get("candidates") or ()
-                    tokens.append(
-                        _from_google(each) | {"top_logprobs": [*map(_from_google, others)]}
-                    )
+            case {"chosen_candidates": [*chosen], "top_candidates": tops}:
+                for each, top in zip_longest(chosen, tops or (), fillvalue={}):
+                    others = list(map(_from_google, top.get("candidates") or ()))
+                    tokens.append(_from_google(each) | {"top_logprobs": others})
     return read_logprobs(tokens)
 
 
 def _from_google(candidate: Message) -> dict[str, Any]:
-    return {"token": candidate["token"], "logprob": candidate["log_probability"] or 0.0}
+    return {"token": candidate.get("token"), "logprob": candidate.get("log_probability") or 0.0}
