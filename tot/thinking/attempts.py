@@ -15,9 +15,10 @@ from tot.thinking.examples import SMALL_REPLY_TOKENS, SMALL_TEMPERATURE, after_e
 
 AT_ONCE = 'Do not explain. Write "Answer:" and then only the answer.'
 STEPWISE = 'Work it out step by step. Then write "Answer:" and only the answer.'
-_REVIEW = "Look for what is wrong or weak in that attempt, and give a better one."
+REVIEW = "Look for what is wrong or weak in that attempt, and give a better one."
 _FAILED = "That attempt was checked, and it is wrong. Try again."
 _TEMPERATURE = 0.7
+_LONGEST_SHORT_ANSWER = 120
 
 
 class Attempt(NamedTuple):
@@ -35,7 +36,8 @@ def in_conversation(direct: Direct, text: str) -> str | list[Message]:
 class Attempts:
     """A generator of `count` whole solutions, or of revisions of one.
 
-    A small model's first sample is greedy, as that is its best single try.
+    A small model's first sample is greedy, as that is its best single try. A subclass may ask and
+    read in another way; see `attempts_at`.
 
     Args:
         direct: The problem.
@@ -78,8 +80,8 @@ class Attempts:
 
         async def ask(call: tuple[Model, int, float]) -> list[Completion]:
             model, n, temperature = call
-            prompt, sampling = self._request(last, model)
-            sampling["temperature"] = temperature
+            prompt, sampling = self.request(last, model)
+            sampling.setdefault("temperature", temperature)
             return await ctx.complete(prompt, n, model=model, partial=True, **sampling)
 
         return [reply for replies in await ctx.gather(ask, calls) for reply in replies]
@@ -94,10 +96,19 @@ class Attempts:
             answer = read_answer(text) or (text if self._instruction is AT_ONCE else None)
         return None if answer is None else Attempt(text, answer)
 
-    def _request(self, last: Attempt, model: Model) -> tuple[str | list[Message], Sampling]:
+    def last_resort(self, reply: Completion) -> str:
+        """Return what may stand for the answer of a reply that names none, or nothing."""
+        return reply.finished_text.strip()
+
+    def is_text(self, attempt: Attempt) -> bool:
+        """Tell whether an answer is a text, which no other sample will repeat."""
+        return len(attempt.answer or "") > _LONGEST_SHORT_ANSWER
+
+    def request(self, last: Attempt, model: Model) -> tuple[str | list[Message], Sampling]:
+        """Return the prompt and the settings for a first attempt, or for one after `last`."""
         direct, text = self._direct, self._direct.question
         if last.reply:
-            feedback = _REVIEW if direct.check is None else _FAILED
+            feedback = REVIEW if direct.check is None else _FAILED
             text = f"{text}\n\nAn attempt:\n{last.reply}\n\n{feedback} {self._instruction}"
         elif self._instruction is STEPWISE and suits(model, direct):
             is_default = direct.max_tokens == Direct.max_tokens
@@ -106,3 +117,11 @@ class Attempts:
         else:
             text = f"{text}\n\n{self._instruction}"
         return in_conversation(direct, text), {"max_tokens": direct.max_tokens}
+
+
+def attempts_at(
+    direct: Direct, instruction: str, count: int, models: Sequence[object] = ()
+) -> Attempts:
+    """Return the generator for a problem: `Attempts`, or the subclass that its `attempts` names."""
+    kind: type[Attempts] = getattr(direct, "attempts", Attempts)
+    return kind(direct, instruction, count, models)

@@ -13,7 +13,7 @@ from tot.engine.task import Direct, Task
 from tot.models.base import Model
 from tot.models.requests import MAX_SAMPLES
 from tot.strategies import BFS
-from tot.thinking.attempts import AT_ONCE, STEPWISE, Attempt, Attempts
+from tot.thinking.attempts import AT_ONCE, STEPWISE, Attempt, attempts_at
 from tot.thinking.consistency import early_stopping_vote
 from tot.thinking.evaluators import Vote
 from tot.thinking.voting import Majority
@@ -52,7 +52,7 @@ def baseline(
     require_type(list | tuple, "a list of models", models=models)
     title = task if isinstance(task, str) else task.title
     samples = k if kind in ("self_consistency", "best_of_k") else 1
-    attempts = Attempts(direct, AT_ONCE if kind == "io" else STEPWISE, samples, models)
+    attempts = attempts_at(direct, AT_ONCE if kind == "io" else STEPWISE, samples, models)
     if until is not None:
         require_numbers(most=1, until=until)
         if kind != "self_consistency" or until <= 0.5:

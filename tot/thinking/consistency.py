@@ -18,8 +18,6 @@ from tot.thinking.arithmetic import correct_arithmetic
 from tot.thinking.attempts import Attempt, Attempts
 from tot.thinking.voting import Majority, Tally, confidence, votes_to_settle
 
-# An answer longer than this is a text, which no other sample will repeat.
-_LONGEST_SHORT_ANSWER = 120
 # A doubtful sample only breaks ties.
 _DOUBTFUL_WEIGHT = 0.01
 
@@ -52,11 +50,6 @@ class _Poll:
         leader, runner_up, *_ = [*(len(pool.voters) for pool in self.tally.ranked), 0, 0]
         return leader, runner_up
 
-    @property
-    def is_open_ended(self) -> bool:
-        texts = sum(len(ballot.answer or "") > _LONGEST_SHORT_ANSWER for ballot in self.ballots)
-        return self.lead[0] < 2 and texts > len(self.ballots) / 2
-
 
 class _NextWave:
     """The generator: each expansion of the root is one wave, and is empty once the vote is over."""
@@ -77,7 +70,7 @@ class _NextWave:
                 ballots.append(Ballot(*attempt, number, self._doubt(attempt, ctx)))
                 continue
             ctx.unparsed(reply)
-            if self._careful and (text := reply.finished_text.strip()):
+            if self._careful and (text := self._attempts.last_resort(reply)):
                 ballots.append(Ballot(text, text, number, "It names no answer."))
         poll.asked += size
         await in_thread(poll.add, ballots)
@@ -89,9 +82,13 @@ class _NextWave:
         return [Thought(ballot.reply, ballot) for ballot in ballots]
 
     def _wave_size(self, poll: _Poll) -> int:
-        if self._careful and poll.is_open_ended:
+        if self._careful and self._is_open_ended(poll):
             return 0
         return votes_to_settle(*poll.lead, self._attempts.count - poll.asked, self._until)
+
+    def _is_open_ended(self, poll: _Poll) -> bool:
+        attempts = [Attempt(ballot.reply, ballot.answer) for ballot in poll.ballots]
+        return poll.lead[0] < 2 and sum(map(self._attempts.is_text, attempts)) > len(attempts) / 2
 
     def _doubt(self, attempt: Attempt, ctx: Context) -> str:
         # A strong model's false equations are mostly on purpose, as in "2 + 2 = 5 is wrong".
@@ -106,15 +103,20 @@ class Waves:
 
     async def run(self, search: Search[Any]) -> None:
         """Sample wave after wave."""
-        calls = -1
-        while len(search.root.calls) > calls:
-            calls = len(search.root.calls)
-            await search.expand([search.root])
+        await sample_in_waves(search)
         if search.task.evaluator is not None and len(samples := search.root.children) > 1:
             poll = _Poll()
             await in_thread(poll.add, [node.state for node in samples])
             if poll.lead[0] < 2:
                 await search.evaluate(samples)
+
+
+async def sample_in_waves(search: Search[Any]) -> None:
+    """Expand the root of an `early_stopping_vote` until that makes no call."""
+    calls = -1
+    while len(search.root.calls) > calls:
+        calls = len(search.root.calls)
+        await search.expand([search.root])
 
 
 def early_stopping_vote(attempts: Attempts, until: float, *, careful: bool = False) -> Task[Ballot]:

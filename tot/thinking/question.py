@@ -5,7 +5,7 @@ from typing import Any
 
 from tot.base.checks import require_counts, require_numbers, require_type
 from tot.base.errors import InputError
-from tot.core.calls import Message
+from tot.core.calls import Message, Sampling
 from tot.core.tree import Thought
 from tot.engine.task import Direct, Task, state_as_text
 from tot.models.base import Model
@@ -13,7 +13,7 @@ from tot.models.requests import MAX_SAMPLES
 from tot.parsing import read_answer
 from tot.strategies import BFS
 from tot.thinking.arithmetic import correct_arithmetic
-from tot.thinking.attempts import STEPWISE, Attempts, in_conversation
+from tot.thinking.attempts import STEPWISE, attempts_at, in_conversation
 from tot.thinking.baselines import best_answer
 from tot.thinking.consistency import Ballot, early_stopping_vote
 from tot.thinking.evaluators import Value
@@ -22,6 +22,11 @@ from tot.thinking.generators import Continue, Sample
 from tot.thinking.voting import Majority
 
 Steps = tuple[str, ...]
+
+TREE_DEPTH = 4
+_NEXT_STEPS = 3
+_MOST_SAMPLES = 8
+_SURE = 0.9
 
 _NEXT_STEP = """\
 Work toward the answer to the question below, one step at a time.
@@ -37,7 +42,7 @@ Check the reasoning below for mistakes, in a sentence or two. Then end with one 
 
 
 def answer_task(
-    question: str, *, k: int = 8, until: float = 0.9, history: Sequence[Message] = ()
+    question: str, *, k: int = _MOST_SAMPLES, until: float = _SURE, history: Sequence[Message] = ()
 ) -> Task[Any]:
     """Pose any question as `solve` does by default: a vote among whole solutions.
 
@@ -53,11 +58,14 @@ def answer_task(
     require_numbers(most=1, until=until)
     tree = question_task(question, history=history)
     assert tree.direct is not None
-    vote = early_stopping_vote(Attempts(tree.direct, STEPWISE, k), until, careful=True)
-    judge = best_answer(tree.direct, votes=3)
-    return _VoteOnQuestion(**vars(vote)).replace(
-        evaluator=judge, direct=tree.direct, title=tree.title, tree=tree
-    )
+    return vote_on(tree.direct, k, until).replace(tree=tree)
+
+
+def vote_on(direct: Direct, k: int = _MOST_SAMPLES, until: float = _SURE) -> Task[Any]:
+    """Pose the vote of `answer_task`."""
+    vote = early_stopping_vote(attempts_at(direct, STEPWISE, k), until, careful=True)
+    own = {"evaluator": best_answer(direct, votes=3), "direct": direct, "title": direct.question}
+    return _VoteOnQuestion(**vars(vote) | own)
 
 
 class _VoteOnQuestion(Task[Ballot]):
@@ -67,7 +75,7 @@ class _VoteOnQuestion(Task[Ballot]):
 
 
 def question_task(
-    question: str, *, depth: int = 4, k: int = 3, history: Sequence[Message] = ()
+    question: str, *, depth: int = TREE_DEPTH, k: int = _NEXT_STEPS, history: Sequence[Message] = ()
 ) -> Task[Steps]:
     """Pose any question as a tree: sample `k` next steps from each state, up to `depth` steps.
 
@@ -77,7 +85,15 @@ def question_task(
     question = question.strip()
     if not question:
         raise InputError("the question is empty")
-    direct = Direct(question=question, history=history)
+    return tree_of_steps(Direct(question=question, history=history), {}, depth, k)
+
+
+def tree_of_steps(
+    direct: Direct, sampling: Sampling, depth: int = TREE_DEPTH, k: int = _NEXT_STEPS
+) -> Task[Steps]:
+    """Pose the tree of `question_task`. `sampling` replaces the usual settings of a step."""
+    question = direct.question
+    settings: Sampling = {"temperature": 0.7, "max_tokens": 400, **sampling}
 
     def work_so_far(steps: Steps) -> str:
         return f"Question: {question}\n\nSteps so far:\n{state_as_text(steps) or '(none)'}"
@@ -95,7 +111,7 @@ def question_task(
     task = _TreeOfSteps(
         root=(),
         depth=depth,
-        generator=Sample(ask_for_step, k=k, temperature=0.7, max_tokens=400),
+        generator=Sample(ask_for_step, k=k, **settings),
         evaluator=Value[Steps](ask_for_verdict, max_tokens=300),
         is_final=is_final,
         key=True,
@@ -107,11 +123,13 @@ def question_task(
     )
     task.written = task.generator, task.evaluator
     task.samples = k
+    task.sampling = sampling
     return task
 
 
 class _TreeOfSteps(Task[Steps]):
     samples: int
+    sampling: Sampling
     written: tuple[object, object]
 
     def for_model(self, model: Model) -> Task[Steps]:
@@ -123,15 +141,14 @@ class _TreeOfSteps(Task[Steps]):
         is_replaced = (self.generator, self.evaluator) != self.written
         if is_replaced or self.direct is None or not suits(model, self.direct):
             return self
+        usual: Sampling = {"temperature": SMALL_TEMPERATURE, "max_tokens": SMALL_REPLY_TOKENS}
         generator = Continue[Steps](
             after_examples(self.direct.question),
             k=self.samples,
             separator="\n",
             steps=self.depth,
             step=_add_corrected,
-            logprobs=0,
-            temperature=SMALL_TEMPERATURE,
-            max_tokens=SMALL_REPLY_TOKENS,
+            **usual | self.sampling | {"logprobs": 0},
         )
         choose = Majority[Steps](lambda steps: read_answer(steps[-1]))
         return self.replace(generator=generator, evaluator=None, enough=None, choose=choose)
