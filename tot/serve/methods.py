@@ -1,0 +1,228 @@
+"""From a request's `model` to the search that answers it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
+
+from tot.base.errors import InputError
+from tot.base.text import snake_case
+from tot.base.threads import in_thread
+from tot.core.budget import Budget
+from tot.core.calls import Completion, text_of
+from tot.core.tree import Thought
+from tot.engine.context import Context
+from tot.engine.record import SearchRecord
+from tot.engine.search import Search, Strategy
+from tot.engine.task import Task
+from tot.models.base import Model
+from tot.problems.domain import Domain
+from tot.problems.methods import LIMITS, METHODS, Method, apply_method
+from tot.serve.chat import REPLY_TOKENS, Chat, VoteThenJudge
+from tot.serve.errors import ApiError, unsupported
+from tot.serve.request import ChatRequest
+from tot.strategies import STRATEGIES
+from tot.thinking.attempts import Attempt
+from tot.thinking.consistency import Ballot, Waves
+from tot.thinking.question import TREE_DEPTH, tree_of_steps, vote_on
+
+PASSTHROUGH = "passthrough"
+
+Poser: TypeAlias = Domain | Callable[[str], Task[Any]]
+
+_NOT_FOR_TREES = ("tools", "response_format", "stop")
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A search that is ready to run.
+
+    Attributes:
+        reply: Finds in the search's record what the client gets, if there is anything.
+    """
+
+    task: Task[Any]
+    strategy: Strategy
+    budget: Budget
+    reply: Callable[[SearchRecord], Completion | None]
+
+
+class Methods:
+    """What a request's `model` may name: a method, a registered task, or the passthrough."""
+
+    def __init__(self, tasks: Mapping[str, Poser], budget: Budget, max_k: int) -> None:
+        for name, poser in tasks.items():
+            if name in (PASSTHROUGH, *METHODS) or name.split() != [name]:
+                raise InputError(
+                    f"a task needs a name of one word that no method has, not {name!r}"
+                )
+            if not (isinstance(poser, Domain) or callable(poser)):
+                raise InputError(
+                    f"the task {name} must be a Domain or a function from text to a Task"
+                )
+        self.names = list(dict.fromkeys(["default", PASSTHROUGH, *METHODS, *tasks]))
+        self._tasks = dict(tasks)
+        self._budget = budget
+        self._max_k = max_k
+
+    async def plan(self, request: ChatRequest, model: Model) -> Plan:
+        """Pose a request, or raise `ApiError` before anything is spent."""
+        name, _, rest = request.model.strip().partition(" ")
+        if name in self._tasks:
+            has_method = rest.strip() and "=" not in rest.split()[0].partition(":")[0]
+            method = self._read(rest if has_method else f"default {rest}")
+            task = await in_thread(_pose, self._tasks[name], _problem_in(request, name))
+            return self._plan(method, task.for_model(model), _written_out)
+        # The model's own name is the default, so that changing base_url is all it takes.
+        is_default = name in (PASSTHROUGH, model.name)
+        method = self._read(f"default {rest}" if is_default else request.model)
+        chat = await Chat.of(request, model)
+        if name == PASSTHROUGH:
+            plan = self._plan(method, _one_call(chat), _only_reply)
+        elif method.name in STRATEGIES:
+            plan = self._plan(method, _tree(chat, name).for_model(model), _written_out)
+        else:
+            plan = self._vote(method, chat, model)
+        plan.task.notes = [*plan.task.notes, *_overridden(request, model)]
+        return plan
+
+    def _read(self, text: str) -> Method:
+        if snake_case(re.split(r"[\s:]", text.strip())[0]) not in METHODS:
+            message = f"There is no model {text!r:.60} here. Use one of {', '.join(self.names)}."
+            raise ApiError(404, message, param="model", code="model_not_found")
+        try:
+            return Method.parse(text)
+        except InputError as error:
+            raise ApiError(400, str(error), param="model") from None
+
+    def _vote(self, method: Method, chat: Chat, model: Model) -> Plan:
+        plan = self._plan(method, vote_on(chat).for_model(model), lambda r: _winner(r, chat))
+        if method.name == "best_of_k":
+            plan.task.evaluator = chat.judge()
+        elif method.name in ("default", "self_consistency"):
+            plan.task.evaluator = None if model.small else chat.judge()
+            plan = replace(plan, strategy=VoteThenJudge(isinstance(plan.strategy, Waves)))
+        if chat.request.temperature == 0 and method.name not in ("io", "cot", "refine"):
+            plan.task.notes = ["At temperature 0 the samples are alike, so a vote gains little."]
+        return plan
+
+    def _plan(
+        self, method: Method, task: Task[Any], reply: Callable[[SearchRecord], Completion | None]
+    ) -> Plan:
+        """Apply a method within the operator's limits. The plan has its own copy of the task."""
+        try:
+            self._check_breadth(method)
+            posed = apply_method(method, task)
+        except InputError as error:
+            raise ApiError(400, str(error), param="model") from None
+        limits, notes = {}, list(posed.task.notes)
+        for name in LIMITS:
+            most, asked = getattr(self._budget, name), getattr(posed.budget, name)
+            if name not in method.settings:
+                asked = task.budget and getattr(task.budget, name)
+            elif most is not None and (asked is None or asked > most):
+                notes.append(f"This server's limit on {name} is {most:g}, and cannot be raised.")
+            limits[name] = min((each for each in (most, asked) if each is not None), default=None)
+        return Plan(posed.task.replace(notes=notes), posed.strategy, Budget(**limits), reply)
+
+    def _check_breadth(self, method: Method) -> None:
+        for name in method.settings.keys() & {"k", "b"}:
+            try:
+                too_many = any(float(value) > self._max_k for value in method.settings[name])
+            except ValueError:
+                continue  # apply_method words that
+            if too_many:
+                raise InputError(f"{name} may be at most {self._max_k:,} on this server")
+
+
+def _problem_in(request: ChatRequest, name: str) -> str:
+    """A registered task writes its own prompts, and takes only the text of the last message."""
+    for field in request.settings():
+        raise unsupported(
+            field, f"cannot be used with the task {name}, which has its own settings."
+        )
+    _require_question(request, name)
+    return text_of(request.turns[-1])
+
+
+def _pose(poser: Poser, text: str) -> Task[Any]:
+    return poser.task(poser.parse(text).input) if isinstance(poser, Domain) else poser(text)
+
+
+def _require_question(request: ChatRequest, name: str) -> None:
+    last = request.turns[-1]
+    if last["role"] != "user" or not text_of(last).strip() or request.has_pictures:
+        raise unsupported(
+            "messages", f"must be text that ends with the user's question for {name}."
+        )
+
+
+def _tree(chat: Chat, name: str) -> Task[Any]:
+    for field in chat.request.settings():
+        if field in _NOT_FOR_TREES:
+            raise unsupported(field, f"cannot be used with {name}, which writes a step at a time.")
+    _require_question(chat.request, name)
+    sampling = chat.sampling.copy()
+    if limit := chat.request.token_limit:  # the reply is all the steps
+        sampling["max_tokens"] = max(1, limit // TREE_DEPTH)
+    return tree_of_steps(chat, sampling)
+
+
+class _Once:
+    async def run(self, search: Search[Any]) -> None:
+        await search.expand([search.root])
+
+
+def _one_call(chat: Chat) -> Task[str]:
+    async def ask(_: str, ctx: Context) -> list[Thought[str]]:
+        (reply,) = await ctx.complete(chat.turns, **{"max_tokens": REPLY_TOKENS, **chat.sampling})
+        return [Thought(text, text)] if (text := chat.show(reply)) else []
+
+    return Task(root="", depth=1, generator=ask, title=chat.question, strategy=_Once())
+
+
+def _overridden(request: ChatRequest, model: Model) -> list[str]:
+    pairs = {
+        "temperature": (model.temperature, request.temperature),
+        "max_tokens": (model.max_tokens, request.token_limit),
+    }
+    return [
+        f"This server sets {name} to {fixed:g}, in place of the request's."
+        for name, (fixed, asked) in pairs.items()
+        if fixed is not None and asked not in (None, fixed)
+    ]
+
+
+def _samples(record: SearchRecord) -> Sequence[Completion]:
+    calls = (call for call in record.calls if call.purpose == "generate")
+    return [reply for call in calls for reply in call.completions]
+
+
+def _only_reply(record: SearchRecord) -> Completion | None:
+    return next((each for each in _samples(record) if not each.broken_tool_calls), None)
+
+
+def _winner(record: SearchRecord, chat: Chat) -> Completion | None:
+    """Return the sample that won. Where none was finished, one that was cut short will do."""
+    samples = [reply for reply in _samples(record) if chat.allows_calls(reply)]
+    if record.answer is None:
+        reply = next((each for each in samples if each.truncated and each.text.strip()), None)
+    else:
+        reply = next(each for each in samples if chat.show(each) == record.state.reply)
+    if reply is not None and chat.format and not reply.tool_calls:
+        return replace(reply, text=chat.show(reply))
+    return reply
+
+
+def _written_out(record: SearchRecord) -> Completion | None:
+    """Return the winning solution in full: a baseline's reply, or the steps and the answer."""
+    if record.answer is None:
+        return None
+    if isinstance(record.state, Attempt | Ballot):
+        return Completion(record.state.reply)
+    steps = [str(thought.text).strip() for thought in record.path]
+    if not steps or str(record.answer).strip() not in steps[-1]:
+        steps.append(f"Answer: {record.answer}")
+    return Completion("\n\n".join(steps))

@@ -1,0 +1,234 @@
+"""A chat completion request: the fields that we honour, and a refusal by name for the rest."""
+
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal, NotRequired
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, with_config
+from typing_extensions import TypedDict
+
+from tot.core.calls import Message, Sampling
+from tot.models.base import Model
+from tot.serve.errors import ApiError, unsupported
+
+MAX_MESSAGES = 1_000
+MAX_TOOLS = 128
+
+# Sent to the model as they are.
+_EXTRA = (
+    *("frequency_penalty", "presence_penalty", "logit_bias", "reasoning_effort", "verbosity"),
+    *("top_k", "min_p", "repetition_penalty"),
+)
+# These change no reply.
+_IGNORED = {"user", "metadata", "safety_identifier", "prompt_cache_key"}
+# These are taken only with a value that asks for nothing.
+_NEUTRAL: dict[str, tuple[object, ...]] = {
+    "n": (1,),
+    "logprobs": (False,),
+    "top_logprobs": (0,),
+    "store": (False,),
+    "modalities": (["text"],),
+    "service_tier": ("auto", "default"),
+}
+
+_Penalty = Annotated[float, Field(ge=-2, le=2)]
+_Share = Annotated[float, Field(ge=0, le=1)]
+_Tokens = Annotated[int, Field(ge=1, le=10_000_000)]
+_Word = Annotated[str, Field(pattern="^[a-z]{1,16}$")]
+_Stops = Annotated[list[str], Field(max_length=16)]
+
+
+@with_config(extra="ignore", strict=True)
+class _Turn(TypedDict):
+    """Other keys are dropped: clients send back whole replies, our progress included."""
+
+    role: Literal["system", "developer", "user", "assistant", "tool"]
+    content: NotRequired[str | list[dict[str, Any]] | None]
+    name: NotRequired[str | None]
+    tool_calls: NotRequired[list[dict[str, Any]] | None]
+    tool_call_id: NotRequired[str | None]
+    reasoning_details: NotRequired[Any]
+
+
+class _Function(TypedDict):
+    name: str
+    description: NotRequired[str | None]
+    parameters: NotRequired[dict[str, Any] | None]
+    strict: NotRequired[bool | None]
+
+
+class _Tool(TypedDict):
+    type: Literal["function"]
+    function: _Function
+
+
+class _Schema(TypedDict):
+    schema: dict[str, Any]
+
+
+class _Format(TypedDict):
+    type: Literal["text", "json_object", "json_schema"]
+    json_schema: NotRequired[_Schema]
+
+
+class _StreamOptions(TypedDict):
+    include_usage: NotRequired[bool | None]
+
+
+class ChatRequest(BaseModel):
+    """The body of `POST /v1/chat/completions`. A null is the same as a field left out."""
+
+    model_config = ConfigDict(strict=True, extra="allow", allow_inf_nan=False)
+
+    model: Annotated[str, Field(max_length=200)]
+    messages: Annotated[list[_Turn], Field(min_length=1, max_length=MAX_MESSAGES)]
+    stream: bool | None = None
+    stream_options: _StreamOptions | None = None
+    seed: Annotated[int, Field(ge=-(2**63), lt=2**64)] | None = None
+    temperature: Annotated[float, Field(ge=0, le=2)] | None = None
+    top_p: _Share | None = None
+    max_tokens: _Tokens | None = None
+    max_completion_tokens: _Tokens | None = None
+    stop: str | _Stops | None = None
+    response_format: _Format | None = None
+    tools: Annotated[list[_Tool], Field(max_length=MAX_TOOLS)] | None = None
+    tool_choice: Literal["none", "auto", "required"] | _Tool | None = None
+    parallel_tool_calls: bool | None = None
+    frequency_penalty: _Penalty | None = None
+    presence_penalty: _Penalty | None = None
+    logit_bias: dict[str, int | float] | None = None
+    reasoning_effort: _Word | None = None
+    verbosity: _Word | None = None
+    top_k: int | None = None
+    min_p: _Share | None = None
+    repetition_penalty: float | None = None
+
+    @property
+    def turns(self) -> list[Message]:
+        """The messages without their nulls."""
+        return [
+            {"content": ""} | {key: value for key, value in turn.items() if value not in (None, [])}
+            for turn in self.messages
+        ]
+
+    @property
+    def has_pictures(self) -> bool:
+        """Whether any message has one."""
+        return any(part["type"] != "text" for _, part in _parts_of(self))
+
+    @property
+    def token_limit(self) -> int | None:
+        """The longest reply, under either of its names."""
+        return self.max_completion_tokens or self.max_tokens
+
+    @property
+    def reply_schema(self) -> dict[str, Any] | None:
+        """The JSON schema that a reply must fit, if any."""
+        wanted = self.response_format
+        if wanted is None or wanted["type"] == "text":
+            return None
+        is_any = wanted["type"] == "json_object"
+        return {"type": "object"} if is_any else wanted["json_schema"]["schema"]
+
+    @property
+    def tool_names(self) -> list[str]:
+        """The tools that a reply may call."""
+        if isinstance(self.tool_choice, dict):
+            return [self.tool_choice["function"]["name"]]
+        tools = [] if self.tool_choice == "none" else self.tools or []
+        return [tool["function"]["name"] for tool in tools]
+
+    def settings(self) -> list[str]:
+        """Name the fields given that bear on how a reply is written."""
+        names = ("temperature", "top_p", "max_tokens", "max_completion_tokens")
+        given = [name for name in names if getattr(self, name) is not None]
+        given += [name for name in ("stop", "tools", *_EXTRA) if getattr(self, name)]
+        return given + ["response_format"] * (self.reply_schema is not None)
+
+    def sampling(self, model: Model) -> Sampling:
+        """Return those settings as a call takes them."""
+        extra = {name: value for name in _EXTRA if (value := getattr(self, name))}
+        if self.tools and self.tool_choice not in (None, "auto"):
+            extra["tool_choice"] = self.tool_choice
+        if self.tools and self.parallel_tool_calls is False:
+            extra["parallel_tool_calls"] = False
+        if extra and "extra" not in model.supports:
+            raise unsupported(min(extra), "cannot be sent to this server's model.")
+        schema = self.reply_schema
+        wanted = self.response_format
+        if wanted and wanted["type"] == "json_object" and "extra" in model.supports:
+            # As a schema, "any object" would need its properties listed for OpenAI.
+            extra["response_format"], schema = {"type": "json_object"}, None
+        given: Any = {
+            "temperature": self.temperature,
+            "top_p": self.top_p,
+            "max_tokens": self.token_limit,
+            "stop": self.stop or None,
+            "json_schema": schema,
+            "tools": self.tools or None,
+            "extra": extra or None,
+        }
+        sampling: Any = {name: value for name, value in given.items() if value is not None}
+        for feature in ("tools", "top_p"):
+            if feature in sampling and feature not in model.supports:
+                raise unsupported(feature, "cannot be sent to this server's model.")
+        return Sampling(**sampling)
+
+
+def read_request(body: bytes) -> ChatRequest:
+    """Read and check a request's body, or raise `ApiError`."""
+    try:
+        request = ChatRequest.model_validate_json(body)
+    except ValidationError as error:
+        raise _invalid(error) from None
+    for name, value in (request.model_extra or {}).items():
+        if value is not None and name not in _IGNORED and value not in _NEUTRAL.get(name, ()):
+            only = f" except as {_NEUTRAL[name][0]}".lower() if name in _NEUTRAL else ""
+            raise unsupported(name, f"is not supported{only}.")
+    if not any(turn["role"] == "user" for turn in request.messages):
+        raise ApiError(400, "'messages' has none from the user.", param="messages")
+    for place, part in _parts_of(request):
+        _check_part(place, part)
+    _check_tools(request)
+    wanted = request.response_format
+    if wanted and wanted["type"] == "json_schema" and "json_schema" not in wanted:
+        raise ApiError(400, "'response_format' has no 'json_schema'.", param="response_format")
+    return request
+
+
+def _parts_of(request: ChatRequest) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Give each part of the messages whose content is a list, and where it stands."""
+    for number, turn in enumerate(request.messages):
+        if isinstance(parts := turn.get("content"), list):
+            for index, part in enumerate(parts):
+                yield f"messages[{number}].content[{index}]", part
+
+
+def _invalid(error: ValidationError) -> ApiError:
+    first = error.errors(include_url=False, include_input=False)[0]
+    if not first["loc"]:
+        return ApiError(400, f"The body must be a JSON object. {first['msg']}.")
+    field, *inner = first["loc"]
+    # The path also holds the names of a union's members.
+    steps = [step for step in inner if step != "str" and "[" not in str(step)]
+    path = "".join(f"[{step}]" if isinstance(step, int) else f".{step:.40}" for step in steps)
+    return ApiError(400, f"'{field}{path}': {first['msg']}.", param=str(field))
+
+
+def _check_part(place: str, part: dict[str, Any]) -> None:
+    match part:
+        case {"type": "text", "text": str()}:
+            pass
+        # Given any other URL, the model's server would open a file or an address for the client.
+        case {"type": "image_url", "image_url": {"url": str(url)}} if url.startswith("data:image/"):
+            for key in part.keys() - {"type", "image_url"}:
+                del part[key]
+        case _:
+            raise unsupported(place, "must be text, or an image_url that is a data: URL.")
+
+
+def _check_tools(request: ChatRequest) -> None:
+    offered = {tool["function"]["name"] for tool in request.tools or ()}
+    if not offered.issuperset(request.tool_names):
+        raise ApiError(400, "'tool_choice' names a tool that 'tools' lacks.", param="tool_choice")
+    if request.tool_choice == "required" and not offered:
+        raise ApiError(400, "'tool_choice' needs 'tools'.", param="tool_choice")
