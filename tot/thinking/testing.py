@@ -136,9 +136,10 @@ def _split(source: str) -> list[str]:
     for call in _missing_calls(tree):
         tests.append(setup + call)
         setup = ""
-    match tree.body[-1:]:
-        case [ast.Assign(value=ast.Call())] if setup:  # the call may raise
-            tests.append(setup.rstrip())
+    if setup and tests:  # it may raise too
+        tests[-1] += f"\n{setup.rstrip()}"
+    elif any(isinstance(each, ast.Assign) and type(each.value) is ast.Call for each in tree.body):
+        tests = tests or [setup.rstrip()]
     return tests
 
 

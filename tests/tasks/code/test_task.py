@@ -145,6 +145,8 @@ async def test_the_baselines_give_programs(kind):
         "def test_three():\n    assert double(3) == 6",
         "class TestIt:\n    def test_three(self):\n        assert double(3) == 6",
         "def check(f):\n    assert f(3) == 6\nif __name__ == '__main__':\n    check(double)",
+        "assert double(2) == 4\nx = [1 / (double(3) - 9)]\ny = 0",
+        "x = int(1 / (double(3) - 9))",
         ["for n in range(4):\n    assert double(n) == 2 * n", "assert double(0) == 0"],
         pytest.param(
             "import unittest\nclass It(unittest.TestCase):\n    def test_three(self):\n"
