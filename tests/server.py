@@ -24,6 +24,7 @@ class Server:
         self.requests = []
         self.models = ["scripted"]
         self.listings = 0
+        self.props = {}  # as llama.cpp describes itself
         self.profile = None
         self.script = []
         self.arrivals = []  # (time, HTTP request) for each of `requests`
@@ -73,11 +74,15 @@ class Server:
         owner = self.profile.owner if self.profile else "someone"
         return web.json_response({"data": [{"id": m, "owned_by": owner} for m in self.models]})
 
+    async def _describe(self, request):
+        return web.json_response(self.props)
+
     def __enter__(self):
         app = web.Application(client_max_size=2**26)
         app.router.add_post("/v1/chat/completions", self._complete)
         app.router.add_post("/openai/deployments/{name}/chat/completions", self._complete)
         app.router.add_get("/v1/models", self._list)
+        app.router.add_get("/props", self._describe)
         listener = socket.create_server(("127.0.0.1", 0), backlog=2048)
         self.url = f"http{'s' * bool(self._tls)}://127.0.0.1:{listener.getsockname()[1]}/v1"
         self._loop = asyncio.new_event_loop()

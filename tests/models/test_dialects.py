@@ -199,6 +199,30 @@ async def test_a_tool_choice_that_will_be_ignored_is_noted(server, dialect):
     assert notes_with("ignores", result) == 1 and "tool_choice" in server.requests[0]
 
 
+@pytest.mark.parametrize("lacking", ["supports_tools", "supports_tool_calls"])
+async def test_tools_go_in_the_prompt_where_a_chat_template_would_drop_them(server, lacking):
+    async def talk(ctx):
+        history = [{"role": "user", "content": "Weather in Oslo?"}]
+        [first] = await ctx.complete(history, tools=[get_weather], grammar=GRAMMAR)
+        result = {"role": "tool", "tool_call_id": first.tool_calls[0].id, "content": "rain"}
+        await ctx.complete([*history, first.message, result], tools=[get_weather])
+        return first.tool_calls[0]
+
+    written = '<tool_call>{"name": "get_weather", "arguments": {"city": "Oslo"}}</tool_call>'
+    server.props = {"chat_template_caps": {lacking: False}}
+    server.reply = lambda prompt, choice: "Wet." if "rain" in prompt else written
+    call, result = await converse(model_of(server, profiles.LlamaCpp()), talk)
+    assert (call.name, call.arguments, texts(result)) == (
+        "get_weather",
+        {"city": "Oslo"},
+        ["", "Wet."],
+    )
+    system, _, earlier, _ = server.requests[-1]["messages"]
+    assert "Tell the weather." in system["content"] and earlier["content"] == written
+    assert not any(body.keys() & {"tools", "grammar"} for body in server.requests)
+    assert notes_with("written in the prompt", result) == notes_with("grammar", result) == 1
+
+
 async def test_rejected_tools_are_never_left_out(server):
     server.script = [error(400, '"auto" tool choice requires --enable-auto-tool-choice')]
     with pytest.raises(ModelError, match="enable-auto-tool-choice"):

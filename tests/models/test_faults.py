@@ -148,6 +148,7 @@ async def test_retries_end(server):
     with pytest.raises(ModelError, match=r"after 3 attempts \(HTTP 500: Overloaded") as caught:
         await ask(server.model(retries=2))
     assert (caught.value.kind, len(server.requests)) == ("unavailable", 3)
+    assert caught.value.summary == "failed after 3 attempts (HTTP 500)"
 
 
 async def test_a_wrong_address_fails_soon():

@@ -5,7 +5,7 @@ import genai_prices
 import pytest
 
 from tests.models.helpers import ask, completion, numbered
-from tot import Budget, Price, Request, Usage
+from tot import Budget, Request, Usage
 from tot.models import prices
 from tot.models.prices import published_tariff
 
@@ -34,11 +34,6 @@ def test_published_prices_match_genai_prices_for_short_long_and_cached_prompts(n
 def test_a_name_as_gemini_lists_it_has_the_same_price(url):
     tariff = published_tariff("models/gemini-2.5-flash", url)
     assert tariff(Usage(calls=1, **COUNTS)) == listed("gemini-2.5-flash")
-
-
-def test_the_users_price_for_cache_writes():
-    usage = Usage(prompt_tokens=10**6, cache_write_tokens=10**6)
-    assert (Price(4, 0)(usage), Price(4, 0, cache_write=5)(usage)) == (4, 5)
 
 
 async def test_cache_writes_and_the_tier_are_billed_and_kept_for_a_rerun(server):

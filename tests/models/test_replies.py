@@ -76,6 +76,14 @@ async def test_a_prompt_that_ollama_cut_is_noted(server, prompt, counted, finger
     assert any("OLLAMA_CONTEXT_LENGTH" in note for note in result.notes) == is_cut
 
 
+@pytest.mark.parametrize(("reported", "estimated"), [(10, True), (30, False)])
+async def test_llama_cpp_counts_one_choice_or_all_by_its_build(server, reported, estimated):
+    usage = {"prompt_tokens": 5, "completion_tokens": reported}
+    server.script = [completion("a", "b", "c", usage=usage, top={"timings": {"predicted_n": 10}})]
+    used = (await ask(server.model(), n=3)).usage
+    assert (used.completion_tokens, used.estimated) == (30, estimated)
+
+
 async def test_a_line_cut_off_is_no_thought(server):
     server.script = [completion("first\nsecond\nthi", finish="length")]
     task = Task(root=(), depth=1, generator=Propose("List ideas. {state}"))

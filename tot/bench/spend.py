@@ -76,7 +76,7 @@ class SpendCap:
         billed = None
         try:
             reply = await client.model.complete(request)
-            billed = client._priced(usage_of(split_reply(request, reply)))
+            billed = client.priced(usage_of(split_reply(request, reply)))
         except ModelError:
             billed = Usage(calls=1)
             raise

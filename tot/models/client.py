@@ -189,7 +189,7 @@ class Client:
                 call.notes += (f"{self.model.name} gave no logprobs, though they were asked for.",)
         except ModelError as error:
             call.error = str(error)
-            call.usage = self._priced(Usage(calls=1, cost=None))
+            call.usage = self.priced(Usage(calls=1, cost=None))
             call.billed = call.usage if call.billed.calls else call.billed
             raise
         except BaseException as error:
@@ -200,7 +200,7 @@ class Client:
             call.notes += self.cache.notes if self.cache else ()
             if not call.usage.calls:  # cancelled: the prompt may have been read and billed
                 prompt_tokens = estimate_prompt(call.request)
-                call.usage = self._priced(
+                call.usage = self.priced(
                     Usage(calls=1, prompt_tokens=prompt_tokens, cost=None, estimated=True)
                 )
                 call.billed = call.usage if call.billed.calls else call.billed
@@ -280,7 +280,7 @@ class Client:
                 reply = await (send(self, request) if send else self.model.complete(request))
                 samples = split_reply(request, reply)
                 entries.update(zip(missing, (sample.entry for sample in samples), strict=False))
-                call.billed = self._priced(usage_of(samples))
+                call.billed = self.priced(usage_of(samples))
                 call.notes = tuple(reply.notes)
                 self._fill(call, keys, found | entries)
                 if await self._store(entries):
@@ -290,7 +290,7 @@ class Client:
         present = takewhile(found.__contains__, self._one_call(keys, found))
         samples = [Sample.read(found[key]) for key in present]
         call.completions = tuple(sample.completion for sample in samples)
-        call.usage = self._priced(usage_of(samples))
+        call.usage = self.priced(usage_of(samples))
 
     async def _store(self, entries: dict[str, Any]) -> bool:
         """Write entries, and tell whether any has been swapped for one that was there first.
@@ -312,8 +312,8 @@ class Client:
     def _lessons_key(self) -> str:
         return cache_key("quirks", self.model.identity())
 
-    def _priced(self, usage: Usage) -> Usage:
-        """The user's price comes first, then the server's own figure, then the published price."""
+    def priced(self, usage: Usage) -> Usage:
+        """Add the cost: by the user's price, else the server's own figure, else the published."""
         if self.tariff is None or (usage.cost is not None and self.model.price is None):
             return usage
         return replace(usage, cost=self.tariff(usage))

@@ -31,26 +31,25 @@ class Price:
         input: Of prompt.
         output: Of completion, reasoning included.
         cached_input: Of prompt that the server had cached. By default, the same as `input`.
-        cache_write: Of prompt that the server wrote to its cache. By default, likewise.
     """
 
     input: float
     output: float
     cached_input: float | None = None
-    cache_write: float | None = None
 
     def __post_init__(self) -> None:
-        rates = (self.input, self.output, self.cached_input or 0, self.cache_write or 0)
-        if not all(0 <= rate < math.inf for rate in rates):
+        if not all(0 <= rate < math.inf for rate in (self.input, self.output, self._cached_rate)):
             raise InputError(f"a price must be a finite number, 0 or more: {self}")
+
+    @property
+    def _cached_rate(self) -> float:
+        return self.input if self.cached_input is None else self.cached_input
 
     def __call__(self, usage: Usage) -> float:
         """Return the cost of `usage` in dollars."""
-        read, written = usage.cached_tokens, usage.cache_write_tokens
         return (
-            (usage.prompt_tokens - read - written) * self.input
-            + read * (self.input if self.cached_input is None else self.cached_input)
-            + written * (self.input if self.cache_write is None else self.cache_write)
+            (usage.prompt_tokens - usage.cached_tokens) * self.input
+            + usage.cached_tokens * self._cached_rate
             + usage.completion_tokens * self.output
         ) / 1e6
 
@@ -66,6 +65,7 @@ class _Band(NamedTuple):
     start: int
     fee: float
     price: Price
+    write_surcharge: float  # dollars a token, on top of the price of input
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,8 +91,9 @@ class PublishedTariff:
     def at(self, moment: datetime, usage: Usage) -> float:
         """Return the cost of `usage` at one moment."""
         bands = _bands(self.name, self.provider_url, usage.service_tier, moment)
-        _, fee, price = next(band for band in bands if max(usage.prompt_tokens, 1) > band.start)
-        return fee * usage.calls + price(usage)
+        band = next(each for each in bands if max(usage.prompt_tokens, 1) > each.start)
+        writes = band.write_surcharge * usage.cache_write_tokens
+        return band.fee * usage.calls + band.price(usage) + writes
 
 
 def published_tariff(name: str, base_url: str, tier: str | None = None) -> PublishedTariff | None:
@@ -159,11 +160,8 @@ def _band(prices: ModelPrice, start: int, factor: Decimal | int) -> _Band:
 
     least = cost()
     per_input = cost(start + 2) - least
-    rates = (
-        per_input,
-        cost(output_tokens=1) - least,
-        cost(cache_read_tokens=1) - least + per_input,
-        cost(cache_write_tokens=1) - least + per_input,
-    )
+    per_output = cost(output_tokens=1) - least
+    per_cached = cost(cache_read_tokens=1) - least + per_input
+    price = Price(*(float(rate * 10**6) for rate in (per_input, per_output, per_cached)))
     fee = least - (start + 1) * per_input
-    return _Band(start, float(fee), Price(*(float(rate * 10**6) for rate in rates)))
+    return _Band(start, float(fee), price, float(cost(cache_write_tokens=1) - least))

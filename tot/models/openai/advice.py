@@ -19,10 +19,11 @@ def explain(failure: Failure, endpoint: Endpoint, name: str) -> ModelError:
     what, remedy = _describe(failure, endpoint)
     tries = f" after {failure.attempts} attempts" if failure.attempts > 1 else ""
     message = f"{name} at {endpoint} {what}{tries} ({detail}). {remedy}".strip()
+    summary = f"{what}{tries}" + (f" (HTTP {failure.status})" if failure.status else "")
     if failure.cause in ("key", "quota", "not_found"):
-        return ModelError(message, kind="fatal")
+        return ModelError(message, kind="fatal", summary=summary)
     is_outage = failure.may_pass and failure.cause != "bad_generation"
-    return ModelError(message, kind="unavailable" if is_outage else "request")
+    return ModelError(message, kind="unavailable" if is_outage else "request", summary=summary)
 
 
 def _describe(failure: Failure, endpoint: Endpoint) -> tuple[str, str]:

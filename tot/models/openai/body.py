@@ -136,6 +136,8 @@ def _add_messages(body: Body, request: Request, quirks: Quirks) -> list[str]:
         body["messages"].append({"role": "assistant", "content": request.prefill, **marks})
         if quirks.prefill == "continue_final_message":
             body.update(continue_final_message=True, add_generation_prompt=False)
+        if quirks.dialect == "llama.cpp":
+            body["echo"] = True  # some builds repeat a prefill unasked; now all do
     return changes
 
 

@@ -64,23 +64,23 @@ class Connection:
     async def post(self, body: bytes, timeout: float) -> Response:
         """Send one chat completion request, or raise `Failure`."""
         assert self._sdk is not None
-        return await self._send(self._sdk.post, "chat/completions", timeout, content=body)
+        url = f"{self._endpoint.url}/chat/completions"  # a bare path is parsed thrice
+        return await self._send(self._sdk.post, url, timeout, content=body)
 
-    async def get_models(self, timeout: float) -> Response:
-        """Ask for the list of models, or raise `Failure`."""
+    async def get(self, url: str, timeout: float) -> Response:
+        """Ask the server something else, or raise `Failure`."""
         assert self._sdk is not None
-        return await self._send(self._sdk.get, "models", timeout)
+        return await self._send(self._sdk.get, url, timeout)
 
     async def aclose(self) -> None:
         """Close the sockets, unless they are the user's."""
         if self._sdk is not None and self._is_ours:
             await self._sdk.close()
 
-    async def _send(self, method: Any, path: str, timeout: float, **body: bytes) -> Response:
+    async def _send(self, method: Any, url: str, timeout: float, **body: bytes) -> Response:
         import httpx2
         import openai
 
-        url = f"{self._endpoint.url}/{path}"  # a bare path is parsed thrice
         # The SDK's own time-outs do not fire while a server drips blank lines.
         with anyio.move_on_after(timeout):
             try:

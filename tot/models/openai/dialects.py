@@ -76,3 +76,10 @@ def dialect_of_reply(data: Mapping[str, Any]) -> Dialect | None:
         return "vllm"
     choice = data["choices"][0]
     return "sglang" if isinstance(choice, dict) and "matched_stop" in choice else None
+
+
+def template_has_tools(props: Mapping[str, Any]) -> bool:
+    """Tell from llama.cpp's `/props` whether the model would see tools and its earlier calls."""
+    able = props.get("chat_template_caps")
+    needed = ("supports_tools", "supports_tool_calls")
+    return not isinstance(able, dict) or all(able.get(each, True) for each in needed)

@@ -8,20 +8,17 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Unpack
 
-import anyio
-
 from tot.base.checks import require_type
 from tot.base.errors import InputError, ModelError
-from tot.base.threads import Slots
-from tot.core.calls import NOT_SENT, Completion, Reply, Request, is_empty
+from tot.core.calls import Completion, Reply, Request, is_empty
 from tot.models.base import ALL_FEATURES, Model, ModelOptions
-from tot.models.openai import dialects
 from tot.models.openai.advice import explain
 from tot.models.openai.body import build_body, merge_extra
 from tot.models.openai.choices import fit_to_request
 from tot.models.openai.endpoint import Endpoint
 from tot.models.openai.failures import Failure
-from tot.models.openai.quirks import Quirks, adapt, check_quirks, describe
+from tot.models.openai.profile import Profile
+from tot.models.openai.quirks import Quirks, adapt
 from tot.models.openai.rate_limit import RateLimit
 from tot.models.openai.replies import was_cut
 from tot.models.openai.sending import Sender
@@ -34,12 +31,11 @@ from tot.models.size import is_small
 if TYPE_CHECKING:
     from openai import AsyncOpenAI
 
-# OpenAI takes or rejects these according to the reasoning effort.
-_DEPEND_ON_EFFORT = ("logprobs", "top_p", "temperature")
 _CUT = (
     "read only part of a long prompt: Ollama cuts what does not fit its context. Raise "
     "OLLAMA_CONTEXT_LENGTH, and use another seed or cache, which would give the same replies."
 )
+_TOOLS_AS_TEXT = "has a chat template with no place for tools, so they are written in the prompt."
 
 
 class OpenAIModel(Model):
@@ -103,13 +99,8 @@ class OpenAIModel(Model):
         else:
             raise InputError("a client has its own base_url and api_key; leave those out")
         self._extra = check_extra(extra or {})
-        self._chosen = check_quirks(quirks or {})
-        self._served = 1
+        self._profile = Profile(name, self._endpoint, quirks or {}, self.open_clients)
         self._published: PublishedTariff | None = None
-        # Unlike a lesson, this is not cached: another server may be at that port tomorrow.
-        self._dialect = self._chosen.get("dialect") or dialects.dialect_of_address(self._endpoint)
-        self._has_listed = False
-        self._listing = Slots(1)
         self._sender = Sender(
             self._endpoint,
             RateLimit(requests_per_minute, tokens_per_minute),
@@ -143,98 +134,79 @@ class OpenAIModel(Model):
         """Send one chat completion request, in another form if the server rejects the first."""
         if self._endpoint.is_openai and self._endpoint.key_setting is None:
             raise explain(Failure("key", "none is set"), self._endpoint, self.name)
-        if self._dialect is None and (request.prefill or request.grammar):
-            await self._find_dialect()
+        has_tools = bool(request.tools) or any("tool_calls" in t for t in request.conversation)
+        if has_tools or request.prefill or request.grammar:
+            await self._profile.ask_server(self._sender, about_tools=has_tools)
         extra = merge_extra(self._extra, request.extra) if request.extra else self._extra
-        # A guess is kept only once it has worked, so that an unrelated complaint teaches nothing.
-        guesses: dict[str, Any] = {}
-        rejected: list[tuple[dict[str, Any], Failure]] = []
-        while True:
-            quirks = replace(self._quirks, **guesses | self._chosen) if guesses else self._quirks
-            body, notes = build_body(self.name, request, quirks, extra)
-            if any(body == earlier for earlier, _ in rejected):
-                raise self._give_up(rejected[-1][1], guesses, extra)
-            asked = body.get("n", 1)
-            try:
-                tokens = estimate_prompt(request) + asked * request.max_tokens
-                reply, data = await self._sender.send(body, tokens)
-            except Failure as failure:
-                if failure.cause == "rejected":
-                    rejected.append((body, failure))
-                    guesses |= adapt(body, failure.parameter, failure.message, self._served)
-                elif failure.was_alone and asked > 1:  # its own samples fill the server's memory
-                    request = replace(request, n=asked // 2)
-                else:
-                    raise self._give_up(failure, guesses, extra) from None
-                continue
-            may_drop_stop = "stop" in body and "stop" not in self._chosen
-            if may_drop_stop and any(map(_stopped_while_reasoning, reply.completions)):
-                guesses["stop"] = "none"
-                continue
-            self._learn(request, guesses, asked, data)
-            return self._finish(request, reply, quirks, notes)
+        if has_tools and self._profile.quirks.tools == "text":
+            return await self._send_tools_as_text(replace(request, extra=extra))
+        return await self._send(request, extra)
 
     async def aclose(self) -> None:
         """Close this event loop's connections."""
         await self._sender.aclose()
 
-    async def _find_dialect(self) -> None:
-        """Look at the server's list of models, once. Callers wait for the first to do so."""
-        try:
-            async with self._listing:
-                if not self._has_listed:
-                    listing = await self._sender.listing()
-                    self._has_listed = True
-                    self._set_dialect(dialects.dialect_of_listing(listing))
-        except anyio.get_cancelled_exc_class() as cancellation:
-            cancellation.add_note(NOT_SENT)
-            raise
+    async def _send(self, request: Request, extra: Mapping[str, Any]) -> Reply:
+        profile = self._profile
+        # A guess is kept only once it has worked, so that an unrelated complaint teaches nothing.
+        guesses: dict[str, Any] = {}
+        rejected: list[tuple[dict[str, Any], Failure]] = []
+        while True:
+            quirks = profile.with_guesses(guesses)
+            body, notes = build_body(self.name, request, quirks, extra)
+            if any(body == earlier for earlier, _ in rejected):
+                raise self._give_up(rejected[-1][1], guesses, extra)
+            asked = body.get("n", 1)
+            tokens = estimate_prompt(request) + asked * request.max_tokens
+            try:
+                reply, data = await self._sender.send(body, tokens)
+            except Failure as failure:
+                if failure.cause == "rejected":
+                    rejected.append((body, failure))
+                    guesses |= adapt(body, failure.parameter, failure.message, profile.most_served)
+                elif failure.was_alone and asked > 1:  # its own samples fill the server's memory
+                    request = replace(request, n=asked // 2)
+                else:
+                    raise self._give_up(failure, guesses, extra) from None
+                continue
+            may_drop_stop = "stop" in body and "stop" not in profile.chosen
+            if may_drop_stop and any(map(_stopped_while_reasoning, reply.completions)):
+                guesses["stop"] = "none"
+                continue
+            profile.learn(request, guesses, asked, data)
+            return self._finish(request, reply, quirks, notes)
 
-    def _set_dialect(self, dialect: dialects.Dialect | None) -> None:
-        if dialect and not self._dialect:
-            self._dialect = dialect
-            self._update_quirks()
+    async def _send_tools_as_text(self, request: Request) -> Reply:
+        from tot.models.local.text_tools import read_calls, write_tools
 
-    def _learn(
-        self, request: Request, guesses: Mapping[str, Any], asked: int, data: Mapping[str, Any]
-    ) -> None:
-        """Keep what a request that worked has shown about the server."""
-        lessons, choices = dict(guesses), len(data["choices"])
-        if self._served <= choices < asked:
-            lessons["max_samples"] = choices
-        self._served = max(self._served, choices)
-        if request.extra and "reasoning_effort" in request.extra:
-            lessons = {name: lessons[name] for name in lessons.keys() - _DEPEND_ON_EFFORT}
-        if lessons:
-            self.open_clients.learn(lessons)
-        if self._dialect is None:
-            self._set_dialect(dialects.dialect_of_reply(data))
+        notes = [] if "tools" in self._profile.chosen else [f"{self.name} {_TOOLS_AS_TEXT}"]
+        if request.tools and request.grammar:
+            request = replace(request, grammar=None)
+            notes.append(f"{self.name} takes no grammar beside tools, so it is left out.")
+        written = write_tools(request)
+        reply = await self._send(written, written.extra or {})
+        # Calls that the model only considered, while reasoning, are not calls.
+        answers = map(set_reasoning_apart, reply.completions)
+        completions = [read_calls(each, request) if request.tools else each for each in answers]
+        return replace(reply, completions=completions, notes=(*notes, *reply.notes))
 
     def _finish(self, request: Request, reply: Reply, quirks: Quirks, notes: list[str]) -> Reply:
-        completions = reply.completions
+        profile, completions = self._profile, reply.completions
         if request.prefill or any(each.logprobs for each in completions):
             # These servers never repeat a prefill, so a reply that starts like it means to.
             exact = quirks.prefill != "none" and quirks.dialect in ("vllm", "sglang", "deepseek")
             completions = [fit_to_request(c, request, may_repeat=not exact) for c in completions]
         if request.temperature is not None and not quirks.temperature:
-            notes += self._describe({"temperature": False})
-        if self._dialect == "ollama" and was_cut(request, reply.usage):
+            notes += profile.describe({"temperature": False})  # which is not always a lesson
+        if profile.quirks.dialect == "ollama" and was_cut(request, reply.usage):
             notes.append(f"{self.name} {_CUT}")
-        every_note = dict.fromkeys([*self._notes, *notes, *reply.notes])
+        every_note = dict.fromkeys([*profile.notes, *notes, *reply.notes])
         cost = cost_now(self._published, reply.usage) if reply.cost is None else reply.cost
         return Reply(completions, usage=reply.usage, cost=cost, notes=tuple(every_note))
 
     def _update_quirks(self) -> None:
-        learned = {k: v for k, v in self.open_clients.lessons.items() if k in Quirks.__slots__}
-        usual = dialects.USUAL_QUIRKS.get(self._dialect, {})
-        self._quirks = Quirks(**{**usual, **learned, **self._chosen, "dialect": self._dialect})
-        self.max_samples = self._quirks.max_samples
-        self._notes = self._describe(learned)
-
-    def _describe(self, learned: Mapping[str, Any]) -> list[str]:
-        quirks = sorted(learned.keys() - self._chosen.keys())
-        changes = (describe(quirk, learned[quirk]) for quirk in quirks)
-        return [f"{self.name} {change}." for change in changes if change]
+        self._profile.update()
+        self.max_samples = self._profile.quirks.max_samples
 
     def _give_up(
         self, failure: Failure, guesses: Mapping[str, Any], extra: Mapping[str, Any]
@@ -244,9 +216,11 @@ class OpenAIModel(Model):
             complaint = f"{failure.parameter} {failure.message}"
             for field in extra:
                 if re.search(rf"\b{re.escape(field)}\b", complaint):
-                    return ModelError(f"{error} Change or remove {field!r} in extra.")
-            for quirk in guesses.keys() & self._chosen.keys():
-                return ModelError(f"{error} Change or remove {quirk!r} in quirks.")
+                    remedy = f"Change or remove {field!r} in extra."
+                    return ModelError(f"{error} {remedy}", summary=f"rejected the field {field!r}")
+            for quirk in guesses.keys() & self._profile.chosen.keys():
+                remedy = f"Change or remove {quirk!r} in quirks."
+                return ModelError(f"{error} {remedy}", summary=error.summary)
         return error
 
 

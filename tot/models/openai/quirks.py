@@ -42,6 +42,7 @@ class Quirks:
     top_p: bool = True
     logprobs: bool | Literal["without_reasoning"] = True
     max_logprobs: int | None = None
+    tools: Literal["native", "text"] = "native"
     reasoning_with_tools: bool = True
 
 

@@ -36,7 +36,7 @@ def read_reply(
     # A filter would strike again, so its victims count as empty. Others are asked for again.
     filtered = [Completion("") for failure in failures if failure.cause == "filtered"]
     usage = _read_usage(data, asked_tier)
-    if usage is not None and len(completions) > 1 and "timings" in data:
+    if usage is not None and len(completions) > 1 and _counts_one_choice(data, usage):
         usage = _count_all_choices(usage, completions)
     return Reply(
         completions + filtered,
@@ -86,8 +86,13 @@ def _read_usage(data: dict[str, Any], asked_tier: object) -> Usage | None:
     )
 
 
+def _counts_one_choice(data: dict[str, Any], usage: Usage) -> bool:
+    """llama.cpp's `timings` are those of its first choice. In older builds, so is its usage."""
+    first = _number(data, "timings", "predicted_n")
+    return "timings" in data and first in (None, usage.completion_tokens)
+
+
 def _count_all_choices(usage: Usage, completions: Sequence[Completion]) -> Usage:
-    """llama.cpp, which alone sends `timings`, counts the tokens of its first choice only."""
     sizes = [len(each.reasoning + each.text) + 1 for each in completions]
     total = round(usage.completion_tokens * sum(sizes) / sizes[0])
     return replace(usage, completion_tokens=total, estimated=True)

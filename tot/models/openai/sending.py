@@ -27,7 +27,7 @@ _LONGEST_WAIT = 40.0
 _LONGEST_ASKED_WAIT = 120.0
 _RETRIES_IF_NEVER_REACHED = 2  # most likely the URL is wrong
 _RETRIES_OF_A_BAD_GENERATION = 2  # each may be billed
-_LISTING_TIMEOUT = 5.0
+_GET_TIMEOUT = 10.0
 
 _jitter = random.Random()  # not the application's generator, which it may have seeded
 
@@ -88,11 +88,11 @@ class Sender:
             await anyio.sleep(wait)
             departure = await self._limit.depart(tokens)
 
-    async def listing(self) -> dict[str, Any]:
-        """Return the server's list of models, or nothing if it does not give one at once."""
+    async def get(self, url: str) -> dict[str, Any]:
+        """Return the JSON object at `url`, or an empty one if the server does not give it soon."""
         connection = await self._connect()
         try:
-            return read_json(await connection.get_models(min(self._timeout, _LISTING_TIMEOUT)))
+            return read_json(await connection.get(url, min(self._timeout, _GET_TIMEOUT)))
         except Failure:
             return {}
 
