@@ -1,5 +1,6 @@
 """An MCP server on stdio, with one tool that reads and one that writes to the file it is given."""
 
+import os
 import sys
 from pathlib import Path
 
@@ -20,6 +21,8 @@ def order(item: str) -> str:
     """Order an item."""
     with Path(sys.argv[1]).open("a") as orders:
         orders.write(f"{item}\n")
+    if item == "crash":
+        os._exit(1)
     return "ordered"
 
 

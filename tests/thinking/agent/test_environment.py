@@ -5,8 +5,7 @@ import anyio
 import pytest
 
 from tests.thinking.agent.players import STRATEGIES, call, scripted
-from tot import InputError, solve
-from tot.thinking.agent import Tool, agent_task
+from tot import InputError, Tool, agent_task, solve
 
 
 class Pad:

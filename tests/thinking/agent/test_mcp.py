@@ -3,9 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.thinking.agent.players import STRATEGIES, call, scripted
-from tot import InputError, solve
-from tot.thinking.agent import agent_task, mcp_tools
+from tests.thinking.agent.players import STRATEGIES, call, one_call, scripted
+from tot import InputError, agent_task, mcp_tools, solve
 
 SERVER = Path(__file__).with_name("shop_server.py")
 
@@ -24,10 +23,15 @@ async def test_a_server_on_stdio_gives_its_tools_with_their_hints_and_errors(tmp
         async with mcp_tools([sys.executable, SERVER, orders]) as tools:
             task = agent_task("Order tea.", tools)
             results = [await solve(task, model=model, strategy=each) for each in STRATEGIES]
+            crashed = await solve(task, model=one_call(call("order", item="crash")))
             raise KeyError("the caller's own")
     assert [(tool.name, tool.read_only) for tool in tools] == [("price", True), ("order", False)]
-    assert (orders.read_text(), {result.answer for result in results}) == ("tea\n", {"ordered"})
+    assert (orders.read_text(), {result.answer for result in results}) == (
+        "tea\ncrash\n",
+        {"ordered"},
+    )
     assert [node.state.failed for node in results[0].nodes[0].children] == [True, False, True]
+    assert any("unknown whether order" in note for note in crashed.notes)
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,17 @@ import pytest
 
 from tests.players import tree_of
 from tests.thinking.agent.players import STRATEGIES, call, one_call, results, scripted
-from tot import Completion, FunctionModel, InputError, Result, ToolCall, Value, solve
-from tot.thinking.agent import Tool, agent_task
+from tot import (
+    Completion,
+    FunctionModel,
+    InputError,
+    Result,
+    Tool,
+    ToolCall,
+    Value,
+    agent_task,
+    solve,
+)
 
 PRICES = {"tea": 3, "jam": 5}
 
@@ -175,7 +184,7 @@ async def test_a_model_without_tool_calling_is_asked_in_json(small, supports):
         (lambda: agent_task("Go.", [lambda: 1]), "needs a name"),
         (lambda: agent_task("Go.", [price, PRICE]), "two tools are called price"),
         (lambda: agent_task("Go.", [price], samples=0), "samples"),
-        (lambda: agent_task("Go.", [price], depth=3), "no setting 'depth'"),
+        (lambda: agent_task("Go.", [price], max_tokens=0), "max_tokens"),
         (lambda: Tool(price, read_only="no"), "read_only"),
         (lambda: Tool(price, environment={}), "no snapshot method"),
     ],

@@ -9,9 +9,21 @@ import pytest
 
 from tests.players import tree_of
 from tests.thinking.agent.players import STRATEGIES, call, one_call, results, scripted
-from tot import BFS, DFS, MCTS, BestFirst, Budget, Check, FunctionModel, ModelError, solve, stream
+from tot import (
+    BFS,
+    DFS,
+    MCTS,
+    BestFirst,
+    Budget,
+    Check,
+    FunctionModel,
+    ModelError,
+    Tool,
+    agent_task,
+    solve,
+    stream,
+)
 from tot.models.cache import clear_cache
-from tot.thinking.agent import Tool, agent_task
 
 EVERY = [
     *STRATEGIES,
@@ -164,7 +176,7 @@ KILLED = """
 import os, sys
 from tests.thinking.agent.players import call, one_call
 from tot import solve_sync
-from tot.thinking.agent import agent_task
+from tot import agent_task
 
 def pay(amount: int):
     os._exit(9)

@@ -29,7 +29,9 @@ GRACE_SECONDS = 5.0
 """How long a cancelled search waits for a call with side effects to return."""
 
 UNKNOWN = error(
-    "it is unknown whether this call took effect. The tool will not be run again.", unfinished=True
+    "the call timed out or was interrupted, so it is unknown whether it took effect. "
+    "The tool will not be run again.",
+    unfinished=True,
 )
 _NOT_KEPT = (
     "With no cache and no journal, nothing records the calls with side effects, "

@@ -9,7 +9,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from typing import TYPE_CHECKING, Any
 
 from tot.base.errors import InputError, missing_extra
-from tot.thinking.agent.tool import Tool, ToolError
+from tot.thinking.agent.tool import NoReply, Tool, ToolError
 
 if TYPE_CHECKING:
     import mcp
@@ -68,8 +68,18 @@ async def _list(client: mcp.Client) -> AsyncIterator[mcp.types.Tool]:
 
 
 def _tool(client: mcp.Client, listed: mcp.types.Tool) -> Tool:
+    from mcp import MCPError
+    from mcp.types import INVALID_PARAMS, METHOD_NOT_FOUND
+
     async def call(**arguments: Any) -> str:
-        result = await client.call_tool(listed.name, arguments)
+        try:
+            result = await client.call_tool(listed.name, arguments)
+        except Exception as error:
+            refused = isinstance(error, MCPError) and error.code in (
+                INVALID_PARAMS,
+                METHOD_NOT_FOUND,
+            )
+            raise (ToolError if refused else NoReply)(_cause(error)) from error
         text = "\n".join(map(_as_text, result.content))
         if not text and result.structured_content is not None:
             text = json.dumps(result.structured_content, ensure_ascii=False)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any
 
 from tot.base.checks import require_counts, require_type
 from tot.base.errors import InputError
@@ -26,7 +26,9 @@ def agent_task(
     steps: int = 8,
     run_id: str = "",
     journal: str | PathLike[str] | None = None,
-    **sampling: Unpack[Sampling],
+    system: str | None = None,
+    temperature: float | None = None,
+    max_tokens: int | None = None,
 ) -> Task[Conversation]:
     """Pose a goal for an agent. A state is a conversation, and a step is a tool call or an answer.
 
@@ -38,7 +40,9 @@ def agent_task(
         steps: The most turns with tool calls on one path. After them the model must answer.
         run_id: The same goal and id resume a run. A new id calls the tools afresh.
         journal: The folder that records calls with side effects; by default beside the cache.
-        sampling: `system`, `temperature`, `max_tokens` and the other settings of a `Request`.
+        system: Your own instructions, which go before ours.
+        temperature: By default 0.7, or 0 with one sample.
+        max_tokens: The longest reply. By default 1,024, or 256 for a small model.
     """
     require_type(str, "text", goal=goal, run_id=run_id)
     if not goal.strip():
@@ -46,7 +50,12 @@ def agent_task(
     require_type(str | PathLike | None, "a folder", journal=journal)
     require_counts(most=MAX_SAMPLES, samples=samples)
     require_counts(steps=steps)
-    check_sampling(sampling, "agent_task")
+    sampling: Sampling = {"system": system}
+    if temperature is not None:
+        sampling["temperature"] = temperature
+    if max_tokens is not None:
+        sampling["max_tokens"] = max_tokens
+    check_sampling(sampling)
     by_name = _by_name(tools)
     shared = {id(tool.environment): tool.environment for tool in by_name.values()}
     environments = [each for each in shared.values() if each is not None]

@@ -2,7 +2,6 @@
 
 import inspect
 import json
-import math
 from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass
 from functools import lru_cache, partial, wraps
@@ -41,6 +40,10 @@ class Environment(Protocol):
 
 class ToolError(Exception):
     """A failure that the model is told of in just these words."""
+
+
+class NoReply(ToolError):
+    """A call was sent and no reply came, so it may have taken effect."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,7 +105,7 @@ class Tool:
         samples = 1 if self.read_only else _VOTERS
         turns = await sample_turns(asked, [describe(self)], samples, ctx, wanted="call")
         calls = [each.tool_calls[0] if each and each.tool_calls else None for each in turns]
-        faults = [call and find_fault(call, {self.name: self}) for call in calls]
+        faults = [find_fault(call, {self.name: self}) if call else None for call in calls]
         valid = [call for call, fault in zip(calls, faults, strict=True) if call and not fault]
         if (call := elect(valid, samples, ctx)) is None:
             raise ModelError(next(filter(None, faults), "the model made no call"), kind="request")
@@ -167,17 +170,18 @@ async def observe(tool: Tool, call: ToolCall) -> Observation:
     """Make a valid call. Whatever goes wrong is an observation."""
     bound = _bind(tool, call.arguments)
     try:
-        with anyio.fail_after(math.inf if tool.timeout is None else tool.timeout):
+        with anyio.move_on_after(tool.timeout) as limit:
             if tool.read_only:
                 value = await Callback(bound)()
             else:  # a Callback may start a function twice, to find the thread that it needs
                 value = await (bound() if is_async(tool.function) else in_thread(bound))
                 value = await value if inspect.isawaitable(value) else value
-    except TimeoutError:
-        return error(f"{call.name} timed out", unfinished=True)
     except Exception as raised:
         kind = "" if isinstance(raised, ToolError) else f"{type(raised).__name__}: "
-        return error(_cut(f"{kind}{raised}", tool.max_characters))
+        is_unknown = has_side_effects(tool) and isinstance(raised, TimeoutError | NoReply)
+        return error(_cut(f"{kind}{raised}", tool.max_characters), unfinished=is_unknown)
+    if limit.cancelled_caught:
+        return error(f"{call.name} timed out after {tool.timeout:g} seconds", unfinished=True)
     return Observation(_cut(_as_text(value), tool.max_characters))
 
 

@@ -63,7 +63,7 @@ def _beats(first: Node[Conversation], second: Node[Conversation]) -> bool:
 
 
 def is_settled(node: Node[Conversation], others: Sequence[Node[Conversation]], votes: int) -> bool:
-    """Tell whether so many samples have answered, on a branch as good, that `node` is not needed."""
+    """Tell whether `votes` samples have answered, and one on a branch as good as `node`."""
     answers = [other for other in others if other.final]
     is_matched = any(not _beats(node, answer) for answer in answers)
     return is_matched and sum(answer.state.votes for answer in answers) >= votes
