@@ -8,8 +8,6 @@ from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import KW_ONLY, dataclass
 from typing import TypeAlias, overload
 
-import anyio.to_thread
-
 from chameleon_adapter.state import Query, State
 from tot import Context, InputError
 
@@ -56,12 +54,7 @@ class Module:
 
     async def __call__(self, state: State, ctx: Context) -> State:
         """Run the module."""
-        if inspect.iscoroutinefunction(self.run):
-            outcome = self.run(state, ctx)
-        else:
-            outcome = await anyio.to_thread.run_sync(self.run, state, ctx, abandon_on_cancel=True)
-        if inspect.isawaitable(outcome):
-            outcome = await outcome
+        outcome = await ctx.call(self.run, state, ctx)
         if not isinstance(outcome, State | str):
             raise TypeError(f"{self.name} must return a State or a str, not {outcome!r:.60}")
         return state.put(self.gives, outcome) if isinstance(outcome, str) else outcome
@@ -119,11 +112,7 @@ def usable_modules(modules: Iterable[Module], query: Query) -> tuple[Inventory, 
 
     Of two modules with one name, the later one is used.
     """
-    known: Inventory = {}
-    for each in modules:
-        if not isinstance(each, Module):
-            raise InputError(f"modules must be made with @module, and {each!r:.60} is not")
-        known[each.name] = each
+    known = {each.name: each for each in modules}
     available = set(query.has)
     usable: set[str] = set()
     while ready := [

@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import Any
 
 from chameleon_adapter import prompts
 from chameleon_adapter.answers import read_answer
 from chameleon_adapter.inventory import Module, usable_modules
 from chameleon_adapter.modules import standard_modules
+from chameleon_adapter.modules.tools import as_module
 from chameleon_adapter.planner import MAX_REPEATS, sample_plans
 from chameleon_adapter.plans import find_fault, repair, split_plan
 from chameleon_adapter.state import Entry, Plan, Query, State
 from chameleon_adapter.voting import vote
-from tot import BFS, Context, Direct, InputError, Model, ModelError, Task, Thought
+from tot import BFS, Context, Direct, InputError, Model, ModelError, Task, Thought, Tool
 
 Names = tuple[str, ...]
 
@@ -51,28 +53,31 @@ class Chameleon(Task[State]):
 
     Args:
         query: The question, with its table, picture or choices.
-        modules: The inventory; by default `standard_modules()`.
+        modules: The inventory; by default `standard_modules()`. An agent's tools may be among them.
         plans: Plans to run in place of the planner's, the preferred one first. Each is a list of
             module names, or the names in one string.
         samples: How many plans to ask the planner for. A small model is asked for one.
         notes: What every result should say.
+        run_id: The same query and id resume a run. A new id calls the tools afresh.
     """
 
     def __init__(
         self,
         query: Query | str,
         *,
-        modules: Iterable[Module] | None = None,
+        modules: Iterable[Module | Tool | Callable[..., Any]] | None = None,
         plans: Iterable[str | Sequence[str]] = (),
         samples: int = 3,
         notes: Sequence[str] = (),
+        run_id: str = "",
     ) -> None:
         if samples < 1:
             raise InputError(f"samples must be 1 or more, not {samples}")
         self.query = query = Query(query) if isinstance(query, str) else query
         self._samples = samples
+        modules = standard_modules() if modules is None else modules
         self._inventory, self._unusable = usable_modules(
-            standard_modules() if modules is None else modules, query
+            (as_module(each, query, run_id) for each in modules), query
         )
         given = Counter(map(self._checked, [plans] if isinstance(plans, str) else plans))
         self._given = [Plan(plan, votes) for plan, votes in given.most_common()]
