@@ -170,6 +170,7 @@ def _draw_labels(axes: Axes, points: Sequence[Point], lines: Sequence[Line]) -> 
 
     front = pareto_front(points)
     costs, values = [p.cost for p in points], [p.accuracy.value for p in points]
+    bottom, top = axes.get_ylim()
     textalloc.allocate(
         axes,
         costs,
@@ -184,7 +185,7 @@ def _draw_labels(axes: Axes, points: Sequence[Point], lines: Sequence[Line]) -> 
         linecolor=_MUTED,
         linewidth=0.8,
         plot_kwargs={"linestyle": ":"},  # or an upright one would pass for an interval
-        margin=0.012,
+        ylims=(bottom + (top - bottom) / 60, top),  # it leaves no room for descenders
         max_distance=0.4,
         nbr_candidates=800,
     )
