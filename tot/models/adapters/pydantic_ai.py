@@ -299,11 +299,14 @@ def _logprobs(response: ai.ModelResponse) -> tuple[TokenLogprob, ...] | None:
             case [*found] | {"content": [*found]}:
                 tokens += found
             case {"chosen_candidates": [*chosen], "top_candidates": tops}:
-                for each, top in zip_longest(chosen, tops or (), fillvalue={}):
-                    others = list(map(_from_google, top.get("candidates") or ()))
-                    tokens.append(_from_google(each) | {"top_logprobs": others})
+                for each, top in zip_longest(chosen, tops or ()):
+                    tokens.append(_from_google(each, (top and top.get("candidates")) or ()))
     return read_logprobs(tokens)
 
 
-def _from_google(candidate: Message) -> dict[str, Any]:
-    return {"token": candidate.get("token"), "logprob": candidate.get("log_probability") or 0.0}
+def _from_google(candidate: Message, others: Sequence[Message] = ()) -> dict[str, Any]:
+    return {
+        "token": candidate.get("token"),
+        "logprob": candidate.get("log_probability") or 0.0,
+        "top_logprobs": list(map(_from_google, others)),
+    }
