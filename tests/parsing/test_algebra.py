@@ -22,6 +22,7 @@ def test_an_endless_expression_ends_the_process_and_the_next_request_gets_anothe
     worker = algebra.Worker(cpu_seconds=0.5)
     try:
         assert worker.ask("value", ENDLESS) is None
+        assert worker._process is None
         assert worker.ask("value", "2^3") == [8, 0]
     finally:
         worker.stop()
@@ -34,12 +35,13 @@ def test_a_process_that_cannot_start_is_reported(monkeypatch, tmp_path):
         assert algebra.Worker().ask("value", "2^3") is None
 
 
-def test_text_is_never_run(tmp_path):
-    marker = tmp_path / "ran"
-    code = f"open({str(marker)!r}, 'w')"
-    for latex in (code, rf"\text{{{code}}}", rf"\{{\text{{{code}}}, 1\}}"):
-        assert not algebra.same_mathematics(latex, "1")
-    assert not marker.exists()
+def test_sympy_cannot_run_text_in_the_process():
+    program = (
+        "import sympy; from tot.parsing.algebra_worker import _forbid_eval; _forbid_eval();"
+        "print(sympy.sympify('1/2')); sympy.sympify('print(42)')"
+    )
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, check=False)
+    assert (done.returncode, done.stdout.split()) == (1, [b"1/2"])
 
 
 PROGRAM = """

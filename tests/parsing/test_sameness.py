@@ -18,6 +18,14 @@ PLAINLY_SAME = pairs(r"""
     $-10 | -10
     ４２ | **42**.
     025 | 25
+    $\$18.90$ | \$18.90
+    $5 and $6 | 6, 5
+    12^{\text{th}} grade | 12
+    10meters | 10 m
+    42 (six times seven) | 42
+    P(16) = 406 | 406
+    A = \frac{56}{2} = 28 | 28
+    {1, 2, 2} | {2, 1}
     1/2 | \frac{1}{2}
     $\dfrac12$ | .5
     -\frac{1}{2} | \frac{-1}{2}
@@ -103,6 +111,7 @@ SAME_BY_ALGEBRA = pairs(r"""
     (a+5)(b+2) | ab + 2a + 5b + 10
     2^{10} | 1,024
     2**3 | 8
+    \log_2 8 | 3
     3.141593 | \pi
     6 - 5i | -5i + 6
     y = 2x + 3 | 3 + 2x
@@ -117,6 +126,7 @@ DIFFERENT_BY_ALGEBRA = pairs(r"""
     12\pi | 12
     \pm 7 | 7
     4t | 4
+    2x = 4 | 4
     2² | 22
     5! | 5
     1 or 9 | 1

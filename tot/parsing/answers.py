@@ -21,6 +21,7 @@ _LEAD = re.compile(
     r" (?:is|would be)\b(?![*_]{0,3} ?[:：])|答案[是为](?![:：])|^A:(?=[^\n]*+\s*+\Z)",
     re.IGNORECASE | re.MULTILINE,
 )
+_RESTATED = re.compile(r"\A\s*+(?:the|my) (?:\w{1,20} )?answer is\b", re.IGNORECASE)
 _MID_SENTENCE = re.compile(r"\w (?:the|this|that|my|our|your) \Z", re.IGNORECASE)
 _QUESTION = re.compile(
     r"^[#*_ ]{0,8}(?:(?:new|next|another) )?(?:question|problem|exercise|q|user|human|问题)"
@@ -30,7 +31,7 @@ _QUESTION = re.compile(
 _FINAL = re.compile(r"\bfinal answer\b", re.IGNORECASE)
 _BETWEEN_BOXES = re.compile(r"[\s$]*+(?:\\\))? ?(?:,|,? ?(?:and|or)) ?[\s$]*+(?:\\\()? ?")
 
-_DISPLAYED = re.compile(r"\$\$(.{1,1000}?)\$\$|\\\[(.{1,1000}?)\\\]", re.DOTALL)
+_DISPLAYED = re.compile(r"(?:\$\$([^$]++)\$\$|\\\[(.{1,1000}?)\\\])\.?[ \r]*(?:\n|\Z)", re.DOTALL)
 _WORD = re.compile(r"(?<![\\\w])[^\W\d_]{2,}")
 _NUMBER_OR_LETTER = re.compile(r"\W{0,4}(?:\d|\\[a-z]|[A-Z]\W*$|[A-Z]\) )")
 _GOES_ON = re.compile(r"^(?:[-*•+]|\d{1,3}[.)]) |[,;:({\[\\—]\**$")
@@ -38,7 +39,7 @@ _SENTENCE = re.compile(r"[#*_( ]*+[^\W\d_a-z](?:.*[.!?:。！？][*_)]*+$|[\w ]{
 _REMARK = re.compile(
     r"(?:(?<!\b[A-Z][a-z])(?<!\b[I-Z])(?<!\.\w)(?<!Mrs)|(?<=\bNo)|(?<=\.\d))"
     r"[.!]\**+ (?=[A-Z]\S*+ (?:\S++ ){0,3}[a-z\d])"
-    r"|,? \(?(?:because|since) |。(?=.)"
+    r"|,? \(?(?:because|since) |, which |。(?=.)"
 )
 _VALUE_WORDS = 3  # up to this many, a line is a name or a quantity
 _LINE_WORDS = 12  # past this many, it is the first paragraph of a longer text
@@ -57,12 +58,7 @@ def read_answer(text: str) -> str | None:
     boxed = list(boxes(text))
     if lead is None or (boxed and not is_label):
         return _last_boxes(text, boxed)
-    rest = text[lead.end() :].partition("</answer>")[0]
-    # The stars that close a bold label.
-    rest = re.sub(r"^[*_]{1,3}(?=\s)", "", rest)
-    line = text[text.rfind("\n", 0, lead.end()) + 1 : lead.end()]
-    if line.count("**") % 2 and len(rest) == len(text) - lead.end():
-        rest = rest.replace("**", "", 1)
+    rest = _after(lead)
     answer = _fenced(rest.strip())
     if answer is not None:
         return answer or None
@@ -103,6 +99,16 @@ def _last_lead(text: str) -> tuple[re.Match[str] | None, bool]:
     return lead, lead is not None and is_label(lead)
 
 
+def _after(lead: re.Match[str]) -> str:
+    """Return what follows a lead, without the stars that close it."""
+    before, rest = lead.string[: lead.end()], lead.string[lead.end() :]
+    if closing := re.match(r"[*_]{1,3}(?=\s)", rest):
+        rest = rest[closing.end() :]
+    elif before.rpartition("\n")[2].count("**") % 2:
+        rest = rest.replace("**", "", 1)
+    return _RESTATED.sub("", rest).partition("</answer>")[0]
+
+
 def _last_boxes(text: str, boxed: list[Span]) -> str | None:
     """Return what the last box holds, with any that are listed along with it."""
     listed = boxed[-1:]
@@ -133,8 +139,9 @@ def _without_remarks(rest: str) -> str:
     remark = _REMARK.search(line, 0, _LINE_LENGTH)
     head = line[: remark.start()] if remark else line
     is_item = _GOES_ON.match(line) and below.lstrip()[:1].isdigit()
+    is_name = _words(head) == 1 or (head.istitle() and _words(head) <= _VALUE_WORDS)
     # "Run. The night is long," may open a poem; "42. That is six sevens." does not.
-    is_whole = _is_value(head) or (_words(head) == 1 and not below.strip())
+    is_whole = _is_value(head) or (is_name and not below.strip())
     if remark and is_whole and not is_item:
         return _tidy(head + "**" * (head.count("**") % 2))
     if not below.strip() or _are_remarks(line, below, is_block=is_block):
@@ -151,7 +158,8 @@ def _are_remarks(line: str, below: str, *, is_block: bool) -> bool:
     is_apart = not below.partition("\n")[0].strip()
     is_sentence = bool(_SENTENCE.match(following))
     if _is_value(line):
-        return is_apart or is_sentence or (not _is_value(following) and _words(following) > 1)
+        is_talk = _words(line) <= 1 < _words(following) and not _is_value(following)
+        return is_apart or is_sentence or is_talk
     if is_block and line.endswith((".", "!", "?")):
         return False
     if is_apart:

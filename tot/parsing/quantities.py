@@ -8,16 +8,18 @@ from typing import NamedTuple
 _DECIMAL = r"(?:(?:\d{1,3}(?:[, ]\d{3})+(?![\d/])|\d+)(?:\.\d+)?|\.\d+)"
 _QUANTITY = re.compile(
     # What the number is said of: "x =", a sum that comes to it, or the start of a sentence.
-    r"(?:(?P<name>\\?[^\W\d]\w*) ?(?:=|≈|\\approx) ?|(?P<sum>[-+*/^().,$\d x]+)= ?"
+    r"(?:(?P<name>\\?[^\W\d]\w*(?:\([^()]*\))?) ?(?:=|≈|\\approx) ?"
+    r"|(?P<sum>(?: x (?=[\d(])|[-+*/^(){}.,$\d ]|\\frac)++)= ?"
     r"|(?:[~≈]|\\approx) ?|(?P<words>(?:[^\W\d][\w']*[,:]? )+))?"
     r"(?P<sign>[-+]?) ?(?P<currency>[$€£¥₹]?) ?(?P<inner_sign>(?<![-+])-?)"
     rf"(?:(?:(?P<whole>\d+)(?: |(?=\\)))?(?:(?P<over>{_DECIMAL}) ?/ ?(?P<under>-?{_DECIMAL})"
     rf"|\\frac\{{(?P<top>-?{_DECIMAL})\}}\{{(?P<bottom>-?{_DECIMAL})\}})"
     rf"|(?P<digits>{_DECIMAL})(?:[eE](?P<e>[-+]?\d{{1,3}})"
     rf"| ?[*x] ?10\^\{{?(?P<power>-?\d{{1,3}})\}}?)?)"
-    r"(?P<scale>(?: (?:dozen|hundred|thousand|million|billion|trillion)\b)*)"
+    r"(?:(?:st|nd|rd|th)\b)?(?P<scale>(?: (?:dozen|hundred|thousand|million|billion|trillion)\b)*)"
     r"(?:_\{?(?P<base>\d+)\}?|(?P<unit>(?:\^[23]|[^\W\d]|[ %°$€£¥₹/.,'()]|(?<=[^\W\d])-)*))"
 )
+_ASIDE = re.compile(r" \((?!or )[^()]*[a-z]{2} [^()]*\)$")
 _SCALES = {"dozen": 12, "hundred": 100, "thousand": 10**3}
 _SCALES |= {"million": 10**6, "billion": 10**9, "trillion": 10**12}
 _SMALL = (  # noqa: SIM905
@@ -34,7 +36,7 @@ _CHANGES_VALUE = re.compile(
     r"n't\b|\b(?:no|not|never|cannot|or|than|least|most|over|under|above|below|up to|between|except"
     r"|negative|minus|plus|twice|double|triple|half|halves|thirds?|quarters? of|squared|cubed|root"
     r"|(?:four|fif|six|seven|eigh|nin|ten|hundred|thousand)ths?|factorial|power|sin|cos|tan|log|ln"
-    rf"|{'|'.join([*_SMALL[2:], *_TENS])}|(?:{'|'.join(_SCALES)})s?)\b"
+    rf"|{'|'.join([*_SMALL[2:], *_TENS])}|(?:{'|'.join(_SCALES)})s?|alpha|beta|gamma|theta)\b"
 )
 _UNITS = {
     spelling: spellings.split()[0]
@@ -82,7 +84,7 @@ class Quantity(NamedTuple):
 
 def read_quantity(text: str) -> Quantity | None:
     """Read an answer in plain notation, if it states one number and nothing that changes it."""
-    match = _QUANTITY.fullmatch(_IN_WORDS.sub(_as_digits, text))
+    match = _QUANTITY.fullmatch(_IN_WORDS.sub(_as_digits, _ASIDE.sub("", text)))
     if match is None:
         return None
     words, after = (match["words"] or "").casefold(), match["unit"] or ""
@@ -130,7 +132,7 @@ def _read_unit(text: str) -> tuple[str, ...] | None:
     if words and words[0].isascii() and words[0].isalpha():
         first, is_apart = words[0], text.startswith(" ")
         is_known = first in _UNITS and (is_apart or len(first) > 1)
-        is_word = is_apart and len(first) > 2 and re.search("[aeiou]", first)
+        is_word = len(first) > (2 if is_apart else 4) and re.search("[aeiou]", first)
         is_symbol = re.match(" [NJWVKCF]$", text)
         if not (is_known or is_word or is_symbol):
             return None

@@ -15,15 +15,15 @@ _CHOICE = re.compile(
     r"(?:(?i:option|choice) )?(?:[(\[]([A-Ja-j])[)\]]|([A-Ja-j])(?:\)|$)|([A-J])(?:[.:]|(?= \()))"
     r"(?:[.:]? (.+))?|([A-J]) - ([^\W\d]{3}.*)"
 )
-_ANOTHER_CHOICE = re.compile(r"^(?:or|and)\b|(?<!\S)\(?[A-Ja-j]\)|^[A-Z]\. ")
+_ANOTHER_CHOICE = re.compile(r"^(?:or|and)\b|(?<!\S)\(?[A-Ja-j]\)")
 _BRACKETED = re.compile(r"(?:\\?(\{)|([(\[]))(.*?)(?:\\?\}|([)\]]))")
 _LIST_MARKS = re.compile(r"[(\[{]|[)\]}]|,? (?:and|or) |[,;]")
 _THOUSANDS = re.compile(r"(?<=\d),\d{3}(?!\d)")
 _COMMAND = re.compile(r"\\(?:begin|end)\{\w+\}|\\[a-zA-Z]+|(?<![a-z])(?:sin|cos|tan|log|ln|exp)")
 # As algebra, "listen" equals "silent", H2O equals HO2, and 2024-01-05 equals 2024-05-01.
 _NOT_ALGEBRA = re.compile(
-    r"[a-zA-Z]{4}|(?<![a-zA-Z])[a-zA-Z]{2,} [a-zA-Z\d(]|\d [a-zA-Z]{3}|[a-zA-Z]\d|\d \d"
-    r"|[^ -~]|[:$\"#@?]"
+    r"[a-zA-Z]{4}|(?<![a-zA-Z])[a-zA-Z]{2,} [a-zA-Z\d(]|\d [a-zA-Z]{3}|[a-zA-Z]\d"
+    r"|(?<![_^])\d \d|[^ -~]|[:$\"#@?]"
     r"|^\d+(?:-\d+)+$|^\d+(?:[./]\d+){2,}$|^[a-zA-Z' -]*[a-zA-Z]{2}[a-zA-Z' -]*$"
 )
 
@@ -104,8 +104,10 @@ def _same_lists(one: _List, other: _List) -> bool:
 def _read(answer: str) -> _Form:
     text = plain_notation(answer)
     # Unicode's compatibility forms can be many times as long.
-    if not text or len(text) > 2 * _MAX_LENGTH or text.count(") ") > _MAX_NESTING * 2:
+    if not text or len(text) > 2 * _MAX_LENGTH:
         return _Form(_as_text(answer))
+    if text.count("=") > 1 and not re.search("[,;]| (?:and|or) ", text):
+        text = text.rpartition("=")[2].strip() or text  # a chain of working ends in its result
     if quantity := read_quantity(text):
         value = quantity.value
         exact = rf"\frac{{{value.numerator}}}{{{value.denominator}}}"
@@ -136,7 +138,12 @@ def _read_choice(text: str) -> tuple[str, str] | None:
     letter, words = match[1] or match[2] or match[3] or match[5], match[4] or match[6] or ""
     if words.startswith("(") and words.endswith(")") and "," not in words:
         words = words[1:-1]
-    return None if _ANOTHER_CHOICE.search(words) else (letter.upper(), words)
+    # Words that are themselves a choice offer a second one.
+    return (
+        None
+        if _ANOTHER_CHOICE.search(words) or (len(words) > 1 and _CHOICE.fullmatch(words))
+        else (letter.upper(), words)
+    )
 
 
 def _read_list(text: str) -> _List | None:
@@ -151,6 +158,8 @@ def _read_list(text: str) -> _List | None:
         return None
     if brackets in ("", "{}"):
         items = [each for item in items for each in _both_signs(item)]
+    if brackets == "{}":
+        items = list(dict.fromkeys(items))
     if len(items) < 2:
         return None
     # The roots of an equation come in any order, but words may have been sorted.
