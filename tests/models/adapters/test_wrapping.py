@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
-from tests.models.adapters.provider import LIBRARIES, Says, complete, langchain_model, run
-from tot import FunctionModel, InputError, ModelError, Price, Request
+from tests.models.adapters.provider import LIBRARIES, Says, complete, langchain_model
+from tot import FunctionModel, InputError, ModelError, Price, Request, Task, Thought, solve
 from tot.models.samples import sample_keys
 from tot.models.shared import as_model
 
@@ -63,9 +63,19 @@ async def test_a_wrapper_takes_a_folder_a_price_and_offline(make, tmp_path):
 
 
 @slow
-async def test_an_evaluator_model_is_wrapped_too(make):
-    _, result = await run(make(), lambda ctx: ctx.sample("Hi"), evaluator_model=make())
-    assert result.usage.calls == 1
+async def test_an_evaluator_and_a_single_call_take_such_a_model_too(make, provider):
+    other = make(name="for-one-call")
+
+    async def generator(state, ctx):
+        return [Thought(end, state + end) for end in [*await ctx.sample("Hi", model=other), "no"]]
+
+    async def evaluator(states, ctx):
+        await ctx.sample("Is it good?")
+        return [1.0] * len(states)
+
+    task = Task(root="", depth=2, generator=generator, evaluator=evaluator)
+    await solve(task, model=make(), evaluator_model=make(name="judge"), widen=False)
+    assert {body["model"] for body in provider.requests} == {"for-one-call", "judge"}
 
 
 @slow
