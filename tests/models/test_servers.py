@@ -1,18 +1,12 @@
 """One suite for every profile and for a real llama-server: only a URL, key and name are given."""
 
-import asyncio
-import os
-import shutil
-import socket
-import subprocess
-import time
 from dataclasses import dataclass
 
-import httpx
 import pytest
 
 from tests.models import profiles
 from tests.models.helpers import ask, texts
+from tests.models.local.llama_server import serving
 from tests.models.profiles import KEY, MODEL, PROFILES
 from tests.players import perfect_game24, tree_of
 from tot import Budget, ModelError, OpenAIModel, Price, find_model, solve
@@ -23,32 +17,9 @@ SCHEMA = {"type": "object", "properties": {"ok": {"type": "boolean"}}, "required
 
 @pytest.fixture(scope="module")
 def llama_server():
-    from tot.models.local import LocalModel
-
-    program = os.environ.get("TOT_LLAMA_SERVER") or shutil.which("llama-server")
-    if not program:
-        pytest.skip("no llama-server on PATH; set TOT_LLAMA_SERVER")
-    weights = asyncio.run(LocalModel("HuggingFaceTB/SmolLM2-135M-Instruct").download())
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    options = f"--host 127.0.0.1 --port {port} --api-key {KEY} -np 2 -c 1024 -t 1 --alias {MODEL}"
-    command = [program, "-m", weights, *options.split()]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
-        try:
-            deadline = time.monotonic() + 120
-            while not is_healthy(f"http://127.0.0.1:{port}/health"):
-                assert process.poll() is None and time.monotonic() < deadline
-                time.sleep(0.2)
-            yield f"http://127.0.0.1:{port}/v1"
-        finally:
-            process.kill()
-
-
-def is_healthy(url):
-    try:
-        return httpx.get(url).is_success
-    except httpx.TransportError:
-        return False
+    options = ("--api-key", KEY, "-np", "2", "--alias", MODEL)
+    with serving("HuggingFaceTB/SmolLM2-135M-Instruct", *options) as url:
+        yield url
 
 
 @dataclass

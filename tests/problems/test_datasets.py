@@ -68,8 +68,12 @@ def test_an_unknown_name(mirror):
 
 def as_the_authors_keep_it(file, data):
     """Put a cut-down file back into its source's layout, with more than the cut takes."""
-    if file.cut in (None, "whole"):
+    if file.cut in (None, "whole", "rows"):
         return data
+    if file.cut in ("first_660_rows", "first_1000_rows"):
+        return data + b'{"question": "one more"}\n'
+    if file.cut == "qwen_replies":
+        return data.replace(b'{"question"', b'{"idx": 0, "question"') + b"{}\n"
     if file.cut == "codex_programs":
         return b'{"id": "other"}\n' + data
     rows = json.loads(data)

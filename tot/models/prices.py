@@ -20,7 +20,7 @@ Tariff: TypeAlias = Callable[[Usage], float]
 
 _STANDARD_TIERS = ("", "auto", "default", "standard", "on_demand")
 # OpenAI's tiers against its standard price, for the models whose tiers the table lacks.
-_OPENAI_TIERS = {"priority": 2, "flex": Decimal("0.5")}
+_OPENAI_TIERS = {"priority": Decimal(2), "flex": Decimal("0.5")}
 
 
 @dataclass(frozen=True, slots=True)

@@ -150,24 +150,25 @@ class OpenAIModel(Model):
         profile = self._profile
         # A guess is kept only once it has worked, so that an unrelated complaint teaches nothing.
         guesses: dict[str, Any] = {}
-        rejected: list[tuple[dict[str, Any], Failure]] = []
+        tried: list[dict[str, Any]] = []
         while True:
             quirks = profile.with_guesses(guesses)
             body, notes = build_body(self.name, request, quirks, extra)
-            if any(body == earlier for earlier, _ in rejected):
-                raise self._give_up(rejected[-1][1], guesses, extra)
+            if body in tried:
+                break
+            tried.append(body)
             asked = body.get("n", 1)
             tokens = estimate_prompt(request) + asked * request.max_tokens
             try:
                 reply, data = await self._sender.send(body, tokens)
-            except Failure as failure:
+            except Failure as caught:
+                failure = caught
                 if failure.cause == "rejected":
-                    rejected.append((body, failure))
                     guesses |= adapt(body, failure.parameter, failure.message, profile.most_served)
                 elif failure.was_alone and asked > 1:  # its own samples fill the server's memory
                     request = replace(request, n=asked // 2)
                 else:
-                    raise self._give_up(failure, guesses, extra) from None
+                    break
                 continue
             may_drop_stop = "stop" in body and "stop" not in profile.chosen
             if may_drop_stop and any(map(_stopped_while_reasoning, reply.completions)):
@@ -175,6 +176,8 @@ class OpenAIModel(Model):
                 continue
             profile.learn(request, guesses, asked, data)
             return self._finish(request, reply, quirks, notes)
+        # Raised outside the handler, so that it does not carry the failure, which may hold a key.
+        raise self._give_up(failure, guesses, extra)
 
     async def _send_tools_as_text(self, request: Request) -> Reply:
         from tot.models.local.text_tools import read_calls, write_tools

@@ -6,21 +6,30 @@ Each function takes a file's text and the problems of its data set, by id.
 import ast
 import json
 from collections.abc import Callable, Mapping
+from functools import partial
 from itertools import islice
 from typing import Any, TypeAlias
 
 Problems: TypeAlias = Mapping[str, Any]
 
 _SCIENCEQA_PROBLEMS = 100
+_QWEN_FIELDS = ("question", "gt", "code", "pred", "score", "pred_score")
 
 
 def _whole(text: str, _: Problems) -> Any:
     return json.loads(text)
 
 
+def _rows(text: str, _: Problems, first: int | None = None) -> Any:
+    return list(map(json.loads, islice(filter(str.strip, text.split("\n")), first)))
+
+
 def _codex_programs(text: str, problems: Problems) -> Any:
-    rows = map(json.loads, filter(None, text.split("\n")))
-    return [row for row in rows if row["id"] in problems]
+    return [row for row in _rows(text, problems) if row["id"] in problems]
+
+
+def _qwen_replies(text: str, problems: Problems) -> Any:
+    return [{name: row[name] for name in _QWEN_FIELDS} for row in _rows(text, problems, 50)]
 
 
 def _tabmwp_solutions(text: str, problems: Problems) -> Any:
@@ -61,6 +70,10 @@ def _lines(output: str) -> str:
 
 CUTS: dict[str, Callable[[str, Problems], Any]] = {
     "whole": _whole,
+    "rows": _rows,
+    "first_660_rows": partial(_rows, first=660),
+    "first_1000_rows": partial(_rows, first=1000),
+    "qwen_replies": _qwen_replies,
     "codex_programs": _codex_programs,
     "tabmwp_solutions": _tabmwp_solutions,
     "first_test_problems": _first_test_problems,
