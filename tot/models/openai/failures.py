@@ -53,7 +53,8 @@ _TOO_LONG = re.compile(
 )
 # llama.cpp answers such requests with a 500.
 _REJECTED_AS_500 = re.compile(
-    "is not supported|unsupported param|one completion choice|n_cmpl|requires --jinja|response prefill"
+    "is not supported|unsupported param|one completion choice|n_cmpl"
+    "|requires --jinja|response prefill"
 )
 _FILTERED = re.compile(r"content[ _](filter|policy|management|exists risk)|moderation|flagged")
 
