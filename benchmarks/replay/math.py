@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from benchmarks.replay import Figures
 from tot import FunctionModel, Problem, baseline, solve
+from tot.parsing import read_answer
 from tot.reading import read_json, read_text
 from tot_tasks.ask import AskDomain
 
@@ -43,7 +44,7 @@ def load(data: Path) -> dict[str, list[Case]]:
             for reply, correct in zip(row["code"], row["score"], strict=True)
         ],
         "GSM8K model solutions": [
-            Case(row["question"], each["solution"], row["ground_truth"], each["is_correct"])
+            Case(row["question"], each["solution"], _key(row), each["is_correct"])
             for row in _rows(data / "gsm8k" / "model_solutions_first660.jsonl")
             for each in row.values()
             if isinstance(each, dict)
@@ -54,6 +55,11 @@ def load(data: Path) -> dict[str, list[Case]]:
             Case(p["problem"], p["solution"], p["answer"], True) for p in problems
         ],
     }
+
+
+def _key(row: dict[str, Any]) -> str:
+    """Take GSM8K's key from the last line of its worked solution."""
+    return read_answer(row["ground_truth"]) or ""
 
 
 def _rows(path: Path) -> Iterator[dict[str, Any]]:
@@ -69,7 +75,7 @@ async def _compare(name: str, cases: Sequence[Case]) -> dict[str, float]:
             passed_wrong += correct
             failed_right += case.correct
             grade = "right" if correct else "wrong"
-            print(f"{name}: {answer!r:.80} graded {grade}; key {case.key[-40:]!r}", file=sys.stderr)
+            print(f"{name}: {answer!r:.80} graded {grade}; key {case.key!r}", file=sys.stderr)
     agree = len(cases) - passed_wrong - failed_right
     return {
         "replies": len(cases),

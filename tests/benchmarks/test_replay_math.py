@@ -1,7 +1,10 @@
+import pytest
+
 from benchmarks.replay import math
 from tests.benchmarks.test_replay_papers import assert_documented
 
 
+@pytest.mark.slow
 async def test_our_grades_agree_with_the_authors(data):
     figures = await math.replay(data)
     assert figures["Qwen replies to MATH"]["agreement"] >= 98

@@ -24,7 +24,8 @@ class Worker:
 
     def __init__(self, cpu_seconds: float = 3.0) -> None:
         self._command = [sys.executable, "-P", str(_SCRIPT), str(cpu_seconds)]
-        self.forget()
+        self._lock = threading.Lock()
+        self._process: subprocess.Popen[bytes] | None = None
 
     def ask(self, *request: str) -> Any:
         """Return the reply to a request, or None if it failed or passed a limit."""
@@ -52,8 +53,7 @@ class Worker:
 
     def forget(self) -> None:
         """Start afresh. After a fork, the process and the lock are the parent's."""
-        self._lock = threading.Lock()
-        self._process: subprocess.Popen[bytes] | None = None
+        self._lock, self._process = threading.Lock(), None
 
     def _start(self) -> None:
         self.stop()

@@ -111,8 +111,9 @@ def _read(answer: str) -> _Form:
     if quantity := read_quantity(text):
         value = quantity.value
         exact = rf"\frac{{{value.numerator}}}{{{value.denominator}}}"
-        latex = f"{float(value):.15f}" if quantity.error and abs(value) < 1e15 else exact
-        return _Form(_as_text(text), quantity, latex=latex)
+        # math-verify rounds only what is written as a decimal.
+        number = f"{float(value):.15f}" if quantity.error and abs(value) < 1e15 else exact
+        return _Form(_as_text(text), quantity, latex=number)
     latex = _as_latex(text)
     key = _as_text(text if latex is None else re.sub(r"(?<!\d) | (?!\d)", "", text))
     return _Form(key, None, _read_choice(text), _read_list(text), latex)
