@@ -11,8 +11,9 @@ from typing import Any, ClassVar
 from tot.base.threads import in_thread
 from tot.core.calls import Completion, Message, Sampling, is_empty, text_of
 from tot.core.tree import Node
+from tot.engine.context import Context
 from tot.engine.search import Search
-from tot.engine.task import Direct
+from tot.engine.task import Direct, Score
 from tot.models.base import Model
 from tot.parsing import read_answer
 from tot.serve.formats import JsonFormat, unfenced
@@ -134,15 +135,25 @@ class Chat(Direct):
             return request.tool_choice in (None, "none", "auto")
         return set(names).issubset(request.tool_names)
 
-    def judge(self) -> Vote[Any]:
-        """Return an evaluator that has the model pick among whole replies."""
+
+class Judge:
+    """An evaluator that has the model pick among whole replies. Most votes never need it."""
+
+    relative = True
+
+    def __init__(self, chat: Chat) -> None:
+        self._chat = chat
+
+    async def __call__(self, states: Sequence[Any], ctx: Context) -> list[Score]:
+        """Show it the conversation and the replies."""
         lines = ["Which choice is the assistant's best next turn in this conversation?"]
-        if tools := self.request.tool_names:
+        if tools := self._chat.request.tool_names:
             lines.append(f"The assistant may call these tools: {', '.join(tools)}.")
-        for turn in self.turns:
+        for turn in self._chat.turns:
             calls = [str(call.get("function")) for call in turn.get("tool_calls", ())]
             lines.append(" ".join(filter(None, [f"{turn['role']}:", text_of(turn), *calls])))
-        return Vote("\n\n".join(lines), n=3, orders=1, show=lambda attempt: attempt.reply)
+        vote = Vote[Any]("\n\n".join(lines), n=3, orders=1, show=lambda attempt: attempt.reply)
+        return await vote(states, ctx)
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ from tot.engine.task import Task
 from tot.models.base import Model
 from tot.problems.domain import Domain
 from tot.problems.methods import LIMITS, METHODS, Method, apply_method
-from tot.serve.chat import REPLY_TOKENS, Chat, VoteThenJudge
+from tot.serve.chat import REPLY_TOKENS, Chat, Judge, VoteThenJudge
 from tot.serve.errors import ApiError, unsupported
 from tot.serve.request import ChatRequest
 from tot.strategies import STRATEGIES
@@ -98,11 +98,13 @@ class Methods:
             raise ApiError(400, str(error), param="model") from None
 
     def _vote(self, method: Method, chat: Chat, model: Model) -> Plan:
-        plan = self._plan(method, vote_on(chat).for_model(model), lambda r: _winner(r, chat))
+        # A baseline takes only a task's `direct`, and the default vote is dearer to make.
+        task = vote_on(chat) if method.name == "default" else _one_call(chat)
+        plan = self._plan(method, task, lambda record: _winner(record, chat))
         if method.name == "best_of_k":
-            plan.task.evaluator = chat.judge()
+            plan.task.evaluator = Judge(chat)
         elif method.name in ("default", "self_consistency"):
-            plan.task.evaluator = None if model.small else chat.judge()
+            plan.task.evaluator = None if model.small else Judge(chat)
             plan = replace(plan, strategy=VoteThenJudge(isinstance(plan.strategy, Waves)))
         if chat.request.temperature == 0 and method.name not in ("io", "cot", "refine"):
             plan.task.notes = ["At temperature 0 the samples are alike, so a vote gains little."]
@@ -180,7 +182,7 @@ def _one_call(chat: Chat) -> Task[str]:
         (reply,) = await ctx.complete(chat.turns, **{"max_tokens": REPLY_TOKENS, **chat.sampling})
         return [Thought(text, text)] if (text := chat.show(reply)) else []
 
-    return Task(root="", depth=1, generator=ask, title=chat.question, strategy=_Once())
+    return Task(root="", depth=1, generator=ask, strategy=_Once(), direct=chat, title=chat.question)
 
 
 def _overridden(request: ChatRequest, model: Model) -> list[str]:

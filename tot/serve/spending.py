@@ -46,9 +46,7 @@ class Spending:
         await self._reserve(Amount.of(worst))
         try:
             reply = await client.model.complete(request)
-            used = usage_of(split_reply(request, reply))
-            if client.tariff and (used.cost is None or client.model.price):
-                used = replace(used, cost=client.tariff(used))
+            used = client.priced(_usage_of(request, reply))
         except ModelError as error:
             used = Usage(calls=1)
             summary = error.summary or "failed"
@@ -90,3 +88,9 @@ def require_price(client: Client) -> None:
             f"a limit in dollars needs a price, and none is known for {client.model.name}. "
             "Give one with --price or price=Price(input, output), or limit tokens."
         )
+
+
+def _usage_of(request: Request, reply: Reply) -> Usage:
+    if reply.usage and reply.usage.completion_tokens:
+        return replace(reply.usage, calls=1, completions=len(reply.completions), cost=reply.cost)
+    return usage_of(split_reply(request, reply))  # estimates what the server did not count
