@@ -1,7 +1,6 @@
 """HumanEval, with CodeGen-16B's recorded programs and tests as the model.
 
-No test is given and the data set's authors took the examples out, so `Code` chooses by agreement.
-(Two docstrings still state a few values, which it uses as tests. No repair was recorded.)
+No test is given and no example counts as one, so `Code` chooses by agreement.
 The recording has 100 samples of each kind for a problem. For a smaller k they are cut into runs of
 k, and the figure is the mean over those runs.
 """
@@ -97,7 +96,7 @@ async def _measure(recording: Recording) -> dict[str, float]:
     problem = recording.problem
     results: dict[int, list[Result]] = {k: [] for k in _SAMPLES}
     for k, runs in results.items():
-        task = CodeDomain(samples=k, repairs=0).task(problem.input)
+        task = CodeDomain(samples=k, examples_as_tests=False).task(problem.input)
         for first in range(0, _RECORDED, k):
             runs.append(await solve(task, model=recording.model(first)))
 

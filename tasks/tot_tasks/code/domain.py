@@ -24,6 +24,8 @@ class CodeDomain(Domain):
 
     tests: Path | None = None
     """A Python file that raises when the program is wrong. It sees the program's names."""
+    examples_as_tests: bool = True
+    """Count the examples in a docstring as tests."""
     samples: PositiveInt = 10
     """The most programs to sample, besides repairs."""
     repairs: NonNegativeInt | None = None
@@ -36,6 +38,7 @@ class CodeDomain(Domain):
         return Code(
             input["spec"],
             input.get("tests"),
+            examples=self.examples_as_tests,
             samples=self.samples,
             repairs=self.repairs,
             sandbox=DefaultSandbox(seconds=self.test_seconds),

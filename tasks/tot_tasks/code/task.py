@@ -18,7 +18,7 @@ from tot_tasks.code.writing import MAX_TOKENS, Writer
 _REPAIRS = 2
 _MOST = 1_000
 _NO_TESTS = (
-    "No test was given or found in a docstring, so the answer is not verified. It is the program "
+    "There was no test or example to run, so the answer is not verified. It is the program "
     "that agrees best with the other samples."
 )
 
@@ -30,8 +30,9 @@ class Code(Task[Attempt]):
     passes. With none, the model writes some, and agreement among the programs decides.
 
     Args:
-        spec: What to write: words, or a function's signature and docstring. Its examples are tests.
+        spec: What to write: words, or a function's signature and docstring.
         tests: Python source that raises on failure, or a list of such sources; see `RunTests`.
+        examples: Whether the examples in `spec` count as tests.
         samples: The most programs to sample, besides repairs.
         repairs: How many times in a row a failing program goes back to the model. By default
             twice, and for a small model never.
@@ -46,6 +47,7 @@ class Code(Task[Attempt]):
         spec: str,
         tests: str | Sequence[str] | None = None,
         *,
+        examples: bool = True,
         samples: int = 10,
         repairs: int | None = None,
         sandbox: Sandbox | None = None,
@@ -56,12 +58,12 @@ class Code(Task[Attempt]):
             raise InputError(f"sandbox must be a Sandbox object, not {sandbox!r:.60}")
         given = _as_source(tests)
         writer = Writer(read_spec(spec, given), given)
-        examples = example_tests(writer.spec)
-        self.tests = examples + (RunTests(given).tests if given else [])
+        found = example_tests(writer.spec) if examples else []
+        self.tests = found + (RunTests(given).tests if given else [])
         self._adapts_repairs = repairs is None
         search: dict[str, Any]
         if self.tests:
-            sources = [*examples, given]
+            sources = [*found, given]
             run = RunTests[Attempt](sources, program=attrgetter("program"), sandbox=sandbox)
             search = {
                 "depth": 1 + (_REPAIRS if repairs is None else repairs),

@@ -74,6 +74,11 @@ def test_examples_in_a_docstring_are_tests(example, tests):
     assert Code(f'def f(x):\n    """Do it.\n\n    {body}\n    """').tests == tests
 
 
+def test_examples_can_be_left_out():
+    spec = 'def f(x):\n    """f(1) == 3"""'
+    assert Code(spec, "assert f(1) == 2", examples=False).tests == ["assert f(1) == 2"]
+
+
 def test_only_whole_asserts_about_the_function_are_read():
     reply = (
         "```\nassert f(1) == 2, 'one'\nassert True\nassert f(\n 2) == 3\n```\nassert f(3) == [1,"
