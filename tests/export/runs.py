@@ -17,12 +17,14 @@ from tot import (
     Task,
     Thought,
     TokenLogprob,
+    Tool,
     ToolCall,
+    agent_task,
     baseline,
     solve_sync,
 )
 from tot.core.tree import VotedPath
-from tot_tasks import CreativeWriting, Crossword, Game24
+from tot_tasks import Code, CreativeWriting, Crossword, Game24
 
 HOSTILE = (
     '</script><img src=x onerror=alert(1)><!-- "]; x -> y [label="\\N &lt; ]]> `$$a$$` $data %%{x}'
@@ -111,6 +113,34 @@ def chameleon():
 
     table = Table.parse("Item | Price\npen | $2\npad | $5")
     return _solve(Chameleon(Query("What do 3 pens and a pad cost?", table=table)), reply)
+
+
+def code():
+    """Every sample fails a test, and a repair passes."""
+
+    def reply(request):
+        is_repair = "return" in request.prompt or request.conversation
+        body = "max(a, -a)" if is_repair else ["a", "-a"][request.index % 2]
+        return f"```python\ndef size(a):\n    return {body}\n```"
+
+    tests = "assert size(2) == 2\nassert size(-3) == 3"
+    return _solve(Code("Write size(a), the absolute value.", tests, samples=2), reply)
+
+
+def agent():
+    def population(city: str) -> int:
+        """Count a city's people."""
+        return {"Oslo": 717_000}[city]
+
+    def reply(request):
+        last = request.messages[-1]
+        if last["role"] == "tool" and "717" in last["content"]:
+            return "Answer: 717000"
+        city = "Olso" if request.index == 2 else "Oslo"
+        return Completion("", tool_calls=(ToolCall("call_1", "population", {"city": city}),))
+
+    tools = [Tool(population, read_only=True)]
+    return _solve(agent_task("How many people live in Oslo?", tools, steps=2), reply)
 
 
 def self_consistency():

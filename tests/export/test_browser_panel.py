@@ -64,6 +64,7 @@ def test_a_crossword_lists_the_answers_own_words(show, expect):
     expect(page.locator(".entry bdi")).to_have_text(words)
     expect(page.locator(".card.path .label")).to_have_text(words)
     expect(page.locator("body")).not_to_contain_text("Best path")
+    expect(page.locator(".note")).to_contain_text("Of the 4 words offered anywhere")
 
 
 def test_a_threshold_is_named_and_a_reused_verdict_links_to_its_call(show, expect):
@@ -168,3 +169,19 @@ def test_a_combined_thought_links_to_its_sources(show, expect):
     expect(sources).to_have_text(["draft a", "draft b", "draft c"])
     sources.last.click()
     expect(page.locator("dt:text-is('Combined into') + dd")).to_have_text("all three")
+
+
+def test_a_program_shows_its_failing_tests(show, expect):
+    page = show(result := runs.code())
+    expect(page.locator("#panel pre").first).to_have_text(result.answer)
+    page.fill("#search", "size(-3) == 3")
+    page.keyboard.press("Enter")
+    expect(page.locator(".verdicts .long")).to_contain_text("assert size(-3) == 3")
+
+
+def test_an_agents_step_shows_the_call_and_its_result(show, expect):
+    page = show(result := runs.agent())
+    pick(page, result.best.lineage[0])
+    page.get_by_text("Conversation", exact=True).click()
+    turns = page.locator("details[open] .turn")
+    expect(turns).to_contain_text(["Oslo?", 'population({"city": "Oslo"})', "717000"])

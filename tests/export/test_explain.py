@@ -22,7 +22,7 @@ def test_a_cut_names_the_nodes_on_each_side_of_it():
         "It was kept. Its score was 0.90, against 0.50 for the best node pruned.",
         "c",
     )
-    assert why["b"][0].endswith("Expanding it gave no usable thought.")
+    assert why["b"][0].endswith("The generator gave no thought from it.")
     assert why["ab"] == ("Its score was 0.10, against 0.80 for the answer.", "aa")
     assert why["aa"] == (
         "It was chosen among 2 finished states. "

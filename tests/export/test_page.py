@@ -38,7 +38,10 @@ def test_the_page_refers_to_nothing_outside_and_forbids_it():
 
 
 def test_a_saved_run_gives_the_same_views(tmp_path):
-    for make in (runs.game24, runs.crossword, runs.writing, runs.chameleon):
+    for make in (
+        *(runs.game24, runs.crossword, runs.writing, runs.chameleon),
+        *(runs.conversation, runs.combined, runs.unfinished_crossword, runs.refused),
+    ):
         result = make()
         result.save(tmp_path / "run.json")
         loaded = Result.load(tmp_path / "run.json")

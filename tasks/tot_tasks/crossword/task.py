@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypeAlias
 
-from tot import DFS, Budget, Direct, InputError, Model, Node, Task, Thought
+from tot import DFS, Budget, Direct, InputError, Model, Node, Task, Thought, VotedPath
 from tot_tasks.crossword import prompts
 from tot_tasks.crossword.fill import best_fill
 from tot_tasks.crossword.formats import read_puzzle
@@ -95,7 +95,13 @@ class Crossword(Task[Board]):
         for entry in best_fill(confidence, whole=len(self.puzzle.clues)):
             board = board.write(entry)
             path.append(Thought(str(entry), board, prior=confidence[entry]))
-        return path or None
+        if not path or any(node.state.grid == board.grid for node in nodes):
+            return path or None
+        note = (
+            f"No one branch holds this fill. Of the {len(confidence):,} words offered anywhere, "
+            "these fit together with the greatest total confidence."
+        )
+        return VotedPath(path, {}, [note])
 
 
 def words_offered(nodes: Sequence[Node[Board]]) -> dict[Entry, float]:

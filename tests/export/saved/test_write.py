@@ -2,6 +2,7 @@ import json
 import math
 import os
 import stat
+from dataclasses import replace
 from fractions import Fraction
 from types import MappingProxyType
 
@@ -101,6 +102,11 @@ def test_a_source_that_names_no_node_does_not_cost_the_run(reloaded):
     result = runs.combined(sources=(2, 99, -1))
     assert reloaded(result).best.thought.sources == (2,)
     assert all((result.to_html(), result.to_dot(), result.to_graphml()))
+
+
+@pytest.mark.parametrize("weight", [-0.5, math.nan])
+def test_an_impossible_tally_does_not_cost_the_run(reloaded, weight):
+    assert reloaded(replace(runs.combined(), tally={"all three": weight})).answer == "all three"
 
 
 def test_a_picture_in_a_conversation_is_left_out(reloaded):

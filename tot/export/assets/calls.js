@@ -91,7 +91,7 @@ function requestParts(panel, { system, tools, turns, prompt, prefill }) {
     system && foldedText(panel, "System", system),
     tools.length > 0 && folded("Tools", tools.map(([name]) => name).join(", "), tools.map(tool)),
     turns.length
-      ? folded(plural(turns.length, "turn"), lastLine(turns.at(-1).text), turns.map(turn))
+      ? folded("Conversation", plural(turns.length, "turn"), turns.map(turn))
       : foldedText(panel, "Prompt", prompt),
     prefill && foldedText(panel, "Prefill", prefill),
   ];
@@ -100,7 +100,8 @@ function requestParts(panel, { system, tools, turns, prompt, prefill }) {
 function replyParts(panel, item, reply, prefill) {
   const token = (cells) => make("div", ...cells.map((cell) => make("span", cell)));
   const text = reply.text.trim() && panel.text("pre", reply.text);
-  if (text && prefill) text.prepend(make("span.prefill", prefill.length > 40 ? `…${prefill.slice(-40)}` : prefill));
+  if (text && prefill)
+    text.prepend(make("span.prefill", prefill.length > 40 ? `…${prefill.slice(-40)}` : prefill));
   return [
     reply.reasoning && foldedText(panel, "Reasoning", reply.reasoning),
     text,

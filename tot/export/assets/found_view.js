@@ -4,7 +4,10 @@ class Found {
   /** `onVisit(item)` shows a hit's item, or the run's summary for NONE. */
   constructor(panel, hits, onVisit) {
     Object.assign(this, { panel, hits, onVisit, index: NONE, entries: [] });
-    this.list = make("div", paged(hits, PAGE_OF_ENTRIES, (hit, index) => this.entry(hit, index)));
+    this.list = make(
+      "div",
+      paged(hits, PAGE_OF_ENTRIES, (hit, index) => this.entry(hit, index)),
+    );
     this.label();
   }
 

@@ -14,10 +14,15 @@ async function nodeView(panel, item, moment, soughtCall) {
   const detail = await run.details.get(item);
   const parent = item ? await run.details.get(run.parents[item]) : null;
   const thought = panel.prose(detail.text || run.labels[item] || "(no text)");
-  const drawing = detail.state.text !== detail.text && drawState(panel, detail.state, parent?.state);
+  thought.classList.add("thought");
+  const drawing =
+    detail.state.text !== detail.text && drawState(panel, detail.state, parent?.state);
   const outcome = [panel.reason(detail.why ?? WHY_MERGED), nodeFacts(panel, item, detail)];
   const top = moment.isEnd
-    ? [section(null, statusRow(item, moment), thought, outcome), drawing && section("State", drawing)]
+    ? [
+        section(null, statusRow(item, moment), thought, outcome),
+        drawing && section("State", drawing),
+      ]
     : [
         section(null, statusRow(item, moment), thought, drawing),
         section("How it ended", make("p", statusTag(item, run.end)), outcome),
@@ -62,7 +67,8 @@ function nodeFacts(panel, item, detail) {
     Score: run.end.score(item) || (run.end.judged[item] ? "no verdict" : ""),
     Verdicts: verdicts?.length > 0 && make("div.row.verdicts", verdicts),
     Prior: detail.prior,
-    Spent: detail.tokens > 0 && `${plural(detail.tokens, "token")} · ${detail.cost ?? "cost unknown"}`,
+    Spent:
+      detail.tokens > 0 && `${plural(detail.tokens, "token")} · ${detail.cost ?? "cost unknown"}`,
     "Same state as": twin !== NONE && panel.link(twin),
     From: item > 0 && panel.link(run.parents[item]),
     "Also from": links(merges.filter((other) => other !== run.parents[item])),

@@ -42,7 +42,9 @@ function drawLines(stage, context, view, items) {
 function drawSources(stage, context, view, items, isDrawn) {
   const { run } = stage;
   for (const item of items) {
-    const sources = run.sources[item]?.filter((each) => each !== run.parents[item] && isDrawn(each));
+    const sources = run.sources[item]?.filter(
+      (each) => each !== run.parents[item] && isDrawn(each),
+    );
     if (!sources) continue;
     const [toX, , toY] = anchors(stage, view, item);
     context.beginPath();

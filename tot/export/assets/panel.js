@@ -69,6 +69,7 @@ class Panel {
   }
 
   prose(text) {
+    if (/\n( {4}|\t)/.test(text)) return this.text("pre", text); // indented, as code is
     return this.text(text.length <= 80 && !text.includes("\n") ? "p.lead" : "p", text);
   }
 

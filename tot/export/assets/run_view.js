@@ -2,7 +2,12 @@
 
 const NOTES_SHOWN = 3;
 const VOTES_SHOWN = 8;
-const TOTAL_NAMES = { generate: "Generate", evaluate: "Evaluate", total: "Total", billed: "Billed" };
+const TOTAL_NAMES = {
+  generate: "Generate",
+  evaluate: "Evaluate",
+  total: "Total",
+  billed: "Billed",
+};
 const KEYS = {
   "← ↑ ↓ →": "Move in the tree",
   Space: "Fold or unfold",
@@ -21,7 +26,9 @@ function runView(panel) {
   const isDrawn = state.grid && answer !== null && bare(drawingText(state)) === bare(answer);
   const steps = pathEntries(panel);
   // A search may match any vote, so it gets them all.
-  const votes = paged(tally, panel.pattern ? Infinity : VOTES_SHOWN, (each) => voteRow(panel, each));
+  const votes = paged(tally, panel.pattern ? Infinity : VOTES_SHOWN, (each) =>
+    voteRow(panel, each),
+  );
   return [
     notesSection(panel),
     section(
@@ -49,7 +56,11 @@ function notesSection(panel) {
 }
 
 function voteRow(panel, { answer, votes, share }) {
-  const row = make("div.vote", panel.text("span", answer), make("span.quiet", `${votes} · ${share}`));
+  const row = make(
+    "div.vote",
+    panel.text("span", answer),
+    make("span.quiet", `${votes} · ${share}`),
+  );
   row.style.setProperty("--share", share);
   return row;
 }

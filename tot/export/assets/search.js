@@ -28,7 +28,11 @@ async function findHits(run, pattern) {
   const looks = [
     (detail) => first("Thought", detail.text),
     (detail) => first("State", drawingText(detail.state)),
-    (detail) => first("Verdict", detail.verdicts?.map((verdict) => verdict.text)),
+    (detail) =>
+      first(
+        "Verdict",
+        detail.verdicts?.map((verdict) => verdict.text),
+      ),
     (detail, item) =>
       run.end.kind(item) === "dropped" && first("Why", detail.why.text, run.end.status(item)),
     (detail) => among(inReplies, detail),
@@ -43,7 +47,11 @@ async function findHits(run, pattern) {
   }
   const { answer, pieces, tally, error, notes } = run.summary;
   const inSummary = [
-    first("Answer", answer, pieces?.map((piece) => piece.label)),
+    first(
+      "Answer",
+      answer,
+      pieces?.map((piece) => piece.label),
+    ),
     first("Vote", ...tally.map((entry) => entry.answer)),
     ...[error, ...notes].map((note) => first("Note", note)),
   ];

@@ -72,7 +72,7 @@ class _Explainer:
         elif not node.expansions:
             sentences.append(_NOT_REACHED[self._result.stop_reason])
         elif not node.children:
-            sentences.append("Expanding it gave no usable thought.")
+            sentences.append("The generator gave no thought from it.")
         return Reason(" ".join(filter(None, sentences)), rival)
 
     def _dropped(self, node: Node[Any], reason: DropReason) -> Reason:

@@ -28,6 +28,8 @@ _LOWEST_LOGPROB = -9999.0
 def dump(result: SearchRecord) -> str:
     """Return a run in the saved format. Pictures sent to a model are left out."""
     tally = {str(answer): float(votes) for answer, votes in result.tally.items()}
+    if not all(0 <= votes < math.inf for votes in tally.values()):
+        tally = {}  # with such weights, the file would be refused as damaged
     document = {
         "format": FORMAT,
         "version": FORMAT_VERSION,
