@@ -1,6 +1,7 @@
 """What can be told about the page without a browser; test_browser.py does the rest."""
 
 import json
+from functools import reduce
 from html.parser import HTMLParser
 
 from tests.export import runs
@@ -69,3 +70,10 @@ def test_repr_is_one_short_line():
     shown = repr(runs.hostile("long\n" * 1000))
     assert len(shown) < 160
     assert "\n" not in shown
+
+
+def test_arguments_too_deep_to_write_out_do_not_cost_the_page():
+    result = runs.conversation()
+    deep = reduce(lambda inner, _: [inner], range(20_000), [])
+    result.calls[0].completions[1].tool_calls[0].arguments["days"] = deep
+    assert "Weather" in result.to_html()

@@ -17,7 +17,7 @@ _SCRIPTS = (
     *("panel", "drawing", "calls", "run_view", "node_view", "found_view"),
     *("header", "theme", "main"),
 )
-_STYLES = ("page", "stage", "panel", "boxes")
+_STYLES = ("page", "stage", "timeline", "panel", "boxes")
 
 # A notebook keeps every output in its file, and its editor slows down with large ones.
 _MAX_NOTEBOOK_CHARACTERS = 3_000_000
