@@ -159,7 +159,7 @@ async def test_after_the_last_step_the_model_must_answer():
 @pytest.mark.parametrize(("small", "supports"), [(True, {"history", "tools"}), (False, ())])
 async def test_a_model_without_tool_calling_is_asked_in_json(small, supports):
     def reply(request):
-        if request.prompt.endswith("Result: 3"):
+        if "Result: 3" in request.prompt:
             return ['{"answer": 3}', 'Sure: {"answer": "3"}', "Hmm."][request.index]
         return '{"tool": "price", "arguments": {"item": "tea"}}'
 

@@ -220,6 +220,16 @@ async def test_wrong_arguments_are_no_action_and_a_second_action_is_a_new_one(tm
     assert (bank.paid, result.state.actions) == ([10, 10], 2)
 
 
+async def test_a_small_model_that_repeats_its_call_is_made_to_answer():
+    bank = Bank()
+    model = FunctionModel(
+        lambda request: '{"answer": "ok"}' if "No more" in request.prompt else PAY
+    )
+    model.small = True
+    result = await solve(bank.task(), model=model)
+    assert (bank.paid, result.answer, result.usage.calls) == ([10], "ok", 3)
+
+
 async def test_another_seed_or_a_cleared_cache_is_told_what_was_done_and_a_new_id_acts(tmp_path):
     bank = Bank()
     await solve(bank.task(), model=one_call(PAY, cache_dir=tmp_path))

@@ -29,6 +29,8 @@ _IN_JSON = (
     'Reply in JSON. To call a tool: {"tool": name, "arguments": {...}}. '
     'Once a result gives the answer: {"answer": value}. Tools:'
 )
+_AFTER_RESULT = 'If that is what you need, reply {"answer": value}.'
+_AFTER_ERROR = "Correct the call."
 _NO_MORE_CALLS = "No more tools can be called. Give your best answer now."
 
 
@@ -129,6 +131,9 @@ def _plain_prompt(
             turns.append([message["role"], text_of(message)])
     if wanted == "answer":
         turns[-1][1] += f"\n{_NO_MORE_CALLS}"
+    elif messages[-1]["role"] == "tool":  # unprompted, a small model copies its last call
+        failed = text_of(messages[-1]).startswith("Error: ")
+        turns[-1][1] += f"\n{_AFTER_ERROR if failed else _AFTER_RESULT}"
     if as_turns:
         return [{"role": role, "content": text} for role, text in turns]
     return "\n\n".join(f"You: {text}" if role == "assistant" else text for role, text in turns)

@@ -38,6 +38,7 @@ class Conversation:
         actions: How many calls with side effects have been made.
         votes: How many samples chose the last step.
         agreement: 1 if every step since the last action had the most votes, and less otherwise.
+        last_calls: The calls of the last step, as text.
         failed: Whether the last call failed.
         blocked: The tools that may not run again, because a call's outcome is unknown.
     """
@@ -50,6 +51,7 @@ class Conversation:
     actions: int = 0
     votes: int = 1
     agreement: float = 1.0
+    last_calls: str = ""
     failed: bool = False
     blocked: frozenset[str] = frozenset()
 

@@ -93,7 +93,7 @@ class Tool:
         return str(describe(self).get("description") or "")
 
     async def use(self, prompt: str, ctx: Context, *, key: object) -> str:
-        """Have the model write one call of this tool for `prompt`, and return its result.
+        """Have the model write one call of this tool for `prompt`; return it and its result.
 
         This is for generators of your own. Unless the tool is read-only, three samples vote on
         the call, and it is made once for each `key`, a JSON value, however often it is asked for.

@@ -128,15 +128,8 @@ class Turns:
     async def _sample(
         self, state: Conversation, poll: _Poll, run: _Run, ctx: Context
     ) -> list[Thought[Conversation]]:
-        wanted: Wanted = "answer" if state.steps >= self.steps else "either"
-        if ctx.model.small and not (state.steps or self.can_act):
-            wanted = "call"  # left free, a small model makes the answer up
-        functions = [describe(tool) for tool in self.tools.values()]
-        turns = await sample_turns(
-            state.messages, functions, self.samples, ctx, wanted=wanted, sampling=self.sampling
-        )
-        poll.samples += len(turns)
-        poll.choices += [self._choice(turn, state) for turn in turns if turn]
+        poll.choices += await self._ask(state, ctx)
+        poll.samples += self.samples
         votes = Counter(choice.text for choice in poll.choices)
         new: dict[str, _Choice] = {}
         for choice in poll.choices:
@@ -161,6 +154,23 @@ class Turns:
         safe = [choice for choice in new.values() if choice.kind != "action"]
         poll.offered.update(choice.text for choice in safe)
         return await ctx.gather(follow, sorted(safe, key=lambda choice: -votes[choice.text]))
+
+    async def _ask(self, state: Conversation, ctx: Context) -> list[_Choice]:
+        async def ask(wanted: Wanted) -> list[_Choice]:
+            functions = [describe(tool) for tool in self.tools.values()]
+            turns = await sample_turns(
+                state.messages, functions, self.samples, ctx, wanted=wanted, sampling=self.sampling
+            )
+            return [self._choice(turn, state) for turn in turns if turn]
+
+        if state.steps >= self.steps:
+            return await ask("answer")
+        if not ctx.model.small:
+            return await ask("either")
+        # Left free, a small model makes the answer up, or makes the same call for ever.
+        choices = await ask("either" if state.steps or self.can_act else "call")
+        fresh = [choice for choice in choices if choice.text != state.last_calls]
+        return await ask("answer") if choices and not fresh else fresh
 
     def _choice(self, reply: Completion, state: Conversation) -> _Choice:
         """Read a reply. A call with side effects is made only when it comes first, and alone."""
@@ -261,6 +271,7 @@ def _step(
         state,
         messages=(*state.messages, *added),
         steps=state.steps + 1,
+        last_calls=calls,
         failed=any(each.failed for each in observations),
     )
     return _thought("\n".join([calls, *(f"→ {each.text}" for each in observations)]), after)
