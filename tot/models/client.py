@@ -269,8 +269,9 @@ class Client:
 
     async def _fetch(self, call: Call, keys: Sequence[str], found: dict[str, Any]) -> None:
         missing = [key for key in self._one_call(keys, found) if key not in found]
-        index = call.request.index + keys.index(missing[0])
-        request = replace(call.request, n=len(missing), index=index)
+        request = call.request
+        if len(missing) < request.n:
+            request = replace(request, n=len(missing), index=request.index + keys.index(missing[0]))
         what = f"{self.model.name}'s reply to the prompt ending {request.prompt[-60:]!r}"
         with self._claim(missing, what) as entries:
             # The slot is held until the reply is on disk, so a kill loses only calls in flight.
@@ -282,7 +283,11 @@ class Client:
                 entries.update(zip(missing, (sample.entry for sample in samples), strict=False))
                 call.billed = self.priced(usage_of(samples))
                 call.notes = tuple(reply.notes)
-                self._fill(call, keys, found | entries)
+                if found:
+                    self._fill(call, keys, found | entries)
+                else:  # the usual case, which need not read its own entries back
+                    call.completions = tuple(sample.completion for sample in samples)
+                    call.usage = call.billed
                 if await self._store(entries):
                     self._fill(call, keys, found | entries)
 

@@ -86,12 +86,15 @@ class PublishedTariff:
 
     def __call__(self, usage: Usage) -> float:
         """Return the cost of `usage` in dollars."""
+        if len(self.changes) == 1:
+            return self.at(self.changes[0], usage)
         return max(self.at(moment, usage) for moment in self.changes)
 
     def at(self, moment: datetime, usage: Usage) -> float:
         """Return the cost of `usage` at one moment."""
-        bands = _bands(self.name, self.provider_url, usage.service_tier, moment)
-        band = next(each for each in bands if max(usage.prompt_tokens, 1) > each.start)
+        for band in _bands(self.name, self.provider_url, usage.service_tier, moment):
+            if usage.prompt_tokens > band.start:
+                break
         writes = band.write_surcharge * usage.cache_write_tokens
         return band.fee * usage.calls + band.price(usage) + writes
 

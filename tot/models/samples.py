@@ -148,6 +148,8 @@ def estimate_prompt(request: Request) -> int:
 
 def prompt_text(request: Request) -> str:
     """Return all the text that a model reads for a request, tools' schemas and calls included."""
+    if not (request.conversation or request.tools):
+        return f"{request.system or ''}{request.prompt}{request.prefill or ''}"
     turns = [
         text_of(turn) + json.dumps({k: v for k, v in turn.items() if k not in ("role", "content")})
         for turn in request.conversation
@@ -160,6 +162,8 @@ def prompt_text(request: Request) -> str:
 
 def count_images(request: Request) -> int:
     """Count a request's pictures, those in earlier turns included."""
+    if not request.conversation:
+        return len(request.images)
     contents = (turn.get("content") for turn in request.conversation)
     parts = (part for content in contents if isinstance(content, list) for part in content)
     return len(request.images) + sum("text" not in part for part in parts)
@@ -168,6 +172,8 @@ def count_images(request: Request) -> int:
 def _fill_in(usage: Usage | None, request: Request, completions: Sequence[Completion]) -> Usage:
     """Estimate the counts that the server left out."""
     usage = usage or Usage(prompt_tokens=estimate_prompt(request), estimated=True)
+    if usage.completion_tokens and not any(each.reasoning for each in completions):
+        return usage
     reasoning = sum(estimate_tokens(each.reasoning) for each in completions)
     written = reasoning + sum(estimate_tokens(_written(each)) for each in completions)
     if written and not usage.completion_tokens:
@@ -188,10 +194,10 @@ def _tidy(completion: Completion, stop: Sequence[str]) -> Completion:
     if ends := [end for marker in stop if marker and (end := text.find(marker)) >= 0]:
         text, truncated = text[: min(ends)], False
         logprobs = logprobs and tokens_between(logprobs, 0, len(text))
+    text, reasoning = encodable(text), encodable(completion.reasoning)
+    if logprobs is None and (text, reasoning) == (completion.text, completion.reasoning):
+        return completion
+    logprobs = None if logprobs is None else tuple(map(storable, logprobs))
     return replace(
-        completion,
-        text=encodable(text),
-        reasoning=encodable(completion.reasoning),
-        truncated=truncated,
-        logprobs=logprobs and tuple(map(storable, logprobs)),
+        completion, text=text, reasoning=reasoning, truncated=truncated, logprobs=logprobs
     )

@@ -100,6 +100,7 @@ def _count_all_choices(usage: Usage, completions: Sequence[Completion]) -> Usage
 
 def _number(value: Any, *path: str) -> float | None:
     for name in path:
-        value = value.get(name) if isinstance(value, dict) else None
-    is_number = isinstance(value, int | float) and not isinstance(value, bool)
-    return float(value) if is_number and 0 <= value <= _LARGEST_COUNT else None
+        if not isinstance(value, dict):
+            return None
+        value = value.get(name)
+    return float(value) if type(value) in (int, float) and 0 <= value <= _LARGEST_COUNT else None
