@@ -24,6 +24,8 @@ from tot_tasks.code.spec import read_program, read_spec
 
 _RECORDED = 100
 _SAMPLES = (20, 100)
+# The rule of agreement was chosen on the first problems. `unseen_%` leaves them out.
+_SHAPED_THE_RULE = 20
 _RECORDING = "HumanEval_codegen16B_temp0.8_topp0.95_num100_max300_{}.jsonl"
 # A completion model runs on past the function. These are the data set's usual stop strings.
 _END_OF_BODY = re.compile(r"\n(?:class|def|#|if|print)")
@@ -59,6 +61,8 @@ async def replay(data: Path, count: int | None = None) -> Figures:
         method: {"pass_%": 100 * fmean(row[method] for row in rows), "problems": len(rows)}
         for method in rows[0]
     }
+    for method, figure in figures.items() if len(rows) > _SHAPED_THE_RULE else ():
+        figure["unseen_%"] = 100 * fmean(row[method] for row in rows[_SHAPED_THE_RULE:])
     figures["reference solutions"]["passed"] = sum(row["reference solutions"] for row in rows)
     return figures
 

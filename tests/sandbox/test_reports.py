@@ -22,11 +22,18 @@ def kind(request):
 async def test_a_failure_names_the_test_the_line_and_the_value(kind):
     programs = [RIGHT, "def half(n):\n    return 8 // n", "def half(n:"]
     right, wrong, broken = await kind().test(programs, TESTS)
-    assert right == ((True, True, True), (), None)
+    assert right == ((True, True, True), (), None, (0, 0, 0))
     assert wrong.passed == (True, False, False)
     assert wrong.failures[0].startswith(f"{TESTS[1]}\n  in half: return 8 // n\nZeroDivisionError")
     assert wrong.failures[1].endswith(("got 0", "assert 0 == 4"))
     assert not any(broken.passed) and "SyntaxError" in broken.failures[0]
+
+
+async def test_outputs_tell_whether_programs_fail_in_the_same_way(kind):
+    programs = [f"def f():\n    return {each}" for each in ("2", "1 + 1", "3", "1 / 0")]
+    reports = await kind().test(programs, ["assert f() == 0"])
+    [two], [also_two], [three], [crashed] = (report.outputs for report in reports)
+    assert two == also_two != three and two and not crashed
 
 
 async def test_a_sandbox_that_has_only_run_can_test():

@@ -35,11 +35,14 @@ class Report(NamedTuple):
         passed: For each test, whether it ran and passed.
         failures: The first three failures, each as the test, its traceback and the error.
         untested: Why the sandbox could not tell. Such a program is neither right nor wrong.
+        outputs: For each test, a checksum of the wrong value that an assert got, else 0. It tells
+            whether two programs fail in the same way. A sandbox may leave it empty.
     """
 
     passed: tuple[bool, ...]
     failures: tuple[str, ...] = ()
     untested: str | None = None
+    outputs: tuple[int, ...] = ()
 
 
 class Frame(NamedTuple):

@@ -93,7 +93,7 @@ class BubblewrapSandbox(Sandbox):
                 case _:
                     continue
             failures.append(describe_failure(sources.get(f"{index}.test.py", ""), frames, error))
-        return Report(passed, tuple(failures[:MOST_FAILURES]))
+        return Report(passed, tuple(failures[:MOST_FAILURES]), None, tuple(reply["outputs"]))
 
 
 def _read_frames(given: list[object], sources: Mapping[str, str]) -> list[Frame]:

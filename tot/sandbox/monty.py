@@ -8,6 +8,7 @@ import os
 import re
 import signal
 import sys
+import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -99,6 +100,7 @@ class MontySandbox(Sandbox):
     ) -> Report:
         """Test one program. Each test comes as it was written, and as Monty can run it."""
         passed: list[bool] = []
+        outputs = [0] * len(tests)
         errors: list[tuple[str, MontyError]] = []
         for _ in range(restarts + 1):
             with self._session(pool, worker) as session:
@@ -107,6 +109,7 @@ class MontySandbox(Sandbox):
                     break
                 for test, runnable in tests[len(passed) :]:
                     error = _feed(session, runnable)
+                    outputs[len(passed)] = _output(error)
                     passed.append(error is None)
                     if error is not None:
                         errors.append((test, error))
@@ -120,7 +123,7 @@ class MontySandbox(Sandbox):
             describe_failure(test, _frames(error), str(self._failure(error).error))
             for test, error in (lacking or errors)[:MOST_FAILURES]
         )
-        return Report(tuple(passed), tuple(failures), _LACKING if lacking else None)
+        return Report(tuple(passed), tuple(failures), _LACKING if lacking else None, tuple(outputs))
 
     def _failure(self, error: MontyError) -> Outcome:
         from pydantic_monty import MontyCrashedError
@@ -145,6 +148,13 @@ def _feed(session: MontySession, code: str) -> MontyError | None:
     except MontyError as error:
         return error
     return None
+
+
+def _output(error: MontyError | None) -> int:
+    """Monty puts the values that an assert compared into its message."""
+    if error is None or not isinstance(error.exception(), AssertionError):
+        return 0
+    return zlib.crc32(str(error).encode(errors="replace"))
 
 
 def _frames(error: MontyError) -> list[Frame]:

@@ -17,6 +17,7 @@ import struct
 import sys
 import time
 import types
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -153,7 +154,11 @@ def _answer(program: str, child: Child) -> None:
 
 
 def _run_tests(
-    program: str, tests: list[types.CodeType | str], marks: mmap.mmap, child: Child
+    program: str,
+    tests: list[types.CodeType | str],
+    marks: mmap.mmap,
+    outputs: memoryview,
+    child: Child,
 ) -> None:
     """Load a program as a module, so that its demo does not run. Then run the unmarked tests."""
     module = sys.modules["program"] = sys.modules["__main__"] = types.ModuleType("program")
@@ -173,6 +178,8 @@ def _run_tests(
             marks[index] = _PASSED
         except BaseException as error:
             marks[index] = _PASSED if _is_clean_exit(error) else _FAILED
+            if isinstance(error, AssertionError):
+                outputs[index] = zlib.crc32(_in_words(error).encode(errors="replace"))
             if to_describe and marks[index] == _FAILED:
                 to_describe -= 1
                 child.send(test=index, frames=_frames(error), error=_in_words(error))
@@ -224,9 +231,10 @@ def _compile_test(index: int, source: str) -> types.CodeType | str:
 
 def _test(job: Job, program: str, tests: list[types.CodeType | str]) -> dict[str, object]:
     marks = mmap.mmap(-1, len(tests) + 1)
+    outputs = memoryview(mmap.mmap(-1, 4 * len(tests) + 4)).cast("I")
     failures: list[object] = []
     for _ in range(job.restarts + 1):
-        end, messages = Child(job).run(partial(_run_tests, program, tests, marks))
+        end, messages = Child(job).run(partial(_run_tests, program, tests, marks, outputs))
         failures += messages
         index = marks.find(b"\0", 0, len(tests))
         if end == "done" or index < 0:
@@ -237,7 +245,7 @@ def _test(job: Job, program: str, tests: list[types.CodeType | str]) -> dict[str
         if end == "stalled" or not loaded or index + 1 == len(tests):
             break
     passed = "".join("1" if mark == _PASSED else "0" for mark in marks[: len(tests)])
-    return {"passed": passed, "messages": failures}
+    return {"passed": passed, "outputs": outputs.tolist()[:-1], "messages": failures}
 
 
 def _main() -> None:

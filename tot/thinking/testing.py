@@ -91,7 +91,7 @@ class RunTests(Generic[S]):
         async def recall(program: str) -> None:
             key = ["tests", self._digest, program]
             stored: Sequence[Any] = await ctx.remember(key, partial(run, program))
-            report = Report(tuple(stored[0]), tuple(stored[1]), stored[2])
+            report = Report(tuple(stored[0]), tuple(stored[1]), stored[2], tuple(stored[3]))
             # Since then bubblewrap may have been installed, or the machine may have calmed down.
             known[program] = await run(program) if report.untested else report
 

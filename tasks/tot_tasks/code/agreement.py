@@ -1,17 +1,17 @@
-"""The search when there are no tests: CodeT (Chen et al., arXiv:2207.10397).
+"""The search when there are no tests: choosing by agreement among programs.
 
 Most model-written tests are wrong, and so are most programs. But wrong programs go wrong in
-different ways, while right ones all pass the same tests.
+different ways, while right ones give the same results, even on a test that expects a wrong one.
 """
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from tot import Context, Node, RunTests, Score, Thought, VotedPath
 from tot.sandbox import Report, Sandbox
-from tot_tasks.code.attempt import Attempt
+from tot_tasks.code.attempt import PASSED, Attempt
 from tot_tasks.code.source import defined_names, normal_form, tree_of
 from tot_tasks.code.writing import Writer
 
@@ -60,17 +60,31 @@ def _commonest_name(programs: Counter[str]) -> str | None:
 def _scored(
     copies: Counter[str], reports: Sequence[Report], weights: Sequence[int]
 ) -> list[Attempt]:
-    """Group programs by the tests that they pass. Score: tests passed × √(size of the group)."""
-    sizes = Counter[tuple[bool, ...]]()
-    for count, report in zip(copies.values(), reports, strict=True):
-        sizes[report.passed] += count
-    attempts = []
-    for (program, count), report in zip(copies.items(), reports, strict=True):
-        passed = sum(weight for weight, ok in zip(weights, report.passed, strict=True) if ok)
-        peers = sizes[report.passed]
-        agreement = passed / sum(weights) * math.sqrt(peers / copies.total())
-        attempts.append(Attempt(program, report, count, peers, agreement))
-    return attempts
+    """Score each program by the weight of the groups that share its results, test by test.
+
+    A group is the programs with the same results on all tests. Its weight is CodeT's score (Chen
+    et al., arXiv:2207.10397); adding up over groups is from SRank (To et al., arXiv:2311.03366).
+    """
+    attempts = [Attempt(*each) for each in zip(copies, reports, copies.values(), strict=True)]
+    sizes = Counter[tuple[int | None, ...]]()
+    for attempt in attempts:
+        sizes[attempt.results] += attempt.copies
+    support = defaultdict[tuple[int, int | None], float](float)
+    most = 0.0
+    for results, size in sizes.items():
+        passed = sum(count for count, each in zip(weights, results, strict=True) if each == PASSED)
+        weight = passed * math.sqrt(size)
+        most += weight * sum(weights)
+        for test, result in enumerate(results):
+            if result is not None:  # programs that crash do not agree on anything
+                support[test, result] += weight * weights[test]
+
+    def agreement(attempt: Attempt) -> float:
+        return min(1.0, sum(support[each] for each in enumerate(attempt.results)) / (most or 1))
+
+    return [
+        replace(each, peers=sizes[each.results], agreement=agreement(each)) for each in attempts
+    ]
 
 
 async def agreement_scores(attempts: Sequence[Attempt], _: Context) -> list[Score]:
@@ -91,8 +105,8 @@ def most_agreed(nodes: Sequence[Node[Attempt]]) -> Sequence[Thought[Attempt]] | 
             -node.state.copies,
         ),
     )
-    leaders: dict[tuple[bool, ...], Attempt] = {}
+    leaders: dict[tuple[int | None, ...], Attempt] = {}
     for node in ranked:
-        leaders.setdefault(node.state.report.passed, node.state)
+        leaders.setdefault(node.state.results, node.state)
     tally = {each.program: each.agreement for each in leaders.values() if each.agreement}
     return VotedPath(ranked[0].path, tally) if ranked else None

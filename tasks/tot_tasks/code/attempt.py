@@ -1,8 +1,11 @@
 """The state of a search for a program."""
 
 from dataclasses import dataclass
+from itertools import zip_longest
 
 from tot.sandbox import Report
+
+PASSED = -1
 
 
 @dataclass(frozen=True)
@@ -13,7 +16,7 @@ class Attempt:
         program: Its source.
         report: Its test results.
         copies: How many samples gave this program.
-        peers: With the model's own tests: how many samples pass exactly the same ones.
+        peers: With the model's own tests: how many samples have the same `results`.
         agreement: With the model's own tests: its score, from 0 to 1.
     """
 
@@ -27,6 +30,12 @@ class Attempt:
     def passes(self) -> bool:
         """Whether it passes every test, and there is one."""
         return bool(self.report.passed) and all(self.report.passed)
+
+    @property
+    def results(self) -> tuple[int | None, ...]:
+        """For each test: `PASSED`, a checksum of the other value that it gave, or None."""
+        pairs = zip_longest(self.report.passed, self.report.outputs)
+        return tuple(PASSED if passed else output or None for passed, output in pairs)
 
     @property
     def summary(self) -> str:

@@ -86,6 +86,13 @@ async def test_with_no_tests_agreement_beats_passing_most(strategy):
     assert any("not verified" in note for note in result.notes)
 
 
+async def test_programs_that_fail_a_test_in_different_ways_do_not_agree():
+    tests = ["assert double(0) == 0\nassert double(5) == 11"]
+    model = scripted(["n", "3 * n", "4 * n", "n + n", "2 * n"], tests=tests)
+    result = await solve(Code(SPEC, samples=5, sandbox=QUICK), model=model)
+    assert result.answer == program("n + n")
+
+
 async def test_no_tests_are_bought_when_all_samples_are_equal():
     result = await solve(Code("Double a number.", samples=4), model=scripted(["2 * n"]))
     assert (result.answer, result.usage.completions) == (program("2 * n"), 4)
