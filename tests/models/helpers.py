@@ -9,11 +9,11 @@ from tot import Task, Thought, solve
 
 
 def sampling_task(prompts=("Say something.",), n=1, **sampling):
-    """One step that draws `n` samples of each prompt, all at once."""
+    """One step that asks for `n` samples of each prompt, all at once."""
 
     async def generator(state, ctx):
-        drawn = await ctx.gather(lambda prompt: ctx.sample(prompt, n, **sampling), prompts)
-        return [Thought(text, text) for texts in drawn for text in texts]
+        sampled = await ctx.gather(lambda prompt: ctx.sample(prompt, n, **sampling), prompts)
+        return [Thought(text, text) for texts in sampled for text in texts]
 
     return Task(root="", depth=1, generator=generator)
 
