@@ -16,6 +16,7 @@ from tests.serve.support import (
     scripted,
 )
 from tot import Completion, FunctionModel, Task, Thought, ToolCall
+from tot.models.cache import clear_cache, describe_cache
 from tot_tasks.game24 import Game24Domain
 
 WRONG = "It is 7 + 6.\nAnswer: 13"
@@ -192,6 +193,15 @@ async def test_asking_again_samples_afresh_unless_there_is_a_seed(connect, tmp_p
     again = (await ask(client, "cot", seed=first["tot"]["seed"])).json()
     assert len(model.asked) == 2
     assert (again["choices"], again["usage"]) == (first["choices"], first["usage"])
+
+
+async def test_the_cache_can_be_cleared_under_a_running_server(connect, tmp_path):
+    client = await connect(scripted(SOLUTION, cache_dir=tmp_path))
+    for _ in range(3):
+        await ask(client, "cot")
+    assert clear_cache(tmp_path).entries == 3
+    assert content_of(await ask(client, "cot")) == SOLUTION
+    assert describe_cache(tmp_path).entries == 1
 
 
 async def test_usage_is_the_whole_search_s(connect, server):

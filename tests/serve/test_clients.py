@@ -152,6 +152,12 @@ def test_another_address_needs_a_key(capsys, monkeypatch):
     assert "--api-key" in capsys.readouterr().err
 
 
+def test_it_will_not_be_its_own_upstream(capsys, monkeypatch):
+    monkeypatch.setattr("tot.serve.server.listen", None)
+    assert main(["serve", "--model", "m", "--base-url", "http://localhost:8024/v1"]) == 2
+    assert "this server's own" in capsys.readouterr().err
+
+
 def test_without_the_extra_it_says_what_to_install(capsys, monkeypatch):
     monkeypatch.delitem(sys.modules, "tot.serve.server")
     monkeypatch.setitem(sys.modules, "uvicorn", None)

@@ -156,17 +156,15 @@ async def test_the_key_guards_everything_and_a_password_only_opens_pages(connect
 @pytest.mark.parametrize(("status", "ours"), [(400, 400), (401, 502), (500, 502)])
 @pytest.mark.parametrize("stream", [False, True])
 async def test_what_the_upstream_says_in_an_error_goes_nowhere(
-    connect, server, caplog, status, ours, stream
+    connect, server, caplog, monkeypatch, status, ours, stream
 ):
+    monkeypatch.setattr("tot.serve.replies.PING_SECONDS", 1_000)
     secret = "a key in a form that no filter knows"
     server.script = [web.json_response({"error": secret}, status=status) for _ in range(9)]
     client = await connect(server.model(retries=0))
     response = await ask(client, stream=stream)
-    if response.status_code == 200:
-        body = events_of(response)[-1]
-    else:
-        body = response.json()
-        assert (response.status_code, response.headers["x-should-retry"]) == (ours, "false")
+    body = response.json()
+    assert (response.status_code, response.headers["x-should-retry"]) == (ours, "false")
     assert f"HTTP {status}" in body["error"]["message"]
     page = await client.get(body["tot"]["url"])
     assert f"HTTP {status}" in page.text

@@ -6,6 +6,7 @@ import os
 import signal
 from dataclasses import replace
 from typing import Any
+from urllib.parse import urlsplit
 
 import anyio
 
@@ -83,6 +84,9 @@ async def _serve(args: argparse.Namespace) -> None:
     if len(tasks) < len(set(args.task)):
         raise InputError("two of the tasks have the same name")
     model = await model_from(args)
+    upstream = urlsplit(getattr(model, "base_url", ""))
+    if upstream.port == args.port and is_loopback(upstream.hostname or ""):
+        raise InputError("the model's address (--base-url, OPENAI_BASE_URL) is this server's own")
     app = App(
         model,
         tasks=tasks,

@@ -98,13 +98,14 @@ class WholeReply:
 class StreamedReply(WholeReply):
     """Sends progress as `reasoning_content`, then the answer.
 
-    The response starts with the first progress or ping, so a quick failure still gets its status.
+    The response starts with the first thought or ping, so a quick failure still gets its status.
     """
 
     def __init__(self, send: Send, model: str, run: Mapping[str, Any], *, usage: bool) -> None:
         super().__init__(send, model, run)
         self._with_usage = usage
         self._started = self._ending = False
+        self._early_notes = ""
         self._writing = anyio.Lock(fast_acquire=True)
 
     async def ping(self) -> None:
@@ -117,7 +118,11 @@ class StreamedReply(WholeReply):
     async def progress(self, event: Event) -> None:
         """Send a line for each thought, score and note."""
         if line := _describe(event):
-            await self._write(self._chunk({"reasoning_content": f"{line}\n\n"}))
+            chunk = self._chunk({"reasoning_content": f"{line}\n\n"})
+            if isinstance(event, Noted) and not self._started:  # an error may follow
+                self._early_notes += chunk
+            else:
+                await self._write(chunk)
 
     async def answer(self, reply: Completion, record: SearchRecord) -> None:
         """Send the answer, why it ended, what the search used, and the end."""
@@ -149,7 +154,7 @@ class StreamedReply(WholeReply):
             if not self._started:
                 self._started = True
                 await self._start(200, _STREAM_HEADERS)
-                text = self._chunk({"role": "assistant", "content": ""}) + text
+                text = self._chunk({"role": "assistant", "content": ""}) + self._early_notes + text
             body = {"type": "http.response.body", "body": text.encode(), "more_body": not last}
             await self._send(body)
 

@@ -49,7 +49,9 @@ class Spending:
             used = client.priced(_usage_of(request, reply))
         except ModelError as error:
             used = Usage(calls=1)
-            summary = error.summary or "failed"
+            summary = error.summary or (
+                "refused the request" if error.kind == "request" else "failed"
+            )
             raise ModelError(f"The model behind this server {summary}.", kind=error.kind) from None
         except BaseException as error:
             if NOT_SENT in getattr(error, "__notes__", ()):
