@@ -137,3 +137,10 @@ def test_a_slip_in_arithmetic_is_corrected(text, right):
 )
 def test_what_is_right_or_could_be_meant_otherwise_stays(text):
     assert correct_arithmetic(text) == text
+
+
+@pytest.mark.parametrize("weight", [-1, float("nan")])
+async def test_a_senseless_weight_is_refused(weight):
+    task = baseline("q", "self_consistency").replace(choose=Majority(by=lambda node: weight))
+    with pytest.raises(InputError, match="the weight of a vote"):
+        await solve(task, model=saying("1"))

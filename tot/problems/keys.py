@@ -7,7 +7,7 @@ from tot.parsing import read_answer, same_answer
 
 _LETTER = re.compile(r"\W*[A-Za-z]\W*")
 # Prose such as "so our answer is correct" marks nothing.
-_MARK = re.compile(r"####|\\boxed|\\fbox|answer\W{0,3}:", re.IGNORECASE)
+_MARK = re.compile(r"####|\\boxed|\\fbox|answer\W{0,3}:|\nA:.*\s*\Z", re.IGNORECASE)
 
 
 def marked_answer(solution: object) -> str | None:

@@ -9,7 +9,7 @@ from typing import Any, Generic, Literal
 from typing_extensions import TypeVar
 
 from tot.base.callbacks import is_async
-from tot.base.checks import require_functions
+from tot.base.checks import require_functions, require_numbers
 from tot.base.errors import InputError
 from tot.core.tree import Node, VotedPath, rank
 from tot.parsing import read_answer, same_answer
@@ -120,7 +120,8 @@ class Majority(Generic[S]):
 
     def _weight(self, node: Node[S]) -> float:
         if callable(self._by):
-            return self._by(node)
+            require_numbers(**{"the weight of a vote": (weight := self._by(node))})
+            return weight
         return _paths([node]) * (node.merit if self._by == "score" else 1)
 
 
