@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from decimal import Context as Precision
 from decimal import Decimal
 from fractions import Fraction
@@ -76,14 +76,6 @@ def read_number(text: str) -> Fraction | None:
     match = _NUMBER.match(text)
     amount = _amount(match) if match and _UNIT.fullmatch(text, match.end()) else None
     return None if amount is None else amount.value
-
-
-def meaning(answer: str, query: Query) -> Hashable:
-    """Return what answers that agree have in common: `3/4` agrees with `0.75`."""
-    if query.choices:
-        return answer
-    value = read_number(answer)
-    return _plain(answer) if value is None else f"{float(value):.6g}" if value % 1 else value
 
 
 def _declared(text: str, query: Query) -> str | None:

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
-from chameleon_adapter.answers import meaning, read_number
+from chameleon_adapter.answers import read_number
 from chameleon_adapter.domain import ChameleonDomain, read_key, text_of
 from chameleon_adapter.inventory import Module
 from chameleon_adapter.modules import standard_modules
@@ -88,7 +88,7 @@ class TabMWPDomain(ChameleonDomain):
         key = str(problem.expected)
         given, wanted = read_number(answer), read_number(key)
         if given is None or wanted is None:
-            return Grade(meaning(answer, query) == meaning(key, query))
+            return await super().grade(problem, answer, model)
         return Grade(abs(given - wanted) <= min(Fraction(1, 2000), abs(wanted) / 100))
 
     @cached_property

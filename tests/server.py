@@ -81,6 +81,7 @@ class Server:
         app = web.Application(client_max_size=2**26)
         app.router.add_post("/v1/chat/completions", self._complete)
         app.router.add_post("/openai/deployments/{name}/chat/completions", self._complete)
+        app.router.add_post("/{route:pooling|classify}", self._complete)
         app.router.add_get("/v1/models", self._list)
         app.router.add_get("/props", self._describe)
         listener = socket.create_server(("127.0.0.1", 0), backlog=2048)

@@ -28,6 +28,7 @@ from tot.thinking.confidence import Confidence
 from tot.thinking.evaluators import Check, Value, Vote
 from tot.thinking.generators import Combine, Continue, Propose, Refine, Sample
 from tot.thinking.question import answer_task, question_task
+from tot.thinking.reward import RewardModel
 from tot.thinking.testing import RunTests
 from tot.thinking.voting import Majority
 
@@ -64,6 +65,7 @@ __all__ = [
     "Reply",
     "Request",
     "Result",
+    "RewardModel",
     "Run",
     "RunTests",
     "Sample",

@@ -11,7 +11,17 @@ from typing import TypeAlias
 
 from tot import InputError
 
-REPLAYS = ("game24", "crosswords", "writing", "tabmwp", "scienceqa", "math", "votes", "code")
+REPLAYS = (
+    "game24",
+    "crosswords",
+    "writing",
+    "tabmwp",
+    "scienceqa",
+    "math",
+    "votes",
+    "rewards",
+    "code",
+)
 
 Figures: TypeAlias = dict[str, dict[str, float]]
 """Numbers by method, then by name."""

@@ -33,6 +33,7 @@ CHAT = [
 ]
 PLAIN = "c7548c3f8fb0bc8d481fa16fe6ff101348e40a90b48667719c56ff7495bee5af:0"
 FIELDS = {
+    "reward": ("steps", "102553a49c36d7bb2583143fb00b903abfeb3bcfe86625e3be659ee031b89310:0"),
     "prompt": ("Grüß Gott", "14787d599bd368f29e2d1af4de2e9d1b82487c4f059a77fa90feac2d6452f9e7:0"),
     "system": ("Be brief.", "878b5dfc2f53f50c5353710dd68d3ef66cda8af1fcec849e15106b7e7ed44b26:0"),
     "images": (

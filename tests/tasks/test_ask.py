@@ -59,3 +59,8 @@ async def test_settings_shape_the_search():
     model = FunctionModel(lambda request: f"Step {request.index}: likely")
     result = await solve(AskDomain(depth=2, samples=4).task("Why?"), model=model)
     assert (len(result.path), len(result.nodes[0].children)) == (2, 4)
+
+
+async def test_a_key_may_be_a_solution_that_ends_in_a_short_label():
+    problem = Problem("?", expected="She has 9 * 2 = 18 eggs.\nA: 18")
+    assert (await AskDomain().grade(problem, "18", None)).correct

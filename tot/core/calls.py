@@ -43,6 +43,7 @@ class Sampling(TypedDict, total=False):
     tools: Sequence[Tool]
     top_p: float | None
     extra: Mapping[str, Any] | None
+    reward: Literal["steps", "outcome"] | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,6 +68,7 @@ class Request:
         tools: OpenAI's dicts for the tools that the model may call.
         top_p: Nucleus sampling; None leaves it to the server.
         extra: More fields for the body of this request.
+        reward: Ask a reward model to score the conversation. The reply is a JSON list of scores.
     """
 
     prompt: str
@@ -87,6 +89,7 @@ class Request:
     tools: Sequence[Mapping[str, Any]] = ()
     top_p: float | None = None
     extra: Mapping[str, Any] | None = None
+    reward: Literal["steps", "outcome"] | None = None
 
     @property
     def messages(self) -> list[dict[str, Any]]:

@@ -70,7 +70,8 @@ def request_fields(prompt: str | Sequence[Message], sampling: Sampling) -> dict[
     if isinstance(prompt, str):
         return fields | {"prompt": prompt}
     messages = _checked_messages(prompt)
-    if messages[-1]["role"] == "assistant" and not messages[-1].get("tool_calls"):
+    is_unfinished = messages[-1]["role"] == "assistant" and not messages[-1].get("tool_calls")
+    if is_unfinished and "reward" not in fields:
         fields["prefill"] = text_of(messages.pop()) + fields.get("prefill", "")
     if _is_plain(messages[0], "system"):
         fields["system"] = "\n\n".join(filter(None, [fields.get("system"), text_of(messages[0])]))
@@ -115,6 +116,11 @@ def fit_to_model(request: Request, model: Model) -> tuple[Request, list[str]]:
     Raises:
         InputError: The request has a history or tools, which the model would ignore.
     """
+    if request.reward and "reward" not in model.supports:
+        raise InputError(
+            f"{model!r} cannot give rewards. Give RewardModel a served reward model, as "
+            "model=OpenAIModel(name, base_url=...) or as the search's evaluator_model."
+        )
     notes = []
     for feature, field, is_used in (
         ("history", "messages", request.conversation),

@@ -94,6 +94,7 @@ def sample_keys(identity: dict[str, Any], request: Request) -> list[str]:
         "tools": list(request.tools) or None,
         "top_p": None if request.top_p is None else float(request.top_p),
         "extra": request.extra or None,
+        "reward": request.reward,
     }
     # Unset settings are left out, so that adding a new one keeps every old key.
     chosen = {name: value for name, value in settings.items() if value is not None}
@@ -176,7 +177,7 @@ def _fill_in(usage: Usage | None, request: Request, completions: Sequence[Comple
         return usage
     reasoning = sum(estimate_tokens(each.reasoning) for each in completions)
     written = reasoning + sum(estimate_tokens(_written(each)) for each in completions)
-    if written and not usage.completion_tokens:
+    if written and not usage.completion_tokens and not request.reward:
         usage = replace(usage, completion_tokens=written, estimated=True)
     if reasoning and not usage.reasoning_tokens:
         usage = replace(usage, reasoning_tokens=usage.completion_tokens * reasoning // written)

@@ -199,7 +199,7 @@ def test_a_smollm3_with_other_layers_is_refused(tmp_path, change):
 
 async def test_a_template_that_has_tools_is_given_them_as_they_are(tmp_path, monkeypatch):
     monkeypatch.setenv("TOT_THREADS", "1")
-    monkeypatch.delattr("tot.models.local.text_tools.write_tools")
+    monkeypatch.delattr("tot.models.text_tools.write_tools")
     path = convert(tmp_path, tiny.tiny_repository(tiny.TEMPLATE_WITH_TOOLS))
     tool = {"type": "function", "function": {"name": "look", "description": "x" * 200}}
     async with LocalModel(path) as model:

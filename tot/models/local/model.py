@@ -17,8 +17,8 @@ import anyio.to_thread
 from tot.base.errors import ModelError, missing_extra
 from tot.core.calls import Reply, Request
 from tot.core.usage import Usage
+from tot.models import text_tools
 from tot.models.base import ALL_FEATURES, Model, ModelOptions
-from tot.models.local import text_tools
 from tot.models.local.runtime import CONTEXT_TOKENS, connect, import_llama
 from tot.models.local.source import Source, read_source
 from tot.models.openai.choices import fit_to_request, read_choice

@@ -61,10 +61,10 @@ class Connection:
                 self._opening.set()
                 self._opening = None
 
-    async def post(self, body: bytes, timeout: float) -> Response:
-        """Send one chat completion request, or raise `Failure`."""
+    async def post(self, body: bytes, timeout: float, url: str | None = None) -> Response:
+        """Send one request, by default for a chat completion, or raise `Failure`."""
         assert self._sdk is not None
-        url = f"{self._endpoint.url}/chat/completions"  # a bare path is parsed thrice
+        url = url or f"{self._endpoint.url}/chat/completions"  # a bare path is parsed thrice
         return await self._send(self._sdk.post, url, timeout, content=body)
 
     async def get(self, url: str, timeout: float) -> Response:

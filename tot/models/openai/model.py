@@ -6,6 +6,7 @@ import math
 import re
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, Unpack
 
 from tot.base.checks import require_type
@@ -21,12 +22,14 @@ from tot.models.openai.profile import Profile
 from tot.models.openai.quirks import Quirks, adapt
 from tot.models.openai.rate_limit import RateLimit
 from tot.models.openai.replies import was_cut
+from tot.models.openai.rewards import read_rewards, reward_body, reward_route
 from tot.models.openai.sending import Sender
 from tot.models.prices import PublishedTariff, Tariff, cost_now, named_tier, published_tariff
 from tot.models.reasoning import set_reasoning_apart
 from tot.models.requests import check_extra
 from tot.models.samples import estimate_prompt
 from tot.models.size import is_small
+from tot.models.text_tools import read_calls, write_tools
 
 if TYPE_CHECKING:
     from openai import AsyncOpenAI
@@ -59,7 +62,7 @@ class OpenAIModel(Model):
         **options: The settings of every `Model`.
     """
 
-    supports = ALL_FEATURES
+    supports = ALL_FEATURES | {"reward"}
 
     def __init__(
         self,
@@ -138,6 +141,8 @@ class OpenAIModel(Model):
         if has_tools or request.prefill or request.grammar:
             await self._profile.ask_server(self._sender, about_tools=has_tools)
         extra = merge_extra(self._extra, request.extra) if request.extra else self._extra
+        if request.reward:
+            return await self._ask_for_rewards(request, extra)
         if has_tools and self._profile.quirks.tools == "text":
             return await self._send_tools_as_text(replace(request, extra=extra))
         return await self._send(request, extra)
@@ -179,9 +184,20 @@ class OpenAIModel(Model):
         # Raised outside the handler, so that it does not carry the failure, which may hold a key.
         raise self._give_up(failure, guesses, extra)
 
-    async def _send_tools_as_text(self, request: Request) -> Reply:
-        from tot.models.local.text_tools import read_calls, write_tools
+    async def _ask_for_rewards(self, request: Request, extra: Mapping[str, Any]) -> Reply:
+        body, url = (
+            {**reward_body(self.name, request), **extra},
+            reward_route(self._endpoint.url, request),
+        )
+        try:
+            reply, _ = await self._sender.send(
+                body, estimate_prompt(request), url=url, read=partial(read_rewards, request)
+            )
+        except Failure as failure:
+            raise explain(failure, self._endpoint, self.name) from None
+        return reply
 
+    async def _send_tools_as_text(self, request: Request) -> Reply:
         notes = [] if "tools" in self._profile.chosen else [f"{self.name} {_TOOLS_AS_TEXT}"]
         if request.tools and request.grammar:
             request = replace(request, grammar=None)

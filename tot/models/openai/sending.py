@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import random
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import anyio
@@ -57,8 +57,18 @@ class Sender:
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_connections": {}}
 
-    async def send(self, body: Mapping[str, Any], tokens: int) -> tuple[Reply, dict[str, Any]]:
-        """Return the reply and the JSON that it was read from, or raise the last `Failure`."""
+    async def send(
+        self,
+        body: Mapping[str, Any],
+        tokens: int,
+        *,
+        url: str | None = None,
+        read: Callable[[dict[str, Any]], Reply] | None = None,
+    ) -> tuple[Reply, dict[str, Any]]:
+        """Return the reply and the JSON that it was read from, or raise the last `Failure`.
+
+        It is a chat completion, unless `url` and `read` name another route and its reader.
+        """
         try:
             connection = await self._connect()
             await pace()  # sending takes milliseconds, and many calls get their slots at once
@@ -70,8 +80,9 @@ class Sender:
         attempts = 1
         while True:
             try:
-                data = read_json(await self._post(connection, content))
-                reply = read_reply(data, self._endpoint.redact_reply, body.get("service_tier"))
+                data = read_json(await self._post(connection, content, url))
+                tier = body.get("service_tier")
+                reply = read(data) if read else read_reply(data, self._endpoint.redact_reply, tier)
             except Failure as failure:
                 failure.attempts = attempts
                 self._report(failure, departure)
@@ -108,8 +119,8 @@ class Sender:
         await connection.open()
         return connection
 
-    async def _post(self, connection: Connection, content: bytes) -> Response:
-        response = await connection.post(content, self._timeout)
+    async def _post(self, connection: Connection, content: bytes, url: str | None) -> Response:
+        response = await connection.post(content, self._timeout, url)
         self._reached = True
         return response
 

@@ -4,7 +4,7 @@ import pytest
 
 from tot import Completion, Request
 from tot.core.calls import ToolCall
-from tot.models.local.text_tools import read_calls, write_tools
+from tot.models.text_tools import read_calls, write_tools
 
 TOOLS = [{"type": "function", "function": {"name": "look", "description": "Look at a thing."}}]
 CALL = '{"name": "look", "arguments": {"at": "é"}}'
