@@ -119,7 +119,7 @@ def main() -> None:
     if args.json:
         print(json.dumps(rows, indent=2))
         return
-    for cells in (rows[0].keys(), *(row.values() for row in rows)):
+    for cells in (list(rows[0]), *(list(row.values()) for row in rows)):
         print("".join(f"{cell:>14}" for cell in cells))
 
 

@@ -48,13 +48,12 @@ class ChatAttempts(Attempts):
         if is_first_try and chat.is_plain and not chat.request.has_pictures and suits(model, chat):
             prompt, usual = super().request(last, model)
             return prompt, usual | chat.sampling
-        turns, notes = list(chat.turns), []
+        notes: list[str] = []
         if last.reply:
             notes += f"An attempt:\n{last.reply}", f"{REVIEW} Write only the new reply."
         if chat.is_plain:
             notes.append(AT_ONCE if self._instruction is AT_ONCE else _STEPWISE_IF_A_PROBLEM)
-        if notes:
-            turns = _with_note(turns, "\n\n".join(notes))
+        turns = _with_note(chat.turns, "\n\n".join(notes)) if notes else list(chat.turns)
         return turns, {"max_tokens": REPLY_TOKENS, **chat.sampling}
 
     async def read(self, reply: Completion) -> Attempt | None:

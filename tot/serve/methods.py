@@ -11,7 +11,7 @@ from tot.base.errors import InputError
 from tot.base.text import snake_case
 from tot.base.threads import in_thread
 from tot.core.budget import Budget
-from tot.core.calls import Completion, text_of
+from tot.core.calls import Completion, Sampling, text_of
 from tot.core.tree import Thought
 from tot.engine.context import Context
 from tot.engine.record import SearchRecord
@@ -179,7 +179,8 @@ class _Once:
 
 def _one_call(chat: Chat) -> Task[str]:
     async def ask(_: str, ctx: Context) -> list[Thought[str]]:
-        (reply,) = await ctx.complete(chat.turns, **{"max_tokens": REPLY_TOKENS, **chat.sampling})
+        sampling: Sampling = {"max_tokens": REPLY_TOKENS, **chat.sampling}
+        (reply,) = await ctx.complete(chat.turns, **sampling)
         return [Thought(text, text)] if (text := chat.show(reply)) else []
 
     return Task(root="", depth=1, generator=ask, strategy=_Once(), direct=chat, title=chat.question)

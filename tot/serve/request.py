@@ -1,7 +1,7 @@
 """A chat completion request: the fields that we honour, and a refusal by name for the rest."""
 
 from collections.abc import Iterator
-from typing import Annotated, Any, Literal, NotRequired
+from typing import Annotated, Any, Literal, NotRequired, cast
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, with_config
 from typing_extensions import TypedDict
@@ -158,7 +158,7 @@ class ChatRequest(BaseModel):
         if wanted and wanted["type"] == "json_object" and "extra" in model.supports:
             # As a schema, "any object" would need its properties listed for OpenAI.
             extra["response_format"], schema = {"type": "json_object"}, None
-        given: Any = {
+        given = {
             "temperature": self.temperature,
             "top_p": self.top_p,
             "max_tokens": self.token_limit,
@@ -167,11 +167,11 @@ class ChatRequest(BaseModel):
             "tools": self.tools or None,
             "extra": extra or None,
         }
-        sampling: Any = {name: value for name, value in given.items() if value is not None}
+        sampling = {name: value for name, value in given.items() if value is not None}
         for feature in ("tools", "top_p"):
             if feature in sampling and feature not in model.supports:
                 raise unsupported(feature, "cannot be sent to this server's model.")
-        return Sampling(**sampling)
+        return cast(Sampling, sampling)
 
 
 def read_request(body: bytes) -> ChatRequest:

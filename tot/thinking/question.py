@@ -64,8 +64,10 @@ def answer_task(
 def vote_on(direct: Direct, k: int = _MOST_SAMPLES, until: float = _SURE) -> Task[Any]:
     """Pose the vote of `answer_task`."""
     vote = early_stopping_vote(attempts_at(direct, STEPWISE, k), until, careful=True)
-    own = {"evaluator": best_answer(direct, votes=3), "direct": direct, "title": direct.question}
-    return _VoteOnQuestion(**vars(vote) | own)
+    judge = best_answer(direct, votes=3)
+    return _VoteOnQuestion(**vars(vote)).replace(
+        evaluator=judge, direct=direct, title=direct.question
+    )
 
 
 class _VoteOnQuestion(Task[Ballot]):
