@@ -1,11 +1,7 @@
 """The program generator, verifier and executor."""
 
 import ast
-import os
 import warnings
-
-import anyio
-from anyio.lowlevel import RunVar
 
 from chameleon_adapter import prompts
 from chameleon_adapter.answers import read_answer
@@ -18,8 +14,6 @@ from tot.sandbox import Outcome, Sandbox
 
 _ROWS_SHOWN = 40
 _MOST_ROWS_TO_COPY = 12
-
-_slots = RunVar[anyio.CapacityLimiter]("sandbox slots")
 
 
 def program_modules(sandbox: Sandbox, repairs: int) -> list[Module]:
@@ -119,11 +113,5 @@ async def _execute(state: State, sandbox: Sandbox, ctx: Context) -> Outcome:
     if table and "table" in program:
         variables["table"] = [[cell_value(cell) for cell in row] for row in table.rows]
 
-    async def run() -> Outcome:
-        # Many searches at once must not start more workers than there are cores.
-        if (slots := _slots.get(None)) is None:
-            _slots.set(slots := anyio.CapacityLimiter(os.cpu_count() or 1))
-        async with slots:
-            return await sandbox.run(program, variables)
-
-    return Outcome(*await ctx.remember(["program", repr(sandbox), program, variables], run))
+    key = ["program", repr(sandbox), program, variables]
+    return Outcome(*await ctx.remember(key, lambda: sandbox.run(program, variables)))
