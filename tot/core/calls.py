@@ -13,7 +13,7 @@ Purpose: TypeAlias = Literal["generate", "evaluate"]
 Message: TypeAlias = Mapping[str, Any]
 """One turn of a conversation in OpenAI's form, such as `{"role": "user", "content": "Hi"}`."""
 
-Tool: TypeAlias = Callable[..., Any] | Mapping[str, Any]
+ToolLike: TypeAlias = Callable[..., Any] | Mapping[str, Any]
 """A typed function, or OpenAI's dict for one."""
 
 NOT_SENT = "The request had not been sent."
@@ -40,7 +40,7 @@ class Sampling(TypedDict, total=False):
     grammar: str | None
     prefill: str | None
     logprobs: int | None
-    tools: Sequence[Tool]
+    tools: Sequence[ToolLike]
     top_p: float | None
     extra: Mapping[str, Any] | None
     reward: Literal["steps", "outcome"] | None

@@ -6,10 +6,10 @@ from functools import lru_cache
 from typing import Any, cast
 
 from tot.base.errors import InputError
-from tot.core.calls import Tool
+from tot.core.calls import ToolLike
 
 
-def tool_schema(tool: Tool) -> Mapping[str, Any]:
+def tool_schema(tool: ToolLike) -> Mapping[str, Any]:
     """Return OpenAI's dict for a typed function. A dict stays as it is, or gets its wrapper."""
     if isinstance(tool, Mapping):
         if isinstance(tool.get("function"), Mapping) and "name" in tool["function"]:

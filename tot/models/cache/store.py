@@ -42,6 +42,7 @@ class _Writer(diskcache.Cache):  # type: ignore[misc]
                 cull_limit=0,
                 disk_min_file_size=2**40,
                 sqlite_mmap_size=0,  # a mapped file that shrinks kills the process
+                sqlite_cache_size=512,  # pages; the default lets a long-lived process grow by 32 MB
             )
         except BaseException:
             self.close()
