@@ -13,8 +13,8 @@ from tot.problems.domain import Domain
 
 T = TypeVar("T")
 
-# A server on a small machine gains nothing from more, and its memory is shared by all requests.
-_PROBLEMS_AT_ONCE = 4
+# A server reads its weights once for a whole batch, so a few problems at a time would be slower.
+_PROBLEMS_AT_ONCE = 12
 
 
 class Outcome(NamedTuple):
