@@ -1,4 +1,4 @@
-"""The promised names, signatures and flags. public_api.txt may be added to, never taken from.
+"""The promised names, signatures, flags and routes. public_api.txt may be added to, never taken from.
 
 After adding a name or a keyword: `python -m tests.test_public_api > tests/public_api.txt`.
 """
@@ -11,10 +11,12 @@ import typing
 from importlib import import_module
 from pathlib import Path
 
+from tot.serve import App
+
 MODULES = [
     *("tot", "tot.events", "tot.parsing", "tot.reading", "tot.view", "tot.bench"),
     *("tot_tasks", "tot_tasks.ask", "tot_tasks.game24", "tot_tasks.writing", "tot_tasks.crossword"),
-    "chameleon_adapter",
+    *("chameleon_adapter", "tot.sandbox", "tot.serve", "tot_tasks.code"),
 ]
 # Users are handed these; they never make one.
 NOT_CONSTRUCTED = {
@@ -81,15 +83,20 @@ def names():
 
 def flags():
     """A task's own flags are the fields of its Domain, which `names` has."""
-    for command in ("solve", "view", "bench", "data", "cache"):
+    for command in ("solve", "view", "bench", "data", "cache", "serve"):
         parser = argparse.ArgumentParser(add_help=False)
         import_module(f"tot.cli.{command}").add_arguments(parser)
         for action in parser._actions:
             yield " ".join(["tot", command, *(action.option_strings or action.choices or ())])
 
 
+def routes():
+    for route in App("any-model")._router.routes:
+        yield " ".join(["route", *sorted(route.methods), route.path])
+
+
 def surface():
-    return [*names(), *dict.fromkeys(flags())]
+    return [*names(), *dict.fromkeys(flags()), *routes()]
 
 
 def test_the_public_surface_is_as_pinned():
