@@ -20,7 +20,7 @@ _PROBLEMS_AT_ONCE = 12
 class Outcome(NamedTuple):
     """How one method did on one problem. `usage` is as if nothing had been cached."""
 
-    right: bool
+    right: float  # a share, where the problem was repeated
     usage: Usage
 
 
@@ -32,7 +32,7 @@ async def run_method(
     name: str, attempt: Callable[[T], Awaitable[Outcome]], problems: Sequence[T]
 ) -> list[Outcome]:
     """Run `attempt` on every problem, and report progress."""
-    done: list[bool] = []
+    done: list[float] = []
 
     async def one(problem: T) -> Outcome:
         outcome = await attempt(problem)
@@ -43,10 +43,15 @@ async def run_method(
     return await gather(one, problems, limit=_PROBLEMS_AT_ONCE)
 
 
-async def graded(domain: Domain, problem: Problem, result: Result, model: Model) -> Outcome:
-    """Grade a search's one answer. A failed call would make the figure wrong, so it is an error."""
+def require_replies(result: Result, problem: str) -> None:
+    """Raise if a call failed, as that would make the figure wrong."""
     if errors := [call.error for call in result.calls if call.error]:
-        raise RuntimeError(f"a call failed on problem {problem.id}; run again. {errors[0]}")
+        raise RuntimeError(f"a call failed on problem {problem}; run again. {errors[0]}")
+
+
+async def graded(domain: Domain, problem: Problem, result: Result, model: Model) -> Outcome:
+    """Grade a search's one answer."""
+    require_replies(result, problem.id)
     answer = result.answer
     right = answer is not None and (await domain.grade(problem, answer, model)).correct
     return Outcome(right, result.usage)

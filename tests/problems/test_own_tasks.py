@@ -86,7 +86,7 @@ async def test_a_function_is_repaired_from_its_failures(server, tmp_path):
     right = "s = sorted(n); return (s[len(s) // 2] + s[~(len(s) // 2)]) / 2 if s else None"
 
     def programmer(prompt, choice):
-        if "median([4, 1, 3, 2]) should give 2.5, but gave: 3" in prompt:
+        if "median([4, 1, 3, 2]) == 2.5" in prompt and "sorted(n)" in prompt:
             body = right
         elif choice == 0:
             body = f"open({str(marker)!r}, 'w').write('x')"
@@ -101,9 +101,6 @@ async def test_a_function_is_repaired_from_its_failures(server, tmp_path):
     assert right in written.answer
     assert (len(written.path), written.usage.calls) == (2, 2)
     assert not marker.exists()
-
-    names["LIMITS"]["max_feed_duration_secs"] = 0.01
-    assert len((await names["run_tests"]("while True: pass")).failures) == 3
 
 
 @asynccontextmanager

@@ -56,6 +56,11 @@ async def test_answers_that_are_texts_are_judged_after_one_wave(lead):
     assert (result.answer[:7], result.usage.calls) == ("sea sea", 2)
 
 
+async def test_short_poems_are_texts_too():
+    model = small(lambda request: f"Answer:\nrain {'drips ' * request.index}\non slate\nall night")
+    assert (await solve("Write a haiku.", model=model)).usage.completions == 3
+
+
 async def test_a_small_model_gets_examples_and_its_greedy_sample_wins_a_tie():
     result = await solve("Which?", model=small(lambda request: f"Answer: {request.index}"))
     first, second, *_ = (call.request for call in result.calls)

@@ -102,7 +102,8 @@ class Attempts:
 
     def is_text(self, attempt: Attempt) -> bool:
         """Tell whether an answer is a text, which no other sample will repeat."""
-        return len(attempt.answer or "") > _LONGEST_SHORT_ANSWER
+        answer = attempt.answer or ""
+        return len(answer) > _LONGEST_SHORT_ANSWER or "\n" in answer
 
     def request(self, last: Attempt, model: Model) -> tuple[str | list[Message], Sampling]:
         """Return the prompt and the settings for a first attempt, or for one after `last`."""

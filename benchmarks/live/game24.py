@@ -1,0 +1,62 @@
+"""Game of 24 at equal nodes: a small model's picks, its verdicts and its own steps, against chance.
+
+The random picks are simulated. Prompts were chosen on other hands than these.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from benchmarks.embedded import draw_hands, pick_at_random
+from benchmarks.live.common import Outcome, Outcomes, require_replies, run_method
+from tot import BestFirst, Budget, Confidence, FunctionModel, Model, Task, Usage, solve
+from tot_tasks import Game24
+from tot_tasks.game24.rules import Numbers, show
+
+_BUDGET = Budget(nodes=20, calls=60)
+_RANDOM_SEEDS = 50
+
+
+def _can_reach(numbers: Numbers) -> str:
+    return f"Can these numbers make exactly 24 with + - * /, each used once? {show(numbers)}"
+
+
+def _judged(hand: str, preset: Any) -> Task[Numbers]:
+    # The last two numbers need no verdict, as code checks the step that joins them.
+    return Game24(hand, preset=preset).replace(
+        evaluator=Confidence(_can_reach), strategy=BestFirst(b=1, sprint=1, widen=True)
+    )
+
+
+METHODS: dict[str, Callable[[str], Task[Numbers]]] = {
+    "pick": partial(Game24, preset="pick"),
+    "pick, Confidence": partial(_judged, preset="pick"),
+    "free, Confidence": partial(_judged, preset="free"),
+}
+
+
+async def measure(data: Path, model: Model, count: int | None) -> Outcomes:
+    """Play hands drawn from the 300 that people solve fastest."""
+    hands = draw_hands(data, count or 40, seed=0)
+
+    async def attempt(pose: Callable[[str], Task[Numbers]], hand: str) -> Outcome:
+        result = await solve(pose(hand), model=model, budget=_BUDGET)
+        require_replies(result, hand)
+        return Outcome(bool(result.verified), result.usage)
+
+    outcomes = {"random picks": [await _by_chance(hand) for hand in hands]}
+    for name, pose in METHODS.items():
+        outcomes[name] = await run_method(name, partial(attempt, pose), hands)
+    return outcomes
+
+
+async def _by_chance(hand: str) -> Outcome:
+    dice = FunctionModel(pick_at_random)
+    dice.small = True
+    results = [
+        await solve(Game24(hand), model=dice, budget=_BUDGET, seed=seed)
+        for seed in range(_RANDOM_SEEDS)
+    ]
+    return Outcome(fmean(bool(result.verified) for result in results), Usage())
