@@ -1,6 +1,7 @@
 """A task's functions may be sync or async, slow or stuck, and must return what was asked for."""
 
 import asyncio
+import gc
 import re
 import sqlite3
 import subprocess
@@ -110,6 +111,7 @@ async def test_a_sync_step_is_never_called_twice_at_once():
     assert len((await solve(task, model=MODEL)).nodes) == 21
 
 
+@pytest.mark.filterwarnings("ignore:coroutine 'sleep' was never awaited")  # the try in a thread
 async def test_a_sync_callback_that_needs_the_loops_thread_gets_it():
     database = sqlite3.connect(":memory:")
     task = counting(
@@ -118,6 +120,7 @@ async def test_a_sync_callback_that_needs_the_loops_thread_gets_it():
     )
     result = await solve(task, model=MODEL)
     database.close()
+    gc.collect()
     assert (result.state, result.best.score) == (7, 1.0)
 
 

@@ -219,7 +219,7 @@ async def test_reasoning_that_leaves_no_answer_names_the_setting():
 
 
 async def test_an_empty_reply_is_counted_and_its_siblings_go_on(server):
-    server.reply = lambda prompt, choice: None if prompt == "Extend b" else "b c sure"
+    server.reply = lambda prompt, choice: None if prompt == "Extend b" else "b c\nsure"
     result = await solve(words(), model=server.model())
     assert (result.stop_reason, result.empty, result.unparsed) == ("solved", 1, 0)
 

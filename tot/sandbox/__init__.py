@@ -6,11 +6,18 @@ from dataclasses import asdict
 from typing import Any
 
 from tot.base.errors import ModelError
-from tot.sandbox.base import Outcome, Report, Sandbox
+from tot.sandbox.base import Outcome, ProgramReport, Sandbox
 from tot.sandbox.bubblewrap import BubblewrapSandbox
 from tot.sandbox.monty import MontySandbox
 
-__all__ = ["BubblewrapSandbox", "DefaultSandbox", "MontySandbox", "Outcome", "Report", "Sandbox"]
+__all__ = [
+    "BubblewrapSandbox",
+    "DefaultSandbox",
+    "MontySandbox",
+    "Outcome",
+    "ProgramReport",
+    "Sandbox",
+]
 
 # The errors by which Monty shows that it lacks a module, a method or a piece of syntax.
 _MAYBE_UNSUPPORTED = (
@@ -37,7 +44,7 @@ class DefaultSandbox(Sandbox):
 
     async def test(
         self, programs: Sequence[str], tests: Sequence[str], *, restarts: int = 0
-    ) -> list[Report]:
+    ) -> list[ProgramReport]:
         """Test in bubblewrap, since CPython is where the programs will be used; else in Monty."""
         with suppress(ModelError):
             return await BubblewrapSandbox(**asdict(self)).test(programs, tests, restarts=restarts)

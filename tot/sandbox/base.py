@@ -28,7 +28,7 @@ class Outcome(NamedTuple):
     hit_limit: bool = False
 
 
-class Report(NamedTuple):
+class ProgramReport(NamedTuple):
     """How one program did on a list of tests.
 
     Attributes:
@@ -78,7 +78,7 @@ class Sandbox(ABC):
 
     async def test(
         self, programs: Sequence[str], tests: Sequence[str], *, restarts: int = 0
-    ) -> list[Report]:
+    ) -> list[ProgramReport]:
         """Load each program, and run the tests after it in order. A test fails by raising.
 
         A test that ends the interpreter, as a time-out does, fails the remaining tests too,
@@ -96,7 +96,7 @@ class Sandbox(ABC):
                 else:
                     failures[index] = describe_failure(test, (), outcome.error or "SystemExit")
             passed = tuple(index not in failures for index in range(len(tests)))
-            reports.append(Report(passed, tuple(failures.values())[:MOST_FAILURES]))
+            reports.append(ProgramReport(passed, tuple(failures.values())[:MOST_FAILURES]))
         return reports
 
     def _outcome(self, result: str | None, printed: str) -> Outcome:

@@ -16,7 +16,7 @@ from typing import Any
 
 from tot.base.concurrency import gather
 from tot.base.errors import ModelError
-from tot.sandbox.base import MOST_FAILURES, Frame, Outcome, Report, Sandbox, describe_failure
+from tot.sandbox.base import MOST_FAILURES, Frame, Outcome, ProgramReport, Sandbox, describe_failure
 from tot.sandbox.workers import CORES, Worker, in_worker
 
 _ENDED = "the program ended its interpreter"
@@ -56,17 +56,19 @@ class BubblewrapSandbox(Sandbox):
 
     async def test(
         self, programs: Sequence[str], tests: Sequence[str], *, restarts: int = 0
-    ) -> list[Report]:
+    ) -> list[ProgramReport]:
         """Test each program in a process of its own, forked from an interpreter that they share."""
 
-        def test_all(programs: Sequence[str], worker: Worker) -> list[Report]:
-            reports: list[Report] = []
+        def test_all(programs: Sequence[str], worker: Worker) -> list[ProgramReport]:
+            reports: list[ProgramReport] = []
             while rest := list(programs[len(reports) :]):
                 job = self._job(programs=rest, tests=list(tests), restarts=restarts)
                 replies = _run_job(job, worker)
                 reports += map(partial(self._report, tests), rest, replies)
                 if len(replies) < len(rest):
-                    reports.append(Report((False,) * len(tests), untested="its sandbox was killed"))
+                    reports.append(
+                        ProgramReport((False,) * len(tests), untested="its sandbox was killed")
+                    )
             return reports
 
         size = max(_PROGRAMS_WORTH_A_WORKER, -(-len(programs) // CORES))
@@ -78,14 +80,14 @@ class BubblewrapSandbox(Sandbox):
         limits = {"seconds": self.seconds, "bytes": int(self.megabytes * 2**20)}
         return {**fields, **limits, "characters": int(self.characters), "failures": MOST_FAILURES}
 
-    def _report(self, tests: Sequence[str], program: str, reply: dict[str, Any]) -> Report:
+    def _report(self, tests: Sequence[str], program: str, reply: dict[str, Any]) -> ProgramReport:
         passed = tuple(mark == "1" for mark in reply["passed"])
         sources = {"program.py": program} | {f"{n}.test.py": test for n, test in enumerate(tests)}
         failures = []
         for message in reply["messages"]:
             match message:
                 case {"end": "stalled"}:
-                    return Report(passed, untested=_STALLED)
+                    return ProgramReport(passed, untested=_STALLED)
                 case {"test": int() | None as index, "end": end}:
                     frames, error = [], str(self._too_slow().error) if end == "time" else _ENDED
                 case {"test": int() | None as index, "frames": list(given), "error": str(error)}:
@@ -93,7 +95,7 @@ class BubblewrapSandbox(Sandbox):
                 case _:
                     continue
             failures.append(describe_failure(sources.get(f"{index}.test.py", ""), frames, error))
-        return Report(passed, tuple(failures[:MOST_FAILURES]), None, tuple(reply["outputs"]))
+        return ProgramReport(passed, tuple(failures[:MOST_FAILURES]), None, tuple(reply["outputs"]))
 
 
 def _read_frames(given: list[object], sources: Mapping[str, str]) -> list[Frame]:

@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from tot.sandbox.base import MOST_FAILURES, Frame, Outcome, Report, Sandbox, describe_failure
+from tot.sandbox.base import MOST_FAILURES, Frame, Outcome, ProgramReport, Sandbox, describe_failure
 from tot.sandbox.workers import Worker, in_worker
 
 if TYPE_CHECKING:
@@ -45,10 +45,10 @@ class MontySandbox(Sandbox):
 
     async def test(
         self, programs: Sequence[str], tests: Sequence[str], *, restarts: int = 0
-    ) -> list[Report]:
+    ) -> list[ProgramReport]:
         """Test each program in a new interpreter. One that needs more than Monty is untested."""
 
-        def test_all(worker: Worker) -> list[Report]:
+        def test_all(worker: Worker) -> list[ProgramReport]:
             runnable = {test: wrap_methods(test) for test in tests}
             pairs = [(test, runnable[test]) for test in tests]
             with self._pool() as pool:
@@ -97,7 +97,7 @@ class MontySandbox(Sandbox):
         program: str,
         tests: Sequence[tuple[str, str]],
         restarts: int,
-    ) -> Report:
+    ) -> ProgramReport:
         """Test one program. Each test comes as it was written, and as Monty can run it."""
         passed: list[bool] = []
         outputs = [0] * len(tests)
@@ -123,7 +123,9 @@ class MontySandbox(Sandbox):
             describe_failure(test, _frames(error), str(self._failure(error).error))
             for test, error in (lacking or errors)[:MOST_FAILURES]
         )
-        return Report(tuple(passed), tuple(failures), _LACKING if lacking else None, tuple(outputs))
+        return ProgramReport(
+            tuple(passed), tuple(failures), _LACKING if lacking else None, tuple(outputs)
+        )
 
     def _failure(self, error: MontyError) -> Outcome:
         from pydantic_monty import MontyCrashedError

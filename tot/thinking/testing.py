@@ -18,7 +18,7 @@ from tot.base.checks import require_counts, require_functions, require_type
 from tot.base.errors import InputError
 from tot.engine.context import Context
 from tot.engine.task import Score, state_as_text
-from tot.sandbox import DefaultSandbox, Report, Sandbox
+from tot.sandbox import DefaultSandbox, ProgramReport, Sandbox
 
 S = TypeVar("S", default=Any)
 
@@ -74,14 +74,14 @@ class RunTests(Generic[S]):
         [report] = await self._sandbox.test([await self._program(state)], self.tests)
         return all(report.passed)
 
-    async def reports(self, programs: Sequence[str], ctx: Context) -> list[Report]:
+    async def reports(self, programs: Sequence[str], ctx: Context) -> list[ProgramReport]:
         """Test programs. Each runs once in a search, and its report is cached for a rerun."""
-        known: dict[str, Report] = ctx.memo.setdefault(("tests", self._digest), {})
+        known: dict[str, ProgramReport] = ctx.memo.setdefault(("tests", self._digest), {})
         new = [program for program in dict.fromkeys(programs) if program not in known]
-        fresh: dict[str, Report] = {}
+        fresh: dict[str, ProgramReport] = {}
         running = anyio.Lock(fast_acquire=True)
 
-        async def run(program: str) -> Report:
+        async def run(program: str) -> ProgramReport:
             async with running:  # the first miss runs them all, in one start of the sandbox
                 if not fresh:
                     reports = await self._sandbox.test(new, self.tests, restarts=self._restarts)
@@ -91,7 +91,7 @@ class RunTests(Generic[S]):
         async def recall(program: str) -> None:
             key = ["tests", self._digest, program]
             stored: Sequence[Any] = await ctx.remember(key, partial(run, program))
-            report = Report(tuple(stored[0]), tuple(stored[1]), stored[2], tuple(stored[3]))
+            report = ProgramReport(tuple(stored[0]), tuple(stored[1]), stored[2], tuple(stored[3]))
             # Since then bubblewrap may have been installed, or the machine may have calmed down.
             known[program] = await run(program) if report.untested else report
 
@@ -102,7 +102,7 @@ class RunTests(Generic[S]):
         return [known[program] for program in programs]
 
 
-def _score(report: Report) -> Score:
+def _score(report: ProgramReport) -> Score:
     if report.untested:
         return Score(None, (f"not tested: {report.untested}", *report.failures))
     passed, total = sum(report.passed), len(report.passed)

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from tot import Context, Node, RunTests, Score, Thought, VotedPath
-from tot.sandbox import Report, Sandbox
+from tot.sandbox import ProgramReport, Sandbox
 from tot_tasks.code.attempt import PASSED, Attempt
 from tot_tasks.code.source import defined_names, normal_form, tree_of
 from tot_tasks.code.writing import Writer
@@ -58,7 +58,7 @@ def _commonest_name(programs: Counter[str]) -> str | None:
 
 
 def _scored(
-    copies: Counter[str], reports: Sequence[Report], weights: Sequence[int]
+    copies: Counter[str], reports: Sequence[ProgramReport], weights: Sequence[int]
 ) -> list[Attempt]:
     """Score each program by the weight of the groups that share its results, test by test.
 

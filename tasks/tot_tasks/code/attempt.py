@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from itertools import zip_longest
 
-from tot.sandbox import Report
+from tot.sandbox import ProgramReport
 
 PASSED = -1
 
@@ -21,7 +21,7 @@ class Attempt:
     """
 
     program: str = ""
-    report: Report = Report(())  # noqa: RUF009 - it is immutable
+    report: ProgramReport = ProgramReport(())  # noqa: RUF009 - it is immutable
     copies: int = 1
     peers: int = 0
     agreement: float = 0.0

@@ -17,7 +17,7 @@ NODE_FIELDS = ("final", "verified", "score", "dropped", "expansions", "evaluatio
 """The fields that are saved just as a SearchRecord or a Node has them."""
 
 OPTIONAL_FIELDS = {
-    *("conversation", "prefill", "logprobs", "tools", "top_p", "extra"),  # of a Request
+    *("conversation", "prefill", "logprobs", "tools", "top_p", "extra", "reward"),  # of a Request
     *("logprobs", "tool_calls", "broken_tool_calls", "provider_fields"),  # of a Completion
     *("readings", "seconds"),  # of a Call
 }
