@@ -1,4 +1,4 @@
-"""The promised names, signatures, flags and routes. public_api.txt may be added to, never taken from.
+"""The promised names, signatures, flags and routes. public_api.txt may grow, and never shrink.
 
 After adding a name or a keyword: `python -m tests.test_public_api > tests/public_api.txt`.
 """

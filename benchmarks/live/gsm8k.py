@@ -1,4 +1,4 @@
-"""Word problems: one chain of thought, the default, and fixed votes. They share their samples."""
+"""Word problems: one chain of thought, the default, fixed votes, and beam search over steps."""
 
 from collections.abc import Callable
 from functools import partial
@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.live.common import Outcome, Outcomes, graded, output_tokens, run_method
-from tot import InputError, Model, Problem, Task, baseline, solve
+from tot import Beam, InputError, Model, Problem, Task, baseline, question_task, solve
 from tot_tasks.ask import AskDomain
 
 _MOST_SAMPLES = 8
@@ -35,5 +35,12 @@ async def measure(data: Path, model: Model, count: int | None) -> Outcomes:
     largest = await vote(_MOST_SAMPLES)
     outcomes = await method("cot", partial(baseline, kind="cot"))
     outcomes |= await method("default", domain.task)
+    outcomes |= await method("beam", _beam)
     [per_sample] = [output_tokens(each) / _MOST_SAMPLES for each in largest.values()]
-    return outcomes | await vote(round(output_tokens(outcomes["default"]) / per_sample)) | largest
+    for rival in ("beam", "default"):
+        outcomes |= await vote(round(output_tokens(outcomes[rival]) / per_sample))
+    return outcomes | largest
+
+
+def _beam(question: str) -> Task[Any]:
+    return question_task(question, depth=6, k=4).replace(strategy=Beam(b=2))

@@ -81,6 +81,32 @@ async def test_a_small_models_tree_goes_on_from_corrected_lines():
     assert [step.text for step in result.path] == ["6 * 7 = 42", "Answer: 42"]
 
 
+@pytest.mark.parametrize("strategy", ["bfs", "beam", "dfs", "best_first", "mcts"])
+async def test_a_small_models_steps_that_reach_the_same_numbers_pool(strategy):
+    lines = ["6 + 7 = 13", "6 * 7 = 42", "So 7 * 6 = 42 in all", "That is 42"]
+
+    def reply(request):
+        if not request.prefill:
+            return lines[request.index % 4]
+        return "Answer: 42" if "42" in request.prefill else "Answer: 13"
+
+    task = question_task("6 rows of 7?", k=4)
+    result = await solve(task, strategy=strategy, model=small(reply))
+    first = {node.thought.text: node.score for node in result.nodes if node.depth == 1}
+    assert first == {"6 + 7 = 13": 0.25, "6 * 7 = 42": 0.75}
+    assert (result.answer, result.stop_reason, result.tally["42"]) == ("42", "solved", 0.75)
+    assert not any("agree" in note for note in result.notes)
+
+
+async def test_a_small_models_steps_without_numbers_stay_apart():
+    def reply(request):
+        return "Answer: Oslo" if request.prefill else ["In Norway.", "Up north."][request.index]
+
+    result = await solve(question_task("Which city?", k=2), model=small(reply))
+    assert [node.score for node in result.nodes if node.depth == 1] == [0.5, 0.5]
+    assert result.tally == {"Oslo": 1}
+
+
 async def test_a_history_reaches_the_model():
     history = [{"role": "user", "content": "x is 3"}, {"role": "assistant", "content": "Noted."}]
     result = await solve(answer_task("x?", history=history), model=small(lambda r: "Answer: 3"))

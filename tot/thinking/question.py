@@ -12,6 +12,7 @@ from tot.models.base import Model
 from tot.models.requests import MAX_SAMPLES
 from tot.parsing import read_answer
 from tot.strategies import BFS
+from tot.thinking.agreement import Steps, StepVote, path_share
 from tot.thinking.arithmetic import correct_arithmetic
 from tot.thinking.attempts import STEPWISE, attempts_at, in_conversation
 from tot.thinking.baselines import best_answer
@@ -20,8 +21,6 @@ from tot.thinking.evaluators import Value
 from tot.thinking.examples import SMALL_REPLY_TOKENS, SMALL_TEMPERATURE, after_examples, suits
 from tot.thinking.generators import Continue, Sample
 from tot.thinking.voting import Majority
-
-Steps = tuple[str, ...]
 
 TREE_DEPTH = 4
 _NEXT_STEPS = 3
@@ -137,14 +136,14 @@ class _TreeOfSteps(Task[Steps]):
     def for_model(self, model: Model) -> Task[Steps]:
         """A small model can neither write one step on request nor judge one.
 
-        So it goes on with its own solution line by line, code corrects its arithmetic, its
-        likeliest lines are kept, and the finished solutions vote.
+        So it goes on with its own solution line by line, code corrects its arithmetic, the lines
+        that most samples agree on are kept, and the finished solutions vote.
         """
         is_replaced = (self.generator, self.evaluator) != self.written
         if is_replaced or self.direct is None or not suits(model, self.direct):
             return self
         usual: Sampling = {"temperature": SMALL_TEMPERATURE, "max_tokens": SMALL_REPLY_TOKENS}
-        generator = Continue[Steps](
+        lines = Continue[Steps](
             after_examples(self.direct.question),
             k=self.samples,
             separator="\n",
@@ -152,8 +151,11 @@ class _TreeOfSteps(Task[Steps]):
             step=_add_corrected,
             **usual | self.sampling | {"logprobs": 0},
         )
-        choose = Majority[Steps](lambda steps: read_answer(steps[-1]))
-        return self.replace(generator=generator, evaluator=None, enough=None, choose=choose)
+        vote = StepVote(self.direct.question, lines)
+        choose = Majority[Steps](lambda steps: read_answer(steps[-1]), by=path_share)
+        return self.replace(
+            generator=vote.generate, evaluator=vote.evaluate, enough=None, choose=choose
+        )
 
 
 def _gives_answer(step: str) -> bool:

@@ -108,7 +108,8 @@ class Majority(Generic[S]):
         if not (pools := tally.ranked):
             return None
         notes = []
-        if len(pools) > 1 and all(_paths(pool.voters) == 1 for pool in pools):
+        is_close = pools[0].weight <= sum(pool.weight for pool in pools[1:])
+        if len(pools) > 1 and is_close and all(_paths(pool.voters) == 1 for pool in pools):
             notes.append(f"No two of the {len(pools)} answers agree.")
         votes = {pool.answer: round(pool.weight, 9) for pool in pools}
         return VotedPath(pools[0].voters[0].path, votes, notes)
