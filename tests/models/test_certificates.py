@@ -18,6 +18,10 @@ async def test_listing_search_and_downloads_trust_the_system(is_trusted, tmp_pat
     (authority if is_trusted else trustme.CA()).cert_pem.write_to_path(store := tmp_path / "ca.pem")
     system = ssl.get_default_verify_paths()._replace(openssl_cafile=str(store), openssl_capath="")
     monkeypatch.setattr(ssl, "get_default_verify_paths", lambda: system)
+    # Older versions of httpx2 leave finding the system's store to OpenSSL.
+    monkeypatch.setattr(
+        ssl.SSLContext, "set_default_verify_paths", lambda tls: tls.load_verify_locations(store)
+    )
     for name in ("SSL_CERT_FILE", "SSL_CERT_DIR"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
