@@ -72,6 +72,7 @@ def test_our_grader_agrees_with_the_authors_on_every_recorded_answer(data):
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(900)
 def test_the_replay_meets_its_marks(data, capsys):
     assert main(["game24", "--data", str(data), "--json"]) == 0
     figures = json.loads(capsys.readouterr().out)
@@ -83,6 +84,7 @@ def test_the_replay_meets_its_marks(data, capsys):
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(900)
 def test_the_plot_is_drawn(data, tmp_path):
     assert game24_plot.main(["--data", str(data), "-o", str(tmp_path / "plot.svg")]) == 0
     assert "CoT, best of 100" in (tmp_path / "plot.svg").read_text()
