@@ -44,7 +44,11 @@ async def measure(data: Path, model: Model, count: int | None) -> Outcomes:
     code = await method(f"Code ({with_examples} have examples)", domain.task)
     [spent], [per_sample] = map(output_tokens, code.values()), map(output_tokens, greedy.values())
     k = math.ceil(spent / per_sample)
-    return greedy | code | await best_of(f"best of {k}", k)
+    larger = await best_of(f"best of {k}", k)
+    # Samples are longer than the greedy reply, so fewer of them cost as much as `Code`.
+    [overspent] = map(output_tokens, larger.values())
+    k = math.ceil(k * spent / overspent)
+    return greedy | code | await best_of(f"best of {k}", k) | larger
 
 
 def _best_of_k(spec: str, k: int) -> Task[str]:

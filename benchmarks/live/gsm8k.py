@@ -14,7 +14,7 @@ _MOST_SAMPLES = 8
 
 
 async def measure(data: Path, model: Model, count: int | None) -> Outcomes:
-    """Solve the first test problems. Prompts and settings are chosen on the training file."""
+    """Solve the first test problems. Prompts and settings were chosen on others."""
     domain, problems = AskDomain(), []
     for problem in islice(domain.read(data / "gsm8k" / "test_first660.jsonl"), count or 100):
         if isinstance(problem, InputError):
