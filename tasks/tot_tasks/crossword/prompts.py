@@ -49,19 +49,13 @@ The answer is the filled grid, one row a line, with spaces between the cells.
 {_list(puzzle, empty, puzzle.clues)}"""
 
 
-def name_a_word(clue: str, length: int) -> str:
-    """Ask a small model about one clue, which is as much as it can follow."""
+def name_words(clue: str, length: int) -> str:
+    """Ask a small model about one clue. It cannot count letters, so it gives several words."""
     return f"""\
-Answer the crossword clue with one word.
+Which word is meant by this crossword clue? Give your four best guesses, each a single word.
+Reply with the words alone, separated by commas.
 
-Clue: A baby cat (6 letters)
-Word: kitten
-
-Clue: To sleep briefly (3 letters)
-Word: nap
-
-Clue: {clue} ({length} letters)
-Word:"""
+Clue: {clue} ({length} letters)"""
 
 
 def _list(puzzle: Puzzle, board: Board, slots: Iterable[Slot]) -> str:

@@ -51,14 +51,20 @@ class ProposeByClue:
 
         async def ask(slot: Slot) -> list[Entry]:
             length = len(slot.cells)
-            words = await ctx.sample(
-                prompts.name_a_word(self.puzzle.clues[slot], length),
+            replies = await ctx.sample(
+                prompts.name_words(self.puzzle.clues[slot], length),
                 self.samples,
                 temperature=0.7,
-                max_tokens=length + 1,
-                grammar=f"root ::= [a-z]{{{length}}}",
+                max_tokens=24,
+                # Held to the right length, a model pads or cuts its word.
+                grammar='root ::= word (", " word){0,3}\nword ::= [A-Za-z]{2,25}',
             )
-            return [Entry(slot, word.upper()) for word in map(str.strip, words) if word.isalpha()]
+            return [
+                Entry(slot, word)
+                for reply in replies
+                for word in dict.fromkeys(map(str.strip, reply.upper().split(",")))
+                if word.isalpha() and len(word) == length
+            ]
 
         if self not in ctx.memo:
             answers = await ctx.gather(ask, self.puzzle.clues)

@@ -7,6 +7,8 @@ from tot_tasks.writing.rules import Draft, find_faults
 
 _FORM = "Write only the passage, with a blank line between paragraphs."
 
+GUIDED_PLAN_GRAMMAR = 'root ::= sentence " " sentence\nsentence ::= [^.\\n]{10,300} "."'
+
 RATE = """\
 How coherent is the passage below: does it read as one whole, each part following from the last?
 Explain briefly. Then end with the line "Score: N", where N is a whole number from 1 to 10."""
@@ -26,6 +28,16 @@ each paragraph. Write only the plan.
 {_brief(sentences)}"""
 
 
+def guided_plan(sentences: Sequence[str]) -> str:
+    """Ask a small model for a plan. Told to give a line a paragraph, it copies the endings."""
+    listed = "\n".join(sentences)
+    return f"""\
+Invent a story in which all of these sentences could appear:
+{listed}
+
+In two sentences of your own, in their language, say who the story is about and what happens."""
+
+
 def choose_plan(sentences: Sequence[str]) -> str:
     """Say what makes a plan the best."""
     return f"Which plan would give the most coherent passage for this brief?\n\n{_brief(sentences)}"
@@ -40,6 +52,17 @@ Write the passage for the brief below, following the plan. {_FORM}
 
 Plan:
 {draft.plan}"""
+
+
+def guided_write(sentences: Sequence[str], draft: Draft) -> str:
+    """Ask a small model for a passage, as gaps to fill. Otherwise it says each ending twice."""
+    gaps = "\n\n".join(f"[a new sentence] {sentence}" for sentence in sentences)
+    return f"""\
+The story: {draft.plan}
+
+Tell it by filling each gap below with a new sentence that leads up to the one after it.
+
+{gaps}"""
 
 
 def choose_passage(sentences: Sequence[str]) -> str:
@@ -67,17 +90,11 @@ def whole_problem(sentences: Sequence[str]) -> str:
     return f"The answer is a passage, with a blank line between paragraphs.\n\n{_brief(sentences)}"
 
 
-def plan_grammar(sentences: Sequence[str]) -> str:
-    """Hold a small model to one short line a paragraph."""
-    lines = (f'"{number}. " line' for number in range(1, len(sentences) + 1))
-    return f'root ::= {" ".join(lines)}\nline ::= [^.\\n]{{10,120}} ".\\n"'
-
-
 def passage_grammar(sentences: Sequence[str]) -> str:
     """Let a small model write one sentence of its own before each ending."""
     endings = (f"own {json.dumps(sentence, ensure_ascii=False)}" for sentence in sentences)
     paragraphs = ' "\\n\\n" '.join(endings)
-    return f'root ::= {paragraphs}\nown ::= [^-#*0-9. \\n] [^.\\n]{{10,160}} ". "'
+    return f'root ::= {paragraphs}\nown ::= [^-#*0-9.\\[ \\n] [^.\\n]{{10,160}} ". "'
 
 
 def _brief(sentences: Sequence[str]) -> str:

@@ -47,18 +47,20 @@ class Writer:
         return drafts
 
     async def _plan(self, draft: Draft, ctx: Context) -> Sequence[Thought[Draft]]:
+        ask = prompts.guided_plan if self.guided else prompts.plan
         return await Sample[Draft](
-            lambda _: prompts.plan(self.sentences),
+            lambda _: ask(self.sentences),
             k=self.plans,
             step=lambda _, plan: Draft(plan),
             temperature=1.0,
             max_tokens=200 + 100 * len(self.sentences),
-            grammar=prompts.plan_grammar(self.sentences) if self.guided else None,
+            grammar=prompts.GUIDED_PLAN_GRAMMAR if self.guided else None,
         )(draft, ctx)
 
     async def _write(self, draft: Draft, ctx: Context) -> Sequence[Thought[Draft]]:
+        write = prompts.guided_write if self.guided else prompts.write
         return await Sample[Draft](
-            partial(prompts.revise if draft.passage else prompts.write, self.sentences),
+            partial(prompts.revise if draft.passage else write, self.sentences),
             k=min(_VERSIONS, self.passages) if draft.passage else self.passages,
             step=self._with_passage,
             temperature=1.0,

@@ -137,13 +137,15 @@ async def test_one_failed_verdict_does_not_cost_the_others():
     assert result.answer == SOLVED
 
 
-async def test_a_small_model_gets_each_clue_once_under_a_grammar():
+async def test_a_small_model_guesses_each_clue_once_and_code_counts_the_letters():
     words = {clue: slot.read(SOLUTION) for slot, clue in PUZZLE.clues.items()}
-    model = model_of(lambda prompt: next(w.lower() for c, w in words.items() if c in prompt))
+    model = model_of(
+        lambda prompt: next(f"it, {w.lower()}, too long" for c, w in words.items() if c in prompt)
+    )
     model.small = True
     result = await solve(Crossword(CLUES), model=model)
     assert result.answer == SOLVED
-    assert [call.request.grammar for call in result.calls] == ["root ::= [a-z]{5}"] * 10
+    assert result.usage.calls == 10
     assert "small" in result.notes[0]
 
 

@@ -28,7 +28,7 @@ def author(passages, revision=""):
             taste = ["Wrecked", "Broken", "Better", "Fine", "Plan3"]
             best = min(choices, key=lambda choice: [*taste, choice[1]].index(choice[1]))
             return f"Best choice: {best[0]}"
-        if prompt.startswith("Plan"):
+        if prompt.startswith(("Plan", "Invent")):
             return f"Plan{index}"
         return revision if prompt.startswith("Revise") else passages[index % len(passages)]
 
