@@ -25,7 +25,7 @@ from tot import FunctionModel, Request, solve_sync
 from tot.models.local import LocalModel
 from tot_tasks import Game24
 
-README_HAND = "2 4 6 8"
+QUICK_START_HAND = "2 4 6 8"
 SECONDS = 180
 
 _HANDS_FILE = "tree-of-thought-llm/src/tot/data/24/24.csv"
@@ -108,17 +108,20 @@ def summarize(trials: list[Trial]) -> str:
 
 
 def main() -> None:
-    """Run the README's hand under several seeds, then hands drawn at random."""
+    """Run the quick start's hand under several seeds, then hands drawn at random."""
     parser = argparse.ArgumentParser(description="Game of 24 on the embedded model, live.")
     parser.add_argument("--data", type=Path, required=True, help="the public data's folder")
-    parser.add_argument("--seeds", type=int, default=5, help="runs of the README's hand")
+    parser.add_argument("--seeds", type=int, default=5, help="runs of the quick start's hand")
     parser.add_argument("--hands", type=int, default=10, help="hands to draw")
     parser.add_argument("--draw", type=int, default=0, help="the seed of that draw")
     parser.add_argument("--random-seeds", type=int, default=50, help="random searches a hand")
     options = parser.parse_args()
     drawn = draw_hands(options.data, options.hands, options.draw)
     anyio.run(LocalModel().download)
-    for runs in ([(README_HAND, seed) for seed in range(options.seeds)], [(h, 0) for h in drawn]):
+    for runs in (
+        [(QUICK_START_HAND, seed) for seed in range(options.seeds)],
+        [(h, 0) for h in drawn],
+    ):
         if runs:
             print("hand         seed seconds picks random median  answer")
             print(summarize([run_trial(hand, seed, options) for hand, seed in runs]), flush=True)

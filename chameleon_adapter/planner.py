@@ -72,11 +72,11 @@ def _with_cross_check(
 ) -> Counter[tuple[str, ...]]:
     """See to it that both a program and a solution in words run.
 
-    A small model's plans and programs are weaker than its plain solution, so that wins a tie.
+    A small model's plans are weaker than the plain ones, so the plain program wins a tie.
     """
     checks = {uses_program(plan): plan for plan in reversed(defaults)}
     if small:
-        return Counter(dict.fromkeys([*sorted(checks.values(), key=uses_program), *votes], 1))
+        return Counter(dict.fromkeys([*reversed(checks.values()), *votes], 1))
     planned = set(map(uses_program, votes))
     return votes + Counter(plan for kind, plan in checks.items() if kind not in planned)
 

@@ -3,6 +3,7 @@
 from string import ascii_uppercase
 
 from chameleon_adapter.state import Query, State
+from chameleon_adapter.tables import stem_and_leaf
 
 SMALL_SOLUTION_TOKENS = 256
 
@@ -71,6 +72,10 @@ mean = sum(boats) / len(boats)
 ans = "yes" if mean > 12 else "no"
 ```"""
 
+# A small model has worked examples, and follows an instruction best when it comes last.
+SOLUTION_CUE = 'Work it out step by step. Then write "Answer:" and only the answer.'
+PROGRAM_CUE = "Write a short Python program that stores the answer in `ans`."
+
 REPAIR = "Write one that works."
 
 TABLE_VARIABLE = (
@@ -99,6 +104,8 @@ def problem(source: Query | State, *, max_rows: int | None = None) -> str:
     parts = [f"Context: {query.context}"] if query.context else []
     if query.table:
         parts.append(f"Table: {query.table.title}".rstrip() + f"\n{query.table.show(max_rows)}")
+        if values := stem_and_leaf(query.table):
+            parts.append(f"This plot stands for the numbers {', '.join(values)}.")
     found = dict.fromkeys((each.key, each.text) for each in cache if each.key not in _WORKING_KEYS)
     parts += [f"{key.replace('_', ' ').capitalize()}:\n{text}" for key, text in found]
     return "\n".join([*parts, question(query)])

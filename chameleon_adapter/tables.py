@@ -20,6 +20,8 @@ _NO_LEADING_ZERO = re.compile(r"([-−+(]?(?:[$€£¥₹] ?)?[-−]?)([.,][0-9]
 # As ledgers write it. With no decimals, `2020-` may be an open range.
 _MINUS_LAST = re.compile(r"([$€£¥₹]?[0-9][0-9.,]{0,40}[.,][0-9]{1,20})-")
 _FULL_WIDTH_NUMBER = re.compile(r"[\d.,%．，％＄￥－-]+")
+_STEM_AND_LEAF = re.compile(r"[0-9]{1,9}\|[0-9]")
+_MOST_STEMS = 20
 
 
 @dataclass(frozen=True)
@@ -103,6 +105,17 @@ class Table:
         if max_rows is not None and len(lines) > max_rows:
             lines[max_rows - 2 : -2] = [f"... {len(lines) - max_rows} more rows ..."]
         return "\n".join(lines)
+
+
+def stem_and_leaf(table: Table) -> list[str]:
+    """Return the numbers of a stem-and-leaf plot, where `4 | 1, 7` is 41 and 47; else nothing."""
+    header, *rows = table.rows
+    if [cell.casefold() for cell in header] != ["stem", "leaf"] or len(rows) > _MOST_STEMS:
+        return []
+    pairs = [(stem, leaf) for stem, leaves in rows for leaf in leaves.replace(",", " ").split()]
+    if not all(_STEM_AND_LEAF.fullmatch(f"{stem}|{leaf}") for stem, leaf in pairs):
+        return []
+    return [str(int(stem + leaf)) for stem, leaf in pairs]
 
 
 def padded(rows: Sequence[Sequence[str]]) -> tuple[tuple[str, ...], ...]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
-from chameleon_adapter import prompts
+from chameleon_adapter import examples, prompts
 from chameleon_adapter.answers import read_answer
 from chameleon_adapter.inventory import Module, usable_modules
 from chameleon_adapter.modules import standard_modules
@@ -104,10 +104,13 @@ class Chameleon(Task[State]):
         )
 
     def for_model(self, model: Model) -> Task[State]:
-        """Give a small model's baselines the same token limit as its modules."""
+        """Give a small model's baselines the same examples and token limit as its modules."""
         if not model.small or self.direct is None:
             return self
-        return self.replace(direct=replace(self.direct, max_tokens=prompts.SMALL_SOLUTION_TOKENS))
+        direct = replace(self.direct, max_tokens=prompts.SMALL_SOLUTION_TOKENS)
+        if self.query.table and examples.suit(model):
+            direct = replace(direct, history=examples.solutions())
+        return self.replace(direct=direct)
 
     def _checked(self, plan: str | Sequence[str]) -> Names:
         names = split_plan(plan if isinstance(plan, str) else ",".join(plan))

@@ -25,7 +25,7 @@ class Outcome(NamedTuple):
 
 
 Outcomes: TypeAlias = dict[str, list[Outcome]]
-"""Each method's outcomes, on the same problems in the same order."""
+"""Each method's outcomes, on the same problems in the same order. A method may stop short."""
 
 
 async def run_method(
@@ -72,7 +72,7 @@ def figures(outcomes: Outcomes) -> Figures:
         row = {"problems": len(own), "right_%": 100 * share.value}
         row |= {"low": 100 * share.low, "high": 100 * share.high}
         if table and len(own) > 1:
-            gain = difference(rights, baseline, (len(own), len(own)))
+            gain = difference(rights, baseline[: len(own)], (len(own), len(own)))
             row |= {
                 "gain": 100 * gain.value,
                 "gain_low": 100 * gain.low,

@@ -17,6 +17,7 @@ from tot_tasks.game24.rules import Numbers, show
 
 _BUDGET = Budget(nodes=20, calls=60)
 _RANDOM_SEEDS = 50
+_MOST_FREE_HANDS = 12  # it writes over twenty times the tokens
 
 
 def _can_reach(numbers: Numbers) -> str:
@@ -39,7 +40,7 @@ METHODS: dict[str, Callable[[str], Task[Numbers]]] = {
 
 async def measure(data: Path, model: Model, count: int | None) -> Outcomes:
     """Play hands drawn from the 300 that people solve fastest."""
-    hands = draw_hands(data, count or 40, seed=0)
+    hands = draw_hands(data, count or 30, seed=0)
 
     async def attempt(pose: Callable[[str], Task[Numbers]], hand: str) -> Outcome:
         result = await solve(pose(hand), model=model, budget=_BUDGET)
@@ -48,7 +49,8 @@ async def measure(data: Path, model: Model, count: int | None) -> Outcomes:
 
     outcomes = {"random picks": [await _by_chance(hand) for hand in hands]}
     for name, pose in METHODS.items():
-        outcomes[name] = await run_method(name, partial(attempt, pose), hands)
+        played = hands[:_MOST_FREE_HANDS] if name.startswith("free") else hands
+        outcomes[name] = await run_method(name, partial(attempt, pose), played)
     return outcomes
 
 

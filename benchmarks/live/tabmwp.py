@@ -8,11 +8,11 @@ from benchmarks.replay.tabmwp import read_problems
 from chameleon_adapter import TabMWPDomain
 from tot import Model, Problem, baseline, solve
 
-_FIRST = 66  # the problems before it shaped the prompts and the grammar
+_FIRST = 126  # the problems before it shaped the prompts and the grammar
 
 
 async def measure(data: Path, model: Model, count: int | None) -> Outcomes:
-    """Solve problems in the file's order. Both methods share one reader and one grader."""
+    """Solve problems in the file's order. Both methods share their examples, reader and grader."""
     domain = TabMWPDomain()
     problems = read_problems(domain, data / "tabmwp" / "problems_test1k.json")[_FIRST:]
 

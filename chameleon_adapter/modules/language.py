@@ -1,6 +1,6 @@
 """The modules that are one prompt each, and the answer generator."""
 
-from chameleon_adapter import prompts
+from chameleon_adapter import examples, prompts
 from chameleon_adapter.answers import read_answer
 from chameleon_adapter.inventory import module
 from chameleon_adapter.state import State
@@ -56,9 +56,14 @@ async def table_verbalizer(state: State, ctx: Context) -> State:
 @module(gives="solution")
 async def solution_generator(state: State, ctx: Context) -> str:
     """Reasons to the answer in words."""
-    reply = await ask(
-        ctx, prompts.SOLUTION, prompts.problem(state), small_tokens=prompts.SMALL_SOLUTION_TOKENS
-    )
+    problem, limit = prompts.problem(state), prompts.SMALL_SOLUTION_TOKENS
+    if state.query.table and examples.suit(ctx.model):
+        turn = {"role": "user", "content": f"{problem}\n\n{prompts.SOLUTION_CUE}"}
+        [reply] = await ctx.complete(
+            [*examples.solutions(), turn], temperature=0.0, max_tokens=limit
+        )
+    else:
+        reply = await ask(ctx, prompts.SOLUTION, problem, small_tokens=limit)
     solution = reply.finished_text.strip()
     if reply.truncated and "answer" not in solution.casefold():
         raise ModelError("the token limit cut the solution short", kind="request")

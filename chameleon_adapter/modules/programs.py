@@ -3,7 +3,7 @@
 import ast
 import warnings
 
-from chameleon_adapter import prompts
+from chameleon_adapter import examples, prompts
 from chameleon_adapter.answers import read_answer
 from chameleon_adapter.inventory import Module, module
 from chameleon_adapter.numerals import cell_value
@@ -70,14 +70,8 @@ def find_flaw(program: str) -> str | None:
 
 
 async def _write(state: State, ctx: Context) -> State:
-    parts = [prompts.PROGRAM, prompts.problem(state, max_rows=_ROWS_SHOWN)]
-    if state.query.table and len(state.query.table.rows) > _MOST_ROWS_TO_COPY:
-        parts.insert(1, prompts.TABLE_VARIABLE)
-    if error := state.get("error"):
-        failed = state.get("program")
-        parts.append(f"This program failed:\n```python\n{failed}\n```\n{error}\n{prompts.REPAIR}")
     [reply] = await ctx.complete(
-        "\n\n".join(parts),
+        _prompt(state, examples.suit(ctx.model)),
         temperature=0.0,
         max_tokens=192 if ctx.model.small else 1024,
         grammar=_grammar(state.query.numeric) if ctx.model.small else None,
@@ -88,8 +82,22 @@ async def _write(state: State, ctx: Context) -> State:
     if program := read_code(reply.text, "ans"):
         return state.put("program", program)
     ctx.unparsed(reply)
+    error = state.get("error")
     cause = f"the program failed ({error}), and the model" if error else "the model"
     raise ModelError(f"{cause} wrote no program", kind="request")
+
+
+def _prompt(state: State, after_examples: bool) -> str | list[examples.Message]:
+    parts = [prompts.problem(state, max_rows=_ROWS_SHOWN)]
+    if state.query.table and len(state.query.table.rows) > _MOST_ROWS_TO_COPY:
+        parts.insert(0, prompts.TABLE_VARIABLE)
+    if error := state.get("error"):
+        failed = state.get("program")
+        parts.append(f"This program failed:\n```python\n{failed}\n```\n{error}\n{prompts.REPAIR}")
+    if not after_examples:
+        return "\n\n".join([prompts.PROGRAM, *parts])
+    turn = {"role": "user", "content": "\n\n".join([*parts, prompts.PROGRAM_CUE])}
+    return [*examples.programs(), turn]
 
 
 def _grammar(numeric: bool) -> str:
@@ -97,10 +105,11 @@ def _grammar(numeric: bool) -> str:
     # With no way to finish an f-string, a model that has begun one writes nonsense.
     value = r"""([^\n`#"']+ | "f\"" [^\n`"]+ "\"")""" if numeric else r"[^\n`#]+"
     rules = {
-        "root": r'"```python\n" (assignment | block){0,10} (result block? | block) "```"',
-        "name": r'([b-zA-Z] | "a" [a-mo-z_] | "an" [a-rt-z_]) [a-zA-Z0-9_]*',  # any but `ans`
-        "assignment": r'name " = " [^\n`#{]+ "\n"',
-        "block": r'("for " | "while " | "if ") [^\n`#]+ ":\n" body ("else:\n" body)?',
+        "root": r'"```python\n" (line | block){0,12} (result block? | block) "```"',
+        "name": r'([b-zA-Z] | "a" [a-mo-z_] | "an" [a-rt-z_]) [a-zA-Z0-9_]{0,40}',  # any but `ans`
+        # Denied `def` or `import`, a model runs the word into a name.
+        "line": r'((name " = " | "import " | "from ") [^\n`#{]+)? "\n"',
+        "block": r'("for " | "while " | "if " | "def ") [^\n`#]+ ":\n" body ("else:\n" body)?',
         "body": r'("    " [^\n`#]+ "\n"){1,6}',
         "result": rf'"ans = " {value} "\n"',
     }

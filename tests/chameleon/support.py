@@ -20,7 +20,8 @@ def script(**replies):
 
     def reply(prompt, index=0):
         for name, text in replies.items():
-            if prompt.startswith(getattr(prompts, name.upper())):
+            cue = getattr(prompts, f"{name.upper()}_CUE", ())  # a small model's comes last
+            if prompt.startswith(getattr(prompts, name.upper())) or prompt.endswith(cue):
                 if isinstance(text, list):
                     return text[index % len(text)]
                 return text(prompt) if callable(text) else text

@@ -158,3 +158,16 @@ def test_any_text_is_a_rectangle_or_an_input_error(text):
     assert {len(row) for row in table.rows} == {table.width}
     assert len(table.show().split("\n")) == len(table.rows)
     assert all((cell_value(cell) is None) == (not cell) for row in table.rows for cell in row)
+
+
+@pytest.mark.parametrize(
+    ("text", "numbers"),
+    [
+        ("Stem | Leaf\n0 | 7\n4 | 1, 1, 9\n5 |\n12 | 0", ["7", "41", "41", "49", "120"]),
+        ("Stem | Leaf\nwoody | oval", []),
+        ("Stem | Leaf\n4 | 12", []),
+        ("Day | Sales\n4 | 1", []),
+    ],
+)
+def test_only_a_stem_and_leaf_plot_is_written_out_as_numbers(text, numbers):
+    assert tables.stem_and_leaf(Table.parse(text)) == numbers

@@ -92,7 +92,7 @@ async def test_a_reserve_plan_costs_nothing_until_the_others_fail(program, answe
         (PROGRAM, "54", False, {"54": 8}),
         (PROGRAM, "7", False, {"54": 3, "7": 1}),
         (SOLUTION, "7", False, {"7": 3, "54": 1}),
-        (PROGRAM, "7", True, {"7": 1, "54": 1}),
+        (SOLUTION, "7", True, {"54": 1, "7": 1}),
     ],
 )
 async def test_for_a_table_a_program_and_a_solution_check_each_other(plan, solution, small, tally):
@@ -146,6 +146,16 @@ async def test_the_planner_is_offered_only_what_the_query_allows():
     assert "- web_search: Looks up facts that are rare or recent. Needs query_generator" in prompt
     assert "row_lookup" not in prompt
     assert "image_captioner" not in prompt
+
+
+async def test_a_small_model_gets_the_same_examples_as_its_baseline():
+    model = scripted(solution="Answer: 54")
+    model.small = True
+    task = Chameleon(QUERY, plans=[SOLUTION]).for_model(model)
+    [ours] = (await solve(task, model=model)).calls
+    [theirs] = (await solve(baseline(task, "cot"), model=model)).calls
+    assert ours.request.messages == theirs.request.messages
+    assert len(ours.request.messages) == 7
 
 
 async def test_a_small_model_writes_one_plan_under_a_grammar():
