@@ -124,6 +124,7 @@ def test_a_late_heading_is_not_asked(read):
         ("q.csv", "Why,4\nquestion,answer\nHow,5", "line 1: all that is above line 2 was taken"),
         ("q.csv", "0,4,9,10,13\n1,2,4,6,8", "line 1: the first column may number the rows"),
         ("q.csv", "0,1,2,3\n4,9,10,13", "line 1: this may be a header"),
+        ("q.csv", "question,answer\nOne plus one?,2\nTotal,2", "line 3: this may be a total"),
     ],
 )
 def test_what_could_be_read_two_ways_is_said(tmp_path, name, text, doubt):

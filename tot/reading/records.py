@@ -209,6 +209,8 @@ class _Table:
                     "put quotes around a cell that holds the separator"
                 )
             else:
+                if end > 1 and row.cells[0].casefold() == "total":
+                    self._on_doubt(f"{self._at(row)}: this may be a total, and was read as data.")
                 cells = zip_longest(keys[:end], row.cells[:end], fillvalue="")
                 yield Record(row.line, {key: cell for key, cell in cells if key})
 
