@@ -17,7 +17,7 @@ from tot_tasks.game24.rules import Numbers, show
 
 _BUDGET = Budget(nodes=20, calls=60)
 _RANDOM_SEEDS = 50
-_MOST_FREE_HANDS = 12  # it writes over twenty times the tokens
+_MOST_FREE_HANDS = 12  # it writes some twenty times the tokens
 
 
 def _can_reach(numbers: Numbers) -> str:
