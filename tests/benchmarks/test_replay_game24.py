@@ -1,6 +1,5 @@
 import json
 
-import anyio
 import pytest
 
 from benchmarks import game24_plot
@@ -36,27 +35,19 @@ async def test_draws_follow_the_recording_and_then_are_empty(tmp_path):
 
 
 async def test_a_call_sent_beside_the_winning_one_counts_and_a_cached_one_does_not(monkeypatch):
-    complete, all_sent = RecordedModel.complete, anyio.Event()
+    async def on_the_loop(function, *args):
+        return function(*args)
 
-    async def hold_the_winner(model, request):
-        reply = await complete(model, request)
-        if model.sent["calls"] == 5:
-            all_sent.set()
-        if reply.completions[0].text == "24 * 1 = 24":
-            await all_sent.wait()
-        return reply
-
-    monkeypatch.setattr(RecordedModel, "complete", hold_the_winner)
+    # In threads, the winning step could end the search before the other one makes its call.
+    monkeypatch.setattr("tot.base.callbacks.in_thread", on_the_loop)
     trials = await run_method(METHODS["bfs"], WON, seeds=[0])
-    # From the cache, the second hand may be won before its other last step is looked up.
-    assert (calls_per_hand := trials.figures["calls_cache_per_hand"]) in (9, 10)
     assert trials.figures == {
         "solved": 2,
         "calls": 5,  # the hand, two verdicts and two last steps; the second hand is free
         "completions": 9,
         "unrecorded": 2,
-        "calls_cache_per_hand": calls_per_hand,
-        "completions_cache_per_hand": calls_per_hand + 8,
+        "calls_cache_per_hand": 10,
+        "completions_cache_per_hand": 18,
     }
 
 
