@@ -2,6 +2,7 @@
 
 from tot import events, parsing, reading
 from tot._moved import keep_old_paths
+from tot.agent import Tool, agent_task, mcp_tools
 from tot.base.errors import InputError, ModelError, TotError
 from tot.core.budget import Budget
 from tot.core.calls import Call, Completion, Image, Reply, Request, TokenLogprob, ToolCall
@@ -10,6 +11,7 @@ from tot.core.usage import Usage
 from tot.engine.context import Context
 from tot.engine.search import Search, Strategy
 from tot.engine.task import Direct, Score, Task
+from tot.engine.traits import Traits
 from tot.models.base import Model
 from tot.models.default import find_model
 from tot.models.function import FunctionModel
@@ -21,16 +23,15 @@ from tot.problems.domain import Domain, Grade, Problem
 from tot.result import Result
 from tot.run import Run, solve, solve_sync, stream
 from tot.strategies import BFS, DFS, MCTS, Beam, BestFirst
-from tot.thinking.agent import Tool, agent_task, mcp_tools
-from tot.thinking.arithmetic import correct_arithmetic
-from tot.thinking.baselines import baseline
 from tot.thinking.confidence import Confidence
 from tot.thinking.evaluators import Check, Value, Vote
 from tot.thinking.generators import Combine, Continue, Propose, Refine, Sample
-from tot.thinking.question import answer_task, question_task
 from tot.thinking.reward import RewardModel
 from tot.thinking.testing import RunTests
-from tot.thinking.voting import Majority
+from tot.vote.arithmetic import correct_arithmetic
+from tot.vote.baselines import baseline
+from tot.vote.question import answer_task, question_task
+from tot.vote.voting import Majority
 
 __all__ = [
     "BFS",
@@ -78,6 +79,7 @@ __all__ = [
     "Tool",
     "ToolCall",
     "TotError",
+    "Traits",
     "Usage",
     "Value",
     "Vote",

@@ -26,14 +26,14 @@ from tot.engine.outcome import Outcome, conclude, conclude_now
 from tot.engine.record import StopReason
 from tot.engine.search import Halt, Search, Strategy
 from tot.engine.state import RunState
-from tot.engine.task import Task
+from tot.engine.task import Task, as_tree
 from tot.engine.tracing import search_span
 from tot.events import Event
 from tot.models.base import Model
 from tot.models.shared import ModelLike, shared_model
 from tot.result import Result
 from tot.strategies import choose_strategy
-from tot.thinking.question import answer_task
+from tot.vote.question import answer_task
 
 _TREE_SETTINGS = ("strategy", "b", "widen")
 
@@ -263,8 +263,8 @@ async def _prepare(
         task = answer_task(task)
     if not isinstance(task, Task):
         raise TypeError(f"expected a Task or a question, not {task!r:.60}")
-    if task.tree is not None and any(options.get(name) is not None for name in _TREE_SETTINGS):
-        task = task.tree
+    if any(options.get(name) is not None for name in _TREE_SETTINGS):
+        task = as_tree(task)
     await pace()
     model = await exits.enter_async_context(shared_model(options.get("model")))
     judge = await exits.enter_async_context(shared_model(options.get("evaluator_model") or model))

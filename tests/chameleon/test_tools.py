@@ -1,8 +1,8 @@
 import pytest
 
 from chameleon_adapter import Chameleon, module, standard_modules
+from tests.agent.players import STRATEGIES, call
 from tests.chameleon.support import QUERY, SOLUTION, asked
-from tests.thinking.agent.players import STRATEGIES, call
 from tot import FunctionModel, InputError, Tool, solve
 
 

@@ -27,6 +27,19 @@ def is_async(function: object) -> bool:
     )
 
 
+def requires_two(function: Callable[..., object]) -> bool:
+    """Tell whether a function cannot be called with one argument, and can with two."""
+
+    def takes(count: int) -> bool:
+        try:
+            inspect.signature(function).bind(*range(count))
+        except (TypeError, ValueError):  # some built-ins have no signature
+            return False
+        return True
+
+    return not takes(1) and takes(2)
+
+
 class Callback(Generic[R]):
     """A user's function as an async one. A sync function runs in a thread, one call at a time.
 
@@ -90,15 +103,15 @@ class Callback(Generic[R]):
         return value
 
 
-async def call_checker(checker: Callable[[Any], MaybeAwaitable[R]], state: object) -> R:
+async def call_checker(checker: Callable[..., MaybeAwaitable[R]], *args: object) -> R:
     """Call a checker. Unlike other callbacks, several sync ones may run at once."""
-    outcome = checker(state) if is_async(checker) else await in_thread(checker, state)
+    outcome = checker(*args) if is_async(checker) else await in_thread(checker, *args)
     return cast(R, await outcome if inspect.isawaitable(outcome) else outcome)
 
 
-async def passes(checker: Callable[[Any], object], state: object) -> bool:
+async def passes(checker: Callable[..., object], *args: object) -> bool:
     """Call a checker that says yes or no. An answer that could mean either is a TypeError."""
-    answer: Any = as_python(await call_checker(checker, state))
+    answer: Any = as_python(await call_checker(checker, *args))
     if isinstance(answer, tuple) and len(answer) == 2:  # (passed, reason)
         answer = as_python(answer[0])
     if isinstance(answer, float) and math.isnan(answer):

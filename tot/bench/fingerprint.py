@@ -40,10 +40,11 @@ def arm_hash(arm: Arm, models: TrialModels, example: Problem, revision: str) -> 
     """Hash an arm's settings, its task's source code, and the models that it uses."""
     code = own_classes(arm)
     task = arm.domain.task(example.input)
+    has_preset = bool(task.small_preset) or type(task).for_model is not Task.for_model
     # Each is left out unless true, so that the keys of earlier trials stay the same.
     traits = {
         "has a tree form": task.tree is not None,
-        "small preset": models.generator.small and type(task).for_model is not Task.for_model,
+        "small preset": models.generator.small and has_preset,
     }
     return digest(
         _EPOCH,

@@ -24,7 +24,7 @@ from tot.problems.methods import (
     require_settings,
     title_of,
 )
-from tot.thinking.baselines import BASELINES
+from tot.vote.baselines import BASELINES
 
 __all__ = ["Arm", "Method", "make_arms"]
 

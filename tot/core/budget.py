@@ -18,6 +18,7 @@ class Budget:
         dollars: Cost, with the same rule. The model needs a known price.
         seconds: Wall-clock time; the one limit under which a rerun may differ.
         nodes: Nodes in the tree, the root included.
+        evaluations: States given to the evaluator, such as runs of a metric.
     """
 
     calls: int | None = None
@@ -25,6 +26,7 @@ class Budget:
     dollars: float | None = None
     seconds: float | None = None
     nodes: int | None = None
+    evaluations: int | None = None
 
     def __post_init__(self) -> None:
         for field in fields(self):

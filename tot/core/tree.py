@@ -25,6 +25,7 @@ class Thought(Generic[S]):
         state: The state that it leads to.
         prior: The generator's own confidence, on any scale; it orders siblings at no cost.
         sources: The ids of the nodes that it was made from, if it combines several.
+        kind: What sort of step it is, such as `"revision"`, where a task has several.
     """
 
     text: str
@@ -32,6 +33,7 @@ class Thought(Generic[S]):
     _: KW_ONLY
     prior: float | None = None
     sources: tuple[int, ...] = ()
+    kind: str = ""
 
 
 class VotedPath(list[Thought[S]]):
@@ -66,6 +68,7 @@ class Node(Generic[S]):
         calls: The calls that scored or expanded it.
         expansions: How often the generator ran on it.
         evaluations: How often the evaluator ran on it.
+        metric: The measurement behind the score in the user's own units, if there is one.
     """
 
     id: int
@@ -82,6 +85,7 @@ class Node(Generic[S]):
     calls: tuple[Call, ...] = ()
     expansions: int = 0
     evaluations: int = 0
+    metric: float | None = None
 
     def __repr__(self) -> str:
         return f"<Node {self.id} {self.thought.text[:40]!r} score={self.score}>"
@@ -137,6 +141,13 @@ def rank(node: Node[Any]) -> tuple[float, bool, float, int]:
     return -node.merit, not node.final, -(node.thought.prior or 0.0), node.id
 
 
-def most_promising(nodes: Sequence[Node[S]]) -> Node[S]:
-    """Return the end of the best path so far: the deepest of the live nodes, then the best."""
+def most_promising(nodes: Sequence[Node[S]], *, by_score: bool) -> Node[S]:
+    """Return the end of the best path so far: the deepest of the live nodes, then the best.
+
+    With `by_score`, scores compare across the tree, so only the best-scored nodes are considered.
+    """
+    if by_score:
+        nodes = [node for node in nodes if node.dropped != "rejected"]
+        top = max(node.score or 0.0 for node in nodes)
+        nodes = [node for node in nodes if (node.score or 0.0) == top]
     return min(nodes, key=lambda node: (node.dropped is not None, -node.depth, rank(node)))

@@ -46,7 +46,11 @@ _CALLS_AT_ONCE = 1_024
 
 
 class Context:
-    """A generator's or evaluator's way to the model. Calls through it are cached and budgeted."""
+    """A generator's or evaluator's way to the model. Calls through it are cached and budgeted.
+
+    Attributes:
+        order: What the strategy asked the generator to make, if it said; see `Search.expand`.
+    """
 
     def __init__(
         self,
@@ -55,7 +59,9 @@ class Context:
         purpose: Purpose,
         nodes: Sequence[Node[Any]],
         earlier: Sequence[Call],
+        order: Any = None,
     ) -> None:
+        self.order = order
         self._run = run
         self._job = job
         self._purpose = purpose
@@ -67,6 +73,11 @@ class Context:
     def model(self) -> Model:
         """The model that calls go to."""
         return self._run.models[self._purpose]
+
+    @property
+    def node(self) -> Node[Any]:
+        """The node being expanded, or the first being evaluated."""
+        return self._nodes[0]
 
     @property
     def depth(self) -> int:
@@ -121,6 +132,7 @@ class Context:
         *,
         model: ModelLike | str | None = None,
         partial: bool = False,
+        first: int | None = None,
         **sampling: Unpack[Sampling],
     ) -> list[Completion]:
         """Return `n` independent replies. Asking again from this state gives new ones.
@@ -131,9 +143,13 @@ class Context:
             model: Another model than the search's.
             partial: If a call fails or the budget ends, return the replies that did arrive,
                 which may be none. By default the whole step is given up.
+            first: The number of the first sample, for a caller that counts them itself. Equal
+                requests get equal replies for equal numbers.
             sampling: `temperature`, `prefill`, `tools` and the other settings of a `Request`.
         """
         require_counts(most=MAX_SAMPLES, n=n)
+        if first is not None:
+            require_counts(least=0, first=first)
         model = await self.open(model)
         fields = request_fields(prompt, sampling)
         if model.temperature is not None:
@@ -143,7 +159,7 @@ class Context:
         asked = Request(n=n, seed=self._run.seed, **fields)
         request, notes = fit_to_model(asked, model)
         self._job.notes += notes
-        if index := self._number_samples(request):
+        if index := self._number_samples(request) if first is None else first:
             request = replace(request, index=index)
         client = await self._run.ledger.client(model)
         completions = await self._collect(client, request, model.max_samples or n, partial)

@@ -19,11 +19,13 @@ class Graph(Generic[S]):
 
     Attributes:
         settled: How many nodes there were when the current step began.
+        evaluations: How many scores have been recorded.
     """
 
     def __init__(self, root: S, title: str, emit: Callable[[Event], None] | None) -> None:
         self.nodes: list[Node[S]] = [Node(0, Thought(title, root))]
         self.settled = 1
+        self.evaluations = 0
         self.events = History()
         self._emit = emit
         self._by_key: dict[Hashable, Node[S]] = {}
@@ -34,6 +36,10 @@ class Graph(Generic[S]):
         """Return the node that has this key."""
         return self._by_key.get(key)
 
+    def name(self, node: Node[S], key: Hashable) -> None:
+        """Give a node the key under which `find` returns it."""
+        self._by_key[key] = node
+
     def add(self, node: Node[S], key: Hashable | None) -> None:
         """Give a proposed node its id and its place."""
         assert node.parent is not None
@@ -41,7 +47,7 @@ class Graph(Generic[S]):
         self.nodes.append(node)
         node.parent.children.append(node)
         if key is not None:
-            self._by_key[key] = node
+            self.name(node, key)
         self._log(Added, node)
 
     def merge(self, node: Node[S], parent: Node[S], thought: Thought[S]) -> None:
@@ -64,7 +70,10 @@ class Graph(Generic[S]):
             scores = self._scores.setdefault(node.id, [node.score])
             scores.append(score.value)
             node.score = round(sum(scores) / len(scores), 12)  # equal means must tie
+        if score.metric is not None:
+            node.metric = score.metric
         node.evaluations += 1
+        self.evaluations += 1
         node.verdicts += score.verdicts
         self._log(Scored, node, node.score)
 

@@ -59,7 +59,7 @@ def _unless_awaitable(value: object) -> object:
 async def _conclude(run: RunState[S], call_each: _Map) -> Outcome[S]:
     """Take a verified node, else the task's own choice, else the best final node."""
     task, nodes = run.task, run.graph.nodes
-    finals = [node for node in nodes if node.final and (task.verify is None or node.verified)]
+    finals = [node for node in nodes if _is_answer(task, node)]
     eligible = run.accepted or [node for node in finals if node.dropped != "threshold"]
     winner = min(eligible, key=rank, default=None)
     path: Sequence[Thought[S]] | None = winner.path if winner else None
@@ -68,17 +68,21 @@ async def _conclude(run: RunState[S], call_each: _Map) -> Outcome[S]:
         if not isinstance(path, Sequence | None) or (path and not isinstance(path[-1], Thought)):
             raise TypeError(f"choose must return a node's path or None, not {path!r:.60}")
         winner = next((node for node in nodes if path and node.thought is path[-1]), None)
-    best = winner or most_promising(nodes)
+    best = winner or most_promising(nodes, by_score=not run.traits.relative)
 
     if task.answer is None:
-        answer, others = path[-1].text if path else None, [node.thought.text for node in finals]
+        answer, others = path[-1].text if path else None, list(map(_text_of, finals))
+        if winner is nodes[0]:
+            answer = _text_of(winner)
     else:
         paths = [node.path for node in finals]
         others = await call_each(task.answer, paths if path is None else [*paths, path])
         answer = None if path is None else others.pop()
 
     is_whole = winner in finals if winner else await _is_whole(task, path, call_each)
-    refuted = answer is not None and winner is not None and _is_refuted(task, winner)
+    if task.anytime:  # it has an answer all along, and is solved once the strategy says so
+        is_whole = bool(run.accepted)
+    refuted = answer is not None and winner is not None and _is_refuted(run, winner)
     voted = path if isinstance(path, VotedPath) else VotedPath((), {})
     return Outcome(
         answer=answer,
@@ -92,6 +96,16 @@ async def _conclude(run: RunState[S], call_each: _Map) -> Outcome[S]:
     )
 
 
+def _text_of(node: Node[S]) -> str:
+    return node.thought.text if node.parent else state_as_text(node.state)
+
+
+def _is_answer(task: Task[S], node: Node[S]) -> bool:
+    if task.anytime and task.verify is None:
+        return node.score is not None
+    return node.final and (task.verify is None or bool(node.verified))
+
+
 async def _is_whole(task: Task[S], path: Sequence[Thought[S]] | None, call_each: _Map) -> bool:
     """Judge a path that the task put together itself, and that nothing has verified."""
     if not path or task.verify is not None:
@@ -101,8 +115,8 @@ async def _is_whole(task: Task[S], path: Sequence[Thought[S]] | None, call_each:
     return all(await call_each(task.is_final, [path[-1].state]))
 
 
-def _is_refuted(task: Task[S], node: Node[S]) -> bool:
-    if node.verified or node.score is None or getattr(task.evaluator, "relative", False):
+def _is_refuted(run: RunState[S], node: Node[S]) -> bool:
+    if node.verified or node.score is None or run.traits.relative:
         return False
     return node.score <= LOWEST_PASS
 

@@ -77,6 +77,16 @@ class SearchRecord:
         votes = list(self.tally.values())
         return votes[0] / sum(votes) if any(votes) else None
 
+    @property
+    def value(self) -> float | None:
+        """The answer's metric in the user's own units; None if the task has no metric."""
+        return self.best.metric
+
+    @property
+    def evaluations(self) -> int:
+        """How many states the evaluator scored, those whose scores were stored included."""
+        return sum(node.evaluations for node in self.nodes)
+
     @cached_property
     def usage(self) -> Usage:
         """What the search used, as if nothing had been cached."""

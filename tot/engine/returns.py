@@ -1,6 +1,7 @@
 """Checks on what a task's functions return, with errors that name the function."""
 
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from numbers import Real
 from typing import TypeVar
 
@@ -36,7 +37,7 @@ def checked_scores(scores: Sequence[float | Score | None], count: int) -> list[S
         value = as_python(score.value)
         if not (isinstance(value, Real) and 0 <= float(value) <= 1):
             raise ValueError(f"a score must be between 0 and 1, or None, not {value!r:.60}")
-        checked[position] = Score(float(value), score.verdicts)
+        checked[position] = replace(score, value=float(value))
     return checked
 
 

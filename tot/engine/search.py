@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from itertools import repeat
 from typing import Any, Generic, Protocol, TypeVar
 
 import anyio
@@ -35,14 +36,17 @@ class Search(Generic[S]):
     Attributes:
         task: The problem.
         root: The node of the task's root state.
+        traits: Those of the task's evaluator.
+        seed: The search's seed, for a strategy that draws at random.
     """
 
     def __init__(self, run: RunState[S]) -> None:
         self.task: Task[S] = run.task
         self.root = run.graph.nodes[0]
+        self.traits = run.traits
+        self.seed = run.seed
         self._run = run
         self._graph = run.graph
-        self._independent = bool(getattr(self.task.evaluator, "independent", False))
 
     @property
     def nodes(self) -> Sequence[Node[S]]:
@@ -50,24 +54,49 @@ class Search(Generic[S]):
         return self._graph.nodes
 
     @property
+    def evaluations_left(self) -> int | None:
+        """How many more states the budget lets the evaluator score; None for any number."""
+        return self._run.evaluations_left
+
+    @property
     def scores_are_relative(self) -> bool:
         """Whether scores are shares of a vote, which compare only among the nodes voted on."""
-        return bool(getattr(self.task.evaluator, "relative", False))
+        return bool(self.traits.relative)
 
-    async def expand(self, nodes: Iterable[Node[S]], *, evaluate: bool = False) -> list[Node[S]]:
+    async def expand(
+        self,
+        nodes: Iterable[Node[S]],
+        *,
+        evaluate: bool = False,
+        orders: Iterable[object] | None = None,
+    ) -> list[Node[S]]:
         """Run the generator on all `nodes` at once, and return the new nodes that are open.
 
-        Final nodes are skipped, and a node expanded before gives new samples. With `evaluate`
-        the new nodes come back scored, which is quicker than a separate call.
+        Final nodes are skipped, and a node expanded before gives new samples.
+
+        Args:
+            nodes: The nodes to expand.
+            evaluate: Return the new nodes scored, which is quicker than a separate call.
+            orders: What to make from each node, in any form that the generator knows. It reads its
+                own as `ctx.order`. A node may then come several times, and a thought that it gave
+                before is not left out.
         """
-        parents = [node for node in nodes if not node.final and node.depth < self.task.depth]
-        if not parents:
+        pairs = zip(nodes, repeat(None) if orders is None else orders, strict=orders is not None)
+        jobs = [(node, order) for node, order in pairs if self._is_open(node)]
+        if not jobs:
             return []
-        if len(self.nodes) >= self._run.max_nodes:
+        left = self._run.evaluations_left
+        if len(self.nodes) >= self._run.max_nodes or (left == 0 and self.task.evaluator):
             raise self._halt_on_budget()
+        parents = [node for node, _ in jobs]
         before = [len(parent.children) for parent in parents]
         step = self._begin()
-        await step.expand(parents, judge_ahead=evaluate and self._independent and len(parents) > 1)
+        # Children that are judged as they come would race for the last evaluations.
+        ahead = evaluate and self.traits.independent and len(jobs) > 1 and left is None
+        await step.expand(jobs, judge_ahead=ahead)
+        if self.task.anytime and step.out_of_budget and evaluate:
+            step.raise_errors()
+            await self.evaluate(step.added)  # each is paid for, and may be the best
         self._finish(step)
         for parent, count in zip(parents, before, strict=True):
             if len(parent.children) == count:
@@ -81,10 +110,14 @@ class Search(Generic[S]):
     async def evaluate(self, nodes: Iterable[Node[S]], *, again: bool = False) -> None:
         """Score those of `nodes` that have not been judged; with `again`, add a verdict to all."""
         due = [node for node in nodes if again or not node.evaluations]
-        if due and self.task.evaluator is not None:
+        if not due or self.task.evaluator is None:
+            return
+        if allowed := due[: self._run.evaluations_left]:
             step = self._begin()
-            await step.evaluate([[node] for node in due] if self._independent else [due])
+            await step.evaluate([[n] for n in allowed] if self.traits.independent else [allowed])
             self._finish(step)
+        if len(allowed) < len(due):
+            raise self._halt_on_budget()
 
     async def best(
         self, nodes: Iterable[Node[S]], count: int, *, key: Callable[[Node[S]], Any] = rank
@@ -96,7 +129,7 @@ class Search(Generic[S]):
         ranked = list(nodes)
         await self.evaluate(ranked)
         ranked.sort(key=key)
-        rechecks = getattr(self.task.evaluator, "rechecks", 0)
+        rechecks = self.traits.rechecks
         while rechecks and len(ranked) > count and ranked[count - 1].score == ranked[count].score:
             cut = ranked[count].score
             tied = [node for node in ranked if node.score == cut and node.evaluations <= rechecks]
@@ -113,7 +146,7 @@ class Search(Generic[S]):
 
     def accept(self, node: Node[S]) -> None:
         """Take a final node as an answer. The search ends when the task has enough of them."""
-        if not node.final:
+        if not (node.final or self.task.anytime):
             raise InputError(f"only a final node can be accepted, not {node!r}")
         self._graph.restore(node)
         self._run.accepted.append(node)
@@ -122,8 +155,8 @@ class Search(Generic[S]):
 
     def can_draw(self, node: Node[S]) -> bool:
         """Tell whether expanding `node` may still give something new."""
-        is_open = not node.final and node.depth < self.task.depth
-        return is_open and self._run.empty_expansions.get(node.id, 0) < _MOST_EMPTY_EXPANSIONS
+        empty = self._run.empty_expansions.get(node.id, 0)
+        return self._is_open(node) and empty < _MOST_EMPTY_EXPANSIONS
 
     def widen(self, count: int) -> list[Node[S]]:
         """Find up to `count` nodes to go on from, when the frontier has died without an answer.
@@ -144,6 +177,9 @@ class Search(Generic[S]):
     def note(self, text: str) -> None:
         """Add a remark to the result, for the user to read."""
         self._run.ledger.note(text)
+
+    def _is_open(self, node: Node[S]) -> bool:
+        return not node.final and node.depth < self.task.depth
 
     def _begin(self) -> Step[S]:
         if anyio.current_time() >= self._run.deadline:

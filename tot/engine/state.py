@@ -7,12 +7,13 @@ from typing import Any, Generic, TypeVar
 
 import anyio
 
-from tot.base.callbacks import Callback
+from tot.base.callbacks import Callback, requires_two
 from tot.core.calls import Purpose
 from tot.core.tree import Node
 from tot.engine.graph import Graph
 from tot.engine.ledger import Ledger
 from tot.engine.task import Task
+from tot.engine.traits import Traits
 from tot.events import Event
 from tot.models.base import Model
 
@@ -57,7 +58,15 @@ class RunState(Generic[S]):
         self.empty_expansions = Counter[int]()
         self.to_expand_again = deque[Node[S]]()
 
+        self.traits = Traits.of(task.evaluator)
+        self.verify_takes_context = task.verify is not None and requires_two(task.verify)
         self.generator = Callback(task.generator)
         self.evaluator = None if task.evaluator is None else Callback(task.evaluator)
         self.is_final = None if task.is_final is None else Callback(task.is_final, light=True)
         self.key = Callback(task.key, light=True) if callable(task.key) else None
+
+    @property
+    def evaluations_left(self) -> int | None:
+        """How many more states the budget lets the evaluator score; None for any number."""
+        limit = self.ledger.budget.evaluations
+        return None if limit is None else int(limit) - self.graph.evaluations

@@ -47,12 +47,14 @@ class Step(Generic[S]):
         if run.task.verify is not None:  # any step may be the last; see Job.before_sending
             run.ledger.has_sent = False
 
-    async def expand(self, parents: Sequence[Node[S]], *, judge_ahead: bool) -> None:
+    async def expand(self, orders: Sequence[tuple[Node[S], object]], *, judge_ahead: bool) -> None:
         """Run the generator on each parent. With `judge_ahead`, score children as they come."""
-        self._parents = parents
+        self._parents = parents = [parent for parent, _ in orders]
         self._judge_ahead = judge_ahead
+        if self._task.anytime and self._task.key and not (root := self._graph.nodes[0]).expansions:
+            self._graph.name(root, *await self._keys([root.state], 0))
         try:
-            works = [partial(self._generate, parent, _earlier_calls(parent)) for parent in parents]
+            works = [partial(self._generate, *each, _earlier_calls(each[0])) for each in orders]
             await self._batch.run(works, self._on_done)
         finally:
             # Cut short, a step still keeps every job that finished.
@@ -87,36 +89,38 @@ class Step(Generic[S]):
         )
 
     async def _generate(
-        self, parent: Node[S], earlier: Sequence[Call], job: Job
+        self, parent: Node[S], order: object, earlier: Sequence[Call], job: Job
     ) -> list[_Proposal[S]]:
         run, depth = self._run, parent.depth + 1
-        context = Context(run, job, "generate", [parent], earlier)
+        context = Context(run, job, "generate", [parent], earlier, order)
         thoughts = checked_thoughts(await run.generator(parent.state, context))
-        if parent.children:
+        if parent.children and order is None:
             thoughts = _not_tried(thoughts, context.tried)
         states = [thought.state for thought in thoughts]
-        finals = await run.is_final.map(states) if run.is_final else repeat(depth == run.task.depth)
+        is_last = depth == run.task.depth and not run.task.anytime
+        finals = await run.is_final.map(states) if run.is_final else repeat(is_last)
         keys = repeat(None) if run.task.key is None else await self._keys(states, depth)
         proposals: list[_Proposal[S]] = [
             (Node(-1, thought, parent, depth, bool(final)), key)
             for thought, final, key in zip(thoughts, finals, keys, strict=False)
         ]
         if run.task.verify is not None:
-            await self._verify(proposals)
+            await self._verify(proposals, context)
         return proposals
 
     async def _keys(self, states: Sequence[S], depth: int) -> list[Hashable]:
         keys = await self._run.key.map(states) if self._run.key else states
-        return [(depth, checked_key(key)) for key in keys]
+        return [(self._task.anytime or depth, checked_key(key)) for key in keys]
 
-    async def _verify(self, proposals: Sequence[_Proposal[S]]) -> None:
+    async def _verify(self, proposals: Sequence[_Proposal[S]], context: Context) -> None:
         """Check final states, each once, until one passes."""
         assert self._task.verify is not None
+        more = [context] * self._run.verify_takes_context
         seen: set[Hashable] = set()
         for node, key in proposals:
             if node.final and not (key is not None and (key in seen or self._is_old(key))):
                 seen.add(key)
-                node.verified = await passes(self._task.verify, node.state)
+                node.verified = await passes(self._task.verify, node.state, *more)
                 if node.verified:
                     return
                 node.final = not self._task.repair
@@ -128,7 +132,7 @@ class Step(Generic[S]):
     def _is_open(self, node: Node[S]) -> bool:
         if node.final:
             return self._task.verify is None
-        return node.depth < self._task.depth
+        return node.depth < self._task.depth or self._task.anytime
 
     async def _judge(self, nodes: Sequence[Node[S]], job: Job) -> list[Score]:
         assert self._run.evaluator is not None
@@ -193,7 +197,8 @@ class Step(Generic[S]):
         graph = self._graph
         if key is not None and (twin := graph.find(key)) is not None:
             assert node.parent is not None
-            graph.merge(twin, node.parent, node.thought)
+            if twin.depth == node.depth:  # an edge to another depth could close a cycle
+                graph.merge(twin, node.parent, node.thought)
             return False
         if len(graph.nodes) >= self._run.max_nodes:
             self._full = True

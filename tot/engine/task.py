@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING, Any, Generic, Literal, Self, TypeAlias, TypeVar
 
 from tot.base.callbacks import MaybeAwaitable
-from tot.base.checks import require_counts, require_functions, require_type
+from tot.base.checks import require_counts, require_functions, require_known, require_type
 from tot.base.errors import InputError
 from tot.core.budget import Budget
 from tot.core.calls import Message
@@ -27,10 +27,17 @@ LOWEST_PASS = 0.001
 
 @dataclass(frozen=True, slots=True)
 class Score:
-    """A score in [0, 1], or None, with the verdicts that it was made from."""
+    """An evaluator's judgement of one state.
+
+    Attributes:
+        value: The score in [0, 1] that strategies rank by, or None for no verdict.
+        verdicts: What it was made from, or what is wrong with the state.
+        metric: The measurement behind it in the user's own units, such as seconds.
+    """
 
     value: float | None
     verdicts: tuple[str, ...] = ()
+    metric: float | None = None
 
 
 Generator: TypeAlias = Callable[[S, "Context"], MaybeAwaitable[Sequence[Thought[S]]]]
@@ -39,14 +46,11 @@ Generator: TypeAlias = Callable[[S, "Context"], MaybeAwaitable[Sequence[Thought[
 Evaluator: TypeAlias = Callable[
     [Sequence[S], "Context"], MaybeAwaitable[Sequence["float | Score | None"]]
 ]
-"""`(states, ctx)` -> one score in [0, 1] a state; None for no verdict.
+"""`(states, ctx)` -> one score in [0, 1] a state; None for no verdict. See `Traits`."""
 
-Three optional attributes tell the search more:
-
-- `independent = True`: each state is judged on its own, so it can be judged as soon as it exists.
-- `relative = True`: scores compare only within one call, so no threshold applies to them.
-- `rechecks = k`: a state tied at a cut may be judged up to k more times; the mean counts.
-"""
+Verifier: TypeAlias = (
+    Callable[[S], MaybeAwaitable[bool]] | Callable[[S, "Context"], MaybeAwaitable[bool]]
+)
 
 Drawing: TypeAlias = str | list[list[str]] | dict[str, str]
 """A state as people see it: text, a grid of cells (`"#"` is filled in), or titled sections."""
@@ -96,13 +100,14 @@ class Task(Generic[S]):
     """One problem to search. States are immutable values of any type; functions are sync or async.
 
     Attributes:
-        root: The state before any thought. It is never the answer.
+        root: The state before any thought. Unless `anytime`, it is never the answer.
         depth: The most thoughts on one path.
         generator: Proposes the next thoughts from a state.
         evaluator: Scores states. Without one, the order of proposal decides.
         is_final: Whether a state is a whole answer. By default, a state at full depth is.
         key: Equal keys at one depth are one node. True makes a state its own key.
-        verify: Checks a final state by code. The first to pass ends the search.
+        verify: Checks a final state by code. The first to pass ends the search. A function that
+            requires a second argument gets the `Context` too.
         repair: A final state that fails `verify` stays open, for the generator to improve.
         enough: How many unverifiable answers to collect before stopping; None for all in reach.
         choose: Picks the answer's path from all nodes when none is verified, or gives None.
@@ -115,7 +120,14 @@ class Task(Generic[S]):
         title: The problem in a line, for people.
         notes: What every result should say about how this task is searched.
         tree: If this task is no tree search, the one to run when the caller names a strategy.
+        anytime: Every scored state is an answer, the root too, and stays open to improvement.
+            Equal keys are then one node at any depth.
+        small_preset: The attributes that change for a small model, by name; `"notes"` are added.
+            What the caller replaced stays, and with a replaced generator all does.
     """
+
+    # In a slot, so that `vars(task)` holds only the attributes.
+    __slots__ = ("__dict__", "__weakref__", "_as_built")
 
     root: S
     depth: int
@@ -123,7 +135,7 @@ class Task(Generic[S]):
     evaluator: Evaluator[S] | None = None
     is_final: Callable[[S], MaybeAwaitable[bool]] | None = None
     key: Callable[[S], MaybeAwaitable[Hashable]] | Literal[True] | None = None
-    verify: Callable[[S], MaybeAwaitable[bool]] | None = None
+    verify: Verifier[S] | None = None
     repair: bool = False
     enough: int | None = 1
     choose: Callable[[Sequence[Node[S]]], MaybeAwaitable[Sequence[Thought[S]] | None]] | None = None
@@ -135,8 +147,14 @@ class Task(Generic[S]):
     title: str = ""
     notes: Sequence[str] = ()
     tree: Task[Any] | None = None
+    anytime: bool = False
+    small_preset: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
+        self._check()
+        self._as_built = {name: getattr(self, name) for name in _ATTRIBUTES}
+
+    def _check(self) -> None:
         require_counts(depth=self.depth)
         if self.enough is not None:
             require_counts(least=0, enough=self.enough)
@@ -157,6 +175,7 @@ class Task(Generic[S]):
         require_type(Budget | None, "a Budget, such as Budget(calls=10)", budget=self.budget)
         require_type(Direct | None, "a Direct(question=...)", direct=self.direct)
         require_type(Task | None, "a Task", tree=self.tree)
+        require_known(self.small_preset, _ATTRIBUTES, "a small preset")
         if isinstance(self.notes, str):
             self.notes = (self.notes,)
 
@@ -165,13 +184,52 @@ class Task(Generic[S]):
 
     def replace(self, **changes: Any) -> Self:
         """Return a copy with some attributes changed."""
-        if unknown := changes.keys() - {field.name for field in fields(Task)}:
+        if unknown := changes.keys() - _ATTRIBUTES:
             raise TypeError(f"a Task has no attribute {min(unknown)!r}")
         changed = copy.copy(self)
         vars(changed).update(changes)
-        Task.__post_init__(changed)
+        Task._check(changed)
         return changed
 
     def for_model(self, model: Model) -> Task[S]:
-        """Return the form of this task that suits `model`. Override it to offer presets."""
-        return self
+        """Return the form of this task that suits `model`: by default, with its small preset."""
+        return self._with_preset() if model.small else self
+
+    def _with_preset(self) -> Self:
+        kept = replaced(self).keys()
+        if not self.small_preset or "generator" in kept:
+            return self
+        changes = {name: value for name, value in self.small_preset.items() if name not in kept}
+        changes["notes"] = (*self.notes, *self.small_preset.get("notes", ()))
+        changed = self.replace(**changes, small_preset={})
+        changed._as_built = self._as_built | {n: v for n, v in changes.items() if n not in kept}
+        return changed
+
+
+_ATTRIBUTES = frozenset(each.name for each in fields(Task))
+# These do not depend on a task's kind of state, so they hold for its other forms too.
+_PORTABLE = ("budget", "title", "notes")
+
+
+def replaced(task: Task[Any]) -> dict[str, Any]:
+    """Return the attributes that were changed after the task was made."""
+    built = getattr(task, "_as_built", {})
+    return {name: now for name, old in built.items() if (now := getattr(task, name)) is not old}
+
+
+def in_other_form(task: Task[Any], form: Task[S], name: str) -> Task[S]:
+    """Carry the caller's changes to `task` over to its tree or a baseline, which `name` names.
+
+    A function written for one form's states cannot take another's, so a note says what is unused.
+    """
+    changes = replaced(task)
+    carried = {each: changes.pop(each) for each in _PORTABLE if each in changes}
+    if unused := sorted(changes.keys() - {"tree", "direct", "strategy", "small_preset"}):
+        note = f"{name} has states of its own, so it does not use the replaced {', '.join(unused)}."
+        carried["notes"] = (*carried.get("notes", form.notes), note)
+    return form.replace(**carried) if carried else form
+
+
+def as_tree(task: Task[Any]) -> Task[Any]:
+    """Return the task to run when the caller asks for a tree search."""
+    return task if task.tree is None else in_other_form(task, task.tree, "The tree search")

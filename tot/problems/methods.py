@@ -14,9 +14,9 @@ from tot.base.errors import InputError
 from tot.base.text import snake_case
 from tot.core.budget import DEFAULT_BUDGET, Budget
 from tot.engine.search import Strategy
-from tot.engine.task import Task
+from tot.engine.task import Task, as_tree
 from tot.strategies import STRATEGIES, choose_strategy
-from tot.thinking.baselines import BASELINES, baseline
+from tot.vote.baselines import BASELINES, baseline
 
 METHODS = (*BASELINES, "default", *STRATEGIES)
 
@@ -107,7 +107,7 @@ def pose(
     else:
         if task.tree is not None:
             # `solve` gets a strategy either way, and would take that as a call for the tree.
-            task = task.tree if name != "default" or options else task.replace(tree=None)
+            task = as_tree(task) if name != "default" or options else task.replace(tree=None)
         strategy = _strategy(name, task, options)
     return Posed(task, strategy, dataclasses.replace(task.budget or DEFAULT_BUDGET, **limits))
 

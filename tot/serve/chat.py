@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+from tot.agent.conversation import call_as_text
 from tot.base.threads import in_thread
 from tot.core.calls import Completion, Message, Sampling, is_empty, text_of
 from tot.core.tree import Node
@@ -18,12 +19,11 @@ from tot.models.base import Model
 from tot.parsing import read_answer
 from tot.serve.formats import JsonFormat, unfenced
 from tot.serve.request import ChatRequest
-from tot.thinking.agent.conversation import call_as_text
-from tot.thinking.attempts import AT_ONCE, REVIEW, STEPWISE, Attempt, Attempts
-from tot.thinking.consistency import sample_in_waves
 from tot.thinking.evaluators import Vote
-from tot.thinking.examples import suits
-from tot.thinking.voting import Tally
+from tot.vote.attempts import AT_ONCE, REVIEW, STEPWISE, Attempt, Attempts
+from tot.vote.consistency import sample_in_waves
+from tot.vote.examples import suits
+from tot.vote.voting import Tally
 
 REPLY_TOKENS = 2_048
 

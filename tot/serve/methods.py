@@ -24,9 +24,9 @@ from tot.serve.chat import REPLY_TOKENS, Chat, Judge, VoteThenJudge
 from tot.serve.errors import ApiError, unsupported
 from tot.serve.request import ChatRequest
 from tot.strategies import STRATEGIES
-from tot.thinking.attempts import Attempt
-from tot.thinking.consistency import Ballot, Waves
-from tot.thinking.question import TREE_DEPTH, tree_of_steps, vote_on
+from tot.vote.attempts import Attempt
+from tot.vote.consistency import Ballot, Waves
+from tot.vote.question import TREE_DEPTH, tree_of_steps, vote_on
 
 PASSTHROUGH = "passthrough"
 

@@ -72,7 +72,7 @@ class Frontier:
 
     def tied(self, nodes: list[Node[Any]]) -> list[Node[Any]]:
         """Return those of `nodes` that tie with the next in line, and may be evaluated again."""
-        rechecks = getattr(self._search.task.evaluator, "rechecks", 0)
+        rechecks = self._search.traits.rechecks
         if not (rechecks and self._heap):
             return []
         rival = -self._heap[0].minus_priority

@@ -1,1 +1,1 @@
-"""The parts that tasks are made of: generators, evaluators, choosers and baselines."""
+"""The parts that tasks are made of: generators and evaluators."""

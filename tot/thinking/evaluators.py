@@ -1,8 +1,9 @@
 """Evaluators made from prompts and checkers."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import astuple, replace
 from statistics import fmean
-from typing import Any, Generic, Unpack, cast
+from typing import Any, Generic, Unpack
 
 from typing_extensions import TypeVar
 
@@ -11,6 +12,7 @@ from tot.base.checks import require_counts, require_functions, require_numbers, 
 from tot.core.calls import Message, Sampling
 from tot.engine.context import Context
 from tot.engine.task import LOWEST_PASS, Evaluator, Score, state_as_text
+from tot.engine.traits import Traits
 from tot.models.requests import MAX_SAMPLES, check_sampling
 from tot.parsing import read_choice, read_verdict
 from tot.thinking.prompts import Prompt, Template, prompt_as_text, with_instruction
@@ -191,39 +193,40 @@ class Check(Generic[S]):
     """Score states with your own code, and perhaps then with a model.
 
     Args:
-        checker: From a state to True, False, a score or None; sync or async. A sync one runs in
-            a thread, so it may be slow.
+        checker: From a state to True, False, a number, a `Score` or None; sync or async. A sync one
+            runs in a thread, so it may be slow.
         then: An evaluator for the states that the checker does not give False or 0. Its score
             replaces the checker's, but always stays above that of a state that failed.
     """
 
     def __init__(
         self,
-        checker: Callable[[S], MaybeAwaitable[float | None]],
+        checker: Callable[[S], MaybeAwaitable[float | Score | None]],
         *,
         then: Evaluator[S] | None = None,
     ) -> None:
         require_functions(checker=checker)
         require_functions(optional=True, then=then)
-        self.independent = then is None or getattr(then, "independent", False)
-        self.relative = getattr(then, "relative", False)
-        self.rechecks = getattr(then, "rechecks", 0)
+        traits = Traits(independent=True) if then is None else Traits.of(then)
+        self.independent, self.relative, self.rechecks = astuple(traits)
         self._checker = checker
         self._then = None if then is None else Callback(then)
 
     async def __call__(self, states: Sequence[S], ctx: Context) -> list[Score]:
         """Check all `states` at once, then judge those that passed."""
-        checks = await ctx.gather(self._check, states)
-        scores = [Score(check, ("failed the check",) if check == 0 else ()) for check in checks]
-        passed = [position for position, check in enumerate(checks) if check != 0]
+        scores = await ctx.gather(self._check, states)
+        passed = [position for position, score in enumerate(scores) if score.value != 0]
         if self._then is not None and passed:
             judged = await self._then([states[position] for position in passed], ctx)
             for position, given in zip(passed, judged, strict=True):
                 score = given if isinstance(given, Score) else Score(given)
-                scores[position] = Score(LOWEST_PASS, score.verdicts) if score.value == 0 else score
+                scores[position] = replace(score, value=LOWEST_PASS) if score.value == 0 else score
         return scores
 
-    async def _check(self, state: S) -> Any:
-        outcome = await call_checker(self._checker, state)
+    async def _check(self, state: S) -> Score:
+        outcome: Any = await call_checker(self._checker, state)
+        if isinstance(outcome, Score):
+            return outcome
         has_reason = isinstance(outcome, tuple) and len(outcome) == 2
-        return as_python(cast(Any, outcome)[0] if has_reason else outcome)
+        value: Any = as_python(outcome[0] if has_reason else outcome)
+        return Score(value, ("failed the check",) if value == 0 else ())

@@ -6,7 +6,7 @@ from functools import partial
 from operator import attrgetter
 from typing import Any
 
-from tot import BFS, Direct, InputError, Model, RunTests, Task
+from tot import BFS, Direct, InputError, RunTests, Task
 from tot.sandbox import DefaultSandbox, Sandbox
 from tot_tasks.code import agreement, repairing
 from tot_tasks.code.attempt import Attempt, draw
@@ -60,7 +60,6 @@ class Code(Task[Attempt]):
         writer = Writer(read_spec(spec, given), given)
         found = example_tests(writer.spec) if examples else []
         self.tests = found + (RunTests(given).tests if given else [])
-        self._adapts_repairs = repairs is None
         search: dict[str, Any]
         if self.tests:
             sources = [*found, given]
@@ -75,6 +74,8 @@ class Code(Task[Attempt]):
                 "choose": repairing.closest,
                 "answer": repairing.unless_wrong,
                 "strategy": BFS(b=1, widen=True),
+                # A small model seldom repairs its own program, so its tokens go to new samples.
+                "small_preset": {"depth": 1} if repairs is None else {},
             }
         else:
             search = {
@@ -103,11 +104,6 @@ class Code(Task[Attempt]):
             title=f"Write {writer.spec.name}" if writer.spec.tree else spec.strip().split("\n")[0],
             **search,
         )
-
-    def for_model(self, model: Model) -> Task[Attempt]:
-        """Spend a small model's tokens on new samples: it seldom repairs its own program."""
-        is_default = self._adapts_repairs and self.depth == 1 + _REPAIRS
-        return self.replace(depth=1) if model.small and is_default else self
 
 
 def _require_count(name: str, count: object, *, least: int) -> None:

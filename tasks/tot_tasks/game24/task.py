@@ -9,7 +9,7 @@ from tot import BestFirst, Budget, Direct, InputError, Model, Propose, Task, Tho
 from tot_tasks.game24 import prompts
 from tot_tasks.game24.expression import as_equation, is_solution, read_expression
 from tot_tasks.game24.hand import read_hand
-from tot_tasks.game24.picking import PICKING_NOTE, picking_preset
+from tot_tasks.game24.picking import picking_preset
 from tot_tasks.game24.rules import Numbers, build_expression, read_step, show
 from tot_tasks.game24.thoughts import thought_of
 
@@ -71,18 +71,13 @@ class Game24(Task[Numbers]):
                 check=lambda answer: is_solution(answer, numbers, target),
             ),
             title=f"Make {target} from {show(numbers)}",
+            small_preset=picking_preset(target),
         )
-        self._as_built = dict(vars(self))
 
     def for_model(self, model: Model) -> Task[Numbers]:
         """Take the `pick` preset if it is due, keeping whatever the caller has replaced."""
-        own = {name for name, value in self._as_built.items() if getattr(self, name) is value}
         picks = self.preset == "pick" or (self.preset == "auto" and model.small)
-        if not picks or "generator" not in own:
-            return self
-        preset = picking_preset(self.target)
-        changes = {name: preset[name] for name in own & preset.keys()}
-        return self.replace(**changes, notes=(*self.notes, PICKING_NOTE))
+        return self._with_preset() if picks else self
 
     async def _reaches_target(self, numbers: Numbers) -> bool:
         return numbers[0] == self.target

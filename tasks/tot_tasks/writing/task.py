@@ -1,9 +1,8 @@
 """Creative writing as a Task."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 
-from tot import BFS, Budget, Direct, InputError, Model, Node, Task, Thought
+from tot import BFS, Budget, Direct, InputError, Node, Task, Thought
 from tot_tasks.writing import prompts
 from tot_tasks.writing.rules import Draft, find_faults, read_passage
 from tot_tasks.writing.sentences import read_sentences
@@ -51,11 +50,11 @@ class CreativeWriting(Task[Draft]):
             if not 0 <= count <= MAX_ROUNDS:
                 raise InputError(f"{name} must be from 0 to {MAX_ROUNDS}, not {count}")
         self.sentences = endings = read_sentences(sentences)
-        self._asked = plans, passages, votes
+        rounds = refine + repairs
         super().__init__(
             root=Draft(),
-            depth=2 + refine + repairs,
-            generator=Writer(endings, plans or SAMPLES, passages or SAMPLES, refine + repairs),
+            depth=2 + rounds,
+            generator=Writer(endings, plans or SAMPLES, passages or SAMPLES, rounds),
             evaluator=Editor(endings, votes or SAMPLES),
             is_final=lambda draft: draft.revisions >= refine and not self.faults(draft.passage),
             key=True,
@@ -69,28 +68,23 @@ class CreativeWriting(Task[Draft]):
                 max_tokens=2 * room_for_passage(endings),
             ),
             title=f"A passage for: {' '.join(endings)}",
+            small_preset={
+                # A grammar supplies the endings.
+                "generator": Writer(
+                    endings,
+                    plans or _SMALL_SAMPLES,
+                    passages or _SMALL_SAMPLES,
+                    rounds,
+                    guided=True,
+                ),
+                "evaluator": Editor(endings, votes or 1),
+                "notes": (_SMALL_MODEL,),
+            },
         )
 
     def faults(self, passage: str) -> list[str]:
         """Say how a passage breaks the rule on endings; an empty list if it keeps it."""
         return find_faults(passage, self.sentences)
-
-    def for_model(self, model: Model) -> Task[Draft]:
-        """Give a small model fewer samples, and a grammar that supplies the endings."""
-        writer, editor = self.generator, self.evaluator
-        if not (model.small and isinstance(writer, Writer) and isinstance(editor, Editor)):
-            return self
-        plans, passages, votes = self._asked
-        return self.replace(
-            generator=replace(
-                writer,
-                plans=plans or _SMALL_SAMPLES,
-                passages=passages or _SMALL_SAMPLES,
-                guided=True,
-            ),
-            evaluator=replace(editor, votes=votes or 1),
-            notes=(*self.notes, _SMALL_MODEL),
-        )
 
     def _best_passage(self, nodes: Sequence[Node[Draft]]) -> list[Thought[Draft]] | None:
         def rank(node: Node[Draft]) -> tuple[int, int, float]:

@@ -22,7 +22,7 @@ from tot.models.base import Model
 from tot.problems.discovery import installed_tasks, load_domain
 from tot.run import SolveOptions
 from tot.strategies import STRATEGIES, choose_strategy
-from tot.thinking.baselines import BASELINES, baseline
+from tot.vote.baselines import BASELINES, baseline
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -130,7 +130,9 @@ def _thought(saved: SavedThought, node_count: int) -> Thought[Drawing]:
     for source in saved.sources:
         if not 0 <= source < node_count:
             raise _Damage(f"a thought names a missing node as its source, {source!r:.40}")
-    return Thought(saved.text, saved.state, prior=saved.prior, sources=saved.sources)
+    return Thought(
+        saved.text, saved.state, prior=saved.prior, sources=saved.sources, kind=saved.kind
+    )
 
 
 def _grow_tree(saved_nodes: list[SavedNode]) -> _Nodes:
@@ -146,6 +148,7 @@ def _grow_tree(saved_nodes: list[SavedNode]) -> _Nodes:
             parent,
             parent.depth + 1 if parent else 0,
             verdicts=saved.verdicts,
+            metric=saved.metric,
             **{name: getattr(saved, name) for name in NODE_FIELDS},
         )
     reached: dict[Node[Any], set[int]] = {node: set() for node in nodes.values()}

@@ -20,6 +20,7 @@ OPTIONAL_FIELDS = {
     *("conversation", "prefill", "logprobs", "tools", "top_p", "extra", "reward"),  # of a Request
     *("logprobs", "tool_calls", "broken_tool_calls", "provider_fields"),  # of a Completion
     *("readings", "seconds"),  # of a Call
+    "evaluations",  # of a Budget
 }
 """The fields that are left out while they have their default."""
 
@@ -40,6 +41,7 @@ class SavedThought(_Part):
     state: Drawing
     prior: float | None = None
     sources: tuple[int, ...] = ()
+    kind: str = ""
 
 
 class SavedNode(_Part):
@@ -56,6 +58,7 @@ class SavedNode(_Part):
     merged: list[tuple[int, SavedThought]]
     expansions: _Count
     evaluations: _Count
+    metric: float | None = None
 
 
 class SavedRun(_Part):

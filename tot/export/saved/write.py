@@ -102,6 +102,7 @@ def _node(result: SearchRecord, node: Node[Any]) -> dict[str, object]:
         "parent": node.parent and node.parent.id,
         "thought": _thought(result, node.thought),
         **{name: getattr(node, name) for name in NODE_FIELDS},
+        **({} if node.metric is None else {"metric": _number(node.metric)}),
         "verdicts": list(map(str, node.verdicts)),
         "children": [child.id for child in node.children],
         "merged": [(parent.id, _thought(result, other)) for parent, other in node.merged],
@@ -109,13 +110,18 @@ def _node(result: SearchRecord, node: Node[Any]) -> dict[str, object]:
 
 
 def _thought(result: SearchRecord, thought: Thought[Any]) -> dict[str, object]:
-    prior, sources = thought.prior, sources_of(result, thought)
+    sources = sources_of(result, thought)
     return {
         "text": str(thought.text),
         "state": draw(result, thought.state),
-        "prior": float(prior) if prior is not None and math.isfinite(prior) else None,
+        "prior": _number(thought.prior),
         **({"sources": sources} if sources else {}),
+        **({"kind": str(thought.kind)} if thought.kind else {}),
     }
+
+
+def _number(value: float | None) -> float | None:
+    return float(value) if value is not None and math.isfinite(value) else None
 
 
 def _event(event: events.TreeEvent) -> SavedEvent:

@@ -7,8 +7,8 @@ from random import Random
 import anyio
 import pytest
 
+from tests.agent.players import STRATEGIES, call, one_call, results, scripted
 from tests.players import tree_of
-from tests.thinking.agent.players import STRATEGIES, call, one_call, results, scripted
 from tot import (
     BFS,
     DFS,
@@ -151,7 +151,7 @@ async def test_the_end_of_a_budget_does_not_repeat_an_action(strategy, calls, tm
 def test_a_cancelled_action_is_recorded_as_done_or_as_unknown(
     strategy, returns, backend, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("tot.thinking.agent.journal.GRACE_SECONDS", 60 if returns else 0)
+    monkeypatch.setattr("tot.agent.journal.GRACE_SECONDS", 60 if returns else 0)
     bank, model = Bank(), one_call(PAY, cache_dir=tmp_path)
 
     async def cancel_and_resume():
@@ -174,7 +174,7 @@ def test_a_cancelled_action_is_recorded_as_done_or_as_unknown(
 
 KILLED = """
 import os, sys
-from tests.thinking.agent.players import call, one_call
+from tests.agent.players import call, one_call
 from tot import solve_sync
 from tot import agent_task
 

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.thinking.agent.players import STRATEGIES, call, one_call, scripted
+from tests.agent.players import STRATEGIES, call, one_call, scripted
 from tot import InputError, agent_task, mcp_tools, solve
 
 SERVER = Path(__file__).with_name("shop_server.py")

@@ -8,8 +8,8 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import TYPE_CHECKING, Any
 
+from tot.agent.tool import NoReply, Tool, ToolError
 from tot.base.errors import InputError, missing_extra
-from tot.thinking.agent.tool import NoReply, Tool, ToolError
 
 if TYPE_CHECKING:
     import mcp

@@ -14,9 +14,9 @@ from tot.core.usage import plural
 from tot.engine.context import Context
 from tot.engine.search import Search
 from tot.engine.task import Task
-from tot.thinking.arithmetic import correct_arithmetic
-from tot.thinking.attempts import Attempt, Attempts
-from tot.thinking.voting import Majority, Tally, confidence, votes_to_settle
+from tot.vote.arithmetic import correct_arithmetic
+from tot.vote.attempts import Attempt, Attempts
+from tot.vote.voting import Majority, Tally, confidence, votes_to_settle
 
 # A doubtful sample only breaks ties.
 _DOUBTFUL_WEIGHT = 0.01

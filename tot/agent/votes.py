@@ -7,12 +7,12 @@ it a pending node. When a strategy expands that node, no other open branch may r
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from tot.agent.conversation import Conversation, call_as_text
 from tot.core.calls import ToolCall
 from tot.core.tree import Node, VotedPath
 from tot.engine.context import Context
 from tot.engine.task import LOWEST_PASS
-from tot.thinking.agent.conversation import Conversation, call_as_text
-from tot.thinking.voting import Majority
+from tot.vote.voting import Majority
 
 
 def elect(calls: Sequence[ToolCall], samples: int, ctx: Context) -> ToolCall | None:

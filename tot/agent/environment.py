@@ -6,11 +6,11 @@ from weakref import WeakValueDictionary
 
 import anyio
 
+from tot.agent.conversation import Observation, error
+from tot.agent.tool import Environment, Tool
 from tot.base.callbacks import Callback, is_async
 from tot.base.threads import Slots
 from tot.engine.context import Context
-from tot.thinking.agent.conversation import Observation, error
-from tot.thinking.agent.tool import Environment, Tool
 
 # By the environment's id, so that searches which share one also take turns.
 _turns = WeakValueDictionary[int, Slots]()

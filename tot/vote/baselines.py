@@ -13,10 +13,10 @@ from tot.engine.task import Direct, Task
 from tot.models.base import Model
 from tot.models.requests import MAX_SAMPLES
 from tot.strategies import BFS
-from tot.thinking.attempts import AT_ONCE, STEPWISE, Attempt, attempts_at
-from tot.thinking.consistency import early_stopping_vote
 from tot.thinking.evaluators import Vote
-from tot.thinking.voting import Majority
+from tot.vote.attempts import AT_ONCE, STEPWISE, Attempt, attempts_at
+from tot.vote.consistency import early_stopping_vote
+from tot.vote.voting import Majority
 
 BASELINES = ("io", "cot", "self_consistency", "best_of_k", "refine")
 

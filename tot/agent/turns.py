@@ -10,22 +10,17 @@ from typing import Any, Literal, NamedTuple
 
 import anyio.lowlevel
 
-from tot.base.concurrency import gather
-from tot.core.calls import Completion, Message, Sampling, ToolCall
-from tot.core.tree import Node, Thought
-from tot.engine.context import Context
-from tot.parsing import read_answer
-from tot.thinking.agent.asking import Wanted, sample_turns
-from tot.thinking.agent.conversation import (
+from tot.agent.asking import Wanted, sample_turns
+from tot.agent.conversation import (
     Conversation,
     Observation,
     call_as_text,
     error,
     exchange,
 )
-from tot.thinking.agent.environment import SharedEnvironment
-from tot.thinking.agent.journal import UNKNOWN, Journal, with_grace
-from tot.thinking.agent.tool import (
+from tot.agent.environment import SharedEnvironment
+from tot.agent.journal import UNKNOWN, Journal, with_grace
+from tot.agent.tool import (
     Environment,
     Tool,
     describe,
@@ -34,7 +29,12 @@ from tot.thinking.agent.tool import (
     observe,
     read,
 )
-from tot.thinking.agent.votes import elect, is_settled, leaves, may_act
+from tot.agent.votes import elect, is_settled, leaves, may_act
+from tot.base.concurrency import gather
+from tot.core.calls import Completion, Message, Sampling, ToolCall
+from tot.core.tree import Node, Thought
+from tot.engine.context import Context
+from tot.parsing import read_answer
 
 _BROKEN = error("the arguments of a call must be one JSON object")
 

@@ -4,7 +4,7 @@ from functools import partial
 import anyio
 import pytest
 
-from tests.thinking.agent.players import STRATEGIES, call, scripted
+from tests.agent.players import STRATEGIES, call, scripted
 from tot import InputError, Tool, agent_task, solve
 
 

@@ -11,7 +11,7 @@ from tot.engine.context import Context
 from tot.engine.task import Direct
 from tot.models.base import Model
 from tot.parsing import read_answer
-from tot.thinking.examples import SMALL_REPLY_TOKENS, SMALL_TEMPERATURE, after_examples, suits
+from tot.vote.examples import SMALL_REPLY_TOKENS, SMALL_TEMPERATURE, after_examples, suits
 
 AT_ONCE = 'Do not explain. Write "Answer:" and then only the answer.'
 STEPWISE = 'Work it out step by step. Then write "Answer:" and only the answer.'

@@ -5,8 +5,8 @@ from datetime import date
 import anyio
 import pytest
 
+from tests.agent.players import STRATEGIES, call, one_call, results, scripted
 from tests.players import tree_of
-from tests.thinking.agent.players import STRATEGIES, call, one_call, results, scripted
 from tot import (
     Completion,
     FunctionModel,

@@ -12,6 +12,10 @@ import anyio.lowlevel
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_json
 
+from tot.agent.asking import Function, sample_turns
+from tot.agent.conversation import Observation, call_as_text, error
+from tot.agent.journal import UNKNOWN, Journal, with_grace
+from tot.agent.votes import elect
 from tot.base.callbacks import Callback, is_async
 from tot.base.checks import require_counts, require_functions, require_numbers, require_type
 from tot.base.errors import InputError, ModelError
@@ -20,10 +24,6 @@ from tot.base.threads import in_thread
 from tot.core.calls import ToolCall
 from tot.engine.context import Context
 from tot.models.tools import tool_schema
-from tot.thinking.agent.asking import Function, sample_turns
-from tot.thinking.agent.conversation import Observation, call_as_text, error
-from tot.thinking.agent.journal import UNKNOWN, Journal, with_grace
-from tot.thinking.agent.votes import elect
 
 _VOTERS = 3
 

@@ -5,6 +5,10 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from tot.agent.conversation import Conversation
+from tot.agent.tool import Tool
+from tot.agent.turns import Turns
+from tot.agent.votes import choose
 from tot.base.checks import require_counts, require_type
 from tot.base.errors import InputError
 from tot.core.calls import Sampling
@@ -12,10 +16,6 @@ from tot.engine.context import Context
 from tot.engine.task import Task
 from tot.models.requests import MAX_SAMPLES, check_sampling
 from tot.strategies import BFS
-from tot.thinking.agent.conversation import Conversation
-from tot.thinking.agent.tool import Tool
-from tot.thinking.agent.turns import Turns
-from tot.thinking.agent.votes import choose
 
 
 def agent_task(

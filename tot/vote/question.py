@@ -1,5 +1,6 @@
 """A plain question: as a vote among whole solutions, or as a tree of reasoning steps."""
 
+import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,15 +13,15 @@ from tot.models.base import Model
 from tot.models.requests import MAX_SAMPLES
 from tot.parsing import read_answer
 from tot.strategies import BFS
-from tot.thinking.agreement import Steps, StepVote, path_share
-from tot.thinking.arithmetic import correct_arithmetic
-from tot.thinking.attempts import STEPWISE, attempts_at, in_conversation
-from tot.thinking.baselines import best_answer
-from tot.thinking.consistency import Ballot, early_stopping_vote
 from tot.thinking.evaluators import Value
-from tot.thinking.examples import SMALL_REPLY_TOKENS, SMALL_TEMPERATURE, after_examples, suits
 from tot.thinking.generators import Continue, Sample
-from tot.thinking.voting import Majority
+from tot.vote.agreement import Steps, StepVote, path_share
+from tot.vote.arithmetic import correct_arithmetic
+from tot.vote.attempts import STEPWISE, attempts_at, in_conversation
+from tot.vote.baselines import best_answer
+from tot.vote.consistency import Ballot, early_stopping_vote
+from tot.vote.examples import SMALL_REPLY_TOKENS, SMALL_TEMPERATURE, after_examples, suits
+from tot.vote.voting import Majority
 
 TREE_DEPTH = 4
 _NEXT_STEPS = 3
@@ -57,22 +58,23 @@ def answer_task(
     require_numbers(most=1, until=until)
     tree = question_task(question, history=history)
     assert tree.direct is not None
-    return vote_on(tree.direct, k, until).replace(tree=tree)
+    return vote_on(tree.direct, k, until, tree)
 
 
-def vote_on(direct: Direct, k: int = _MOST_SAMPLES, until: float = _SURE) -> Task[Any]:
+def vote_on(
+    direct: Direct, k: int = _MOST_SAMPLES, until: float = _SURE, tree: Task[Any] | None = None
+) -> Task[Ballot]:
     """Pose the vote of `answer_task`."""
     vote = early_stopping_vote(attempts_at(direct, STEPWISE, k), until, careful=True)
-    judge = best_answer(direct, votes=3)
-    return _VoteOnQuestion(**vars(vote)).replace(
-        evaluator=judge, direct=direct, title=direct.question
-    )
-
-
-class _VoteOnQuestion(Task[Ballot]):
-    def for_model(self, model: Model) -> Task[Ballot]:
+    return dataclasses.replace(
+        vote,
+        evaluator=best_answer(direct, votes=3),
+        direct=direct,
+        title=direct.question,
+        tree=tree,
         # A small model is no judge. Its greedy sample comes first, and so wins a tie.
-        return self.replace(evaluator=None) if model.small else self
+        small_preset={"evaluator": None},
+    )
 
 
 def question_task(

@@ -17,11 +17,11 @@ from typing import NamedTuple, TypeVar
 import anyio
 import anyio.to_thread
 
+from tot.agent.conversation import Observation, call_as_text, error
 from tot.base.errors import InputError, ModelError
 from tot.base.files import write_whole
 from tot.core.calls import ToolCall
 from tot.engine.context import Context
-from tot.thinking.agent.conversation import Observation, call_as_text, error
 
 R = TypeVar("R")
 

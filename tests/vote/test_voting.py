@@ -16,7 +16,7 @@ from tot import (
     correct_arithmetic,
     solve,
 )
-from tot.thinking.voting import confidence
+from tot.vote.voting import confidence
 
 
 def saying(answers, name="function", **options):

@@ -1,7 +1,0 @@
-"""An agent with tools as a search, after LATS (Zhou et al., arXiv:2310.04406)."""
-
-from tot.thinking.agent.mcp import mcp_tools
-from tot.thinking.agent.task import agent_task
-from tot.thinking.agent.tool import Tool
-
-__all__ = ["Tool", "agent_task", "mcp_tools"]

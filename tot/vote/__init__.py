@@ -1,0 +1,1 @@
+"""Votes among samples: the tally, its strategy, the plain question and the baselines."""
