@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from tot.models.base import Model
 
 S = TypeVar("S")
+T = TypeVar("T", bound="Task[Any]")
 
 LOWEST_PASS = 0.001
 """The score of a state that passed a check by code, and that a model then scored 0."""
@@ -124,6 +125,8 @@ class Task(Generic[S]):
             Equal keys are then one node at any depth.
         small_preset: The attributes that change for a small model, by name; `"notes"` are added.
             What the caller replaced stays, and with a replaced generator all does.
+        methods: The task's own forms, by a method's name: `"default"`, or a baseline's. Each is
+            a function from that method's settings, such as `k`, to the task to run.
     """
 
     # In a slot, so that `vars(task)` holds only the attributes.
@@ -149,6 +152,7 @@ class Task(Generic[S]):
     tree: Task[Any] | None = None
     anytime: bool = False
     small_preset: Mapping[str, Any] = field(default_factory=dict)
+    methods: Mapping[str, Callable[..., Task[Any]]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self._check()
@@ -201,9 +205,7 @@ class Task(Generic[S]):
             return self
         changes = {name: value for name, value in self.small_preset.items() if name not in kept}
         changes["notes"] = (*self.notes, *self.small_preset.get("notes", ()))
-        changed = self.replace(**changes, small_preset={})
-        changed._as_built = self._as_built | {n: v for n, v in changes.items() if n not in kept}
-        return changed
+        return derive(self, **changes, small_preset={})
 
 
 _ATTRIBUTES = frozenset(each.name for each in fields(Task))
@@ -217,6 +219,14 @@ def replaced(task: Task[Any]) -> dict[str, Any]:
     return {name: now for name, old in built.items() if (now := getattr(task, name)) is not old}
 
 
+def derive(task: T, **changes: Any) -> T:
+    """Like `Task.replace`, for the library's own changes, which do not count as the caller's."""
+    changed, kept = task.replace(**changes), replaced(task)
+    ours = {name: value for name, value in changes.items() if name not in kept}
+    changed._as_built = getattr(task, "_as_built", {}) | ours
+    return changed
+
+
 def in_other_form(task: Task[Any], form: Task[S], name: str) -> Task[S]:
     """Carry the caller's changes to `task` over to its tree or a baseline, which `name` names.
 
@@ -224,7 +234,7 @@ def in_other_form(task: Task[Any], form: Task[S], name: str) -> Task[S]:
     """
     changes = replaced(task)
     carried = {each: changes.pop(each) for each in _PORTABLE if each in changes}
-    if unused := sorted(changes.keys() - {"tree", "direct", "strategy", "small_preset"}):
+    if unused := sorted(changes.keys() - {"tree", "direct", "strategy", "small_preset", "methods"}):
         note = f"{name} has states of its own, so it does not use the replaced {', '.join(unused)}."
         carried["notes"] = (*carried.get("notes", form.notes), note)
     return form.replace(**carried) if carried else form
