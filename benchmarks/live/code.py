@@ -13,7 +13,7 @@ from benchmarks.live.common import Outcome, Outcomes, graded, output_tokens, run
 from benchmarks.replay.tabmwp import read_problems
 from tot import BFS, Context, Model, Problem, RunTests, Task, Thought, solve
 from tot_tasks.code import Code, CodeDomain
-from tot_tasks.code.agreement import count_copies
+from tot_tasks.code.source import count_copies
 from tot_tasks.code.spec import read_spec
 from tot_tasks.code.writing import Writer
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from tot import Context, Node, RunTests, Score, Thought, VotedPath
 from tot.sandbox import ProgramReport, Sandbox
 from tot_tasks.code.attempt import PASSED, Attempt
-from tot_tasks.code.source import defined_names, normal_form, tree_of
+from tot_tasks.code.source import count_copies, defined_names, tree_of
 from tot_tasks.code.writing import Writer
 
 # A model can work out the expected value only for a small input, which a right program
@@ -43,12 +43,6 @@ class SampleAndCompare:
                 run = RunTests[Attempt](tests, sandbox=sandbox, restarts=_RESTARTS)
                 attempts = _scored(copies, await run.reports(list(copies), ctx), weights)
         return [Thought(attempt.program, attempt) for attempt in attempts]
-
-
-def count_copies(programs: Sequence[str]) -> Counter[str]:
-    """Count equal programs under the first of each kind."""
-    first: dict[str, str] = {}
-    return Counter(first.setdefault(normal_form(program), program) for program in programs)
 
 
 def _commonest_name(programs: Counter[str]) -> str | None:

@@ -1,6 +1,6 @@
 """The state of a search for a program."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import zip_longest
 
 from tot.sandbox import ProgramReport
@@ -8,20 +8,20 @@ from tot.sandbox import ProgramReport
 PASSED = -1
 
 
-@dataclass(frozen=True)
+@dataclass(unsafe_hash=True)
 class Attempt:
     """A program, and how it did on the tests. The root has no program.
 
     Attributes:
         program: Its source.
-        report: Its test results.
+        report: Its test results, once it has been tested. Nothing else ever changes.
         copies: How many samples gave this program.
         peers: With the model's own tests: how many samples have the same `results`.
         agreement: With the model's own tests: its score, from 0 to 1.
     """
 
     program: str = ""
-    report: ProgramReport = ProgramReport(())  # noqa: RUF009 - it is immutable
+    report: ProgramReport = field(default=ProgramReport(()), compare=False)
     copies: int = 1
     peers: int = 0
     agreement: float = 0.0

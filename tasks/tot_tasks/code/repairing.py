@@ -1,14 +1,15 @@
 """The search when there are tests: sample, test, and repair from the failures."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from tot import Context, Node, RunTests, Thought
 from tot_tasks.code.attempt import Attempt
-from tot_tasks.code.source import normal_form
+from tot_tasks.code.source import count_copies, normal_form
 from tot_tasks.code.writing import Writer
 
-# If so many programs could not be tested and none could, more would be paid for in vain.
+# Stop sampling after this many programs if the sandbox could run none of them.
 _MOST_UNTESTED = 3
 
 
@@ -17,39 +18,40 @@ class SampleAndRepair:
     """A generator. The root gives waves of 1, 2, 4, ... programs; a failing one gives a repair."""
 
     writer: Writer
-    tests: RunTests[Attempt]
     samples: int
 
     async def __call__(self, last: Attempt, ctx: Context) -> list[Thought[Attempt]]:
-        """Return the new programs, already tested, since `verify` has no way to the cache."""
+        """Return the programs that differ from `last` and from those that it gave before."""
         programs = await (self._repair(last, ctx) if last.program else self._next_wave(ctx))
-        old = [last, *(thought.state for thought in ctx.tried)]
-        seen = {normal_form(attempt.program) for attempt in old}
-        new = []
-        for program in programs:
-            if (form := normal_form(program)) not in seen:
-                seen.add(form)
-                new.append(program)
-        reports = await self.tests.reports(new, ctx)
-        return [
-            Thought(each, Attempt(each, report)) for each, report in zip(new, reports, strict=True)
-        ]
+        old = {normal_form(each) for each in (last.program, *(each.text for each in ctx.tried))}
+        new = (each for each in count_copies(programs) if normal_form(each) not in old)
+        return [Thought(program, Attempt(program)) for program in new]
 
     async def _next_wave(self, ctx: Context) -> list[str]:
         untested = [thought.state.report.untested for thought in ctx.tried]
         if len(untested) >= _MOST_UNTESTED and all(untested):
             return []
-        asked = ctx.memo.get("samples", 0)
-        count = min(asked + 1, self.samples - asked)
-        ctx.memo["samples"] = asked + count
-        return await self.writer.programs(ctx, asked, count) if count else []
+        first = 2**ctx.node.expansions - 1
+        count = min(first + 1, self.samples - first)
+        return await self.writer.programs(ctx, first, count) if count > 0 else []
 
     async def _repair(self, last: Attempt, ctx: Context) -> list[str]:
-        repaired = ctx.memo.setdefault("repaired", set())
-        if last.report.untested or (ctx.depth, last.program) in repaired:
+        if last.report.untested or ctx.node.expansions:
             return []
-        repaired.add((ctx.depth, last.program))
         return await self.writer.repair(ctx, last.program, last.report.failures)
+
+
+@dataclass(frozen=True)
+class PassesTests:
+    """A verifier. `also` is a further check, for a program that has passed the tests."""
+
+    tests: RunTests[Attempt]
+    also: Callable[[Attempt], Any] | None = None
+
+    async def __call__(self, attempt: Attempt, ctx: Context) -> Any:
+        """Run the tests, and leave their report on the attempt for its repair and the result."""
+        [attempt.report] = await self.tests.reports([attempt.program], ctx)
+        return attempt.passes and (self.also is None or await ctx.call(self.also, attempt))
 
 
 def closest(nodes: Sequence[Node[Attempt]]) -> Sequence[Thought[Attempt]] | None:

@@ -4,6 +4,8 @@ import ast
 import builtins
 import threading
 import warnings
+from collections import Counter
+from collections.abc import Sequence
 from contextlib import suppress
 
 DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
@@ -35,6 +37,12 @@ def normal_form(program: str) -> str:
         with suppress(*PARSE_ERRORS):
             return ast.unparse(tree)
     return program
+
+
+def count_copies(programs: Sequence[str]) -> Counter[str]:
+    """Count equal programs under the first of each kind."""
+    first: dict[str, str] = {}
+    return Counter(first.setdefault(normal_form(program), program) for program in programs)
 
 
 def defined_names(tree: ast.Module) -> list[str]:

@@ -6,7 +6,7 @@ from functools import partial
 from operator import attrgetter
 from typing import Any
 
-from tot import BFS, Direct, InputError, RunTests, Task
+from tot import BFS, Direct, InputError, Model, RunTests, Task
 from tot.sandbox import DefaultSandbox, Sandbox
 from tot_tasks.code import agreement, repairing
 from tot_tasks.code.attempt import Attempt, draw
@@ -61,15 +61,17 @@ class Code(Task[Attempt]):
         found = example_tests(writer.spec) if examples else []
         self.tests = found + (RunTests(given).tests if given else [])
         search: dict[str, Any]
+        self._run: RunTests[Attempt] | None = None
         if self.tests:
             sources = [*found, given]
-            run = RunTests[Attempt](sources, program=attrgetter("program"), sandbox=sandbox)
+            run = self._run = RunTests(sources, program=attrgetter("program"), sandbox=sandbox)
             search = {
                 "depth": 1 + (_REPAIRS if repairs is None else repairs),
-                "generator": repairing.SampleAndRepair(writer, run, samples),
+                "generator": repairing.SampleAndRepair(writer, samples),
                 "evaluator": run,
-                "is_final": attrgetter("passes"),
-                "verify": attrgetter("passes"),
+                "is_final": attrgetter("program"),  # every program is an answer, if it passes
+                "verify": repairing.PassesTests(run),
+                "repair": True,
                 "key": lambda attempt: normal_form(attempt.program),
                 "choose": repairing.closest,
                 "answer": repairing.unless_wrong,
@@ -104,6 +106,13 @@ class Code(Task[Attempt]):
             title=f"Write {writer.spec.name}" if writer.spec.tree else spec.strip().split("\n")[0],
             **search,
         )
+
+    def for_model(self, model: Model) -> Task[Attempt]:
+        """Suit the model. A `verify` that the caller replaced checks only programs that pass."""
+        task = super().for_model(model)
+        if self._run is None or isinstance(task.verify, repairing.PassesTests):
+            return task
+        return task.replace(verify=repairing.PassesTests(self._run, also=task.verify))
 
 
 def _require_count(name: str, count: object, *, least: int) -> None:

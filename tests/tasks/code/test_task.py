@@ -67,6 +67,19 @@ async def test_a_program_that_fails_is_no_answer(strategy):
     assert result.usage.completions <= 3 * 3
 
 
+async def test_the_result_has_the_report_of_its_program():
+    for sample, passed in (("2 * n", (True, True)), ("4", (True, False))):
+        task = Code(SPEC, TESTS, samples=1, repairs=0, sandbox=QUICK)
+        assert (await solve(task, model=scripted([sample]))).state.report.passed == passed
+
+
+async def test_a_replaced_verify_checks_the_programs_that_pass():
+    task = Code(SPEC, TESTS, repairs=0, sandbox=QUICK)
+    task = task.replace(verify=lambda attempt: "*" not in attempt.program)
+    result = await solve(task, model=scripted(["4", "2 * n", "n + n"]))
+    assert (result.answer, result.verified) == (program("n + n"), True)
+
+
 async def test_a_small_model_continues_the_stub_and_gets_no_repairs():
     model = FunctionModel(lambda request: "\n    return " + ["1", "n + n"][bool(request.index)])
     model.small = True
@@ -91,6 +104,15 @@ async def test_programs_that_fail_a_test_in_different_ways_do_not_agree():
     model = scripted(["n", "3 * n", "4 * n", "n + n", "2 * n"], tests=tests)
     result = await solve(Code(SPEC, samples=5, sandbox=QUICK), model=model)
     assert result.answer == program("n + n")
+
+
+async def test_programs_that_crash_do_not_agree():
+    # Every program passes the first test. On the second, four crash and two give the same value.
+    tests = ["assert double(1) == 2\nassert double(0) == 1"]
+    crashing = ["2 // n", "2 / n", "2 * n // n", "2 + 0 % n"]
+    model = scripted([*crashing, "2 * n", "n + n"], tests=tests)
+    result = await solve(Code(SPEC, samples=6, sandbox=QUICK), model=model)
+    assert result.answer == program("2 * n")
 
 
 async def test_no_tests_are_bought_when_all_samples_are_equal():
