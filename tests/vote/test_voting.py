@@ -1,12 +1,15 @@
 import itertools
 from collections import Counter
+from dataclasses import dataclass
 from random import Random
 
 import anyio
 import pytest
+from pydantic import BaseModel
 
 from tot import (
     Budget,
+    Direct,
     FunctionModel,
     InputError,
     Majority,
@@ -144,3 +147,50 @@ async def test_a_senseless_weight_is_refused(weight):
     task = baseline("q", "self_consistency").replace(choose=Majority(by=lambda node: weight))
     with pytest.raises(InputError, match="the weight of a vote"):
         await solve(task, model=saying("1"))
+
+
+class Invoice(BaseModel):
+    vendor: str
+    total: float
+
+
+@dataclass
+class Point:
+    x: object
+
+
+class Bare:
+    def __init__(self, x):
+        self.x = x
+
+
+def among(states, **options):
+    thoughts = [Thought(str(place), state) for place, state in enumerate(states)]
+    choose = Majority(lambda state: state, **options)
+    return Task(root=None, depth=1, generator=lambda *_: thoughts, enough=None, choose=choose)
+
+
+@pytest.mark.parametrize(
+    ("odd", "one", "same"),
+    [
+        (Invoice(vendor="ACME", total=1), *[Invoice(vendor="Acme", total=n) for n in (1, 1.0)]),
+        ({"id": "007", "n": 1}, {"id": "7", "n": 1}, {"n": 1.0, "id": "7"}),
+        ([2, 1], [1, 2], [1, 2]),
+        ({"ok": 1}, {"ok": True}, {"ok": True}),
+        (Point(["a.txt"]), Point(["A.txt"]), Point(["A.txt"])),
+        (Bare(1), Bare(2), Bare(2)),
+        ([0.0], [float("nan")], [float("nan")]),
+        (17, 18, "$18"),
+    ],
+)
+async def test_what_is_not_text_is_compared_by_value(odd, one, same):
+    result = await solve(among([odd, one, same]), model=saying([]))
+    assert (result.answer, list(result.tally.values())) == ("1", [2, 1])
+
+
+@pytest.mark.parametrize("level", [None, 0.95])
+async def test_a_problem_names_what_its_answers_are_compared_by(level):
+    task = among([]).replace(direct=Direct(question="Which file?", key=str))
+    vote = baseline(task, "self_consistency", k=3, until=level)
+    result = await solve(vote, model=saying(["a.txt", "A.txt", "A.txt"]))
+    assert result.tally == {"A.txt": 2, "a.txt": 1}

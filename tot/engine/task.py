@@ -74,6 +74,8 @@ class Direct:
         check: Verifies an answer by code, where that is possible without an answer key.
         max_tokens: Room for one reply, reasoning included.
         history: The turns of a conversation before the question.
+        key: From an answer to what a vote compares it by, such as `str` for exact text; sync.
+            By default, answers are compared by `same_answer`.
     """
 
     question: str
@@ -81,10 +83,11 @@ class Direct:
     check: Callable[[str], MaybeAwaitable[bool]] | None = None
     max_tokens: int = 1024
     history: Sequence[Message] = ()
+    key: Callable[[str], object] | None = None
 
     def __post_init__(self) -> None:
         require_type(str, "text", question=self.question)
-        require_functions(optional=True, read=self.read, check=self.check)
+        require_functions(optional=True, read=self.read, check=self.check, key=self.key)
         require_counts(max_tokens=self.max_tokens)
 
 

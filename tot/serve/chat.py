@@ -23,7 +23,7 @@ from tot.thinking.evaluators import Vote
 from tot.vote.attempts import AT_ONCE, REVIEW, STEPWISE, Attempt, Attempts
 from tot.vote.consistency import sample_in_waves
 from tot.vote.examples import suits
-from tot.vote.voting import Tally
+from tot.vote.tally import Tally
 
 REPLY_TOKENS = 2_048
 

@@ -50,6 +50,7 @@ class Attempts:
         self, direct: Direct, instruction: str, count: int, models: Sequence[object] = ()
     ) -> None:
         self.count = count
+        self.key = direct.key
         self._direct = direct
         self._instruction = instruction
         self._models = list(models) or [None]

@@ -69,7 +69,9 @@ def baseline(
         title=title,
     )
     if kind == "self_consistency":
-        return posed.replace(choose=Majority[Attempt](lambda attempt: attempt.answer))
+        return posed.replace(
+            choose=Majority[Attempt](lambda attempt: attempt.answer, key=direct.key)
+        )
     if kind == "best_of_k" and direct.check is None:
         return posed.replace(evaluator=best_answer(direct))
     if kind == "refine":

@@ -16,7 +16,8 @@ from tot.engine.search import Search
 from tot.engine.task import Task
 from tot.vote.arithmetic import correct_arithmetic
 from tot.vote.attempts import Attempt, Attempts
-from tot.vote.voting import Majority, Tally, confidence, votes_to_settle
+from tot.vote.tally import Tally
+from tot.vote.voting import Majority, confidence, votes_to_settle
 
 # A doubtful sample only breaks ties.
 _DOUBTFUL_WEIGHT = 0.01
@@ -60,7 +61,7 @@ class _NextWave:
         self._careful = careful
 
     async def __call__(self, root: Ballot, ctx: Context) -> list[Thought[Ballot]]:
-        poll: _Poll = ctx.memo.setdefault(_Poll, _Poll())
+        poll: _Poll = ctx.memo.setdefault(_Poll, _Poll(tally=Tally(self._attempts.key)))
         if not (size := self._wave_size(poll)):
             return []
         replies = await self._attempts.sample(Attempt(), ctx, poll.asked, size)
@@ -129,7 +130,7 @@ def early_stopping_vote(attempts: Attempts, until: float, *, careful: bool = Fal
         root=Ballot(),
         depth=1,
         generator=_NextWave(attempts, until, careful),
-        choose=Majority(lambda ballot: ballot.answer, by=_weight),
+        choose=Majority(lambda ballot: ballot.answer, by=_weight, key=attempts.key),
         answer=lambda path: path[-1].state.answer,
         draw=lambda ballot: "\n\n".join(filter(None, [ballot.answer, ballot.doubt])),
         strategy=Waves(),

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, Generic, Literal
 
@@ -12,42 +11,10 @@ from tot.base.callbacks import is_async
 from tot.base.checks import require_functions, require_numbers
 from tot.base.errors import InputError
 from tot.core.tree import Node, VotedPath, rank
-from tot.parsing import read_answer, same_answer
+from tot.parsing import read_answer
+from tot.vote.tally import Key, Tally
 
 S = TypeVar("S", default=Any)
-T = TypeVar("T")
-
-
-@dataclass
-class Pool(Generic[T]):
-    """The voters who gave one answer, in the words of the first."""
-
-    answer: str
-    weight: float = 0
-    voters: list[T] = field(default_factory=list)
-
-
-class Tally(Generic[T]):
-    """Votes, pooled by `same_answer`. That may be slow, so add to it off the event loop."""
-
-    def __init__(self) -> None:
-        self._pools: list[Pool[T]] = []
-        self._by_text: dict[str, Pool[T]] = {}
-
-    def add(self, answer: str, voter: T, weight: float = 1) -> None:
-        """Count one vote."""
-        if answer not in self._by_text:
-            pool = next((each for each in self._pools if same_answer(each.answer, answer)), None)
-            if pool is None:
-                self._pools.append(pool := Pool(answer))
-            self._by_text[answer] = pool
-        self._by_text[answer].weight += weight
-        self._by_text[answer].voters.append(voter)
-
-    @property
-    def ranked(self) -> list[Pool[T]]:
-        """The pools, heaviest first; of equals, the one that had its first vote first."""
-        return sorted(self._pools, key=lambda pool: -round(pool.weight, 9))
 
 
 @cache
@@ -83,6 +50,8 @@ class Majority(Generic[S]):
             `read_answer` finds in the last thought, else all of that thought.
         by: `"count"` gives each path one vote, and `"score"` its final state's score.
             A function from a node to a weight may stand in their place.
+        key: From an answer to what it is compared by, such as `str` for exact text. Without one,
+            texts and numbers go by `same_answer`, and records and the like by their values.
     """
 
     def __init__(
@@ -90,28 +59,30 @@ class Majority(Generic[S]):
         answer: Callable[[S], object] | None = None,
         *,
         by: Literal["count", "score"] | Callable[[Node[S]], float] = "count",
+        key: Key | None = None,
     ) -> None:
-        require_functions(optional=True, answer=answer)
+        require_functions(optional=True, answer=answer, key=key)
         if by not in ("count", "score") and not callable(by):
             raise InputError(f"by must be 'count', 'score' or a function, not {by!r:.60}")
-        if is_async(answer) or is_async(by):
+        if is_async(answer) or is_async(by) or is_async(key):
             raise InputError("the functions of a Majority must be sync; they run in a thread")
         self._answer = answer
         self._by = by
+        self._key = key
 
     def __call__(self, nodes: Sequence[Node[S]]) -> VotedPath[S] | None:
         """Return the winner's path, or None if no final state has an answer."""
-        tally = Tally[Node[S]]()
+        tally = Tally[Node[S]](self._key)
         for node in sorted((n for n in nodes if n.final and n.verified is not False), key=rank):
             if (answer := self._answer_of(node)) is not None:
-                tally.add(str(answer), node, self._weight(node))
+                tally.add(answer, node, self._weight(node))
         if not (pools := tally.ranked):
             return None
         notes = []
         is_close = pools[0].weight <= sum(pool.weight for pool in pools[1:])
         if len(pools) > 1 and is_close and all(_paths(pool.voters) == 1 for pool in pools):
             notes.append(f"No two of the {len(pools)} answers agree.")
-        votes = {pool.answer: round(pool.weight, 9) for pool in pools}
+        votes = {str(pool.answer): round(pool.weight, 9) for pool in pools}
         return VotedPath(pools[0].voters[0].path, votes, notes)
 
     def _answer_of(self, node: Node[S]) -> object:
