@@ -30,7 +30,8 @@ from tot.engine.task import Task, as_tree
 from tot.engine.tracing import search_span
 from tot.events import Event
 from tot.models.base import Model
-from tot.models.shared import ModelLike, shared_model
+from tot.models.gateway import Gateway, default_gateway
+from tot.models.shared import ModelLike
 from tot.result import Result
 from tot.strategies import choose_strategy
 from tot.vote.question import answer_task
@@ -48,6 +49,7 @@ class SolveOptions(TypedDict, total=False):
     evaluator_model: ModelLike | str | None
     budget: Budget | None
     seed: int
+    gateway: Gateway | None
 
 
 async def solve(
@@ -60,6 +62,7 @@ async def solve(
     evaluator_model: ModelLike | str | None = None,
     budget: Budget | None = None,
     seed: int = 0,
+    gateway: Gateway | None = None,
 ) -> Result:
     """Search for the answer to one problem.
 
@@ -74,6 +77,7 @@ async def solve(
         evaluator_model: Another model for evaluating.
         budget: Replaces the default limits.
         seed: Another seed gives other samples. The same seed and cache repeat a run for free.
+        gateway: The model settings and the cap of the command, sweep or server that runs this.
 
     Raises:
         InputError: A setting cannot be used. Nothing has been sent.
@@ -91,6 +95,7 @@ async def solve(
             evaluator_model=evaluator_model,
             budget=budget,
             seed=seed,
+            gateway=gateway,
         )
         await runner.execute()
     return runner.result
@@ -195,7 +200,7 @@ class _Runner:
         return self._result or self._record(conclude_now(self.state), interrupted=True)
 
     async def execute(self) -> None:
-        with search_span(lambda: self.result):
+        with search_span(lambda: self.result), self.state.ledger.gateway.inherited():
             await self._search_and_conclude()
 
     async def _search_and_conclude(self) -> None:
@@ -266,13 +271,15 @@ async def _prepare(
     if any(options.get(name) is not None for name in _TREE_SETTINGS):
         task = as_tree(task)
     await pace()
-    model = await exits.enter_async_context(shared_model(options.get("model")))
-    judge = await exits.enter_async_context(shared_model(options.get("evaluator_model") or model))
+    gateway = options.get("gateway") or default_gateway()
+    model = judge = await exits.enter_async_context(gateway.open(options.get("model")))
+    if other := options.get("evaluator_model"):
+        judge = await exits.enter_async_context(gateway.open(other, offline=model.offline))
     task = task.for_model(model)
     strategy = choose_strategy(
         options.get("strategy"), task.strategy, b=options.get("b"), widen=options.get("widen")
     )
-    ledger = Ledger(budget or task.budget or DEFAULT_BUDGET, exits, emit or _ignore)
+    ledger = Ledger(budget or task.budget or DEFAULT_BUDGET, exits, emit or _ignore, gateway)
     if ledger.budget.dollars is not None:  # refuse a missing price before anything is spent
         await ledger.client(model)
         await ledger.client(judge)

@@ -11,6 +11,7 @@ import distributed
 import pytest
 
 from tests.bench.sums import PRICE, Doubling, model, outcomes, problems, reply
+from tests.models.test_named import named_task
 from tot import Completion, InputError, ModelError, Thought, TokenLogprob, ToolCall
 from tot.bench import Sweep, read_trials
 from tot.cli import main
@@ -144,6 +145,13 @@ async def test_an_interrupted_sweep_leaves_nothing_on_the_cluster(cluster, tmp_p
     with anyio.fail_after(60):
         while cluster.scheduler.extensions["queues"].queues:
             await anyio.sleep(0.05)
+
+
+def test_a_model_that_the_task_names_gets_the_flags(cluster, tmp_path, server):
+    flags = [*named_task(tmp_path), "--base-url", server.url, "--price", "dear=2,8"]
+    main(["bench", *flags, "--scheduler", cluster.scheduler_address])
+    assert [body["model"] for body in server.requests] == ["dear"]
+    assert [trial.usage.cost for trial in read_trials(tmp_path / "out")] == [pytest.approx(1e-5)]
 
 
 async def test_a_bad_address(tmp_path):

@@ -140,6 +140,13 @@ class Judged(Doubling):
         return Grade(answer == str(problem.expected), {"verdict": float(verdict.answer)})
 
 
+class WithOwnJudge(Judged):
+    own: object
+
+    async def grade(self, problem, answer, model):
+        return await super().grade(problem, answer, self.own)
+
+
 class WithOwnModel(Doubling):
     """It pays a second model, and hides every failure."""
 
@@ -158,11 +165,11 @@ class WithOwnModel(Doubling):
 
 
 @pytest.mark.parametrize("cap", [0, 0.15, 0.3])
-@pytest.mark.parametrize("kind", [Doubling, Judged, WithOwnModel])
+@pytest.mark.parametrize("kind", [Doubling, Judged, WithOwnJudge, WithOwnModel])
 async def test_the_cap_is_never_passed_and_cuts_no_trial_short(tmp_path, server, kind, cap):
     server.reply = reply
     paid = server.model(price=PRICE)
-    domain = kind(own=server.model("own", price=PRICE)) if kind is WithOwnModel else kind()
+    domain = kind(own=server.model("own", price=PRICE)) if "own" in kind.model_fields else kind()
     capped = sweep(tmp_path, ["bfs"], domain, model=paid, problems=problems(30))
     for _ in range(2):  # a rerun gets no new allowance
         report = await capped.run(max_cost=cap)
@@ -171,7 +178,7 @@ async def test_the_cap_is_never_passed_and_cuts_no_trial_short(tmp_path, server,
     done = list(read_trials(tmp_path)) if report.rows else []
     assert report.missing == 30 - len(done) > 0
     assert all(trial.correct == bool(int(trial.problem[1:]) % 4) for trial in done)
-    calls_each = 3 if kind is Judged else 2
+    calls_each = 3 if issubclass(kind, Judged) else 2
     assert (
         len(server.requests) - calls_each * len(done) < calls_each
     )  # at most one trial was begun in vain

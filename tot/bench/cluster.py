@@ -21,6 +21,7 @@ from tot.bench.pending import PendingTrial
 from tot.bench.trials import Trial
 from tot.core.calls import Call, Reply
 from tot.models.client import Client
+from tot.models.gateway import Gateway
 
 try:
     import cloudpickle
@@ -28,7 +29,7 @@ try:
 except ModuleNotFoundError:
     raise InputError(missing_extra("dask", "A scheduler")) from None
 
-from tot.bench.relay import Channel, Kind, ModelInfo, run_trial
+from tot.bench.relay import Channel, Kind, ModelInfo, Role, run_trial
 
 _SECONDS_TO_CONNECT = 10
 
@@ -63,13 +64,13 @@ class Cluster:
     def __init__(self, client: Any) -> None:
         self._client = client
 
-    async def run(self, pending: PendingTrial, models: TrialModels) -> Trial:
+    async def run(self, pending: PendingTrial, models: TrialModels, gateway: Gateway) -> Trial:
         """Have a worker run a trial, and answer its calls."""
         try:
             payload = cloudpickle.dumps((pending, [ModelInfo.of(model) for model in models]))
         except Exception as error:
             raise InputError(f"this task cannot be sent to workers: {error}") from error
-        server = CallServer(self._client, models)
+        server = CallServer(self._client, models, gateway)
         try:
             trial = await server.serve(payload)
         except distributed.KilledWorker as error:
@@ -89,10 +90,11 @@ class Cluster:
 class CallServer:
     """Answers the calls of one trial, in however many attempts Dask makes at it."""
 
-    def __init__(self, client: Any, models: TrialModels) -> None:
+    def __init__(self, client: Any, models: TrialModels, gateway: Gateway) -> None:
         self.warm = False
         self._client = client
         self._models = models
+        self._gateway = gateway
 
     async def serve(self, payload: bytes) -> Trial:
         """Submit the pickled trial, and answer its requests until it ends."""
@@ -129,19 +131,24 @@ class CallServer:
         return outcome[0]
 
     async def _reply(
-        self, channel: Channel, number: int, role: int, kind: Kind, subject: Any
+        self, channel: Channel, number: int, role: Role, kind: Kind, subject: Any
     ) -> None:
         try:
-            answer = await self._answer(self._models[role].open_clients.current, kind, subject)
+            given = self._models[role] if isinstance(role, int) else role
+            async with self._gateway.open(given, offline=self._models.generator.offline) as model:
+                await (client := model.open_clients.current).open()
+                answer = await self._answer(client, kind, subject)
         except Exception as error:
             answer = error
         with anyio.CancelScope(shield=True):
             await channel.put((number, answer))
 
     async def _answer(self, client: Client, kind: Kind, subject: Any) -> object:
+        if kind == "describe":
+            return ModelInfo.of(client.model)
         if kind == "complete":
             call = Call(purpose="generate", model=client.model.name, request=subject)
-            await client.answer(call, _no_gate)
+            await client.answer(call, _no_gate, self._gateway.send)
             self.warm |= call.cached
             return Reply(call.completions, usage=call.usage, cost=call.usage.cost, notes=call.notes)
 

@@ -9,11 +9,11 @@ from tot.base.errors import InputError, ModelError
 from tot.base.text import loosely
 from tot.base.threads import in_thread
 from tot.bench.methods import Arm
-from tot.bench.spend import sending_by
 from tot.bench.trials import Trial
 from tot.core.usage import plural
 from tot.models.base import Model
 from tot.models.function import FunctionModel
+from tot.models.gateway import Gateway
 from tot.problems.domain import Domain, Grade, Problem
 from tot.problems.keys import final_key, matches_key
 from tot.result import Result
@@ -63,7 +63,7 @@ async def require_needed_key(domain: Domain, problem: Problem) -> None:
 
     async def failure(problem: Problem) -> str | None:
         try:
-            with sending_by(refuse):
+            with Gateway(send=refuse).inherited():
                 await domain.grade(problem, "0", FunctionModel(refuse, cache=False))
         except ModelError:
             pass

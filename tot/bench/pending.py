@@ -1,8 +1,6 @@
 """Running and grading one trial, here or on a worker."""
 
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,11 +11,12 @@ from tot.base.text import encodable
 from tot.bench.grading import grade_answer, uses_default_grader
 from tot.bench.methods import Arm
 from tot.bench.models import TrialModels
-from tot.bench.spend import CAP_REACHED, sending_by
 from tot.bench.trials import Trial
 from tot.core.calls import Reply, Request
+from tot.engine.cap import CAP_REACHED, CapReached
 from tot.models.base import Model
-from tot.models.client import Client, meter
+from tot.models.client import Client
+from tot.models.gateway import Gateway
 from tot.problems.domain import Problem
 from tot.problems.keys import final_key
 from tot.result import Result
@@ -32,22 +31,34 @@ class PendingTrial:
     problem: Problem
     blank: Trial
 
-    async def run(self, models: TrialModels) -> Trial:
+    async def run(self, models: TrialModels, gateway: Gateway) -> Trial:
         """Search and grade. Only an error that must end the whole sweep is raised."""
         result: Result | None = None
+        outages: list[ModelError] = []  # failed calls that may well succeed later
+
+        async def send(client: Client, request: Request) -> Reply:
+            try:
+                return await gateway.send(client, request)
+            except ModelError as error:
+                if error.kind == "unavailable":
+                    outages.append(error)
+                raise
+
+        watched = replace(gateway, send=send)
         try:
-            with _noting_outages() as outages:
-                task, strategy, budget = self.arm.pose(self.problem, models.generator)
-                result = await solve(
-                    task,
-                    strategy=strategy,
-                    budget=budget,
-                    model=models.generator,
-                    evaluator_model=models.evaluator,
-                    seed=self.blank.seed,
-                )
-                if any(call.error == CAP_REACHED for call in result.calls):
-                    raise ModelError(CAP_REACHED)  # the task caught it, and went on without it
+            task, strategy, budget = self.arm.pose(self.problem, models.generator)
+            result = await solve(
+                task,
+                strategy=strategy,
+                budget=budget,
+                model=models.generator,
+                evaluator_model=models.evaluator,
+                seed=self.blank.seed,
+                gateway=watched,
+            )
+            if any(call.error == CAP_REACHED for call in result.calls):
+                raise CapReached(CAP_REACHED)  # the task caught it, and went on without it
+            with watched.inherited():
                 grades = await self._grade(result, models.judge)
             return self._record(result, outage=bool(outages), **grades)
         except ModelError as error:
@@ -97,21 +108,3 @@ class PendingTrial:
                 "notes": list(map(encodable, result.notes)),
             }
         return Trial(**{**dict(self.blank), **fields})
-
-
-@contextmanager
-def _noting_outages() -> Iterator[list[ModelError]]:
-    """Collect the block's failed calls that may well succeed later, whichever model made them."""
-    outages: list[ModelError] = []
-    outer = meter.get()
-
-    async def send(client: Client, request: Request) -> Reply:
-        try:
-            return await (outer(client, request) if outer else client.model.complete(request))
-        except ModelError as error:
-            if error.kind == "unavailable":
-                outages.append(error)
-            raise
-
-    with sending_by(send):
-        yield outages

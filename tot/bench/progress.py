@@ -1,6 +1,5 @@
 """A sweep's progress, on stderr."""
 
-import math
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,9 +7,9 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
-from tot.bench.spend import SpendCap
 from tot.bench.tallies import Tallies
 from tot.core.usage import format_dollars
+from tot.engine.cap import SpendCap
 
 _SECONDS_A_FRAME = 0.2
 _SECONDS_A_LOG_LINE = 30
@@ -33,9 +32,9 @@ def show_progress(total: int, tallies: Tallies, cap: SpendCap) -> Iterator[None]
     finished = threading.Event()
 
     def show() -> None:
-        limit = f" of {format_dollars(cap.dollars)}" if cap.dollars < math.inf else ""
+        limit = "" if cap.limit.dollars is None else f" of {format_dollars(cap.limit.dollars)}"
         errors = f"; {tallies.errors:,} failed" if tallies.errors else ""
-        status = f"billed {cap.spent.billed}{limit}{errors}"
+        status = f"billed {cap.spending.billed}{limit}{errors}"
         if console.is_terminal:
             bar.update(line, completed=tallies.count, description=status, refresh=True)
         else:

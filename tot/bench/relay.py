@@ -22,10 +22,12 @@ from tot.bench.pending import PendingTrial
 from tot.bench.trials import Trial
 from tot.core.calls import Reply, Request
 from tot.models.base import Model
-from tot.models.client import Client, Gate, meter
+from tot.models.client import Client, Gate
+from tot.models.gateway import Gateway
 from tot.models.prices import Tariff
 
-Kind = Literal["complete", "recall", "keep"]
+Kind = Literal["describe", "complete", "recall", "keep"]
+Role = int | str | None  # a place in `TrialModels`, or the name by which the task asks for a model
 
 _POLL_SECONDS = 1
 
@@ -95,16 +97,18 @@ def run_trial(payload: bytes, name: str) -> Trial:
 async def _run(
     client: distributed.Client, task: TaskState, pending: PendingTrial, infos: list[ModelInfo]
 ) -> Trial:
-    meter.set(_only_remote_models)
     waiting: dict[int, asyncio.Future[Any]] = {}
     numbers = count()
 
-    async def ask(role: int, kind: Kind, subject: object) -> Any:
+    async def ask(role: Role, kind: Kind, subject: object) -> Any:
         answer = waiting[number := next(numbers)] = asyncio.get_running_loop().create_future()
         await asyncio.shield(requests.put((answers.name, number, role, kind, subject)))
         if isinstance(await answer, Exception):
             raise answer.result()
         return answer.result()
+
+    async def find(name: str | None) -> Model:
+        return RemoteModel(await ask(name, "describe", None), name, ask)
 
     async def listen() -> None:
         async for number, value in answers:
@@ -115,7 +119,7 @@ async def _run(
     async with Channel(client, str(task.key)) as requests, Channel(client) as answers:
         listener = asyncio.create_task(listen())
         models = TrialModels(*(RemoteModel(each, role, ask) for role, each in enumerate(infos)))
-        trial = asyncio.create_task(pending.run(models))
+        trial = asyncio.create_task(pending.run(models, Gateway(find, _only_remote_models)))
         try:
             while not trial.done():
                 await asyncio.wait([trial], timeout=_POLL_SECONDS)
@@ -133,7 +137,7 @@ async def _only_remote_models(client: Client, request: Request) -> Reply:
     if not isinstance(client.model, RemoteModel):
         raise ModelError(
             f"this task calls a model of its own, {client.model.name}, which on a worker would "
-            "escape the cache and the limits. Run it without a scheduler."
+            "escape the cache and the limits. Name it, or run without a scheduler."
         )
     return await client.model.complete(request)
 
@@ -142,7 +146,7 @@ class RemoteModel(Model):
     """Forwards each request, whole, to the model of its role in the user's process."""
 
     def __init__(
-        self, info: ModelInfo, role: int, ask: Callable[[int, Kind, object], Awaitable[Any]]
+        self, info: ModelInfo, role: Role, ask: Callable[[Role, Kind, object], Awaitable[Any]]
     ) -> None:
         super().__init__(
             info.name,

@@ -7,8 +7,8 @@ import anyio
 
 from tot.base.errors import ModelError
 from tot.bench.pending import PendingTrial
-from tot.bench.spend import CAP_REACHED, SpendCap
 from tot.bench.trials import Trial
+from tot.engine.cap import CapReached, SpendCap
 
 _ERRORS_IN_A_ROW = 20
 _MARGIN = 2  # for grading, and for trials costlier than any so far
@@ -38,7 +38,7 @@ class Runner:
         self._record = record
         self._cap = cap
         self._at_once = at_once
-        self._first_guess = cap.left / methods / _MARGIN
+        self._first_guess = cap.left.nanodollars / 1e9 / methods / _MARGIN
         self._highest_cost: dict[str, float] = {}
         self._running: Counter[str] = Counter()
         self._errors_in_a_row = 0
@@ -64,7 +64,7 @@ class Runner:
             return True
         wanted = (self._running + Counter([method])).items()
         expected = sum(self._highest_cost.get(name, self._first_guess) * n for name, n in wanted)
-        usable = self._cap.left - self._cap.largest_reserve
+        usable = self._cap.left.nanodollars / 1e9 - self._cap.largest_call
         return count < self._at_once and _MARGIN * expected <= usable
 
     async def _run_one(self, pending: PendingTrial) -> None:
@@ -73,7 +73,7 @@ class Runner:
             self._record(trial)
             self._learn(trial)
         except Exception as error:
-            if str(error) != CAP_REACHED:
+            if not isinstance(error, CapReached):
                 self._error = self._error or error
         finally:
             self._running[pending.arm.label] -= 1

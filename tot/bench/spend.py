@@ -2,24 +2,21 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from io import FileIO
 from pathlib import Path
 from typing import Literal
 
-import anyio
 from pydantic import BaseModel, ValidationError
 
-from tot.base.errors import InputError, ModelError
-from tot.core.calls import NOT_SENT, Reply, Request
+from tot.base.errors import InputError
+from tot.core.budget import Budget
 from tot.core.usage import Usage
-from tot.models.client import Client, meter
-from tot.models.samples import split_reply, usage_of
+from tot.engine.cap import SpendCap, Spending
+from tot.engine.ledger import Amount
 
 SPEND_FILE = "spent.json"
-CAP_REACHED = "the sweep's cap on spending is reached"
 
 _RECORD_BYTES = 512
 
@@ -38,6 +35,11 @@ class Spent(BaseModel):
     unsure: float = 0.0
 
     @classmethod
+    def of(cls, spending: Spending) -> Spent:
+        """Make the record of a cap's account."""
+        return cls(billed=spending.billed, unsure=spending.unsure.nanodollars / 1e9)
+
+    @classmethod
     def load(cls, folder: Path) -> Spent | None:
         """Read a folder's record, if it has one."""
         file = folder / SPEND_FILE
@@ -49,106 +51,26 @@ class Spent(BaseModel):
             raise InputError(f"cannot read {file}; delete it to count spending from 0") from None
 
 
-class SpendCap:
-    """Lets a call go out only if its worst case fits under the cap, whatever the others cost."""
-
-    def __init__(self, dollars: float | None, spent: Spent, file: FileIO) -> None:
-        self.dollars = math.inf if dollars is None else dollars
-        self.reached = False
-        self.largest_reserve = 0.0
-        self.spent = spent
-        self._file = file
-        self._reserved = 0.0
-        self._in_flight = 0
-        self._settled = anyio.Event()
-
-    @property
-    def left(self) -> float:
-        """The dollars that are neither spent nor possibly spent, calls in flight aside."""
-        return self.dollars - (self.spent.billed.cost or 0.0) - self.spent.unsure
-
-    async def send(self, client: Client, request: Request) -> Reply:
-        """Send a request to any model, once its worst case fits under the cap."""
-        self.require_price(client)
-        worst = client.worst_case(request).cost or 0.0
-        self.largest_reserve = max(self.largest_reserve, worst)
-        await self._reserve(worst)
-        billed = None
-        try:
-            reply = await client.model.complete(request)
-            billed = client.priced(usage_of(split_reply(request, reply)))
-        except ModelError:
-            billed = Usage(calls=1)
-            raise
-        except BaseException as error:
-            if NOT_SENT in getattr(error, "__notes__", ()):
-                billed = Usage()
-            raise
-        finally:
-            self._settle(worst, billed)
-        return reply
-
-    def require_price(self, client: Client) -> None:
-        """Refuse a model whose calls the cap could not count."""
-        if self.dollars < math.inf and client.tariff is None:
-            raise InputError(
-                f"a cap in dollars needs a price, and none is known for {client.model.name}. "
-                "Give one with price=Price(input, output) or --price."
-            )
-
-    async def _reserve(self, dollars: float) -> None:
-        while not self.reached and dollars > self.left - self._reserved:
-            if self._in_flight:  # they will cost far less than was reserved for them
-                await self._settled.wait()
-            else:
-                self.reached = True
-        if self.reached:
-            raise ModelError(CAP_REACHED)
-        self._reserved += dollars
-        self._in_flight += 1
-        if dollars:
-            self._save()
-
-    def _settle(self, reserved: float, billed: Usage | None) -> None:
-        self._in_flight -= 1
-        self._reserved = self._reserved - reserved if self._in_flight else 0.0
-        self._settled.set()
-        self._settled = anyio.Event()
-        if billed is None:
-            self.spent.unsure += reserved
-        else:
-            self.spent.billed += billed
-        self._save()
-
-    def _save(self) -> None:
-        # One small write in place: quick enough for every call, and whole after any kill.
-        record = Spent(billed=self.spent.billed, unsure=self.spent.unsure + self._reserved)
-        with suppress(OSError):  # a full disk must not cost the reply that has just come
-            self._file.seek(0)
-            self._file.write(record.model_dump_json().ljust(_RECORD_BYTES - 1).encode() + b"\n")
-
-
 @contextmanager
 def capped_spending(folder: Path, dollars: float | None) -> Iterator[SpendCap]:
-    """Count every call that is made in the block against a folder's spending so far."""
+    """Give a cap that counts on from a folder's spending so far, and keeps the count there."""
     spent = Spent.load(folder) or Spent()
     if dollars is not None and spent.billed.cost is None:
         raise InputError(
             f"earlier runs in {folder} used a model with no price, so what they spent is unknown. "
             f"Use another folder, or delete {SPEND_FILE} there to count spending from 0."
         )
+    spending = Spending(spent.billed, Amount(nanodollars=round(spent.unsure * 1e9)))
+
+    @contextmanager
+    def account() -> Iterator[Spending]:
+        yield spending
+        # One small write in place: quick enough for every call, and whole after any kill.
+        record = Spent.of(spending).model_dump_json().ljust(_RECORD_BYTES - 1)
+        with suppress(OSError):  # a full disk must not cost the reply that has just come
+            file.seek(0)
+            file.write(record.encode() + b"\n")
+
     (folder / SPEND_FILE).touch()
     with FileIO(folder / SPEND_FILE, "r+") as file:
-        cap = SpendCap(dollars, spent, file)
-        with sending_by(cap.send):
-            yield cap
-
-
-@contextmanager
-def sending_by(send: Callable[[Client, Request], Awaitable[Reply]]) -> Iterator[None]:
-    """Have `send` send every request in the block that misses the cache, to whichever model."""
-    token = meter.set(send)
-    try:
-        yield
-    finally:
-        meter.reset(token)
+        yield SpendCap(Budget(dollars=dollars), account)

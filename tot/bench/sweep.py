@@ -27,7 +27,7 @@ from tot.bench.pending import PendingTrial
 from tot.bench.progress import show_progress
 from tot.bench.report import Report, find_method, make_report
 from tot.bench.runner import Runner
-from tot.bench.spend import capped_spending
+from tot.bench.spend import Spent, capped_spending
 from tot.bench.tallies import Tallies
 from tot.bench.trials import (
     EARLIER_FILE,
@@ -40,6 +40,7 @@ from tot.bench.trials import (
     sound_trials,
 )
 from tot.core.usage import plural
+from tot.models.gateway import Gateway
 from tot.models.shared import ModelLike
 from tot.problems.domain import Domain, Problem
 
@@ -69,6 +70,7 @@ class Sweep:
         judge: The model for graders that need one. By default the first, for all methods.
         revision: Change it to have trials run again, after a change that a sweep cannot see. It
             sees settings, problems, models, and the source file of the domain.
+        gateway: The command's settings for the models that a task names.
 
     Raises:
         InputError: A method or setting cannot be used.
@@ -88,8 +90,10 @@ class Sweep:
         evaluator_model: ModelLike | str | None = None,
         judge: ModelLike | str | None = None,
         revision: str = "",
+        gateway: Gateway | None = None,
     ) -> None:
         self.folder = Path(folder).expanduser()
+        self._gateway = gateway or Gateway()
         find = ModelFinder()
         self._models = find.several(model)
         self._problems, repeats = _distinct(domain.examples() if problems is None else problems)
@@ -193,20 +197,25 @@ class Sweep:
 
         async def execute(pending: PendingTrial) -> Trial:
             models = self._models_by_arm[pending.arm.label]
-            return await (cluster.run(pending, models) if scheduler else pending.run(models))
+            if scheduler:
+                return await cluster.run(pending, models, gateway)
+            return await pending.run(models, gateway)
 
         async with AsyncExitStack() as exits:
             exits.enter_context(sole_use(self.folder))
             cap = exits.enter_context(capped_spending(self.folder, max_cost))
+            gateway = replace(self._gateway, send=cap.send)
             for model in dict.fromkeys(chain(*self._models_by_arm.values())):
                 await exits.enter_async_context(model)
                 await model.open_clients.current.open()
-                cap.require_price(model.open_clients.current)
+                model.open_clients.current.require_price(cap.limit)
             if scheduler:
                 from tot.bench.cluster import connect
 
                 cluster = await exits.enter_async_context(connect(scheduler, self._arms))
-            if corrected := await self._corrected_grades():
+            with gateway.inherited():
+                corrected = await self._corrected_grades()
+            if corrected:
                 notes.append(f"Corrected the grade of {plural(len(corrected), 'earlier trial')}.")
             done = self._resume(tallies, corrected)
             if progress:
@@ -215,7 +224,9 @@ class Sweep:
             runner = Runner(execute, record, cap, at_once=at_once, methods=len(self._arms))
             await runner.run(self._pending(skip=done))
         missing = len(self) - tallies.count
-        return make_report(tallies, self._baseline, cap.spent, missing=missing, notes=notes)
+        return make_report(
+            tallies, self._baseline, Spent.of(cap.spending), missing=missing, notes=notes
+        )
 
     def _place(self, trial: Trial) -> tuple[int, Problem] | None:
         """Return the position of a stored trial's arm, and its problem, if this sweep has both."""

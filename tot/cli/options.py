@@ -3,13 +3,16 @@
 import argparse
 import json
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
+from contextlib import AsyncExitStack
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-from tot.base.errors import InputError
-from tot.models.base import Model
+from tot.base.threads import current_loop
+from tot.cli.console import tell
+from tot.models.base import Model, ModelOptions
 from tot.models.default import find_model
+from tot.models.gateway import Gateway
 from tot.models.prices import Price
 
 _KEYWORDS = (
@@ -20,7 +23,7 @@ _KEYWORDS = (
 
 
 def add_model_options(parser: argparse.ArgumentParser, *, temperature: bool = True) -> None:
-    """Add the flags that `model_from` reads. A command may have its own `--temperature`."""
+    """Add the flags that `FlaggedModels` reads. A command may have its own `--temperature`."""
     add = parser.add_argument_group("model").add_argument
     add("--model", metavar="NAME", help="a server's model, or 'local' for the embedded one")
     add("--base-url", metavar="URL", help="an OpenAI-compatible server; the key is OPENAI_API_KEY")
@@ -65,22 +68,45 @@ def add_model_options(parser: argparse.ArgumentParser, *, temperature: bool = Tr
     )
 
 
-async def model_from(args: argparse.Namespace, name: str | None = None) -> Model:
-    """Make the model that the flags describe; with `name`, that model with the same settings."""
-    given = {key: value for key in _KEYWORDS if (value := getattr(args, key)) is not None}
-    prices, name = args.price or {}, name or args.model
-    model = await find_model(name, **given, price=prices.get(name or "", prices.get("")))
-    model.price = prices.get(model.name, model.price)  # its name may be known only now
-    return model
+class FlaggedModels:
+    """A command's models. All get the same flags, and are open until the command's block ends.
 
+    Attributes:
+        found: The models so far, by the names typed; "" stands for the default one.
+        gateway: Gives a search these models, when its task names one.
+    """
 
-def require_priced_models(args: argparse.Namespace, models: Mapping[str, Model]) -> None:
-    """Refuse a price for a model that is not among `models`, which are by the names typed."""
-    used = {model.name for model in models.values()}
-    if unknown := set(args.price or ()) - {"", *models, *used}:
-        raise InputError(
-            f"--price names {min(unknown)!r}, but this run uses {', '.join(sorted(used))}"
-        )
+    def __init__(self, args: argparse.Namespace) -> None:
+        self.found: dict[str, Model] = {}
+        self.gateway = Gateway(self.find)
+        self._args = args
+        self._exits = AsyncExitStack()
+        self._loop = current_loop()
+
+    async def find(self, name: str | None = None) -> Model:
+        """Return the model of this name; by default, that of `--model`."""
+        args, prices = self._args, self._args.price or {}
+        if (name := name or args.model or "") not in self.found:
+            given = {key: getattr(args, key) for key in _KEYWORDS}
+            if name != args.model and name.partition(":")[0] == "local":  # beside a server's model
+                given = {key: given[key] for key in given.keys() & ModelOptions.__optional_keys__}
+            model = await find_model(name, **given, price=prices.get(name, prices.get("")))
+            model.price = prices.get(model.name, model.price)  # its name may be known only now
+            self.found.setdefault(name, model)
+            if current_loop() is self._loop:  # a task's `solve_sync` has a loop of its own
+                await self._exits.enter_async_context(self.found[name])
+        return self.found[name]
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exc_info: object) -> None:
+        await self._exits.aclose()
+        used = {model.name for model in self.found.values()}
+        # Only now is it known which models the tasks name.
+        if used and (unused := set(self._args.price or ()) - {"", *self.found, *used}):
+            names = ", ".join(sorted(used))
+            tell(f"Note: --price names {min(unused)!r}, but this run used only {names}.")
 
 
 def whole(least: int) -> Callable[[str], int]:

@@ -12,7 +12,7 @@ import anyio
 
 from tot.base.errors import InputError, missing_extra
 from tot.cli.console import tell
-from tot.cli.options import add_model_options, amount, model_from, whole
+from tot.cli.options import FlaggedModels, add_model_options, amount, whole
 from tot.core.budget import Budget
 from tot.models.local import LocalModel
 from tot.problems.discovery import load_domain
@@ -73,6 +73,11 @@ def run(args: argparse.Namespace) -> int:
 
 
 async def _serve(args: argparse.Namespace) -> None:
+    async with FlaggedModels(args) as models:
+        await _serve_models(args, models)
+
+
+async def _serve_models(args: argparse.Namespace, models: FlaggedModels) -> None:
     from tot.serve.access import is_loopback
     from tot.serve.app import REQUEST_BUDGET, App
     from tot.serve.server import Server, listen
@@ -83,7 +88,7 @@ async def _serve(args: argparse.Namespace) -> None:
     tasks = {spec.rpartition(":")[2]: _domain(spec) for spec in args.task}
     if len(tasks) < len(set(args.task)):
         raise InputError("two of the tasks have the same name")
-    model = await model_from(args)
+    model = await models.find()
     upstream = urlsplit(getattr(model, "base_url", ""))
     if upstream.port == args.port and is_loopback(upstream.hostname or ""):
         raise InputError("the model's address (--base-url, OPENAI_BASE_URL) is this server's own")
@@ -93,6 +98,7 @@ async def _serve(args: argparse.Namespace) -> None:
         api_key=key,
         budget=replace(REQUEST_BUDGET, **_given(args, "calls", "dollars", "tokens", "seconds")),
         cap=Budget(dollars=args.cap_cost, tokens=args.cap_tokens),
+        gateway=models.gateway,
         **_given(args, *_LIMITS),
     )
     with listen(args.host, args.port) as listener:

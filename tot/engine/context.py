@@ -140,7 +140,8 @@ class Context:
         Args:
             prompt: One user turn, or a conversation as a list of OpenAI's message dicts.
             n: How many replies.
-            model: Another model than the search's.
+            model: Another model than the search's. A name gets the command's model flags, and is
+                offline if the search's model is.
             partial: If a call fails or the budget ends, return the replies that did arrive,
                 which may be none. By default the whole step is given up.
             first: The number of the first sample, for a caller that counts them itself. Equal
@@ -169,7 +170,9 @@ class Context:
 
     async def open(self, model: object) -> Model:
         """Return the Model for whatever `solve` takes as one; for None, the search's own."""
-        return self.model if model is None else await self._run.ledger.model(model)
+        if model is None:
+            return self.model
+        return await self._run.ledger.model(model, offline=self._run.models["generate"].offline)
 
     async def gather(self, function: Callable[[T], Awaitable[R]], items: Iterable[T]) -> list[R]:
         """Run `function` on every item at once; return the results in the items' order."""
@@ -263,7 +266,7 @@ class Context:
         started = time.monotonic()
         try:
             with call_span(call, client.model):
-                await client.answer(call, job.before_sending)
+                await client.answer(call, job.before_sending, ledger.gateway.send)
         except ModelError:
             if call.request is not request and client.model.offline:
                 # The run that filled this cache ended here, rather than shorten the call.

@@ -9,14 +9,14 @@ from contextlib import AsyncExitStack
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from tot.base.errors import InputError, ModelError
+from tot.base.errors import ModelError
 from tot.core.budget import Budget
 from tot.core.calls import Call, Request, is_empty
 from tot.core.usage import Usage
 from tot.events import CallFinished, Event, Noted
 from tot.models.base import Model
 from tot.models.client import Client
-from tot.models.shared import shared_model
+from tot.models.gateway import Gateway
 
 _UNLIMITED = 10**18
 _FAILURES_THAT_MEAN_DOWN = 3
@@ -37,6 +37,15 @@ class Amount(NamedTuple):
     def of(cls, usage: Usage) -> Amount:
         """Measure usage."""
         return cls(usage.calls, usage.tokens, round((usage.cost or 0.0) * 1e9))
+
+    @classmethod
+    def allowed_by(cls, budget: Budget) -> Amount:
+        """Measure limits."""
+        return cls(
+            _UNLIMITED if budget.calls is None else int(budget.calls),
+            _UNLIMITED if budget.tokens is None else int(budget.tokens),
+            _UNLIMITED if budget.dollars is None else math.floor(budget.dollars * 1e9 + 0.5),
+        )
 
     def plus(self, other: Amount) -> Amount:
         """Add."""
@@ -69,15 +78,12 @@ class Ledger:
     """What a search has spent, and how its calls have fared."""
 
     def __init__(
-        self, budget: Budget, exits: AsyncExitStack, emit: Callable[[Event], None]
+        self, budget: Budget, exits: AsyncExitStack, emit: Callable[[Event], None], gateway: Gateway
     ) -> None:
         self.budget = budget
         self.emit = emit
-        self.left = Amount(
-            _UNLIMITED if budget.calls is None else int(budget.calls),
-            _UNLIMITED if budget.tokens is None else int(budget.tokens),
-            _UNLIMITED if budget.dollars is None else math.floor(budget.dollars * 1e9 + 0.5),
-        )
+        self.gateway = gateway
+        self.left = Amount.allowed_by(budget)
         self.calls: list[Call] = []
         self.notes: dict[str, None] = {}
         self.has_sent = False
@@ -89,13 +95,14 @@ class Ledger:
         self._answered = 0
         self._failures: list[ModelError] = []
 
-    async def model(self, given: Any) -> Model:
+    async def model(self, given: Any, *, offline: bool) -> Model:
         """Return the model for whatever `solve` takes as one, open until the search ends."""
         if isinstance(given, Model):
             return given
         name = given if isinstance(given, str) else id(given)
         if name not in self._found:
-            self._found[name] = await self._exits.enter_async_context(shared_model(given))
+            opening = self.gateway.open(given, offline=offline)
+            self._found[name] = await self._exits.enter_async_context(opening)
         return self._found[name]
 
     async def client(self, model: Model) -> Client:
@@ -105,11 +112,7 @@ class Ledger:
             self._clients[model] = model.open_clients.current
         client = self._clients[model]
         await client.open()
-        if self.budget.dollars is not None and client.tariff is None:
-            raise InputError(
-                f"a limit in dollars needs a price, and none is known for {model.name}. "
-                "Give one with price=Price(input, output) or --price, or limit calls or tokens."
-            )
+        client.require_price(self.budget)
         return client
 
     def worst_case(self, client: Client, request: Request) -> Amount:

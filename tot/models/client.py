@@ -6,7 +6,6 @@ import json
 import threading
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import product, takewhile
@@ -15,8 +14,9 @@ from typing import TYPE_CHECKING, Any
 import anyio
 import anyio.to_thread
 
-from tot.base.errors import ModelError
+from tot.base.errors import InputError, ModelError
 from tot.base.threads import Slots
+from tot.core.budget import Budget
 from tot.core.calls import NOT_SENT, Call, Completion, Reply, Request
 from tot.core.usage import Usage
 from tot.models.cache import Cache, cache_key
@@ -35,16 +35,27 @@ if TYPE_CHECKING:
     from tot.models.base import Model
 
 Gate = Callable[[], Awaitable[None]]
-
-meter: ContextVar[Callable[[Client, Request], Awaitable[Reply]] | None] = ContextVar(
-    "meter", default=None
-)
-"""Where set, it sends every request in place of `Model.complete`. A sweep caps its spending so."""
+Send = Callable[["Client", Request], Awaitable[Reply]]
 
 _CHAT_TEMPLATE_TOKENS = 64
 _TURN_TOKENS = 16
 _TOOL_PREAMBLE_TOKENS = 512
 _IMAGE_TOKENS = 4_000
+
+
+async def send_directly(client: Client, request: Request) -> Reply:
+    """Send a request to the client's model, under no cap."""
+    return await client.model.complete(request)
+
+
+@contextmanager
+def before_sending() -> Iterator[None]:
+    """Mark a wait in which a call that is cancelled has cost nothing."""
+    try:
+        yield
+    except anyio.get_cancelled_exc_class() as cancellation:
+        cancellation.add_note(NOT_SENT)
+        raise
 
 
 @dataclass(slots=True)
@@ -150,6 +161,14 @@ class Client:
                 if closed:
                     await closed.wait()
 
+    def require_price(self, limit: Budget) -> None:
+        """Refuse a model whose calls a limit in dollars could not count."""
+        if limit.dollars is not None and self.tariff is None:
+            raise InputError(
+                f"a limit in dollars needs a price, and none is known for {self.model.name}. "
+                "Give one with price=Price(input, output) or --price, or limit calls or tokens."
+            )
+
     def worst_case(self, request: Request) -> Usage:
         """Return the most that a request can use. No token is shorter than a byte."""
         schema = json.dumps(request.json_schema) if request.json_schema else ""
@@ -173,7 +192,7 @@ class Client:
         bills = (usage(cache_write_tokens=written, service_tier=each) for written, each in cases)
         return usage(cost=max(map(self.tariff, bills)))
 
-    async def answer(self, call: Call, gate: Gate) -> None:
+    async def answer(self, call: Call, gate: Gate, send: Send = send_directly) -> None:
         """Fill `call` in from the cache or the model. `gate` is awaited before a request goes out.
 
         The record is kept true at every step, because the call may be cancelled at any.
@@ -184,7 +203,7 @@ class Client:
             if await self._find(keys, found, gate):
                 self._fill(call, keys, found)
             else:
-                await self._fetch(call, keys, found)
+                await self._fetch(call, keys, found, send)
             if call.request.logprobs is not None and any(map(_lacks_logprobs, call.completions)):
                 call.notes += (f"{self.model.name} gave no logprobs, though they were asked for.",)
         except ModelError as error:
@@ -267,7 +286,9 @@ class Client:
         remedy = "Run once online with the same model, settings and seed."
         return ModelError(" ".join([miss, *self.cache.notes, remedy]))
 
-    async def _fetch(self, call: Call, keys: Sequence[str], found: dict[str, Any]) -> None:
+    async def _fetch(
+        self, call: Call, keys: Sequence[str], found: dict[str, Any], send: Send
+    ) -> None:
         missing = [key for key in self._one_call(keys, found) if key not in found]
         request = call.request
         if len(missing) < request.n:
@@ -277,8 +298,7 @@ class Client:
             # The slot is held until the reply is on disk, so a kill loses only calls in flight.
             async with self._shared.slots:
                 call.billed = Usage(calls=1)
-                send = meter.get()
-                reply = await (send(self, request) if send else self.model.complete(request))
+                reply = await send(self, request)
                 samples = split_reply(request, reply)
                 entries.update(zip(missing, (sample.entry for sample in samples), strict=False))
                 call.billed = self.priced(usage_of(samples))

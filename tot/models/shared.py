@@ -84,23 +84,25 @@ class _Shared:
     users: int = 0
 
 
-_shared: dict[tuple[object, str | None], _Shared] = {}
+_shared: dict[tuple[object, str | None, bool], _Shared] = {}
 
 
 @asynccontextmanager
-async def shared_model(model: ModelLike | str | None) -> AsyncIterator[Model]:
+async def shared_model(
+    model: ModelLike | str | None, *, offline: bool = False
+) -> AsyncIterator[Model]:
     """Open a model. Searches that give the same name at once share one, and so its limits."""
     if not isinstance(model, str | None):
         async with as_model(model) as opened:
             yield opened
         return
-    key = (current_loop(), model)
+    key = (current_loop(), model, offline)
     shared = _shared.setdefault(key, _Shared())
     shared.users += 1
     try:
         if shared.model is None:
             async with shared.finding:
-                shared.model = shared.model or await find_model(model)
+                shared.model = shared.model or await find_model(model, offline=offline)
         async with shared.model:
             yield shared.model
     finally:

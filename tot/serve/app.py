@@ -7,6 +7,7 @@ import secrets
 import time
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
@@ -19,11 +20,13 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from tot.base.checks import require_counts, require_numbers, require_type
 from tot.base.errors import InputError, ModelError
 from tot.base.threads import in_thread
+from tot.core import calls
 from tot.core.budget import Budget
 from tot.core.usage import Usage
+from tot.engine.cap import CapReached, SpendCap
 from tot.models.base import Model
-from tot.models.client import meter
-from tot.models.shared import shared_model
+from tot.models.client import Client
+from tot.models.gateway import Gateway
 from tot.result import Result
 from tot.run import stream
 from tot.serve.access import require_key, require_local
@@ -38,7 +41,6 @@ from tot.serve.replies import (
 )
 from tot.serve.request import ChatRequest, read_request
 from tot.serve.runs import Runs
-from tot.serve.spending import Spending, require_price
 
 # The SDK gives up after 600 seconds, and would then send the request again.
 REQUEST_BUDGET = Budget(calls=200, seconds=540, nodes=10_000)
@@ -68,6 +70,7 @@ class App:
         max_searches: The most requests in flight. Any more are refused.
         max_body_bytes: The largest request.
         keep_seconds: How long a run's page is served.
+        gateway: The command's settings for the models that a task names.
     """
 
     def __init__(
@@ -83,6 +86,7 @@ class App:
         max_searches: int = MAX_SEARCHES,
         max_body_bytes: int = MAX_BODY_BYTES,
         keep_seconds: float = KEEP_SECONDS,
+        gateway: Gateway | None = None,
     ) -> None:
         cap = cap or Budget()
         require_type(Budget, "a Budget, such as Budget(dollars=5)", budget=budget, cap=cap)
@@ -95,11 +99,12 @@ class App:
         self._model = model
         self._api_key = api_key
         self._checks_access = check_access
-        self._needs_price = budget.dollars is not None or cap.dollars is not None
+        self._budget = budget
         self._max_searches = max_searches
         self._max_body_bytes = max_body_bytes
         self._methods = Methods(tasks or {}, budget, max_k)
-        self._spending = Spending(cap)
+        self._cap = SpendCap(cap)
+        self._gateway = replace(gateway or Gateway(), send=self._send)
         self._runs = Runs(keep_seconds)
         self._created = int(time.time())
         self._in_flight = 0
@@ -117,7 +122,7 @@ class App:
     @property
     def spent(self) -> Usage:
         """What counts against the cap so far."""
-        return self._spending.total
+        return self._cap.total
 
     def stop(self, grace_seconds: float = 0) -> None:
         """Take no more requests. Searches that outlast the grace answer with their best so far."""
@@ -127,10 +132,10 @@ class App:
 
     async def __aenter__(self) -> Self:
         async with AsyncExitStack() as exits:
-            model = await exits.enter_async_context(shared_model(self._model))
+            model = await exits.enter_async_context(self._gateway.open(self._model))
             await (client := model.open_clients.current).open()
-            if self._needs_price:
-                require_price(client)
+            client.require_price(self._budget)
+            client.require_price(self._cap.limit)
             self._exits.push_async_exit(exits.pop_all())
         self._deadline = math.inf
         return self
@@ -213,7 +218,7 @@ class App:
         result = completion = None
         error: Exception | None = None
         try:
-            async with shared_model(self._model) as model:
+            async with self._gateway.open(self._model) as model:
                 plan = await self._methods.plan(request, model)
                 result, error = await self._search(plan, model, seed, reply)
             keep(result)
@@ -230,20 +235,31 @@ class App:
     ) -> tuple[Result, ModelError | None]:
         """Run a search. One that fails or is stopped may still have an answer that was paid for."""
         error = None
-        token = meter.set(self._spending.send)
-        try:
-            async with stream(
-                plan.task, strategy=plan.strategy, model=model, budget=plan.budget, seed=seed
-            ) as run:
-                with self._stoppable():
-                    try:
-                        async for event in run:
-                            await reply.progress(event)
-                    except ModelError as raised:
-                        error = raised
-        finally:
-            meter.reset(token)
+        async with stream(
+            plan.task,
+            strategy=plan.strategy,
+            model=model,
+            budget=plan.budget,
+            seed=seed,
+            gateway=self._gateway,
+        ) as run:
+            with self._stoppable():
+                try:
+                    async for event in run:
+                        await reply.progress(event)
+                except ModelError as raised:
+                    error = raised
         return run.result, error
+
+    async def _send(self, client: Client, request: calls.Request) -> calls.Reply:
+        """Send under the cap. An upstream's own words stay out of every note, page and log."""
+        try:
+            return await self._cap.send(client, request)
+        except CapReached:
+            raise
+        except ModelError as error:
+            what = error.summary or ("refused the request" if error.kind == "request" else "failed")
+            raise ModelError(f"The model behind this server {what}.", kind=error.kind) from None
 
     @contextmanager
     def _stoppable(self) -> Iterator[None]:

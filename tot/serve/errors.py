@@ -6,14 +6,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from tot.base.errors import InputError, ModelError
+from tot.engine.cap import CapReached
 
 log = logging.getLogger("tot.serve")
 
 _TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
-
-
-class CapReached(ModelError):
-    """A call does not fit under the cap on total spending."""
 
 
 class ApiError(Exception):

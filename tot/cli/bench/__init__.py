@@ -14,7 +14,7 @@ from tot.cli.bench.grid import EXAMPLES, make_sweep
 from tot.cli.bench.output import show_forecast, show_report, write_files, writing
 from tot.cli.columns import add_column_options
 from tot.cli.console import Status, tell
-from tot.cli.options import add_model_options, amount, whole
+from tot.cli.options import FlaggedModels, add_model_options, amount, whole
 from tot.cli.settings import add_settings, domain_from
 from tot.problems.discovery import installed_tasks, load_domain
 from tot.problems.methods import METHODS
@@ -123,17 +123,18 @@ def run(args: argparse.Namespace) -> int:
 
 
 async def _bench(args: argparse.Namespace) -> int:
-    sweep = await make_sweep(args)
-    if args.dry_run:
-        show_forecast(sweep, await sweep.check(), as_json=args.json)
-        return Status.ANSWERED
-    with writing():
-        report = await sweep.run(
-            max_cost=args.max_cost,
-            jobs=args.jobs,
-            scheduler=args.scheduler,
-            progress=not args.quiet,
-        )
+    async with FlaggedModels(args) as models:
+        sweep = await make_sweep(args, models)
+        if args.dry_run:
+            show_forecast(sweep, await sweep.check(), as_json=args.json)
+            return Status.ANSWERED
+        with writing():
+            report = await sweep.run(
+                max_cost=args.max_cost,
+                jobs=args.jobs,
+                scheduler=args.scheduler,
+                progress=not args.quiet,
+            )
     show_report(report, as_json=args.json)
     plot = args.plot or (sweep.folder / "plot.png" if can_plot() else None)
     write_files(report, args.csv or sweep.folder / "summary.csv", plot, args.quiet)

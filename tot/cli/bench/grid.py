@@ -11,7 +11,7 @@ from tot.bench import Method, Sweep
 from tot.bench.models import model_roles
 from tot.cli.columns import read_file, refuse_column_options
 from tot.cli.console import tell
-from tot.cli.options import model_from, require_priced_models
+from tot.cli.options import FlaggedModels
 from tot.core.usage import plural
 from tot.models.base import Model
 from tot.problems.domain import Domain, Problem
@@ -22,35 +22,30 @@ EXAMPLES = 10
 _SHORTHANDS = {"b": "b", "k": "k", "until": "until", "max_calls": "calls"}
 
 
-async def make_sweep(args: argparse.Namespace) -> Sweep:
+async def make_sweep(args: argparse.Namespace, models: FlaggedModels) -> Sweep:
     """Read the problems, make the models, and lay out the grid."""
     config, domain = args.config, args.domain
     given = [Method.parse(each) for text in args.methods or () for each in _split_methods(text)]
     settings = _shared_settings(args)
     problems = _choose_problems(args, domain)
     methods = given or (config and config.methods) or _usual_methods(domain, problems[0])
-    models: dict[str, Model] = {}
-
-    async def find(name: str) -> Model:
-        if name not in models:
-            models[name] = await model_from(args, name)
-        return models[name]
 
     async def find_in(settings: dict[str, Any]) -> None:
         for role in settings.keys() & model_roles(domain):
             names = settings[role] if isinstance(settings[role], list) else [settings[role]]
-            settings[role] = [await find(str(name)) for name in names]
+            settings[role] = [await models.find(str(name)) for name in names]
 
-    generators = [await find(name) for name in _names(args.model) or [""]]
+    compared = _names(args.model) or [""]
+    args.model = compared[0]
+    generators = [await models.find(name) for name in compared]
     roles: dict[str, Any] = {}
     for role in ("evaluator_model", "judge"):
         if len(names := _names(getattr(args, role))) > 1:
             settings[role] = names
         elif names:
-            roles[role] = await find(names[0])
+            roles[role] = await models.find(names[0])
     for each in (settings, *(method.settings for method in methods)):
         await find_in(each)
-    require_priced_models(args, models)
     file, _, short_name = args.task.rpartition(":")
     sweep = Sweep(
         domain,
@@ -63,9 +58,10 @@ async def make_sweep(args: argparse.Namespace) -> Sweep:
         baseline=args.baseline,
         # A plain function has no class whose file a sweep could read.
         revision=short_name + (Path(file).expanduser().read_bytes().hex() if file else ""),
+        gateway=models.gateway,
         **roles,
     )
-    _introduce(args, sweep, models)
+    _introduce(args, sweep, models.found)
     return sweep
 
 

@@ -12,7 +12,7 @@ from tot.base.errors import InputError
 from tot.base.text import snake_case
 from tot.cli.columns import add_column_options
 from tot.cli.console import Status, tell
-from tot.cli.options import add_model_options, amount, model_from, require_priced_models, whole
+from tot.cli.options import FlaggedModels, add_model_options, amount, whole
 from tot.cli.settings import add_settings, domain_from
 from tot.cli.solve.entries import Entry, plan_saves, read_input
 from tot.cli.solve.report import Report, show_inputs
@@ -135,24 +135,23 @@ def _apply_method(args: argparse.Namespace, entries: Sequence[Entry]) -> None:
 
 
 async def _solve(args: argparse.Namespace, runner: Runner, count: int) -> None:
-    model = await model_from(args)
-    judge = await model_from(args, args.evaluator_model) if args.evaluator_model else model
-    require_priced_models(args, {args.evaluator_model or "": judge, args.model or "": model})
-    if not args.quiet:
-        is_named = args.model or os.environ.get("TOT_MODEL")
-        tell(f"Model: {_introduce(model)}{'' if is_named else '; --model chooses another'}")
-        if judge is not model:
-            tell(f"Evaluator: {_introduce(judge)}")
-    options = SolveOptions(
-        strategy=args.strategy,
-        b=args.b,
-        widen=args.widen,
-        model=model,
-        evaluator_model=judge,
-        budget=_budget(args),
-        seed=args.seed,
-    )
-    async with model, judge:
+    async with FlaggedModels(args) as models:
+        model, judge = await models.find(), await models.find(args.evaluator_model)
+        if not args.quiet:
+            is_named = args.model or os.environ.get("TOT_MODEL")
+            tell(f"Model: {_introduce(model)}{'' if is_named else '; --model chooses another'}")
+            if judge is not model:
+                tell(f"Evaluator: {_introduce(judge)}")
+        options = SolveOptions(
+            strategy=args.strategy,
+            b=args.b,
+            widen=args.widen,
+            model=model,
+            evaluator_model=judge,
+            budget=_budget(args),
+            seed=args.seed,
+            gateway=models.gateway,
+        )
         if count == 1:
             await runner.run_one(options)
         else:

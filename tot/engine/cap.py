@@ -1,0 +1,134 @@
+"""A cap on what many searches really pay together, as in a sweep or a server."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field, replace
+
+import anyio
+
+from tot.base.errors import InputError, ModelError
+from tot.core.budget import Budget
+from tot.core.calls import NOT_SENT, Reply, Request
+from tot.core.usage import Usage
+from tot.engine.ledger import NOTHING, Amount
+from tot.models.client import Client, before_sending
+from tot.models.samples import split_reply, usage_of
+
+CAP_REACHED = "The cap on total spending does not cover another call."
+
+
+class CapReached(ModelError):
+    """A call does not fit under the cap."""
+
+
+@dataclass(slots=True)
+class Spending:
+    """What counts against a cap.
+
+    Attributes:
+        billed: The calls that were answered.
+        unsure: The worst case of the others: those in flight, cancelled, or cut off by a kill.
+    """
+
+    billed: Usage = field(default_factory=Usage)
+    unsure: Amount = NOTHING
+
+
+class SpendCap:
+    """Sends a call only if its worst case fits under the cap, whatever the calls in flight cost.
+
+    Args:
+        limit: The calls, tokens and dollars that may be spent.
+        account: Lends out the `Spending` for one change, and then keeps it. By default, in memory.
+            Caps in several processes can share an account that takes a lock.
+
+    Attributes:
+        spending: The account after this cap's last change to it.
+        reached: A call has been refused.
+        largest_call: The dollars of the highest worst case so far.
+    """
+
+    def __init__(
+        self, limit: Budget, account: Callable[[], AbstractContextManager[Spending]] | None = None
+    ) -> None:
+        if limit != Budget(calls=limit.calls, tokens=limit.tokens, dollars=limit.dollars):
+            raise InputError("a cap on total spending limits only calls, tokens and dollars")
+        self.limit = limit
+        self.reached = False
+        self.largest_call = 0.0
+        self._allowed = Amount.allowed_by(limit)
+        self.spending = Spending()
+        self._account = account or (lambda: nullcontext(self.spending))
+        self._in_flight = NOTHING
+        self._settled: anyio.Event | None = None
+        with self._account() as self.spending:
+            pass
+
+    @property
+    def left(self) -> Amount:
+        """What is neither spent nor possibly spent, this cap's calls in flight aside."""
+        return self._allowed.minus(Amount.of(self.spending.billed)).minus(self._lost)
+
+    @property
+    def total(self) -> Usage:
+        """What has been sent. A call that got no answer counts at its worst case."""
+        calls, tokens, nanodollars = self._lost
+        lost = Usage(calls=calls, prompt_tokens=tokens, cost=nanodollars / 1e9, estimated=calls > 0)
+        return self.spending.billed + lost
+
+    @property
+    def _lost(self) -> Amount:
+        return self.spending.unsure.minus(self._in_flight)
+
+    async def send(self, client: Client, request: Request) -> Reply:
+        """Send a request to any model, or raise `CapReached`; see `Gateway.send`."""
+        client.require_price(self.limit)
+        worst = Amount.of(client.worst_case(request))
+        self.largest_call = max(self.largest_call, worst.nanodollars / 1e9)
+        while not self._reserve(worst):
+            # The calls in flight will use far less than was reserved for them.
+            self._settled = self._settled or anyio.Event()
+            with before_sending():
+                await self._settled.wait()
+        billed = None
+        try:
+            reply = await client.model.complete(request)
+            billed = client.priced(_usage_of(request, reply))
+        except ModelError:
+            billed = Usage(calls=1)
+            raise
+        except BaseException as error:
+            if NOT_SENT in getattr(error, "__notes__", ()):
+                billed = Usage()
+            raise
+        finally:
+            self._settle(worst, billed)
+        return reply
+
+    def _reserve(self, worst: Amount) -> bool:
+        with self._account() as self.spending:
+            left = self.left
+            if left.minus(self._in_flight).covers(worst):
+                self.spending.unsure = self.spending.unsure.plus(worst)
+                self._in_flight = self._in_flight.plus(worst)
+                return True
+        if left.covers(worst):
+            return False
+        self.reached = True
+        raise CapReached(CAP_REACHED)
+
+    def _settle(self, worst: Amount, billed: Usage | None) -> None:
+        self._in_flight = self._in_flight.minus(worst)
+        if self._settled is not None:
+            self._settled.set()
+            self._settled = None
+        if billed is not None:
+            with self._account() as self.spending:
+                self.spending.billed += billed
+                self.spending.unsure = self.spending.unsure.minus(worst)
+
+
+def _usage_of(request: Request, reply: Reply) -> Usage:
+    if reply.usage and reply.usage.completion_tokens:
+        return replace(reply.usage, calls=1, completions=len(reply.completions), cost=reply.cost)
+    return usage_of(split_reply(request, reply))  # estimates what the server did not count
