@@ -46,7 +46,7 @@ class PassesTests:
     """A verifier. `also` is a further check, for a program that has passed the tests."""
 
     tests: RunTests[Attempt]
-    also: Callable[[Attempt], Any] | None = None
+    also: Callable[..., Any] | None = None
 
     async def __call__(self, attempt: Attempt, ctx: Context) -> Any:
         """Run the tests, and leave their report on the attempt for its repair and the result."""
