@@ -113,6 +113,20 @@ async def test_a_minority_of_samples_or_of_branches_never_acts(strategy, minorit
     assert (bank.paid, result.answer) == ([], "not due")
 
 
+@pytest.mark.parametrize("strategy", STRATEGIES)
+@pytest.mark.parametrize("other", ["Answer: not due", call("refund"), call("look", at="a"), ""])
+async def test_half_of_the_samples_is_no_majority(strategy, other):
+    bank = Bank()
+
+    def refund():
+        bank.paid.append("refund")
+
+    model = scripted(lambda seen: ["Answer: not due"] if seen else [PAY, PAY, other, other])
+    task = agent_task("Pay the bill.", [*bank.tools, refund], samples=4)
+    result = await solve(task, model=model, strategy=strategy)
+    assert (bank.paid, any(node.state.pending for node in result.nodes)) == ([], False)
+
+
 @pytest.mark.parametrize("strategy", EVERY, ids=str)
 async def test_an_answer_from_before_an_action_is_never_the_result(strategy):
     bank = Bank()
@@ -187,7 +201,7 @@ solve_sync(agent_task("Pay the bill.", [pay]), model=model)
 
 
 async def test_after_a_kill_the_resume_says_so_and_does_not_run_the_tool(tmp_path):
-    root = Path(__file__).parents[3]
+    root = Path(__file__).parents[2]
     assert subprocess.run([sys.executable, "-c", KILLED, tmp_path], cwd=root).returncode == 9
     bank = Bank()
     retrying = [PAY, call("pay", amount=11), "Answer: unsure"]

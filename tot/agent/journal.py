@@ -25,6 +25,9 @@ from tot.engine.context import Context
 
 R = TypeVar("R")
 
+FORMAT_VERSION = 1
+"""An entry that names no version is of version 1."""
+
 GRACE_SECONDS = 5.0
 """How long a cancelled search waits for a call with side effects to return."""
 
@@ -99,7 +102,7 @@ class Journal:
         if observation.unfinished:
             return Action(call, UNKNOWN)
         if path:
-            entry = json.dumps({"call": asdict(call), "observation": observation._asdict()})
+            entry = _entry(call, observation=observation._asdict())
             try:
                 await anyio.to_thread.run_sync(write_whole, path, entry)
             except InputError as fault:
@@ -135,6 +138,10 @@ async def with_grace(work: Callable[[], Awaitable[R]], otherwise: R) -> R:
     return result
 
 
+def _entry(call: ToolCall, **more: object) -> str:
+    return json.dumps({"version": FORMAT_VERSION, "call": asdict(call), **more})
+
+
 def _entries(folder: Path) -> list[Path]:
     try:
         return sorted(folder.glob("[0-9]*.json"))
@@ -150,7 +157,7 @@ def _begin(path: Path, call: ToolCall, offline: bool) -> bool:
         if offline:
             return True
         path.parent.mkdir(parents=True, exist_ok=True)
-        return _create(path, json.dumps({"call": asdict(call)}))
+        return _create(path, _entry(call))
     except OSError as fault:
         raise ModelError(
             f"{call.name} has side effects and was not run, because {path} cannot be written: "
@@ -184,9 +191,14 @@ def _create(path: Path, text: str) -> bool:
 def _read(path: Path) -> Action | None:
     try:
         entry = json.loads(path.read_bytes())
+        if (version := entry.get("version", 1)) not in range(1, FORMAT_VERSION + 1):
+            raise ModelError(
+                f"{path} has format version {version!s:.20}, and this tot reads up to "
+                f"{FORMAT_VERSION}. Upgrade tot to resume this run."
+            )
         observation = Observation(**entry["observation"]) if "observation" in entry else UNKNOWN
         return Action(ToolCall(**entry["call"]), observation)
-    except (OSError, ValueError, TypeError, KeyError):
+    except (OSError, ValueError, TypeError, KeyError, AttributeError, RecursionError):
         return None
 
 
