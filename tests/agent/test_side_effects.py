@@ -293,3 +293,23 @@ async def test_offline_replays_an_action_and_never_takes_one(tmp_path):
     with pytest.raises(ModelError, match="offline, and no earlier run"):
         await solve(bank.task(run_id="March"), model=model)
     assert (bank.paid, len(list(tmp_path.glob("actions/*/*")))) == ([10], 1)
+
+
+@pytest.mark.parametrize("strategy", EVERY, ids=str)
+async def test_the_branches_that_an_action_closes_say_why(strategy):
+    script = {(): ["Answer: early", *[call("look", at="a")] * 2], ("a0",): [PAY]}
+    model = scripted(lambda seen: script.get(seen, ["Answer: late"]))
+    result = await solve(Bank().task(), model=model, strategy=strategy)
+    assert [n.dropped for n in result.nodes if n.state.answer] == ["superseded", None]
+
+
+async def test_a_strategy_of_ones_own_cannot_order_a_second_action():
+    class Everything:
+        async def run(self, search):
+            for _ in range(6):
+                nodes = [*search.nodes, *search.nodes]
+                await search.expand(nodes, evaluate=True, orders=["act"] * len(nodes))
+
+    bank = Bank()
+    result = await solve(bank.task(samples=5), model=scripted(bills), strategy=Everything())
+    assert (bank.paid, result.answer) == ([10], "a1")

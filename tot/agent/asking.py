@@ -9,11 +9,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal, TypeAlias
 
-from pydantic import BaseModel, JsonValue, model_validator
+from pydantic import BaseModel, JsonValue
 
-from tot.core.calls import Completion, Message, Sampling, text_of, with_tool_calls
+from tot.agent.conversation import call_as_text
+from tot.core.calls import Completion, Message, Sampling, ToolCall, text_of, with_tool_calls
 from tot.engine.context import Context
+from tot.models.text_tools import IN_JSON, write_turns
 from tot.thinking.structured import Schema
+from tot.vote.tally import Key, Pool, Tally
 
 Function: TypeAlias = Mapping[str, Any]
 """A tool's `name`, `description` and `parameters`."""
@@ -38,12 +41,6 @@ class _Turn(BaseModel):
     tool: str | None = None
     arguments: JsonValue = None
     answer: JsonValue = None
-
-    @model_validator(mode="after")
-    def _is_call_or_answer(self) -> "_Turn":
-        if not self.tool and self.answer in (None, ""):
-            raise ValueError("neither a call nor an answer")
-        return self
 
 
 _TURN = Schema(_Turn, several=False)
@@ -83,6 +80,31 @@ async def sample_turns(
     return turns
 
 
+def elect(calls: Sequence[ToolCall], samples: int, ctx: Context) -> ToolCall | None:
+    """Return the commonest call of the tool that more than half of `samples` chose, if any did."""
+    if 2 * len(calls) <= samples:
+        return None
+    tools = _pools(calls, lambda call: call.name)
+    if 2 * len(tools[0].voters) <= samples:
+        names = ", ".join(pool.answer.name for pool in tools)
+        ctx.note(f"The samples were split between {names}, so none was called.")
+        return None
+    voters = _pools(tools[0].voters, call_as_text)[0].voters
+    if 2 * len(voters) <= samples:
+        ctx.note(
+            f"Most samples chose {voters[0].name}, but only {len(voters)} of {samples} "
+            f"chose the winning call, {call_as_text(voters[0]):.200}."
+        )
+    return voters[0]
+
+
+def _pools(calls: Sequence[ToolCall], key: Key) -> list[Pool[ToolCall]]:
+    tally = Tally[ToolCall](key)
+    for call in calls:
+        tally.add(call, call)
+    return tally.ranked
+
+
 def _is_usable(turn: Completion, wanted: Wanted) -> bool:
     if turn.tool_calls or turn.broken_tool_calls:
         return wanted != "answer"
@@ -94,7 +116,7 @@ def _read_json(reply: Completion, number: int) -> Completion | None:
     match [] if reply.truncated else _TURN.read(reply):
         case [_Turn(tool=str(name), arguments=arguments)] if name:
             return with_tool_calls(replace(reply, text=""), [(f"call_{number}", name, arguments)])
-        case [_Turn(answer=answer)]:
+        case [_Turn(answer=answer)] if answer not in (None, ""):
             text = answer if isinstance(answer, str) else json.dumps(answer, ensure_ascii=False)
             return replace(reply, text=text)
     return None
@@ -122,13 +144,7 @@ def _plain_prompt(
 ) -> str | list[Message]:
     """Write the tools, calls and results as text."""
     turns = [["system", "\n".join([_IN_JSON, *map(_describe, functions)])]]
-    for message in messages:
-        if calls := message.get("tool_calls"):
-            turns.append(["assistant", "\n".join(map(_call_in_json, calls))])
-        elif message["role"] == "tool":
-            turns.append(["user", f"Result: {text_of(message)}"])
-        else:
-            turns.append([message["role"], text_of(message)])
+    turns += ([turn["role"], text_of(turn)] for turn in write_turns(messages, IN_JSON))
     if wanted == "answer":
         turns[-1][1] += f"\n{_NO_MORE_CALLS}"
     elif messages[-1]["role"] == "tool":  # unprompted, a small model copies its last call
@@ -137,11 +153,6 @@ def _plain_prompt(
     if as_turns:
         return [{"role": role, "content": text} for role, text in turns]
     return "\n\n".join(f"You: {text}" if role == "assistant" else text for role, text in turns)
-
-
-def _call_in_json(call: Mapping[str, Any]) -> str:
-    function = call["function"]
-    return f'{{"tool": {json.dumps(function["name"])}, "arguments": {function["arguments"]}}}'
 
 
 def _describe(function: Function) -> str:

@@ -1,19 +1,21 @@
 """`agent_task`: a conversation with tools, as a Task."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from tot.agent.conversation import Conversation
+from tot.agent.steering import choose, steer
 from tot.agent.tool import Tool
 from tot.agent.turns import Turns
-from tot.agent.votes import choose
 from tot.base.checks import require_counts, require_type
 from tot.base.errors import InputError
 from tot.core.calls import Sampling
 from tot.engine.context import Context
 from tot.engine.task import Task
+from tot.engine.traits import Traits
 from tot.models.requests import MAX_SAMPLES, check_sampling
 from tot.strategies import BFS
 
@@ -74,9 +76,10 @@ def agent_task(
         root=Conversation(messages=({"role": "user", "content": goal},)),
         depth=steps * (2 if turns.can_act else 1) + 1,  # an action is pending first
         generator=turns,
-        evaluator=_Agreement(),
+        evaluator=_agreement,
+        steer=partial(steer, samples),
         is_final=_has_answer,
-        # An answer from before an action must not end the search, so the generator ends it.
+        # An answer from before an action must not end the search, so `steer` ends it.
         enough=None,
         choose=choose,
         answer=lambda path: path[-1].state.answer,
@@ -99,13 +102,9 @@ def _by_name(tools: Iterable[Tool | Callable[..., Any]]) -> dict[str, Tool]:
     return by_name
 
 
-class _Agreement:
-    """Scores a state by its votes and by whether its last call worked. That costs no call."""
-
-    independent = True
-
-    async def __call__(self, states: Sequence[Conversation], ctx: Context) -> list[float]:
-        return [state.score for state in states]
+@Traits(independent=True)
+async def _agreement(states: Sequence[Conversation], ctx: Context) -> list[float]:
+    return [state.score for state in states]
 
 
 async def _has_answer(state: Conversation) -> bool:

@@ -12,10 +12,9 @@ import anyio.lowlevel
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_json
 
-from tot.agent.asking import Function, sample_turns
+from tot.agent.asking import Function, elect, sample_turns
 from tot.agent.conversation import Observation, call_as_text, error
 from tot.agent.journal import UNKNOWN, Journal, with_grace
-from tot.agent.votes import elect
 from tot.base.callbacks import Callback, is_async
 from tot.base.checks import require_counts, require_functions, require_numbers, require_type
 from tot.base.errors import InputError, ModelError

@@ -1,6 +1,6 @@
 """The agent's generator: sample turns, merge the equal ones, and make their calls."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -8,33 +8,18 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-import anyio.lowlevel
-
-from tot.agent.asking import Wanted, sample_turns
-from tot.agent.conversation import (
-    Conversation,
-    Observation,
-    call_as_text,
-    error,
-    exchange,
-)
+from tot.agent.asking import Wanted, elect, sample_turns
+from tot.agent.conversation import Conversation, Observation, call_as_text, error, exchange
 from tot.agent.environment import SharedEnvironment
 from tot.agent.journal import UNKNOWN, Journal, with_grace
-from tot.agent.tool import (
-    Environment,
-    Tool,
-    describe,
-    find_fault,
-    has_side_effects,
-    observe,
-    read,
-)
-from tot.agent.votes import elect, is_settled, leaves, may_act
+from tot.agent.steering import Order
+from tot.agent.tool import Environment, Tool, describe, find_fault, has_side_effects, observe, read
 from tot.base.concurrency import gather
 from tot.core.calls import Completion, Message, Sampling, ToolCall
-from tot.core.tree import Node, Thought
+from tot.core.tree import Thought
 from tot.engine.context import Context
 from tot.parsing import read_answer
+from tot.vote.tally import Pool, Tally
 
 _BROKEN = error("the arguments of a call must be one JSON object")
 
@@ -53,26 +38,18 @@ class _Poll:
     """All of one state's samples, so that expanding it again adds to a vote and starts no other."""
 
     samples: int = 0
-    choices: list[_Choice] = field(default_factory=list)
+    votes: Tally[_Choice] = field(default_factory=lambda: Tally(key=lambda choice: choice.text))
     offered: set[str] = field(default_factory=set)
 
 
 @dataclass
 class _Run:
-    """What one search remembers.
-
-    Attributes:
-        snapshot: The environment's first state.
-        claims: By the number of earlier actions, the nodes that were allowed to take the next.
-        acted: The numbers of earlier actions for which one of those has taken it.
-    """
+    """What one search remembers. `snapshot` is the environment's first state."""
 
     journal: Journal
     environment: SharedEnvironment | None
     snapshot: Any = None
     polls: dict[int, _Poll] = field(default_factory=lambda: defaultdict(_Poll))
-    claims: dict[int, list[Node[Conversation]]] = field(default_factory=dict)
-    acted: set[int] = field(default_factory=set)
 
 
 @dataclass(eq=False)
@@ -88,28 +65,15 @@ class Turns:
     sampling: Sampling
 
     async def __call__(self, state: Conversation, ctx: Context) -> list[Thought[Conversation]]:
-        """Take a pending action, or sample the next turn."""
+        """Do as `steer` has ordered."""
+        if ctx.order is Order.WAIT:
+            return []
         run: _Run = ctx.memo.get(self) or await self._begin(ctx)
-        node = ctx.peers[0]
-        if state.actions in run.acted:  # this branch does not know of the latest action
-            return []
-        others = leaves(node)
-        is_needed = not is_settled(node, others, self.samples)
-        if is_needed and state.pending and may_act(node, others):
-            run.claims.setdefault(state.actions, []).append(node)
-        # The nodes that are expanded together all get this far, on the same tree, before any goes
-        # on. So which of them acts never depends on timing, and none reads while it does.
-        await anyio.lowlevel.checkpoint()
-        if claims := run.claims.get(state.actions):
-            if state.actions in run.acted or node is not min(claims, key=lambda each: each.id):
-                return []
-            run.acted.add(state.actions)
+        if ctx.order is Order.ACT:
             return [await self._act(state, run, ctx)]
-        if state.pending or not is_needed:
-            return []
-        if node.parent is None:
+        if ctx.node.parent is None:
             state = replace(state, snapshot=run.snapshot)
-        return await self._sample(state, run.polls[node.id], run, ctx)
+        return [] if state.pending else await self._sample(state, run, ctx)
 
     @property
     def can_act(self) -> bool:
@@ -126,34 +90,34 @@ class Turns:
         return run
 
     async def _sample(
-        self, state: Conversation, poll: _Poll, run: _Run, ctx: Context
+        self, state: Conversation, run: _Run, ctx: Context
     ) -> list[Thought[Conversation]]:
-        poll.choices += await self._ask(state, ctx)
+        """Return the action that most samples want, as a pending node, or else every safe step."""
+        poll = run.polls[ctx.node.id]
+        for choice in await self._ask(state, ctx):
+            poll.votes.add(choice, choice)
         poll.samples += self.samples
-        votes = Counter(choice.text for choice in poll.choices)
-        new: dict[str, _Choice] = {}
-        for choice in poll.choices:
-            if choice.text not in poll.offered:
-                new.setdefault(choice.text, choice)
+        pools = poll.votes.ranked
+        new = {pool.answer.text: pool for pool in pools if pool.answer.text not in poll.offered}
 
-        actions = [choice.calls[0] for choice in poll.choices if choice.kind == "action"]
-        if (call := elect(actions, poll.samples, ctx)) and (winner := new.get(call_as_text(call))):
-            poll.offered.add(winner.text)
-            pending = replace(state, pending=winner.reply, votes=votes[winner.text], failed=False)
-            return [_thought(f"Next call: {winner.text}", pending)]
+        actions = [each.calls[0] for pool in pools for each in pool.voters if each.kind == "action"]
+        if (call := elect(actions, poll.samples, ctx)) and (won := new.get(call_as_text(call))):
+            poll.offered.add(won.answer.text)
+            pending = replace(state, pending=won.answer.reply, votes=len(won.voters), failed=False)
+            return [_thought(f"Next call: {won.answer.text}", pending)]
 
-        async def follow(choice: _Choice) -> Thought[Conversation]:
-            agreement = state.agreement * _agreement(choice, poll.choices, votes)
-            branch = replace(state, votes=votes[choice.text], agreement=agreement)
+        async def follow(pool: Pool[_Choice]) -> Thought[Conversation]:
+            choice: _Choice = pool.answer
+            poll.offered.add(choice.text)
+            agreement = state.agreement * _agreement(pool, pools)
+            branch = replace(state, votes=len(pool.voters), agreement=agreement)
             if choice.kind == "calls":
                 return await self._make_calls(branch, choice, run, ctx)
             messages = (*state.messages, choice.reply.message)
             answered = replace(branch, messages=messages, answer=choice.text)
             return _thought(choice.reply.text.strip(), answered)
 
-        safe = [choice for choice in new.values() if choice.kind != "action"]
-        poll.offered.update(choice.text for choice in safe)
-        return await ctx.gather(follow, sorted(safe, key=lambda choice: -votes[choice.text]))
+        return await ctx.gather(follow, [p for p in new.values() if p.answer.kind != "action"])
 
     async def _ask(self, state: Conversation, ctx: Context) -> list[_Choice]:
         async def ask(wanted: Wanted) -> list[_Choice]:
@@ -251,17 +215,15 @@ class Turns:
         return _step(after, call_as_text(call), exchange(reply, [observation]), [observation])
 
 
-def _agreement(choice: _Choice, choices: Sequence[_Choice], votes: Counter[str]) -> float:
+def _agreement(pool: Pool[_Choice], pools: Sequence[Pool[_Choice]]) -> float:
     """Compare a choice's votes with the leader's: first to answer or not, then which call.
 
     Answers are not compared with each other here, because the last vote does that.
     """
-    sides = Counter(each.kind == "answer" for each in choices)
-    side = sides[choice.kind == "answer"] / max(sides.values())
-    if choice.kind == "answer":
-        return side
-    leader = max(votes[each.text] for each in choices if each.kind != "answer")
-    return side * votes[choice.text] / leader
+    answers = [each.weight for each in pools if each.answer.kind == "answer"]
+    calls = [each.weight for each in pools if each.answer.kind != "answer"]
+    side = sum(answers) if pool.answer.kind == "answer" else sum(calls) * pool.weight / max(calls)
+    return side / max(sum(answers), sum(calls))
 
 
 def _step(

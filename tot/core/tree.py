@@ -10,7 +10,9 @@ from tot.core.calls import Call
 
 S = TypeVar("S")
 
-DropReason: TypeAlias = Literal["outranked", "threshold", "rejected", "depth", "failed"]
+DropReason: TypeAlias = Literal[
+    "outranked", "threshold", "rejected", "depth", "failed", "superseded", "settled"
+]
 
 # An unscored node ranks below any positive score, and above zero.
 _UNSCORED = 1e-9
@@ -61,8 +63,8 @@ class Node(Generic[S]):
         score: The evaluator's score, or None for no verdict.
         verdicts: The verdicts behind the score.
         dropped: Why the search gave it up: `"outranked"` by better nodes, below the
-            `"threshold"`, `"rejected"` by `verify`, unfinished at full `"depth"`, or its
-            expansion `"failed"`.
+            `"threshold"`, `"rejected"` by `verify`, unfinished at full `"depth"`, its expansion
+            `"failed"`, `"superseded"` by another branch's action, or `"settled"` by other answers.
         children: The nodes proposed from here, those first reached from elsewhere included.
         merged: The later (parent, thought) pairs that reached the same state.
         calls: The calls that scored or expanded it.

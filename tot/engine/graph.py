@@ -86,8 +86,8 @@ class Graph(Generic[S]):
             self._log(Dropped, node, reason)
 
     def restore(self, node: Node[S]) -> None:
-        """Take a dropped node back."""
-        if node.dropped is not None:
+        """Take a dropped node back, unless it was closed for good."""
+        if node.dropped not in (None, "superseded", "settled"):
             node.dropped = None
             self._log(Restored, node)
 

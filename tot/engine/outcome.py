@@ -68,7 +68,8 @@ async def _conclude(run: RunState[S], call_each: _Map) -> Outcome[S]:
         if not isinstance(path, Sequence | None) or (path and not isinstance(path[-1], Thought)):
             raise TypeError(f"choose must return a node's path or None, not {path!r:.60}")
         winner = next((node for node in nodes if path and node.thought is path[-1]), None)
-    best = winner or most_promising(nodes, by_score=not run.traits.relative)
+    # A steered task may have steps that cannot be undone, so it ends where it has got to.
+    best = winner or most_promising(nodes, by_score=not (run.traits.relative or task.steer))
 
     if task.answer is None:
         answer, others = path[-1].text if path else None, list(map(_text_of, finals))

@@ -16,7 +16,7 @@ from tot.core.tree import Node, Thought
 
 if TYPE_CHECKING:
     from tot.engine.context import Context
-    from tot.engine.search import Strategy
+    from tot.engine.search import Search, Strategy
     from tot.models.base import Model
 
 S = TypeVar("S")
@@ -130,6 +130,8 @@ class Task(Generic[S]):
             What the caller replaced stays, and with a replaced generator all does.
         methods: The task's own forms, by a method's name: `"default"`, or a baseline's. Each is
             a function from that method's settings, such as `k`, to the task to run.
+        steer: The task's own part of every strategy. From the search and the nodes about to be
+            expanded, it gives their orders, in place of the strategy's; sync.
     """
 
     # In a slot, so that `vars(task)` holds only the attributes.
@@ -156,6 +158,7 @@ class Task(Generic[S]):
     anytime: bool = False
     small_preset: Mapping[str, Any] = field(default_factory=dict)
     methods: Mapping[str, Callable[..., Task[Any]]] = field(default_factory=dict)
+    steer: Callable[[Search[S], Sequence[Node[S]]], Sequence[object]] | None = None
 
     def __post_init__(self) -> None:
         self._check()
@@ -166,7 +169,7 @@ class Task(Generic[S]):
         if self.enough is not None:
             require_counts(least=0, enough=self.enough)
         require_functions(generator=self.generator, draw=self.draw)
-        optional = ("evaluator", "is_final", "verify", "choose", "answer")
+        optional = ("evaluator", "is_final", "verify", "choose", "answer", "steer")
         require_functions(optional=True, **{name: getattr(self, name) for name in optional})
         for name in ("generator", "evaluator", "choose"):
             if isinstance(kind := getattr(self, name), type) and kind.__module__.startswith("tot."):

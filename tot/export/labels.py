@@ -10,6 +10,8 @@ DROPPED: dict[DropReason, str] = {
     "rejected": "failed the check",
     "depth": "out of depth",
     "failed": "call failed",
+    "superseded": "another branch acted",
+    "settled": "not needed",
 }
 
 

@@ -5,10 +5,10 @@ The tags are the ones that SmolLM2, SmolLM3 and most open models were trained on
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
-from typing import Any
+from typing import Any, NamedTuple
 
 from tot.core.calls import Completion, Message, Request, text_of, with_tool_calls
 from tot.models.logprobs import tokens_between
@@ -24,6 +24,20 @@ To call one, reply in exactly this form, and its result will be sent to you:
 Once you have the result, or if no function is needed, answer in plain words."""
 
 
+class Form(NamedTuple):
+    """How a call and its result are written: templates for the `%` operator."""
+
+    call: str
+    result: str
+
+
+_IN_TAGS = Form(
+    '<tool_call>{"name": %s, "arguments": %s}</tool_call>', "<tool_response>%s</tool_response>"
+)
+IN_JSON = Form('{"tool": %s, "arguments": %s}', "Result: %s")
+"""The form for a reply that a JSON schema constrains, which an agent on a small model needs."""
+
+
 def involves_tools(request: Request) -> bool:
     """Tell whether a request offers tools, or has calls in its history."""
     return bool(request.tools) or any(turn.get("tool_calls") for turn in request.conversation)
@@ -35,17 +49,23 @@ def write_tools(request: Request) -> Request:
     if extra.pop("tool_choice", None) != "none" and request.tools:
         instructions = _INSTRUCTIONS.format(tools=_json(list(request.tools)))
         system = "\n\n".join(filter(None, [system, instructions]))
-    turns: list[Message] = []
-    for is_result, run in groupby(request.conversation, lambda turn: turn["role"] == "tool"):
-        if is_result:  # in one turn, since many templates need roles to alternate
-            results = (f"<tool_response>{text_of(turn)}</tool_response>" for turn in run)
-            turns.append({"role": "user", "content": "\n".join(results)})
-        else:
-            turns += map(_write_calls, run)
+    turns = write_turns(request.conversation, _IN_TAGS)
     prefill = (request.prefill or "") + _forced_start(request)
     return replace(
         request, system=system, conversation=turns, tools=(), extra=extra, prefill=prefill or None
     )
+
+
+def write_turns(conversation: Sequence[Message], form: Form) -> list[Message]:
+    """Write a conversation's calls and their results as ordinary turns."""
+    turns: list[Message] = []
+    for is_result, run in groupby(conversation, lambda turn: turn["role"] == "tool"):
+        if is_result:  # in one turn, since many templates need roles to alternate
+            results = (form.result % text_of(turn) for turn in run)
+            turns.append({"role": "user", "content": "\n".join(results)})
+        else:
+            turns += (_write_calls(turn, form) for turn in run)
+    return turns
 
 
 def read_calls(completion: Completion, request: Request) -> Completion:
@@ -76,15 +96,14 @@ def _forced_start(request: Request) -> str:
     return ""
 
 
-def _write_calls(turn: Message) -> Message:
+def _write_calls(turn: Message, form: Form) -> Message:
     if not turn.get("tool_calls"):
         return turn
     lines = [text_of(turn)]
     for function in (call["function"] for call in turn["tool_calls"]):
         given = function.get("arguments") or "{}"
         arguments = given if isinstance(given, str) else _json(given)
-        name = _json(function["name"])
-        lines.append(f'{_OPEN}{{"name": {name}, "arguments": {arguments}}}</tool_call>')
+        lines.append(form.call % (json.dumps(function["name"]), arguments))
     return {"role": turn["role"], "content": "\n".join(filter(None, lines))}
 
 

@@ -17,6 +17,8 @@ _DROPPED: dict[DropReason, str] = {
     "rejected": "It is a finished state, and the task's check rejected it.",
     "depth": "It reached the depth limit unfinished.",
     "failed": "The call to expand it failed.",
+    "superseded": "Another branch took an action, which this one knows nothing of.",
+    "settled": "Enough samples had answered, on a branch that ranks at least as high.",
 }
 _NOT_REACHED: dict[StopReason, str] = {
     "solved": "The search had its answer before this node's turn came.",
