@@ -102,6 +102,7 @@ class Code(Task[Attempt]):
                 read=partial(read_program, spec=writer.spec),
                 check=check if self.tests else None,
                 max_tokens=MAX_TOKENS,
+                key=normal_form,
             ),
             title=f"Write {writer.spec.name}" if writer.spec.tree else spec.strip().split("\n")[0],
             **search,

@@ -169,6 +169,16 @@ async def test_the_baselines_give_programs(kind):
 
 
 @pytest.mark.parametrize(
+    ("wrong", "right"),
+    [("'A' * n", "'a' * n"), ("'a  b'", "'a b'"), ("n // 2", "n / 2"), ("(n", "(n)")],
+)
+async def test_a_vote_pools_only_programs_that_are_the_same(wrong, right):
+    model = scripted([wrong, right, f"{right}  # again"])
+    result = await solve(baseline(Code(SPEC), "self_consistency", k=3), model=model)
+    assert (result.answer, list(result.tally.values())) == (program(right), [2, 1])
+
+
+@pytest.mark.parametrize(
     "tests",
     [
         "def test_three():\n    assert double(3) == 6",
