@@ -4,12 +4,12 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from decimal import Context as Precision
-from decimal import Decimal
 from fractions import Fraction
 from typing import NamedTuple
 
 from chameleon_adapter.state import Query
 from tot import parsing
+from tot.parsing import read_number
 
 # An answer is short, so no rule looks further than this from where one should be.
 _REACH = 400
@@ -18,19 +18,11 @@ _SENTENCE_END = re.compile(r"(?<![AaPp]\.[Mm])(?<!\b[A-Z][a-z])(?<!\bMrs)[.!?]\s
 _FRAC = re.compile(r"(\d?)\\[dt]?frac\{(-?[\d.,]{1,30})\}\{([\d.,]{1,30})\}")
 _MARKUP = re.compile(r"\\(?:text|mathrm|mathbf|boxed)\b|\\[()\[\],!]|\\(?=[$%])|\*\*|[`{}]")
 _VULGAR = re.compile(r"(?<=\d)(?=[¼-¾⅐-⅞])")
+# Where a number stands in a sentence. `read_number` gives its value.
 _NUMBER = re.compile(
-    r"(?<![\w.:/])(?<!\d,)(?P<sign>(?<!\))-)?(?:[$€£¥₹] ?)?(?P<inner_sign>(?<=[$€£¥₹])-)?"
-    r"(?:(?:(?P<whole>\d{1,30}) )?(?P<over>\d{1,30}) ?/ ?(?P<under>\d{1,30})"
-    r"|(?P<digits>(?:(?:\d{1,3}(?:,\d{3}){1,10}|\d{1,60})(?:\.\d{1,60})?|\.\d{1,60})"
-    r"(?:e[-+]?\d{1,2})?))"
-    r"(?![.,:/]?\d|e[-+]?\d)(?P<percent> ?%| percent\b)?"
-    r"(?: (?P<scale>thousand|million|billion)\b)?"
-)
-_SCALES = {"thousand": 10**3, "million": 10**6, "billion": 10**9}
-_WORDS = "zero one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
-_COUNT_IN_WORDS = re.compile(
-    rf"(?:there (?:are|were|is|was) )?((?<=(?:are|ere) )no|{'|'.join(_WORDS)})"
-    r"(?![\w-]| (?:and|dozen|hundred|thousand|million|half|third|quarter|\w+ths?\b))"
+    r"(?<![\w.:/])(?<!\d,)(?:(?<!\))-)?(?:[$€£¥₹] ?-?)?"
+    r"(?:(?:\d+ )?\d+ ?/ ?\d+|(?:\d+(?:,\d{3})*+(?:\.\d+)?|\.\d+)(?:e[-+]?\d{1,2})?)"
+    r"(?![.,:/]?\d|e[-+]?\d)(?: ?%| percent\b)?(?: (?:thousand|million|billion)\b)?"
 )
 _ASKS_AMOUNT = re.compile(r"\bhow (?:many|much)\b", re.IGNORECASE)
 _ASKS_NAME = re.compile(r"\b(?:which|who)\b|^(?:when|where)\b", re.IGNORECASE)
@@ -38,8 +30,7 @@ _MORE = re.compile(r"\s*(?:[-+*/×÷x^,]|or|and|to)?\s*[-$]*\d")
 # A number beside one of these is only part of the value.
 _SYMBOLIC = re.compile(r"\\(?!approx)[a-z]{2}|[√∛π±]|[\d)]\^|\bsqrt\b|\d ?pi\b|\d[a-di-knp-rt-z]\b")
 _SUPERSCRIPT = re.compile("(?<=[0-9])(?=[⁻⁰¹²³⁴-⁹])")
-_SPACED_THOUSANDS = re.compile(r"(?<![\d.,:/])\d{1,3}(?: \d{3}){1,10}(?![\d/,:])")
-_UNIT = re.compile(r"(?: ?°?[^\W\d]+(?:[/ ][^\W\d]+){0,3})?")
+_THERE_ARE = re.compile(r"there (?:are|were|is|was) (no\b)?(.*)", re.IGNORECASE)
 _REFUSAL = re.compile(
     r"(?:not|none|unknown|unclear|cannot|can't|n/a|nan|i (?:do not|don't|cannot|can't))\b",
     re.IGNORECASE,
@@ -70,14 +61,6 @@ def read_answer(text: str, query: Query) -> str | None:
     return None if amount is None else _write(amount, query)
 
 
-def read_number(text: str) -> Fraction | None:
-    """Return the value of a text that is one number, with or without a unit."""
-    text = _clean(text[:_REACH]).rstrip(".")
-    match = _NUMBER.match(text)
-    amount = _amount(match) if match and _UNIT.fullmatch(text, match.end()) else None
-    return None if amount is None else amount.value
-
-
 def _declared(text: str, query: Query) -> str | None:
     line = _clean(text).partition("\n")[0].strip()
     sentence = re.sub(r"(?<!\.[A-Za-z])\.$", "", _SENTENCE_END.split(line)[0].strip())
@@ -88,22 +71,20 @@ def _declared(text: str, query: Query) -> str | None:
     result = sentence.rpartition("=")[2].strip()
     if _SYMBOLIC.search(result):
         return None if query.numeric else text.partition("\n")[0]
-    if _SPACED_THOUSANDS.match(result.lstrip("-$€£")):
-        result = _SPACED_THOUSANDS.sub(lambda number: number[0].replace(" ", ""), result, count=1)
-    match = _NUMBER.search(result)
     is_count = query.numeric or _ASKS_AMOUNT.search(query.question)
     # In "5 May" or "2nd grade", the words are no unit.
     is_name = _ASKS_NAME.search(query.question) and not _NUMBER.fullmatch(result)
-    if match and (is_count or (read_number(result) is not None and not is_name)):
-        amount = None if _MORE.match(result, match.end()) else _amount(match)
-    elif not is_count or ((amount := _in_words(result)) is None and not query.numeric):
-        return sentence.strip("\"'") or None
+    amount = _amount(result) if is_count or (_NUMBER.match(result) and not is_name) else None
+    if is_count and amount is None and (match := _NUMBER.search(result)):
+        amount = None if _MORE.match(result, match.end()) else _amount(match[0])
+    elif amount is None and (amount := _counted(result) if is_count else None) is None:
+        return None if query.numeric else sentence.strip("\"'") or None
     return None if amount is None else _write(amount, query)
 
 
 def _stated(sentence: str, question: str) -> _Amount | None:
     """Find the number that a sentence arrives at, as against those that it repeats."""
-    if sentence.startswith("There ") and (count := _in_words(sentence)) is not None:
+    if sentence.startswith("There ") and (count := _counted(sentence)) is not None:
         return count
     result = sentence.rpartition("=")[2]
     found = [] if _SYMBOLIC.search(result) else list(_amounts(result))
@@ -115,25 +96,24 @@ def _stated(sentence: str, question: str) -> _Amount | None:
     return found[0] if len(found) == 1 and not sentence.endswith((":", "?")) else None
 
 
-def _in_words(text: str) -> _Amount | None:
-    """Read a small count, as in "Three" or "There are no such bags"."""
-    match = _COUNT_IN_WORDS.match(text.casefold())
-    return match and _Amount(Fraction(0 if match[1] == "no" else _WORDS.index(match[1])))
+def _counted(text: str) -> _Amount | None:
+    """Read a count in words, as in "Three bags hold it" or "There are no such bags"."""
+    if there := _THERE_ARE.match(text):
+        text = "zero" if there[1] else there[2]
+    opening = " ".join(text.split()[:2])
+    return _amount(opening) if text[:1].isalpha() and not opening.endswith(" and") else None
 
 
 def _amounts(text: str) -> Iterator[_Amount]:
-    return (amount for match in _NUMBER.finditer(text) if (amount := _amount(match)))
+    return filter(None, map(_amount, _NUMBER.findall(text)))
 
 
-def _amount(match: re.Match[str]) -> _Amount | None:
-    if match["digits"]:
-        value = Fraction(Decimal(match["digits"].replace(",", "")))
-    elif int(match["under"]):
-        value = int(match["whole"] or 0) + Fraction(int(match["over"]), int(match["under"]))
-    else:
+def _amount(text: str) -> _Amount | None:
+    # A text that fills the reach may have been cut short.
+    if len(text) >= _REACH or (value := read_number(text)) is None:
         return None
-    value *= _SCALES.get(match["scale"], 1) * (-1 if match["sign"] or match["inner_sign"] else 1)
-    return _Amount(value, not match["digits"], bool(match["percent"]))
+    is_fraction = re.search(r"\d ?/ ?\d", text) is not None
+    return _Amount(value, is_fraction, re.search(r"%| percent\b", text) is not None)
 
 
 def _write(amount: _Amount, query: Query) -> str:

@@ -7,13 +7,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
-from chameleon_adapter.answers import read_number
 from chameleon_adapter.domain import ChameleonDomain, read_key, text_of
 from chameleon_adapter.inventory import Module
 from chameleon_adapter.modules import standard_modules
 from chameleon_adapter.state import Query
 from chameleon_adapter.tables import Table, padded
 from tot import Grade, InputError, Model, Problem
+from tot.parsing import read_number
 
 _FERRIES = "Ferry | Adults | Children\nHeron | 42 | 11\nOtter | 35 | 19\nPuffin | 58 | 6"
 _PRICES = "compass | $12.75\nlantern | $18.40\nrope | $6.15"

@@ -5,8 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from chameleon_adapter import Query
-from chameleon_adapter.answers import read_answer, read_number
+from chameleon_adapter.answers import read_answer
 from chameleon_adapter.numerals import cell_value
+from tot.parsing import read_number
 
 NUMBER = Query("What does Ida pay for 3 pens?", numeric=True)
 
@@ -54,7 +55,7 @@ NUMBER = Query("What does Ida pay for 3 pens?", numeric=True)
         ("Answer: 1.200,50", None),
         ("Answer: [1, 2]", None),
         ("Answer: nan", None),
-        ("Answer: two hundred", None),
+        ("Answer: two hundred", "200"),
         ("Answer: 5\nAnswer: cannot tell from 2 rows", None),
         ("She pays 4 for one and 9 for another.", None),
     ],

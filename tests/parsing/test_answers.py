@@ -117,3 +117,57 @@ def test_an_answer_is_not_cut_short(label, answer):
 
 def test_prose_under_a_label_is_kept_whole():
     assert read_answer("Answer:\nOne.\n\nThe answer is near.") == "One.\n\nThe answer is near."
+
+
+@pytest.mark.parametrize(
+    ("reply", "answer"),
+    [
+        ("Thus, the answer is:\n\\[ \\text{The answer is (D)} \\]", "(D)"),
+        ("So:\n\\[\n\\text{The answer is (A).}\n\\]\nThat settles it.", "(A)"),
+        ("\\[ \\text{Answer: } 42 \\]", "42"),
+        ("\\( \\text{Answer}: \\frac{1}{2} \\)", "\\frac{1}{2}"),
+        ("It costs $5. $\\text{The answer is } 42$.", "42"),
+        ("$$\\mathrm{Final\\ answer:}\\ 7$$", "7"),
+        ("\\textbf{Answer:} B", "B"),
+        ("\\textbf{Final Answer:}\n\\[ x + 1 \\]", "x + 1"),
+        ("\\[ \\text{The answer is \\textbf{C}} \\]", "\\textbf{C}"),
+        ("\\[ \\text{The answer is } \\boxed{9} \\]", "9"),
+        ("A draft: \\boxed{3}. \\[ \\boxed{\\text{The answer is (J)}} \\]", "(J)"),
+        ("\\boxed{Answer: 12}", "12"),
+        ("Answer: 5 \\text{ cm}", "5 \\text{ cm}"),
+        ("\\[ \\text{answers given} = 4 \\]", None),
+        (
+            "Answer:\n```tex\n\\text{Answer: } 1\n\\par\n```",
+            "```tex\n\\text{Answer: } 1\n\\par\n```",
+        ),
+    ],
+)
+def test_a_lead_inside_latex(reply, answer):
+    assert read_answer(reply) == answer
+
+
+@pytest.mark.parametrize(
+    ("said", "answer"),
+    [
+        ("B, as the sky scatters short waves most.", "B"),
+        ("(E), as a layer of fat keeps the heat in.", "(E)"),
+        ("**(E)**, as A and B are too thin.", "(E)"),
+        ("B as it is the lightest.", "B"),
+        ("(C), a layer of fat.", "(C)"),
+        ("(J); the others are too slow.", "(J)"),
+        ("D, for it floats.", "D"),
+        ("B, not C.", "B"),
+        ("42, as six sevens make that.", "42"),
+        ("42 - due to the carry.", "42"),
+        ("Oslo, given that it is the capital.", "Oslo"),
+        ("2, as well as 3", "2, as well as 3"),
+        ("A, and also C", "A, and also C"),
+        ("A, or maybe (B)", "A, or maybe (B)"),
+        ("A, possibly C", "A, possibly C"),
+        ("A, B, C", "A, B, C"),
+        ("x^2, for x > 0", "x^2, for x > 0"),
+        ("twice as many", "twice as many"),
+    ],
+)
+def test_a_reason_after_the_answer(said, answer):
+    assert read_answer(f"Answer: {said}") == read_answer(f"The answer is {said}") == answer

@@ -187,3 +187,26 @@ def test_any_text_is_the_same_as_itself_with_a_space(answer):
 @pytest.mark.parametrize("piece", [*PIECES, "1 ", "1,", "111 ", "word ", "A. ", "sqrt(", "\ufdfa"])
 def test_a_repetitive_answer_is_read(piece):
     assert not same_answer(piece * (398 // len(piece)) + "?", "a word")
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        *("x={} y=3", "x = {} y = 3", "x={}\ny=3", "x={}&y=3", "x={} | y=3", "x={}, y=3"),
+        *("x_1={} x_2=3", "f(1)={} f(2)=3", "P(x={}, y=3)", "P(x={} y=3)", "a=1 b={} c=3"),
+        *("label=v{} score=1", "vendor='A{}' total=10.5", r"x={} \quad y=3", r"x={} \\ y=3"),
+        *("x=${} y=3", "x={}% y=3", r"\alpha={} \beta=3", "x=[{}] y=3", "x={} and y=3"),
+        *("x={} so y=3", "size={} cm net weight=3", '{{"x": {}, "y": 3}}', "x: {} y: 3"),
+    ],
+)
+def test_records_that_differ_in_an_earlier_field(record):
+    assert not same_answer(record.format(5), record.format(4))
+    assert not same_answer(record.format(5), "3")
+
+
+def test_a_record_is_its_fields_and_a_chain_is_its_result():
+    assert same_answer("x=5 y=3", "y = 3, x = 5.0")
+    assert same_answer("label=spam score=1", "score=1 label=spam")
+    assert not same_answer("x=5 y=3", "x=3 y=5")
+    for chain in ("x = 2 + 3 = 5", "x = y = 5", r"A = \pi r^2 = 5", "x = 10 / n = 5"):
+        assert same_answer(chain, "5")

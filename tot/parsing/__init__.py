@@ -7,6 +7,7 @@ from tot.parsing.answers import read_answer
 from tot.parsing.code import read_code
 from tot.parsing.judgements import read_choice, read_score, read_verdict
 from tot.parsing.lists import read_lines
+from tot.parsing.quantities import read_number
 from tot.parsing.sameness import same_answer
 
 __all__ = [
@@ -14,6 +15,7 @@ __all__ = [
     "read_choice",
     "read_code",
     "read_lines",
+    "read_number",
     "read_score",
     "read_verdict",
     "same_answer",

@@ -39,7 +39,17 @@ _SENTENCE = re.compile(r"[#*_( ]*+[^\W\d_a-z](?:.*[.!?:。！？][*_)]*+$|[\w ]{
 _REMARK = re.compile(
     r"(?:(?<!\b[A-Z][a-z])(?<!\b[I-Z])(?<!\.\w)(?<!Mrs)|(?<=\bNo)|(?<=\.\d))"
     r"[.!]\**+ (?=[A-Z]\S*+ (?:\S++ ){0,3}[a-z\d])"
-    r"|,? \(?(?:because|since) |, which |。(?=.)"
+    r"|,? \(?(?:because|since) |。(?=.)"
+    r"|(?:[,;]| [-–—]|—|(?<=\b[A-J])|(?<=[A-J]\)))\**+ ?\(?(?<!\w)"
+    r"(?:which|as(?! (?:well|long|soon) as)|given that|due to|owing to|meaning) "
+    # After a choice's letter, any clause is a remark unless it offers another letter.
+    r"|(?:(?<=\b[A-H])|(?<=[A-J]\)))\**+[,;] "
+    r"(?:not |(?!and |or |then )(?=a |[a-z][a-z.])(?!.*\b[A-J]\b))"
+)
+_LATEX_TEXT = re.compile(r"\\(?:text\w{0,6}|math(?:bf|rm|it)|mbox) ?\{((?:[^{}]|\{[^{}]*+\})*+)\}")
+_LATEX_SPACE = re.compile(r"(?<!\\)\\(?:[ ;]|q?quad\b)|~")
+_MATH = re.compile(
+    r"\\[\[(]((?:(?!\\[][()]).)*+)\\[])]|\$\$?(\s*+\\(?:\\.|[^$\\])*+)\$\$?", re.DOTALL
 )
 _VALUE_WORDS = 3  # up to this many, a line is a name or a quantity
 _LINE_WORDS = 12  # past this many, it is the first paragraph of a longer text
@@ -53,7 +63,7 @@ def read_answer(text: str) -> str | None:
     failing that, what follows its last "the answer is". Remarks after a short answer are left
     out. An answer of several lines, such as a poem, a list or a program, is returned whole.
     """
-    text = _before_invented_question(text.replace(": ```", ":\n```"))
+    text = _before_invented_question(_with_plain_leads(text.replace(": ```", ":\n```")))
     lead, is_label = _last_lead(text)
     boxed = list(boxes(text))
     if lead is None or (boxed and not is_label):
@@ -68,6 +78,31 @@ def read_answer(text: str) -> str | None:
     if not within and (_words(answer) > _LINE_WORDS // 2 or "\n" in answer):
         return _last_boxes(rest, list(boxes(rest))) or answer
     return _last_boxes(answer, within) or answer or None
+
+
+def _with_plain_leads(text: str) -> str:
+    r"""Take a lead out of LaTeX, so that `\[ \text{Answer: } 42 \]` reads as `Answer: 42`."""
+    if "\\" not in text:
+        return text
+
+    def plain(match: re.Match[str]) -> str:
+        has_lead = re.search(_ANSWER, match[1], re.IGNORECASE)
+        return _LATEX_SPACE.sub(" ", match[1]) if has_lead else match[0]
+
+    def unwrapped(match: re.Match[str]) -> str:
+        inside = match[1] or match[2] or ""
+        words = _LATEX_TEXT.sub(plain, inside)
+        bare = _LATEX_SPACE.sub(" ", words).strip()
+        return bare if words != inside and _LEAD.search(bare) else match[0]
+
+    code, fence, prose = text.rpartition("```")
+    prose = _LATEX_TEXT.sub(plain, _MATH.sub(unwrapped, prose))
+    parts, end = [code, fence], 0
+    for box in boxes(prose):
+        if lead := _LEAD.search(box.content):
+            parts += [prose[end : box.start], rf"\boxed{{{_without_remarks(_after(lead))}}}"]
+            end = box.end
+    return "".join([*parts, prose[end:]])
 
 
 def _before_invented_question(text: str) -> str:

@@ -5,6 +5,9 @@ import unicodedata
 
 from tot.parsing.markup import boxes, without_emphasis
 
+MAX_LENGTH = 400
+"""A longer answer is only text."""
+
 _SIGNS = str.maketrans(
     {"−": "-", "–": "-", "⁄": "/", "∕": "/", "×": "*", "·": "*", "⋅": "*", "÷": "/", "’": "'"}
     | {"π": r"\pi ", "∞": r"\infty ", "±": r"\pm ", "≤": r"\le ", "≥": r"\ge ", "≠": r"\ne "}

@@ -5,6 +5,8 @@ from decimal import Decimal
 from fractions import Fraction
 from typing import NamedTuple
 
+from tot.parsing.notation import MAX_LENGTH, plain_notation
+
 _DECIMAL = r"(?:(?:\d{1,3}(?:[, ]\d{3})+(?![\d/])|\d+)(?:\.\d+)?|\.\d+)"
 _QUANTITY = re.compile(
     # What the number is said of: "x =", a sum that comes to it, or the start of a sentence.
@@ -80,6 +82,15 @@ class Quantity(NamedTuple):
     def _is_near(self, other: "Quantity", scale: int = 1) -> bool:
         gap = abs(self.value - other.value * scale)
         return gap <= max(self.error, other.error * scale)
+
+
+def read_number(text: str) -> Fraction | None:
+    r"""Return the value of a text that is one number, with or without a unit; else None.
+
+    It reads `$1,200.50`, `1 1/2 cups`, `\frac{1}{2}`, `2.5 million` and `twelve`. `45%` is 45.
+    """
+    quantity = read_quantity(plain_notation(text)) if len(text) <= MAX_LENGTH else None
+    return quantity.value if quantity and not quantity.subject else None
 
 
 def read_quantity(text: str) -> Quantity | None:

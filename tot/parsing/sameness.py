@@ -5,10 +5,9 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from tot.parsing.algebra import same_mathematics
-from tot.parsing.notation import plain_notation
+from tot.parsing.notation import MAX_LENGTH, plain_notation
 from tot.parsing.quantities import Quantity, read_quantity
 
-_MAX_LENGTH = 400  # a longer answer is compared as text
 _MAX_NESTING = 10
 
 _CHOICE = re.compile(
@@ -19,6 +18,11 @@ _ANOTHER_CHOICE = re.compile(r"^(?:or|and)\b|(?<!\S)\(?[A-Ja-j]\)")
 _BRACKETED = re.compile(r"(?:\\?(\{)|([(\[]))(.*?)(?:\\?\}|([)\]]))")
 _LIST_MARKS = re.compile(r"[(\[{]|[)\]}]|,? (?:and|or) |[,;]")
 _THOUSANDS = re.compile(r"(?<=\d),\d{3}(?!\d)")
+# What parts two fields of a record, as in "x=5 y=3" or "x=5&y=3".
+_BEFORE_FIELD = re.compile(
+    r"(?:(?<=[^-+*/^=,;({\[ &|:])(?<!\band)(?<!\bor)(?<!\\pi) | ?[&|:] ?)"
+    r"(?=(?!\\(?:pi|sqrt|frac))\\?[^\W\d][\w.{}]*+(?:\([^()]*+\)|\[\w*+\])? ?=)"
+)
 _COMMAND = re.compile(r"\\(?:begin|end)\{\w+\}|\\[a-zA-Z]+|(?<![a-z])(?:sin|cos|tan|log|ln|exp)")
 # As algebra, "listen" equals "silent", H2O equals HO2, and 2024-01-05 equals 2024-05-01.
 _NOT_ALGEBRA = re.compile(
@@ -57,7 +61,7 @@ def same_answer(a: str, b: str) -> bool:
     """
     if a == b:
         return True
-    if max(len(a), len(b)) > _MAX_LENGTH:
+    if max(len(a), len(b)) > MAX_LENGTH:
         return _as_text(a) == _as_text(b)
     return _same(a, b) if a < b else _same(b, a)
 
@@ -104,8 +108,10 @@ def _same_lists(one: _List, other: _List) -> bool:
 def _read(answer: str) -> _Form:
     text = plain_notation(answer)
     # Unicode's compatibility forms can be many times as long.
-    if not text or len(text) > 2 * _MAX_LENGTH:
+    if not text or len(text) > 2 * MAX_LENGTH:
         return _Form(_as_text(answer))
+    first, equals, rest = text.partition("=")
+    text = first + equals + _BEFORE_FIELD.sub(", ", rest)
     if text.count("=") > 1 and not re.search("[,;]| (?:and|or) ", text):
         text = text.rpartition("=")[2].strip() or text  # a chain of working ends in its result
     if quantity := read_quantity(text):
@@ -129,7 +135,9 @@ def _as_text(text: str) -> str:
 def _as_latex(text: str) -> str | None:
     """Return an answer for math-verify to read, or None if it is words."""
     text = re.sub(r"°$|(?<=[\d}i]) (?:[a-z]{4,}|cm|km|mm|ft)(?: [a-z]{4,})?(?:\^[23])?$", "", text)
-    return None if _NOT_ALGEBRA.search(_COMMAND.sub("+", text)) else text
+    # Of several equations, math-verify may look at only the last.
+    is_algebra = text.count("=") < 2 and not _NOT_ALGEBRA.search(_COMMAND.sub("+", text))
+    return text if is_algebra else None
 
 
 def _read_choice(text: str) -> tuple[str, str] | None:
@@ -164,7 +172,7 @@ def _read_list(text: str) -> _List | None:
     if len(items) < 2:
         return None
     # The roots of an equation come in any order, but words may have been sorted.
-    in_words = not re.search(" (?:and|or) ", text) and all(_as_latex(i) is None for i in items)
+    in_words = not re.search(" (?:and|or) |=", text) and all(_as_latex(i) is None for i in items)
     return _List(tuple(items), brackets, is_ordered=bool(brackets) or in_words)
 
 
