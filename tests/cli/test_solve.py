@@ -96,7 +96,7 @@ def test_baselines(tot, server, flag):
         ("solve game24 491013", "one number"),
         ("solve game24 4 9 ten", "'ten'"),
         ("solve game24", "no numbers"),
-        ("solve ask", "no question"),
+        ("solve ask", "no problem"),
         ("solve", "TASK"),
         ("solve game42 1 2", "did you mean 'game24'"),
         ("sovle", "invalid choice"),
@@ -146,7 +146,7 @@ def test_a_dry_run_shows_bad_rows_and_no_key(tot, monkeypatch):
     outcome = tot("solve ask --file - --dry-run --json")
     assert outcome.status == 2
     assert outcome.objects == [
-        {"inputs": ["Why?"], "ids": ["1"], "errors": ["stdin, line 3: no question was given"]}
+        {"inputs": ["Why?"], "ids": ["1"], "errors": ["stdin, line 3: no problem was given"]}
     ]
 
 

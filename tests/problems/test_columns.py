@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tot import Domain, InputError
+from tot import Domain, InputError, Problem
 from tot.problems.files import file_notes, with_columns
 from tot_tasks.ask import AskDomain
 from tot_tasks.game24 import Game24Domain
@@ -111,3 +111,76 @@ def test_columns_by_name(file):
     assert (problem.input, problem.expected, domain.depth) == ("A cat sat.\n\nWhy?", "x", 2)
     with pytest.raises(InputError, match="no column or field called 'label'; there are only"):
         with_columns(Domain(), path, answer_columns=["label"])
+
+
+LABELLED = [{"label": "A", "text": "wool"}, {"label": "B", "text": "zinc"}]
+
+
+@pytest.mark.parametrize(
+    ("content", "input", "key"),
+    [
+        (
+            {"question": {"stem": ASKED["question"], "choices": LABELLED}, "answerKey": "B"},
+            METAL,
+            "B",
+        ),
+        ({"question": {"text": ASKED["question"], "options": ["wool", "zinc"]}}, METAL, None),
+        ({"question_stem": ASKED["question"], "choices": LABELLED, "answerKey": "A"}, METAL, "A"),
+        ({**ASKED, "choices": [{"text": "wool"}, {"text": "zinc"}], "answer": 1}, METAL, "B"),
+        (
+            {**ASKED, "options": ["A)wool", "B)zinc"], "rationale": "So.", "correct": "B"},
+            METAL,
+            "B",
+        ),
+        (
+            {"canary": "x", "examples": [{"input": "not True", "target": "False"}]},
+            "not True",
+            "False",
+        ),
+        ({"question": "Sum?", "answer": "4", "correct": True}, "Sum?", "4"),
+        ({"question": "Sum?", "answer": "4", "wrong_answer": "5"}, "Sum?", "4"),
+    ],
+)
+def test_nested_questions_and_other_names_for_the_key(file, content, input, key):
+    (problem,) = AskDomain().read(file(content))
+    assert (problem.input, problem.expected) == (input, key)
+
+
+def test_a_target_is_no_key_to_a_domain_with_its_own_parser(file):
+    class Countdown(Domain):
+        def parse_record(self, value):
+            return Problem([value["problem"], value["target"]])
+
+    (problem,) = Countdown().read(file({"problem": "2 3 4", "target": 24}))
+    assert problem.expected is None
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Question,Correct Answer,Incorrect Answer 1,Incorrect Answer 2\nWhich?,2,A,1",
+        {
+            "Question": "Which?",
+            "Correct Answer": 2,
+            "Incorrect Answer 1": 1,
+            "Incorrect Answer 2": "A",
+        },
+        {"question": "Which?", "distractor2": "1", "distractor1": "A", "correct_answer": "2 "},
+        {"question": "Which?", "correct_answer": "2", "incorrect_answers": ["1", "A", "1"]},
+        "question,answer,wrong answers\nWhich?,2,1 | A",
+    ],
+)
+def test_wrong_answers_become_choices_in_one_order(file, content):
+    (problem,) = AskDomain().read(file(content))
+    (other_key,) = AskDomain().read(file("question,answer,distractors\nWhich?,1,A | 2"))
+    assert problem.input == other_key.input
+    assert f"({problem.expected}) 2\n" in problem.input
+    assert f"({other_key.expected}) 1\n" in problem.input
+
+
+def test_the_key_falls_on_every_letter_alike(file):
+    header = "Question,Correct Answer,Incorrect Answer 1,Incorrect Answer 2,Incorrect Answer 3\n"
+    path = file(header + "".join(f"Question {n}?,argon,wool,zinc,tin\n" for n in range(400)))
+    keys = "".join(problem.expected for problem in AskDomain().read(path))
+    assert all(70 < keys.count(letter) < 130 for letter in "ABCD")
+    assert file_notes(AskDomain(), path) == []

@@ -1,6 +1,7 @@
 """What the columns of a row hold: its problem, context, choices and answer key."""
 
 import ast
+import hashlib
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -19,6 +20,10 @@ SOLUTION_COLUMN = "solution"
 _MAY_NUMBER_ROWS = ("problem", "question", "puzzle")
 _ROW_LABEL = re.compile(r"[a-z]*[ #._-]*\d+(?:\.\d+)*[a-z.)]?", re.IGNORECASE)
 _CHOICE_COLUMN = re.compile(r"(?:option|choice)[ _-]?([a-z]|\d\d?)|([a-z])", re.IGNORECASE)
+_WRONG_COLUMN = re.compile(
+    r"(?:(?:incorrect|wrong)[ _-]?(?:answer|choice|option)|distractor)s?[ _-]?(?:\d\d?|[a-z])?",
+    re.IGNORECASE,
+)
 _ASK_FOR_LETTER = "Answer with the letter of the right choice."
 
 Fields = Mapping[str, Any]
@@ -75,6 +80,11 @@ def choices_in(row: Fields, names: Sequence[str]) -> dict[str, Any]:
         found = _choice_columns(row) if names else []
     if isinstance(found, str):
         found = _split_choices(found)
+    if isinstance(found, list) and found and all(_has_text(each) for each in found):
+        found = {
+            "text": [each["text"] for each in found],
+            "label": [each.get("label", x) for each, x in zip(found, LETTERS, strict=False)],
+        }
     if isinstance(found, dict) and isinstance(found.get("text"), list):  # as ARC has them
         labels = found.get("label")
         found = zip(labels if isinstance(labels, list) else LETTERS, found["text"], strict=False)
@@ -84,6 +94,28 @@ def choices_in(row: Fields, names: Sequence[str]) -> dict[str, Any]:
     if not isinstance(found, list) or len(found) > len(LETTERS):
         raise InputError(f"the choices must be a list of at most 26, not {found!r:.60}")
     return dict(zip(LETTERS, found, strict=False))
+
+
+def _has_text(choice: object) -> bool:
+    return isinstance(choice, dict) and "text" in choice
+
+
+def among_wrong_answers(key: object, row: Fields, question: str) -> dict[str, str]:
+    """Return the key and a row's wrong answers as choices, if it lists those apart, as GPQA does.
+
+    A hash orders them, so the order is the same on every run and says nothing of the key.
+    """
+    cells = [cell for name, cell in row.items() if _WRONG_COLUMN.fullmatch(name)]
+    if len(cells) == 1 and isinstance(cells[0], str) and re.search(r"^\[|\|", cells[0]):
+        cells = [_split_choices(cells[0])]
+    wrong = [each for cell in cells for each in (cell if isinstance(cell, list) else [cell])]
+    if key is None or isinstance(key, list | dict) or len(wrong) < 2:
+        return {}
+    texts = {str(each).strip() for each in (key, *wrong) if not is_blank(each)}
+    order = sorted(
+        texts, key=lambda text: hashlib.sha256(ascii((question, text)).encode()).digest()
+    )
+    return choices_in({"choices": order}, ["choices"]) if len(order) > 1 else {}
 
 
 def _choice_columns(row: Fields) -> list[Any]:

@@ -21,6 +21,9 @@ from tot.reading.limits import MAX_PROBLEM, require_at_most
 from tot.reading.tables import OnDoubt
 from tot.result import Result
 
+# To a domain with its own parser, such a column may be part of the problem: a target to reach.
+_DOUBTFUL_KEYS = ("target", "correct")
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -63,18 +66,20 @@ class Domain(BaseModel):
         answer_columns: The same for the answer key.
         context_columns: The same for text that goes before the problem.
         choice_columns: The same for a list of choices. A subclass with its own `parse` or
-            `parse_record` gets neither context nor choices, unless it names such columns.
+            `parse_record` gets neither context nor choices, nor a key from `target` or
+            `correct`, unless it names such columns.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True)
 
     problem_columns: ClassVar[Sequence[str]] = (
         *("problem", "question", "puzzle", "input", "prompt", "text"),
-        *("problems", "questions", "puzzles", "inputs"),
+        *("problems", "questions", "puzzles", "inputs", "stem", "question_stem"),
     )
     answer_columns: ClassVar[Sequence[str]] = (
         *("expected", "expected_answer", "answer", "answers", "answer_key", "answerkey"),
         *("final_answer", "correct_answer", "gold_answer", "ground_truth"),
+        *_DOUBTFUL_KEYS,
     )
     context_columns: ClassVar[Sequence[str]] = ("context", "passage", "paragraph", "story", "body")
     choice_columns: ClassVar[Sequence[str]] = ("choices", "options")
@@ -86,6 +91,8 @@ class Domain(BaseModel):
             for name in ("context_columns", "choice_columns"):
                 if name not in vars(cls) and getattr(cls, name) is getattr(Domain, name):
                     setattr(cls, name, ())
+            if "answer_columns" not in vars(cls) and cls.answer_columns is Domain.answer_columns:
+                cls.answer_columns = Domain.answer_columns[: -len(_DOUBTFUL_KEYS)]
 
     def task(self, input: Any) -> Task[Any]:
         """Pose one problem from its `Problem.input`."""
@@ -117,16 +124,22 @@ class Domain(BaseModel):
 
     def _parse_row(self, row: dict[str, Any]) -> Problem:
         found = columns.problem_in(row, self.problem_columns)
+        if isinstance(found, dict) and self.choice_columns:
+            # As in CommonsenseQA, where the question holds its own text and choices.
+            outer = {name: cell for name, cell in row.items() if cell is not found}
+            return self.parse_record({**outer, **found})
         if columns.is_blank(found) or isinstance(found, list | dict):
             return self.parse_record(found)
         text = columns.with_context(str(found), row, self.context_columns)
-        if not (choices := columns.choices_in(row, self.choice_columns)):
+        key = columns.key_in(row, self.answer_columns)
+        if choices := columns.choices_in(row, self.choice_columns):
+            letter = None if key is None else columns.letter_of(key, choices)
+        elif self.choice_columns and (choices := columns.among_wrong_answers(key, row, text)):
+            letter = next(each for each in choices if choices[each] == str(key).strip())
+        else:
             return self.parse_record(found if text == str(found) else text)
         problem = self.parse_record(columns.with_choices(text, choices))
-        key = columns.key_in(row, self.answer_columns)
-        return (
-            problem if key is None else replace(problem, expected=columns.letter_of(key, choices))
-        )
+        return problem if letter is None else replace(problem, expected=letter)
 
     def read(self, path: Path) -> Iterable[Problem | InputError]:
         """Read a file of problems. A bad one is an error in its place, which names its line."""

@@ -36,5 +36,6 @@ def matches_key(answer: str, key: object, question: object = None) -> bool:
     elif (
         isinstance(question, str) and _LETTER.fullmatch(forms[0]) and not _LETTER.fullmatch(answer)
     ):
-        forms += re.findall(rf"^\({re.escape(forms[0])}\) (.+)$", question, re.MULTILINE)[-1:]
+        letter = re.sub(r"\W", "", forms[0])
+        forms += re.findall(rf"^\({letter}\) (.+)$", question, re.MULTILINE)[-1:]
     return any(same_answer(answer, form) for form in forms)

@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import PositiveInt
 
-from tot import Domain, InputError, Problem, Task, answer_task, question_task
+from tot import Domain, Task, answer_task, question_task
 
 _TREE_DEFAULTS = {"depth": 4, "samples": 3}
 
@@ -15,9 +15,6 @@ class AskDomain(Domain):
     A strategy, `depth` or `samples` asks for a tree search over steps of reasoning instead.
     """
 
-    context_columns = Domain.context_columns
-    choice_columns = Domain.choice_columns
-
     depth: PositiveInt = _TREE_DEFAULTS["depth"]
     """Search a tree, with at most so many steps to an answer."""
     samples: PositiveInt = _TREE_DEFAULTS["samples"]
@@ -25,15 +22,8 @@ class AskDomain(Domain):
 
     def task(self, input: Any) -> Task[Any]:
         """Pose one question."""
-        tree = question_task(input, depth=self.depth, k=self.samples)
         for name, default in _TREE_DEFAULTS.items():
             # A subclass sets one by changing its default.
             if name in self.model_fields_set or getattr(self, name) != default:
-                return tree
-        return answer_task(input).replace(tree=tree)
-
-    def parse(self, text: str) -> Problem:
-        """Take the question as it stands."""
-        if not text.strip():
-            raise InputError("no question was given")
-        return Problem(text.strip())
+                return question_task(input, depth=self.depth, k=self.samples)
+        return answer_task(input)
