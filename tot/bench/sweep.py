@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tot.base.errors import InputError
+from tot.base.progress import Bar
 from tot.bench.fingerprint import arm_hash, problem_hash
 from tot.bench.grading import (
     key_notes,
@@ -24,7 +25,6 @@ from tot.bench.grading import (
 from tot.bench.methods import Method, make_arms
 from tot.bench.models import ModelFinder, TrialModels
 from tot.bench.pending import PendingTrial
-from tot.bench.progress import show_progress
 from tot.bench.report import Report, find_method, make_report
 from tot.bench.runner import Runner
 from tot.bench.spend import Spent, capped_spending
@@ -39,7 +39,7 @@ from tot.bench.trials import (
     sole_use,
     sound_trials,
 )
-from tot.core.usage import plural
+from tot.core.usage import format_dollars, plural
 from tot.models.gateway import Gateway
 from tot.models.shared import ModelLike
 from tot.problems.domain import Domain, Problem
@@ -194,6 +194,12 @@ class Sweep:
         def record(trial: Trial) -> None:
             append_trial(self.folder, trial)
             tallies.add(trial)
+            bar.advance()
+
+        def describe(done: int) -> str:
+            limit = "" if max_cost is None else f" of {format_dollars(max_cost)}"
+            errors = f"; {tallies.errors:,} failed" if tallies.errors else ""
+            return f"{done:,}/{len(self):,} trials; billed {cap.spending.billed}{limit}{errors}"
 
         async def execute(pending: PendingTrial) -> Trial:
             models = self._models_by_arm[pending.arm.label]
@@ -218,8 +224,8 @@ class Sweep:
             if corrected:
                 notes.append(f"Corrected the grade of {plural(len(corrected), 'earlier trial')}.")
             done = self._resume(tallies, corrected)
-            if progress:
-                exits.enter_context(show_progress(len(self), tallies, cap))
+            bar = Bar("Running", len(self), describe, done=tallies.count, quiet=not progress)
+            exits.enter_context(bar)
             at_once = jobs or sum(model.concurrency for model in self._models)
             runner = Runner(execute, record, cap, at_once=at_once, methods=len(self._arms))
             await runner.run(self._pending(skip=done))

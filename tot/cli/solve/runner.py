@@ -5,11 +5,11 @@ from dataclasses import replace
 
 from tot.base.concurrency import gather
 from tot.base.errors import ModelError
+from tot.base.progress import Bar
 from tot.cli.console import tell
 from tot.cli.solve.entries import Entry
-from tot.cli.solve.progress import FileProgress
 from tot.cli.solve.report import Report
-from tot.core.usage import plural
+from tot.core.usage import Usage, plural
 from tot.events import CallFinished
 from tot.run import Run, SolveOptions, stream
 
@@ -37,28 +37,32 @@ class Runner:
     async def run_all(self, options: SolveOptions, *, at_once: int, offline: bool) -> None:
         """Run all entries, `at_once` at a time, and report each when those before it have ended."""
         places = iter(list(self._waiting))
-        failures = 0
+        total, failures, billed = len(self._waiting), 0, Usage()
+
+        def describe(done: int) -> str:
+            return f"{done:,}/{total:,} problems; billed {billed}"
 
         async def follow(run: Run) -> None:
+            nonlocal billed
             async for event in run:
                 if isinstance(event, CallFinished):
-                    progress.count_call(event.call)
+                    billed += event.call.billed
+                    bar.advance(0)
 
         async def work(_: int) -> None:
             nonlocal failures
             while failures < _MAX_FAILURES_IN_A_ROW and (place := next(places, None)) is not None:
                 entry = await self._search(place, options, follow)
-                if (
-                    entry.task is not None and not offline
-                ):  # a miss says nothing of the next problem
+                # Offline, a miss in the cache says nothing of the next problem.
+                if entry.task is not None and not offline:
                     failures = failures + 1 if isinstance(entry.error, ModelError) else 0
-                progress.count_problem()
+                bar.advance()
                 if self._next in self._ended:
-                    with progress.paused():
+                    with bar.paused():
                         self._report_ended()
 
-        with FileProgress(len(self._waiting), quiet=self._quiet) as progress:
-            await gather(work, range(min(at_once, len(self._waiting))))
+        with Bar("Solving", total, describe, quiet=self._quiet) as bar:
+            await gather(work, range(min(at_once, total)))
 
     def finish(self) -> None:
         """Report whatever is left, with the best so far of any search that was stopped."""
