@@ -1,7 +1,6 @@
 """The vote between the plans that reached an answer."""
 
 from collections.abc import Sequence
-from string import ascii_uppercase
 
 from chameleon_adapter.planner import uses_program
 from chameleon_adapter.state import State
@@ -14,22 +13,30 @@ _AGREEMENT_WEIGHT = 2
 
 def vote(nodes: Sequence[Node[State]]) -> VotedPath[State] | None:
     """Give each answer its plan's votes, doubled if a program and a solution agree on it."""
-    # Choices may differ only in case or punctuation, so they are compared by letter.
-    choices = dict(zip(ascii_uppercase, nodes[0].state.query.choices, strict=False))
-    letters = {text: letter for letter, text in choices.items()}
+    # Choices may differ only in case or punctuation, so they are compared exactly.
+    has_choices = bool(nodes[0].state.query.choices)
+    same = str.__eq__ if has_choices else same_answer
     finals = [node.state for node in nodes if node.final]
 
-    def ballot(state: State) -> str:
-        answer = state.get("answer") or ""
-        return letters.get(answer, answer)
+    def is_confirmed(own: State) -> bool:
+        others = (state for state in finals if uses_program(state.ran) != uses_program(own.ran))
+        return any(same(_answer(own), _answer(other)) for other in others)
 
     def weight(node: Node[State]) -> float:
-        own = node.state
-        others = (state for state in finals if uses_program(state.ran) != uses_program(own.ran))
-        is_confirmed = any(same_answer(ballot(own), ballot(other)) for other in others)
-        return (own.plans[0].votes or 1) * (_AGREEMENT_WEIGHT if is_confirmed else 1)
+        return _samples(node) * (_AGREEMENT_WEIGHT if is_confirmed(node.state) else 1)
 
-    if (path := Majority(ballot, by=weight)(nodes)) is None:
-        return None
-    tally = {choices.get(answer, answer): votes for answer, votes in path.tally.items()}
-    return VotedPath(path, tally, path.notes)
+    def why(node: Node[State]) -> str:
+        doubled = " A program and a solution agree on it, which doubles that."
+        return f"{_samples(node)} of the sampled plans led here." + doubled * is_confirmed(
+            node.state
+        )
+
+    return Majority(_answer, by=weight, why=why, key=str if has_choices else None)(nodes)
+
+
+def _answer(state: State) -> str:
+    return state.get("answer") or ""
+
+
+def _samples(node: Node[State]) -> int:
+    return node.state.plans[0].votes or 1

@@ -6,7 +6,7 @@ from tot.agent import Tool, agent_task, mcp_tools
 from tot.base.errors import InputError, ModelError, TotError
 from tot.core.budget import Budget
 from tot.core.calls import Call, Completion, Image, Reply, Request, TokenLogprob, ToolCall
-from tot.core.tree import Node, Thought, VotedPath
+from tot.core.tree import Ballot, Node, Thought, VotedPath
 from tot.core.usage import Usage
 from tot.engine.context import Context
 from tot.engine.search import Search, Strategy
@@ -37,6 +37,7 @@ __all__ = [
     "BFS",
     "DFS",
     "MCTS",
+    "Ballot",
     "Beam",
     "BestFirst",
     "Budget",

@@ -249,7 +249,8 @@ class _Runner:
             budget=state.ledger.budget,
             seconds=(self._ended or time.monotonic()) - self._started,
             draw=outcome.draw,
-            tally=outcome.tally,
+            tally=outcome.vote.tally,
+            ballots=outcome.vote.ballots,
         )
 
 

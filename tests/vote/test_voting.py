@@ -19,7 +19,7 @@ from tot import (
     correct_arithmetic,
     solve,
 )
-from tot.vote.voting import confidence
+from tot.vote.consistency import confidence
 
 
 def saying(answers, name="function", **options):

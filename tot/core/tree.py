@@ -38,15 +38,40 @@ class Thought(Generic[S]):
     kind: str = ""
 
 
+@dataclass(frozen=True, slots=True)
+class Ballot:
+    """One voter's part in a vote.
+
+    Attributes:
+        node: The id of its node; None for a sample that never became one.
+        answer: Its answer as it spelled it; None if it gave none.
+        counted_for: The row of the tally that it went to; None if it had no vote.
+        weight: What it weighed. With no vote, what it adds to the total that a share is of.
+        why: Why it had that weight, or no vote; empty for one ordinary vote.
+    """
+
+    node: int | None
+    answer: str | None
+    counted_for: str | None
+    weight: float = 1
+    why: str = ""
+
+
 class VotedPath(list[Thought[S]]):
     """A path that won a vote. A task's `choose` returns one to have the tally in the result."""
 
     def __init__(
-        self, path: Iterable[Thought[S]], tally: Mapping[str, float], notes: Sequence[str] = ()
+        self,
+        path: Iterable[Thought[S]],
+        tally: Mapping[str, float],
+        notes: Sequence[str] = (),
+        *,
+        ballots: Sequence[Ballot] = (),
     ) -> None:
         super().__init__(path)
         self.tally = tally
         self.notes = notes
+        self.ballots = ballots
 
 
 @dataclass(slots=True, eq=False, repr=False)

@@ -7,8 +7,10 @@ or is waiting too; then what remains is shared out again, in the jobs' order.
 
 from __future__ import annotations
 
+import math
 from collections import deque
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -25,6 +27,8 @@ from tot.models.client import Client
 # A job may be stuck behind a waiting one, on a lock of the user's own. After so many seconds in
 # which nothing happened and nothing waited for a model, we stop waiting for it.
 _PATIENCE = 3.0
+# The seconds that jobs get to read the replies they have, when the deadline ends their other calls.
+_GRACE = 1.0
 
 Work: TypeAlias = Callable[["Job"], Awaitable[Any]]
 
@@ -172,6 +176,7 @@ class Batch:
         self.out_of_budget = False
         self.error: Exception | None = None
         self.ended = False
+        self._deadline = deadline
         self._scope = anyio.CancelScope(deadline=deadline)
         self._group: TaskGroup
         self._on_done: Callable[[Job], None]
@@ -236,6 +241,25 @@ class Batch:
             self._group.start_soon(self._run_job, self._queue.popleft())
             if self._queue:
                 await anyio.lowlevel.checkpoint()  # for that job to make its call
+
+    @contextmanager
+    def time_limit(self, optional: bool) -> Iterator[None]:
+        """End a call at the deadline. If it is `optional`, its job may finish without it."""
+        if self._deadline == math.inf:
+            yield
+            return
+        if optional:
+            self._scope.deadline = self._deadline + _GRACE
+        with anyio.CancelScope(deadline=self._deadline) as scope:
+            try:
+                yield
+            finally:
+                if self.in_flight == 1 and anyio.current_time() < self._deadline:
+                    self._scope.deadline = self._deadline
+        if scope.cancelled_caught:
+            self.out_of_budget = True
+            if not optional:
+                self.end()
 
     def end(self) -> None:
         """Cancel whatever is still running."""

@@ -265,7 +265,7 @@ class Context:
         ledger.emit(CallStarted(call))
         started = time.monotonic()
         try:
-            with call_span(call, client.model):
+            with call_span(call, client.model), job.batch.time_limit(optional):
                 await client.answer(call, job.before_sending, ledger.gateway.send)
         except ModelError:
             if call.request is not request and client.model.offline:

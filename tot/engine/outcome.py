@@ -1,19 +1,28 @@
 """Choosing the answer from a tree."""
 
 import inspect
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+import math
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, Generic, TypeAlias, TypeVar, cast
+
+import anyio
 
 from tot.base.callbacks import Callback, is_async
 from tot.core.tree import Node, Thought, VotedPath, most_promising, rank
 from tot.engine.state import RunState
 from tot.engine.task import LOWEST_PASS, Drawing, Task, state_as_text
+from tot.parsing.deadline import compare
 
 S = TypeVar("S")
 
 # Calls one of the task's functions on each of some items.
 _Map: TypeAlias = Callable[[Callable[[Any], Any], Sequence[Any]], Awaitable[list[Any]]]
+
+time_limit = ContextVar("time limit", default=math.inf)
+"""When the search that is being concluded must end, by `time.monotonic`. A vote keeps to it."""
 
 _REFUTED = "The evaluator scored this answer 0, and the search found no better one."
 
@@ -27,14 +36,24 @@ class Outcome(Generic[S]):
     best: Node[S]
     solved: bool
     candidates: list[str]
-    tally: Mapping[str, float]
+    vote: VotedPath[S]
     notes: Sequence[str]
     draw: Callable[[Any], Drawing]
 
 
 async def conclude(run: RunState[S]) -> Outcome[S]:
     """Return the outcome of a search that has ended."""
-    return await _conclude(run, lambda function, items: Callback(function).map(items))
+
+    async def call_each(function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
+        if getattr(function, "is_quick", False):  # the vote's own functions seldom need a thread
+            return await compare(lambda: list(map(function, items)), len(run.graph.nodes))
+        return await Callback(function).map(items)
+
+    token = time_limit.set(time.monotonic() + run.deadline - anyio.current_time())
+    try:
+        return await _conclude(run, call_each)
+    finally:
+        time_limit.reset(token)
 
 
 def conclude_now(run: RunState[S]) -> Outcome[S]:
@@ -43,10 +62,13 @@ def conclude_now(run: RunState[S]) -> Outcome[S]:
     async def map_now(function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
         return [_unless_awaitable(function(item)) for item in items]
 
+    token = time_limit.set(-math.inf)
     try:
         _conclude(run, map_now).send(None)  # nothing in it waits, so one step runs it all
     except StopIteration as finished:
         return cast(Outcome[S], finished.value)
+    finally:
+        time_limit.reset(token)
     raise AssertionError
 
 
@@ -85,13 +107,15 @@ async def _conclude(run: RunState[S], call_each: _Map) -> Outcome[S]:
         is_whole = bool(run.accepted)
     refuted = answer is not None and winner is not None and _is_refuted(run, winner)
     voted = path if isinstance(path, VotedPath) else VotedPath((), {})
+    if voted.ballots and all(ballot.counted_for is None for ballot in voted.ballots):
+        is_whole = False
     return Outcome(
         answer=answer,
         path=best.path if path is None else list(path),
         best=best,
         solved=answer is not None and is_whole and not refuted,
         candidates=[text for text in dict.fromkeys([answer, *others]) if text is not None],
-        tally=voted.tally,
+        vote=voted,
         notes=[*voted.notes, *[_REFUTED] * refuted],
         draw=await _sync_draw(task, nodes, path or (), call_each),
     )

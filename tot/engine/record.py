@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeAlias
 
 from tot.core.budget import Budget
 from tot.core.calls import Call, Purpose, is_empty
-from tot.core.tree import Node, Thought
+from tot.core.tree import Ballot, Node, Thought
 from tot.core.usage import Usage
 from tot.engine.task import Drawing
 from tot.events import TreeEvent
@@ -39,6 +39,7 @@ class SearchRecord:
         seconds: How long the search took.
         draw: Shows one of its states.
         tally: If a vote chose the answer, each answer's votes, the winner's first.
+        ballots: Each voter in that vote, and each sample that had no vote.
     """
 
     answer: str | None
@@ -59,6 +60,7 @@ class SearchRecord:
     seconds: float
     draw: Callable[[Any], Drawing]
     tally: Mapping[str, float] = field(default_factory=dict)
+    ballots: Sequence[Ballot] = ()
 
     def __repr__(self) -> str:
         answer = self.answer
@@ -72,10 +74,16 @@ class SearchRecord:
         return self.path[-1].state if self.path else self.nodes[0].state
 
     @property
+    def total_votes(self) -> float:
+        """The votes in `tally`, and those of the samples that were cut off, unread or failed."""
+        lost = (ballot.weight for ballot in self.ballots if ballot.counted_for is None)
+        return sum(self.tally.values()) + sum(lost)
+
+    @property
     def share(self) -> float | None:
-        """The winner's share of the votes, as a confidence; None if there was no vote."""
-        votes = list(self.tally.values())
-        return votes[0] / sum(votes) if any(votes) else None
+        """The winner's share of `total_votes`, as a confidence; None if there was no vote."""
+        total = self.total_votes
+        return next(iter(self.tally.values()), 0) / total if total else None
 
     @property
     def value(self) -> float | None:

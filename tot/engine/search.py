@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from itertools import repeat
 from typing import Any, Generic, Protocol, TypeVar
 
@@ -15,6 +15,7 @@ from tot.engine.step import Step
 from tot.engine.task import Task
 
 S = TypeVar("S")
+R = TypeVar("R")
 
 _MOST_EMPTY_EXPANSIONS = 2
 
@@ -175,6 +176,12 @@ class Search(Generic[S]):
                     nodes.append(node)
             self._run.to_expand_again.extend(nodes)
         return nodes
+
+    async def in_time(self, work: Awaitable[R]) -> R:
+        """Await slow work of the strategy's own. The time limit ends it, and the search."""
+        with anyio.CancelScope(deadline=self._run.deadline):
+            return await work
+        raise self._halt_on_budget()
 
     def note(self, text: str) -> None:
         """Add a remark to the result, for the user to read."""

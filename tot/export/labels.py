@@ -24,8 +24,8 @@ def describe_vote(result: SearchRecord) -> str | None:
     """Say what the winner got, as in `3 of 4 votes (75%)`; None if there was no vote."""
     if result.share is None:
         return None
-    votes = list(result.tally.values())
-    return f"{format_votes(votes[0])} of {format_votes(sum(votes))} votes ({result.share:.0%})"
+    votes, total = next(iter(result.tally.values())), result.total_votes
+    return f"{format_votes(votes)} of {format_votes(total)} votes ({result.share:.0%})"
 
 
 def tally_lines(result: SearchRecord, most: int, width: int) -> list[str]:

@@ -110,7 +110,7 @@ def _pieces(result: SearchRecord, thoughts: Sequence[Thought[Any]]) -> list[dict
 
 
 def _tally(result: SearchRecord) -> list[dict[str, object]]:
-    total = sum(result.tally.values()) or 1
+    total = result.total_votes or 1
     return [
         {"answer": str(answer), "votes": format_votes(votes), "share": f"{votes / total:.0%}"}
         for answer, votes in result.tally.items()

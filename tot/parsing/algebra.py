@@ -16,6 +16,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from tot.parsing.deadline import require_time
+
 _SCRIPT = Path(__file__).with_name("algebra_worker.py")
 
 
@@ -29,6 +31,7 @@ class Worker:
 
     def ask(self, *request: str) -> Any:
         """Return the reply to a request, or None if it failed or passed a limit."""
+        require_time()
         with self._lock:
             reply = b""
             try:

@@ -2,28 +2,25 @@
 
 from __future__ import annotations
 
-import hashlib
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar
 
 from tot.agent.conversation import call_as_text
 from tot.base.threads import in_thread
 from tot.core.calls import Completion, Message, Sampling, is_empty, text_of
-from tot.core.tree import Node
-from tot.engine.context import Context
-from tot.engine.search import Search
-from tot.engine.task import Direct, Score
+from tot.engine.task import Direct, Task, derive
 from tot.models.base import Model
 from tot.parsing import read_answer
 from tot.serve.formats import JsonFormat, unfenced
 from tot.serve.request import ChatRequest
 from tot.thinking.evaluators import Vote
-from tot.vote.attempts import AT_ONCE, REVIEW, STEPWISE, Attempt, Attempts
-from tot.vote.consistency import sample_in_waves
-from tot.vote.examples import suits
-from tot.vote.tally import Tally
+from tot.vote.attempts import AT_ONCE, REVIEW, STEPWISE, Attempt, Attempts, is_long
+from tot.vote.baselines import task_of
+from tot.vote.consistency import SampleMajority, SelfConsistency
+from tot.vote.examples import needs_examples
+from tot.vote.question import vote_on
 
 REPLY_TOKENS = 2_048
 
@@ -33,7 +30,6 @@ _STEPWISE_IF_A_PROBLEM = (
     '"Answer:" and only that answer. If not, or if you were told to reply in another form, reply '
     "as you would without this note.)"
 )
-_NO_CALL = "(a reply that calls no tool)"
 
 
 class ChatAttempts(Attempts):
@@ -45,7 +41,12 @@ class ChatAttempts(Attempts):
         """Return the client's own messages, with how to answer if the reply is plain text."""
         chat = self._direct
         is_first_try = self._instruction is STEPWISE and not last.reply
-        if is_first_try and chat.is_plain and not chat.request.has_pictures and suits(model, chat):
+        if (
+            is_first_try
+            and chat.is_plain
+            and not chat.request.has_pictures
+            and needs_examples(model, chat)
+        ):
             prompt, usual = super().request(last, model)
             return prompt, usual | chat.sampling
         notes: list[str] = []
@@ -63,24 +64,34 @@ class ChatAttempts(Attempts):
             return None
         text = chat.show(reply)
         if reply.tool_calls:
-            return Attempt(text, _exactly("; ".join(sorted(map(call_as_text, reply.tool_calls)))))
-        if chat.format is not None:
-            normal = await in_thread(chat.format.normal_form, text)
-            return None if normal is None else Attempt(text, _exactly(normal))
-        if answer := read_answer(reply.finished_text):
-            return Attempt(text, answer)
-        if reply.truncated:
+            answer: str | None = "; ".join(sorted(map(call_as_text, reply.tool_calls)))
+        elif chat.format is not None:
+            answer = await in_thread(chat.format.normal_form, text)
+        else:
+            answer = read_answer(reply.finished_text)
+        is_data = bool(reply.tool_calls or chat.format)
+        if answer:
+            return Attempt(text, answer, "", answer if is_data else None, is_long(answer), reply)
+        if is_data or reply.truncated:
             return None
-        return Attempt(text, _NO_CALL if chat.request.tool_names else text)
+        # Where there are tools, replies in words agree on one thing: to call none.
+        return Attempt(text, text, "", "no call" if chat.request.tool_names else None, True, reply)
 
     def last_resort(self, reply: Completion) -> str:
         """Only a reply that was cut short may stand in. One that broke the client's rules not."""
         chat = self._direct
         return chat.show(reply) if reply.truncated and chat.allows_calls(reply) else ""
 
-    def is_text(self, attempt: Attempt) -> bool:
-        """A reply that names no answer is a text, however short."""
-        return attempt.answer == attempt.reply or super().is_text(attempt)
+    def judge(self, votes: int) -> Vote[Any]:
+        """Return an evaluator that sees the conversation, and picks among whole replies."""
+        chat = self._direct
+        lines = ["Which choice is the assistant's best next turn in this conversation?"]
+        if tools := chat.request.tool_names:
+            lines.append(f"The assistant may call these tools: {', '.join(tools)}.")
+        for turn in chat.turns:
+            calls = [str(call.get("function")) for call in turn.get("tool_calls", ())]
+            lines.append(" ".join(filter(None, [f"{turn['role']}:", text_of(turn), *calls])))
+        return Vote("\n\n".join(lines), n=3, orders=1, show=lambda attempt: attempt.reply)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -135,58 +146,23 @@ class Chat(Direct):
         return set(names).issubset(request.tool_names)
 
 
-class Judge:
-    """An evaluator that has the model pick among whole replies. Most votes never need it."""
-
-    relative = True
-
-    def __init__(self, chat: Chat) -> None:
-        self._chat = chat
-
-    async def __call__(self, states: Sequence[Any], ctx: Context) -> list[Score]:
-        """Show it the conversation and the replies."""
-        lines = ["Which choice is the assistant's best next turn in this conversation?"]
-        if tools := self._chat.request.tool_names:
-            lines.append(f"The assistant may call these tools: {', '.join(tools)}.")
-        for turn in self._chat.turns:
-            calls = [str(call.get("function")) for call in turn.get("tool_calls", ())]
-            lines.append(" ".join(filter(None, [f"{turn['role']}:", text_of(turn), *calls])))
-        vote = Vote[Any]("\n\n".join(lines), n=3, orders=1, show=lambda attempt: attempt.reply)
-        return await vote(states, ctx)
+def chat_task(chat: Chat) -> Task[Any]:
+    """Pose a chat as the default vote, from which every baseline can be made too."""
+    task = vote_on(chat)
+    return derive(task, methods={**task.methods, "self_consistency": partial(_judged_vote, chat)})
 
 
-@dataclass(frozen=True)
-class VoteThenJudge:
-    """The strategy of a chat's vote. The model judges only what the count leaves open."""
-
-    in_waves: bool
-
-    async def run(self, search: Search[Any]) -> None:
-        """Sample; then judge all if no two agree, or those in words if most called no tool."""
-        await (sample_in_waves(search) if self.in_waves else search.expand([search.root]))
-        samples = list(dict.fromkeys(search.root.children))
-        if search.task.evaluator is None or len(samples) < 2:
-            return
-        votes = Counter[str]()
-        for node in samples:
-            votes[node.state.answer] += 1 + len(node.merged)
-        ((leader, count),) = votes.most_common(1)
-        if count == 1 and await in_thread(_all_differ, samples):
-            await search.evaluate(samples)
-        elif leader == _NO_CALL:
-            await search.evaluate(node for node in samples if node.state.answer == _NO_CALL)
-
-
-def _all_differ(samples: Sequence[Node[Any]]) -> bool:
-    tally = Tally[None]()
-    for node in samples:
-        tally.add(node.state.answer, None)
-    return len(tally.ranked) == len(samples)
-
-
-def _exactly(data: str) -> str:
-    """Add a digest, since `same_answer` would take `a.txt` and `A.txt` for one argument."""
-    return f"{data} #{hashlib.sha256(data.encode(errors='replace')).hexdigest()[:8]}"
+def _judged_vote(chat: Chat, k: int, until: float | None = None) -> Task[Attempt]:
+    """Unlike the plain baseline, it has the model pick where no two replies agree."""
+    attempts = ChatAttempts(chat, STEPWISE, k)
+    return task_of(
+        attempts,
+        strategy=SelfConsistency(k=k, until=until),
+        choose=SampleMajority(),
+        evaluator=attempts.judge(votes=3),
+        small_preset={"evaluator": None},
+        title=chat.question,
+    )
 
 
 def _with_note(turns: Sequence[Message], note: str) -> list[Message]:

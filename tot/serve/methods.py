@@ -20,13 +20,12 @@ from tot.engine.task import Task
 from tot.models.base import Model
 from tot.problems.domain import Domain
 from tot.problems.methods import LIMITS, METHODS, Method, apply_method
-from tot.serve.chat import REPLY_TOKENS, Chat, Judge, VoteThenJudge
+from tot.serve.chat import REPLY_TOKENS, Chat, chat_task
 from tot.serve.errors import ApiError, unsupported
 from tot.serve.request import ChatRequest
 from tot.strategies import STRATEGIES
 from tot.vote.attempts import Attempt
-from tot.vote.consistency import Ballot, Waves
-from tot.vote.question import TREE_DEPTH, tree_of_steps, vote_on
+from tot.vote.question import TREE_DEPTH, tree_of_steps
 
 PASSTHROUGH = "passthrough"
 
@@ -84,7 +83,7 @@ class Methods:
         elif method.name in STRATEGIES:
             plan = self._plan(method, _tree(chat, name).for_model(model), _written_out)
         else:
-            plan = self._vote(method, chat, model)
+            plan = self._vote(method, chat)
         plan.task.notes = [*plan.task.notes, *_overridden(request, model)]
         return plan
 
@@ -97,15 +96,8 @@ class Methods:
         except InputError as error:
             raise ApiError(400, str(error), param="model") from None
 
-    def _vote(self, method: Method, chat: Chat, model: Model) -> Plan:
-        # A baseline takes only a task's `direct`, and the default vote is dearer to make.
-        task = vote_on(chat) if method.name == "default" else _one_call(chat)
-        plan = self._plan(method, task, lambda record: _winner(record, chat))
-        if method.name == "best_of_k":
-            plan.task.evaluator = Judge(chat)
-        elif method.name in ("default", "self_consistency"):
-            plan.task.evaluator = None if model.small else Judge(chat)
-            plan = replace(plan, strategy=VoteThenJudge(isinstance(plan.strategy, Waves)))
+    def _vote(self, method: Method, chat: Chat) -> Plan:
+        plan = self._plan(method, chat_task(chat), lambda record: _winner(record, chat))
         if chat.request.temperature == 0 and method.name not in ("io", "cot", "refine"):
             plan.task.notes = ["At temperature 0 the samples are alike, so a vote gains little."]
         return plan
@@ -183,7 +175,7 @@ def _one_call(chat: Chat) -> Task[str]:
         (reply,) = await ctx.complete(chat.turns, **sampling)
         return [Thought(text, text)] if (text := chat.show(reply)) else []
 
-    return Task(root="", depth=1, generator=ask, strategy=_Once(), direct=chat, title=chat.question)
+    return Task(root="", depth=1, generator=ask, strategy=_Once(), title=chat.question)
 
 
 def _overridden(request: ChatRequest, model: Model) -> list[str]:
@@ -209,11 +201,10 @@ def _only_reply(record: SearchRecord) -> Completion | None:
 
 def _winner(record: SearchRecord, chat: Chat) -> Completion | None:
     """Return the sample that won. Where none was finished, one that was cut short will do."""
-    samples = [reply for reply in _samples(record) if chat.allows_calls(reply)]
+    reply: Completion | None = record.state.completion
     if record.answer is None:
-        reply = next((each for each in samples if each.truncated and each.text.strip()), None)
-    else:
-        reply = next(each for each in samples if chat.show(each) == record.state.reply)
+        cut = (each for each in _samples(record) if each.truncated and each.text.strip())
+        reply = next(filter(chat.allows_calls, cut), None)
     if reply is not None and chat.format and not reply.tool_calls:
         return replace(reply, text=chat.show(reply))
     return reply
@@ -223,7 +214,7 @@ def _written_out(record: SearchRecord) -> Completion | None:
     """Return the winning solution in full: a baseline's reply, or the steps and the answer."""
     if record.answer is None:
         return None
-    if isinstance(record.state, Attempt | Ballot):
+    if isinstance(record.state, Attempt):
         return Completion(record.state.reply)
     steps = [str(thought.text).strip() for thought in record.path]
     if not steps or str(record.answer).strip() not in steps[-1]:

@@ -1,31 +1,67 @@
 """Whole solutions to a problem that is put in one prompt."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from itertools import cycle, islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tot.base.callbacks import Callback
-from tot.core.calls import Completion, Message, Sampling
+from tot.core.calls import Completion, Message, Sampling, text_of
 from tot.core.tree import Thought
 from tot.engine.context import Context
 from tot.engine.task import Direct
 from tot.models.base import Model
 from tot.parsing import read_answer
-from tot.vote.examples import SMALL_REPLY_TOKENS, SMALL_TEMPERATURE, after_examples, suits
+from tot.thinking.evaluators import Vote
+from tot.vote.arithmetic import correct_arithmetic
+from tot.vote.examples import SMALL_REPLY_TOKENS, SMALL_TEMPERATURE, after_examples, needs_examples
+from tot.vote.voting import CUT_OFF, NO_ANSWER
 
 AT_ONCE = 'Do not explain. Write "Answer:" and then only the answer.'
 STEPWISE = 'Work it out step by step. Then write "Answer:" and only the answer.'
 REVIEW = "Look for what is wrong or weak in that attempt, and give a better one."
 _FAILED = "That attempt was checked, and it is wrong. Try again."
+_SLIP = "It has a slip in its arithmetic."
 _TEMPERATURE = 0.7
 _LONGEST_SHORT_ANSWER = 120
 
 
-class Attempt(NamedTuple):
-    """One whole reply, and the answer in it."""
+@dataclass(frozen=True, slots=True)
+class Attempt:
+    """One sample: a whole reply, and the answer in it.
+
+    Attributes:
+        reply: The reply as text.
+        answer: What it answers.
+        doubt: Why it counts for less in a vote, if it does.
+        key: What a vote compares it by. With None, its answer goes by `same_answer`.
+        is_text: Its answer is a text, which no other sample will repeat.
+        completion: The reply as the model gave it.
+    """
 
     reply: str = ""
     answer: str | None = None
+    doubt: str = ""
+    key: object = field(default=None, compare=False, repr=False)
+    is_text: bool = field(default=False, repr=False)
+    completion: Completion | None = field(default=None, compare=False, repr=False)
+
+    @property
+    def is_read(self) -> bool:
+        """Whether the reply named its answer, rather than standing in for one."""
+        return self.doubt not in (CUT_OFF, NO_ANSWER)
+
+
+class Wave(NamedTuple):
+    """A strategy's order: so many samples, after `first` earlier ones."""
+
+    first: int
+    size: int
+
+
+def is_long(answer: str) -> bool:
+    """Tell whether an answer is too long for another sample to repeat."""
+    return len(answer) > _LONGEST_SHORT_ANSWER or "\n" in answer
 
 
 def in_conversation(direct: Direct, text: str) -> str | list[Message]:
@@ -42,29 +78,44 @@ class Attempts:
     Args:
         direct: The problem.
         instruction: How to answer.
-        count: How many samples.
+        count: How many samples, unless the strategy orders a `Wave`.
         models: The models that take turns; by default the search's own.
+        with_doubts: Keep a reply that names no answer as a last resort, and mark a small model's
+            slips in arithmetic.
     """
 
     def __init__(
-        self, direct: Direct, instruction: str, count: int, models: Sequence[object] = ()
+        self,
+        direct: Direct,
+        instruction: str,
+        count: int,
+        models: Sequence[object] = (),
+        with_doubts: bool = False,
     ) -> None:
         self.count = count
-        self.key = direct.key
         self._direct = direct
         self._instruction = instruction
         self._models = list(models) or [None]
+        self._with_doubts = with_doubts
         self._read = None if direct.read is None else Callback(direct.read, light=True)
+        self._key = None if direct.key is None else Callback(direct.key, light=True)
 
     async def __call__(self, last: Attempt, ctx: Context) -> list[Thought[Attempt]]:
         """Return a thought for each reply that has an answer."""
-        thoughts = []
-        for reply in await self.sample(last, ctx, len(ctx.tried), self.count):
+        wave = ctx.order if isinstance(ctx.order, Wave) else Wave(len(ctx.tried), self.count)
+        # A strong model's false equations are mostly on purpose, as in "2 + 2 = 5 is wrong".
+        checks_sums = self._with_doubts and ctx.model.small
+        attempts = []
+        for reply in await self.sample(last, ctx, *wave):
             if attempt := await self.read(reply):
-                thoughts.append(Thought(attempt.reply, attempt))
-            else:
-                ctx.unparsed(reply)
-        return thoughts
+                has_slip = checks_sums and correct_arithmetic(attempt.reply) != attempt.reply
+                attempts.append(replace(attempt, doubt=_SLIP) if has_slip else attempt)
+                continue
+            ctx.unparsed(reply)
+            if self._with_doubts and (text := self.last_resort(reply)):
+                doubt = CUT_OFF if reply.truncated else NO_ANSWER
+                attempts.append(Attempt(text, text, doubt, None, is_long(text), reply))
+        return [Thought(attempt.reply, attempt) for attempt in attempts]
 
     async def sample(self, last: Attempt, ctx: Context, first: int, count: int) -> list[Completion]:
         """Return the samples numbered from `first`, as far as they arrive."""
@@ -95,16 +146,20 @@ class Attempts:
             answer = await self._read(text)
         else:
             answer = read_answer(text) or (text if self._instruction is AT_ONCE else None)
-        return None if answer is None else Attempt(text, answer)
+        if answer is None:
+            return None
+        key = self._key and [await self._key(answer)]
+        return Attempt(text, answer, "", key, is_long(str(answer)), reply)
 
     def last_resort(self, reply: Completion) -> str:
         """Return what may stand for the answer of a reply that names none, or nothing."""
         return reply.finished_text.strip()
 
-    def is_text(self, attempt: Attempt) -> bool:
-        """Tell whether an answer is a text, which no other sample will repeat."""
-        answer = attempt.answer or ""
-        return len(answer) > _LONGEST_SHORT_ANSWER or "\n" in answer
+    def judge(self, votes: int) -> Vote[Any]:
+        """Return an evaluator that has the model pick among whole answers."""
+        turns = [f"{turn['role']}: {text_of(turn)}" for turn in self._direct.history]
+        prompt = "\n\n".join(["Which choice answers this best?", *turns, self._direct.question])
+        return Vote(prompt, n=votes, orders=1, show=lambda attempt: attempt.answer or "")
 
     def request(self, last: Attempt, model: Model) -> tuple[str | list[Message], Sampling]:
         """Return the prompt and the settings for a first attempt, or for one after `last`."""
@@ -112,7 +167,7 @@ class Attempts:
         if last.reply:
             feedback = REVIEW if direct.check is None else _FAILED
             text = f"{text}\n\nAn attempt:\n{last.reply}\n\n{feedback} {self._instruction}"
-        elif self._instruction is STEPWISE and suits(model, direct):
+        elif self._instruction is STEPWISE and needs_examples(model, direct):
             is_default = direct.max_tokens == Direct.max_tokens
             limit = SMALL_REPLY_TOKENS if is_default else direct.max_tokens
             return after_examples(text.strip()), {"max_tokens": limit}
@@ -121,9 +176,6 @@ class Attempts:
         return in_conversation(direct, text), {"max_tokens": direct.max_tokens}
 
 
-def attempts_at(
-    direct: Direct, instruction: str, count: int, models: Sequence[object] = ()
-) -> Attempts:
+def attempts_at(direct: Direct) -> type[Attempts]:
     """Return the generator for a problem: `Attempts`, or the subclass that its `attempts` names."""
-    kind: type[Attempts] = getattr(direct, "attempts", Attempts)
-    return kind(direct, instruction, count, models)
+    return getattr(direct, "attempts", Attempts)

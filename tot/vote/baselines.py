@@ -1,5 +1,6 @@
 """What a search must beat: the paper's baselines, as tasks for the same engine."""
 
+import inspect
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,16 +8,13 @@ from tot.base.callbacks import passes
 from tot.base.checks import require_counts, require_numbers, require_type
 from tot.base.errors import InputError
 from tot.base.text import snake_case
-from tot.core.calls import text_of
 from tot.core.tree import Node, Thought
-from tot.engine.task import Direct, Task
+from tot.engine.task import Direct, Task, in_other_form
 from tot.models.base import Model
 from tot.models.requests import MAX_SAMPLES
 from tot.strategies import BFS
-from tot.thinking.evaluators import Vote
-from tot.vote.attempts import AT_ONCE, STEPWISE, Attempt, attempts_at
-from tot.vote.consistency import early_stopping_vote
-from tot.vote.voting import Majority
+from tot.vote.attempts import AT_ONCE, STEPWISE, Attempt, Attempts, attempts_at
+from tot.vote.consistency import SampleMajority, SelfConsistency
 
 BASELINES = ("io", "cot", "self_consistency", "best_of_k", "refine")
 
@@ -42,55 +40,69 @@ def baseline(
         models: Models that take turns to give the samples, in place of the search's own.
     """
     require_type(Task | str, "a Task or a question", task=task)
-    direct = Direct(question=task) if isinstance(task, str) else task.direct
     kind = snake_case(str(kind))
     if kind not in BASELINES:
         raise InputError(f"unknown baseline {kind!r}; use one of {', '.join(BASELINES)}")
-    if direct is None:
-        raise InputError(f"{task!r} has no baselines: give it direct=Direct(question=...)")
     require_counts(most=MAX_SAMPLES, k=k)
     require_type(list | tuple, "a list of models", models=models)
-    title = task if isinstance(task, str) else task.title
-    samples = k if kind in ("self_consistency", "best_of_k") else 1
-    attempts = attempts_at(direct, AT_ONCE if kind == "io" else STEPWISE, samples, models)
     if until is not None:
         require_numbers(most=1, until=until)
         if kind != "self_consistency" or until <= 0.5:
             raise InputError(f"until is for self_consistency, and must be above 0.5, not {until}")
-        return early_stopping_vote(attempts, until).replace(title=title)
+    if isinstance(task, str):
+        return _pose(Direct(question=task), task, kind, k, until, models)
+    if own := task.methods.get(kind):
+        takes = inspect.signature(own).parameters
+        given = {"until": until, "models": models}
+        if unknown := [name for name, value in given.items() if value and name not in takes]:
+            raise InputError(f"the {kind} of {task!r} has no setting {unknown[0]!r}")
+        posed = own(**{n: v for n, v in (given | {"k": k}).items() if v and n in takes})
+    elif task.direct is not None:
+        posed = _pose(task.direct, task.title, kind, k, until, models)
+    else:
+        raise InputError(f"{task!r} has no baselines: give it direct=Direct(question=...)")
+    return in_other_form(task, posed, "The baseline")
 
-    posed = Task(
-        root=Attempt(),
-        depth=1,
-        generator=attempts,
-        answer=lambda path: path[-1].state.answer,
-        draw=lambda attempt: attempt.answer or "",
-        strategy=BFS(b=samples if kind == "self_consistency" else 1),
-        title=title,
-    )
+
+def _pose(
+    direct: Direct, title: str, kind: str, k: int, until: float | None, models: Sequence[object]
+) -> Task[Attempt]:
+    samples = k if kind in ("self_consistency", "best_of_k") else 1
+    attempts = attempts_at(direct)(direct, AT_ONCE if kind == "io" else STEPWISE, samples, models)
+    parts: dict[str, Any] = {"strategy": BFS(b=1)}
     if kind == "self_consistency":
-        return posed.replace(
-            choose=Majority[Attempt](lambda attempt: attempt.answer, key=direct.key)
-        )
-    if kind == "best_of_k" and direct.check is None:
-        return posed.replace(evaluator=best_answer(direct))
-    if kind == "refine":
-        posed = posed.replace(depth=1 + k, choose=_latest)
+        strategy = BFS(b=k) if until is None else SelfConsistency(k=k, until=until)
+        parts |= {"strategy": strategy, "choose": SampleMajority()}
+    elif kind == "refine":
+        parts |= {"depth": 1 + k, "choose": _latest}
+    elif kind == "best_of_k" and direct.check is None:
+        parts |= {"evaluator": attempts.judge(votes=5)}
     if kind in ("best_of_k", "refine") and (check := direct.check) is not None:
 
         async def verify(attempt: Attempt) -> bool:
             return attempt.answer is not None and await passes(check, attempt.answer)
 
         # An answer known to be wrong is no answer.
-        return posed.replace(verify=verify, is_final=lambda _: True, repair=True, choose=None)
-    return posed
+        parts |= {"verify": verify, "is_final": lambda _: True, "repair": True, "choose": None}
+    return task_of(attempts, title=title, **parts)
 
 
-def best_answer(direct: Direct, votes: int = 5) -> Vote[Any]:
-    """Return an evaluator that has the model pick among whole answers."""
-    turns = [f"{turn['role']}: {text_of(turn)}" for turn in direct.history]
-    prompt = "\n\n".join(["Which choice answers this best?", *turns, direct.question])
-    return Vote(prompt, n=votes, orders=1, show=lambda attempt: attempt.answer or "")
+def task_of(attempts: Attempts, depth: int = 1, **parts: Any) -> Task[Attempt]:
+    """Return a task whose states are whole samples."""
+    return Task(
+        root=Attempt(), depth=depth, generator=attempts, answer=_Answer(), draw=_draw, **parts
+    )
+
+
+class _Answer:
+    is_quick = True
+
+    def __call__(self, path: Sequence[Thought[Attempt]]) -> str | None:
+        return path[-1].state.answer
+
+
+def _draw(attempt: Attempt) -> str:
+    return "\n\n".join(filter(None, [attempt.answer, attempt.doubt]))
 
 
 def _latest(nodes: Sequence[Node[Attempt]]) -> Sequence[Thought[Attempt]] | None:

@@ -1,141 +1,153 @@
-"""Self-consistency that stops once the vote is clear (Aggarwal et al., arXiv:2305.11860).
+"""Self-consistency (Wang et al., arXiv:2203.11171) that stops once the vote is clear."""
 
-Samples come in waves, each the smallest that could settle the vote. So a wave's calls run at
-once, and yet the vote stops at the very sample where a vote taken one by one would.
-"""
-
+import math
+from collections import deque
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import Any
 
-from tot.base.threads import in_thread
-from tot.core.tree import Node, Thought
+from tot.core.tree import Node, VotedPath
 from tot.core.usage import plural
-from tot.engine.context import Context
 from tot.engine.search import Search
-from tot.engine.task import Task
-from tot.vote.arithmetic import correct_arithmetic
-from tot.vote.attempts import Attempt, Attempts
+from tot.parsing.deadline import compare
+from tot.vote.attempts import Attempt, Wave
 from tot.vote.tally import Tally
-from tot.vote.voting import Majority, confidence, votes_to_settle
+from tot.vote.voting import Majority, lost_ballots
 
-# A doubtful sample only breaks ties.
-_DOUBTFUL_WEIGHT = 0.01
-
-
-class Ballot(NamedTuple):
-    """One sample in a vote. Its number keeps it apart from an equal one."""
-
-    reply: str = ""
-    answer: str | None = None
-    number: int = 0
-    doubt: str = ""
+_DOUBTFUL_WEIGHT = 0.01  # it only breaks ties
 
 
-@dataclass
-class _Poll:
-    """One search's vote so far."""
+@dataclass(frozen=True, kw_only=True)
+class SelfConsistency:
+    """Sample until the leader is sure to stay ahead (Aggarwal et al., arXiv:2305.11860).
 
-    asked: int = 0
-    ballots: list[Ballot] = field(default_factory=list)
-    tally: Tally[Ballot] = field(default_factory=Tally)
+    Each wave is the smallest that could settle the vote. So its calls run at once, and yet the
+    vote stops at the very sample where a vote taken one by one would. The task's evaluator, if
+    it has one, chooses where the count cannot.
 
-    def add(self, ballots: Sequence[Ballot]) -> None:
-        self.ballots += ballots
-        for ballot in ballots:
-            if ballot.answer is not None and not ballot.doubt:
-                self.tally.add(ballot.answer, ballot)
+    Attributes:
+        k: The most samples.
+        until: How sure the leader must be. With None, all `k` samples come in one wave.
+        stop_on_texts: Stop when the answers are texts, which no further sample will repeat.
+    """
 
-    @property
-    def lead(self) -> tuple[int, int]:
-        leader, runner_up, *_ = [*(len(pool.voters) for pool in self.tally.ranked), 0, 0]
-        return leader, runner_up
-
-
-class _NextWave:
-    """The generator: each expansion of the root is one wave, and is empty once the vote is over."""
-
-    def __init__(self, attempts: Attempts, until: float, careful: bool) -> None:
-        self._attempts = attempts
-        self._until = until
-        self._careful = careful
-
-    async def __call__(self, root: Ballot, ctx: Context) -> list[Thought[Ballot]]:
-        poll: _Poll = ctx.memo.setdefault(_Poll, _Poll(tally=Tally(self._attempts.key)))
-        if not (size := self._wave_size(poll)):
-            return []
-        replies = await self._attempts.sample(Attempt(), ctx, poll.asked, size)
-        ballots = []
-        for number, reply in enumerate(replies, poll.asked + 1):
-            if attempt := await self._attempts.read(reply):
-                ballots.append(Ballot(*attempt, number, self._doubt(attempt, ctx)))
-                continue
-            ctx.unparsed(reply)
-            if self._careful and (text := self._attempts.last_resort(reply)):
-                ballots.append(Ballot(text, text, number, "It names no answer."))
-        poll.asked += size
-        await in_thread(poll.add, ballots)
-        if not self._wave_size(poll) and poll.lead[0] > 1:
-            ctx.note(
-                f"The vote stopped after {plural(poll.asked, 'sample')} of at most "
-                f"{self._attempts.count}, with the leader {confidence(*poll.lead):.0%} sure."
-            )
-        return [Thought(ballot.reply, ballot) for ballot in ballots]
-
-    def _wave_size(self, poll: _Poll) -> int:
-        if self._careful and self._is_open_ended(poll):
-            return 0
-        return votes_to_settle(*poll.lead, self._attempts.count - poll.asked, self._until)
-
-    def _is_open_ended(self, poll: _Poll) -> bool:
-        attempts = [Attempt(ballot.reply, ballot.answer) for ballot in poll.ballots]
-        return poll.lead[0] < 2 and sum(map(self._attempts.is_text, attempts)) > len(attempts) / 2
-
-    def _doubt(self, attempt: Attempt, ctx: Context) -> str:
-        # A strong model's false equations are mostly on purpose, as in "2 + 2 = 5 is wrong".
-        if self._careful and ctx.model.small and correct_arithmetic(attempt.reply) != attempt.reply:
-            return "It has a slip in its arithmetic."
-        return ""
-
-
-@dataclass(frozen=True)
-class Waves:
-    """The strategy of a vote: expand the root until that makes no call; judge if nothing agrees."""
+    k: int
+    until: float | None = None
+    stop_on_texts: bool = False
 
     async def run(self, search: Search[Any]) -> None:
-        """Sample wave after wave."""
-        await sample_in_waves(search)
-        if search.task.evaluator is not None and len(samples := search.root.children) > 1:
-            poll = _Poll()
-            await in_thread(poll.add, [node.state for node in samples])
-            if poll.lead[0] < 2:
-                await search.evaluate(samples)
+        """Sample, count, and sample again; then break a tie."""
+        poll = Poll()
+        while size := self._next_wave(poll):
+            samples = await search.expand([search.root], orders=[Wave(poll.asked, size)])
+            await search.in_time(poll.count(samples, size))
+        if self.until is not None and poll.lead[0] > 1:
+            search.note(
+                f"The vote stopped after {plural(poll.asked, 'sample')} of at most "
+                f"{self.k}, with the leader {confidence(*poll.lead):.0%} sure."
+            )
+        await search.evaluate(poll.undecided)
+
+    def _next_wave(self, poll: "Poll") -> int:
+        if self.stop_on_texts and poll.is_open_ended:
+            return 0
+        left = self.k - poll.asked
+        return left if self.until is None else votes_to_settle(*poll.lead, left, self.until)
 
 
-async def sample_in_waves(search: Search[Any]) -> None:
-    """Expand the root of an `early_stopping_vote` until that makes no call."""
-    calls = -1
-    while len(search.root.calls) > calls:
-        calls = len(search.root.calls)
-        await search.expand([search.root])
+@cache
+def confidence(leader: int, runner_up: int) -> float:
+    """Return the probability that the leader would stay ahead in an endless vote.
 
-
-def early_stopping_vote(attempts: Attempts, until: float, *, careful: bool = False) -> Task[Ballot]:
-    """Pose a vote among at most `attempts.count` samples, which ends when the leader is that sure.
-
-    A `careful` vote is ready for any question. It stops when the answers are texts, falls back on
-    replies that name no answer, and discounts a small model's samples whose arithmetic is wrong.
+    This is the paper's Beta rule: the mass of Beta(leader + 1, runner_up + 1) above one half,
+    which equals a tail of the fair binomial.
     """
-    return Task(
-        root=Ballot(),
-        depth=1,
-        generator=_NextWave(attempts, until, careful),
-        choose=Majority(lambda ballot: ballot.answer, by=_weight, key=attempts.key),
-        answer=lambda path: path[-1].state.answer,
-        draw=lambda ballot: "\n\n".join(filter(None, [ballot.answer, ballot.doubt])),
-        strategy=Waves(),
-    )
+    trials = leader + runner_up + 1
+    return 1 - sum(math.comb(trials, wins) for wins in range(runner_up + 1)) / (1 << trials)
 
 
-def _weight(node: Node[Ballot]) -> float:
-    return _DOUBTFUL_WEIGHT if node.state.doubt else 1
+def votes_to_settle(leader: int, runner_up: int, left: int, until: float) -> int:
+    """Return the fewest further votes, out of `left`, that could end a vote; 0 if it has ended.
+
+    It ends when the leader is `until` sure, or can no longer be caught.
+    """
+    for more in range(left):
+        is_sure = until < 1 and confidence(leader + more, runner_up) >= until
+        if leader + more and (is_sure or leader + more - runner_up > left - more):
+            return more
+    return left
+
+
+class Poll:
+    """A vote under way, in which doubtful samples do not count.
+
+    Attributes:
+        asked: How many samples were asked for, whether or not they came.
+        lead: The votes of the leader and of the runner-up.
+    """
+
+    def __init__(self) -> None:
+        self.asked = 0
+        self.lead = 0, 0
+        self._samples: list[Node[Attempt]] = []
+        self._texts = 0
+        self._tally = Tally[Node[Attempt]]()
+
+    async def count(self, samples: Sequence[Node[Attempt]], asked: int) -> None:
+        """Take in a wave."""
+        self.asked += asked
+        self._samples += samples
+        self._texts += sum(node.state.is_text for node in samples)
+        waiting = deque(node for node in samples if not node.state.doubt)
+        await compare(partial(self._add, waiting), len(self._samples))
+        leader, runner_up, *_ = [*(int(pool.weight) for pool in self._tally.ranked[:2]), 0, 0]
+        self.lead = leader, runner_up
+
+    def _add(self, waiting: deque[Node[Attempt]]) -> None:
+        while waiting:
+            self._tally.add(waiting[0].state.answer, waiting[0], key=waiting[0].state.key)
+            waiting.popleft()
+
+    @property
+    def is_open_ended(self) -> bool:
+        """Whether most samples are texts, and no two agree."""
+        return self.lead[0] < 2 and 2 * self._texts > len(self._samples)
+
+    @property
+    def undecided(self) -> list[Node[Attempt]]:
+        """The samples that the count cannot choose among."""
+        if self.lead[0] < 2:
+            return self._samples if len(self._samples) > 1 else []
+        # Different texts can win together, as the replies that call no tool do.
+        winners = self._tally.ranked[0].voters
+        texts = {each.state.answer for each in winners if each.state.is_text and each.state.key}
+        return winners if len(texts) > 1 else []
+
+
+class SampleMajority(Majority[Attempt]):
+    """The vote among whole samples. If none names an answer, the commonest reply stands in."""
+
+    is_quick = True
+
+    def __init__(self) -> None:
+        super().__init__(
+            lambda sample: sample.answer if sample.is_read else None,
+            why=lambda node: node.state.doubt,
+        )
+
+    def __call__(self, nodes: Sequence[Node[Attempt]]) -> VotedPath[Attempt] | None:
+        """Return the winning sample."""
+        if path := super().__call__(nodes):
+            return path
+        if not (path := Majority[Attempt](lambda sample: sample.answer, key=str)(nodes)):
+            return None
+        note = "No sample named an answer, so a whole reply stands in for one."
+        ballots = lost_ballots(nodes, [node for node in nodes if node.final])
+        return VotedPath(path, dict.fromkeys(path.tally, 0), [note], ballots=ballots)
+
+    def _key_of(self, node: Node[Attempt], answer: object) -> object:
+        return node.state.key
+
+    def _weight(self, node: Node[Attempt]) -> float:
+        return super()._weight(node) * (_DOUBTFUL_WEIGHT if node.state.doubt else 1)

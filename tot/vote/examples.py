@@ -31,10 +31,14 @@ _EXAMPLES = (
 )
 
 
-def suits(model: Model, direct: Direct) -> bool:
+def is_plain(direct: Direct) -> bool:
+    """Tell whether a problem is a plain question, like those of the examples."""
+    return direct.read is None and direct.check is None and not direct.history
+
+
+def needs_examples(model: Model, direct: Direct) -> bool:
     """Tell whether to show the examples: to a small model, for a plain question."""
-    is_plain = direct.read is None and direct.check is None and not direct.history
-    return is_plain and model.small and "history" in model.supports
+    return is_plain(direct) and model.small and "history" in model.supports
 
 
 def after_examples(question: str) -> list[Message]:

@@ -1,7 +1,7 @@
 """A plain question: as a vote among whole solutions, or as a tree of reasoning steps."""
 
-import dataclasses
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from tot.base.checks import require_counts, require_numbers, require_type
@@ -17,10 +17,10 @@ from tot.thinking.evaluators import Value
 from tot.thinking.generators import Continue, Sample
 from tot.vote.agreement import Steps, StepVote, path_share
 from tot.vote.arithmetic import correct_arithmetic
-from tot.vote.attempts import STEPWISE, attempts_at, in_conversation
-from tot.vote.baselines import best_answer
-from tot.vote.consistency import Ballot, early_stopping_vote
-from tot.vote.examples import SMALL_REPLY_TOKENS, SMALL_TEMPERATURE, after_examples, suits
+from tot.vote.attempts import STEPWISE, Attempt, attempts_at, in_conversation
+from tot.vote.baselines import task_of
+from tot.vote.consistency import SampleMajority, SelfConsistency
+from tot.vote.examples import SMALL_REPLY_TOKENS, SMALL_TEMPERATURE, after_examples, is_plain
 from tot.vote.voting import Majority
 
 TREE_DEPTH = 4
@@ -54,8 +54,6 @@ def answer_task(
         until: Stop once the leading answer is this sure.
         history: The turns of a conversation before the question.
     """
-    require_counts(most=MAX_SAMPLES, k=k)
-    require_numbers(most=1, until=until)
     tree = question_task(question, history=history)
     assert tree.direct is not None
     return vote_on(tree.direct, k, until, tree)
@@ -63,17 +61,22 @@ def answer_task(
 
 def vote_on(
     direct: Direct, k: int = _MOST_SAMPLES, until: float = _SURE, tree: Task[Any] | None = None
-) -> Task[Ballot]:
+) -> Task[Attempt]:
     """Pose the vote of `answer_task`."""
-    vote = early_stopping_vote(attempts_at(direct, STEPWISE, k), until, careful=True)
-    return dataclasses.replace(
-        vote,
-        evaluator=best_answer(direct, votes=3),
+    require_counts(most=MAX_SAMPLES, k=k)
+    require_numbers(most=1, until=until)
+    attempts = attempts_at(direct)(direct, STEPWISE, k, with_doubts=True)
+    return task_of(
+        attempts,
+        strategy=SelfConsistency(k=k, until=until, stop_on_texts=True),
+        choose=SampleMajority(),
+        evaluator=attempts.judge(votes=3),
+        # A small model is no judge. Its greedy sample comes first, and so wins a tie.
+        small_preset={"evaluator": None},
         direct=direct,
         title=direct.question,
         tree=tree,
-        # A small model is no judge. Its greedy sample comes first, and so wins a tie.
-        small_preset={"evaluator": None},
+        methods={"default": partial(vote_on, direct, k=k, until=until, tree=tree)},
     )
 
 
@@ -111,7 +114,7 @@ def tree_of_steps(
     def is_final(steps: Steps) -> bool:
         return len(steps) == depth or bool(steps and _gives_answer(steps[-1]))
 
-    task = _TreeOfSteps(
+    return _TreeOfSteps(
         root=(),
         depth=depth,
         generator=Sample(ask_for_step, k=k, **settings),
@@ -123,41 +126,35 @@ def tree_of_steps(
         strategy=BFS(b=2),
         direct=direct,
         title=question,
+        small_preset=_small_preset(question, sampling, depth, k) if is_plain(direct) else {},
     )
-    task.written = task.generator, task.evaluator
-    task.samples = k
-    task.sampling = sampling
-    return task
 
 
 class _TreeOfSteps(Task[Steps]):
-    samples: int
-    sampling: Sampling
-    written: tuple[object, object]
-
     def for_model(self, model: Model) -> Task[Steps]:
-        """A small model can neither write one step on request nor judge one.
+        """The preset shows its examples as earlier turns, which not every model takes."""
+        return super().for_model(model) if "history" in model.supports else self
 
-        So it goes on with its own solution line by line, code corrects its arithmetic, the lines
-        that most samples agree on are kept, and the finished solutions vote.
-        """
-        is_replaced = (self.generator, self.evaluator) != self.written
-        if is_replaced or self.direct is None or not suits(model, self.direct):
-            return self
-        usual: Sampling = {"temperature": SMALL_TEMPERATURE, "max_tokens": SMALL_REPLY_TOKENS}
-        lines = Continue[Steps](
-            after_examples(self.direct.question),
-            k=self.samples,
-            separator="\n",
-            steps=self.depth,
-            step=_add_corrected,
-            **usual | self.sampling | {"logprobs": 0},
-        )
-        vote = StepVote(self.direct.question, lines)
-        choose = Majority[Steps](lambda steps: read_answer(steps[-1]), by=path_share)
-        return self.replace(
-            generator=vote.generate, evaluator=vote.evaluate, enough=None, choose=choose
-        )
+
+def _small_preset(question: str, sampling: Sampling, depth: int, k: int) -> dict[str, Any]:
+    """A small model can neither write one step on request nor judge one.
+
+    So it goes on with its own solution line by line, code corrects its arithmetic, the lines
+    that most samples agree on are kept, and the finished solutions vote.
+    """
+    usual: Sampling = {"temperature": SMALL_TEMPERATURE, "max_tokens": SMALL_REPLY_TOKENS}
+    settings: Sampling = usual | sampling | {"logprobs": 0}
+    lines = Continue[Steps](
+        after_examples(question), k=k, separator="\n", steps=depth, step=_add_corrected, **settings
+    )
+    vote = StepVote(question, lines)
+    choose = Majority[Steps](
+        lambda steps: read_answer(steps[-1]),
+        by=path_share,
+        why=lambda _: "It counts by the share of the samples that took each of its steps.",
+    )
+    parts = {"generator": vote.generate, "evaluator": vote.evaluate}
+    return parts | {"enough": None, "choose": choose}
 
 
 def _gives_answer(step: str) -> bool:

@@ -1,6 +1,8 @@
 """Counting votes: the same answers pool their weight, and the heaviest pool leads."""
 
 import dataclasses
+import math
+import time
 from collections.abc import Callable, Hashable, Mapping, Set
 from dataclasses import dataclass, field
 from numbers import Number
@@ -10,6 +12,7 @@ from pydantic import BaseModel
 
 from tot.base.callbacks import as_python
 from tot.parsing import same_answer
+from tot.parsing.deadline import OutOfTime, algebra_until
 
 T = TypeVar("T")
 
@@ -32,18 +35,24 @@ class Tally(Generic[T]):
     Args:
         key: What answers are compared by. Without one, texts and numbers go by `same_answer`,
             which may be slow, and anything else by its value.
+        deadline: After this time, by `time.monotonic`, answers that only new algebra could compare
+            count as different, and `was_hurried` says so.
     """
 
-    def __init__(self, key: Key | None = None) -> None:
+    def __init__(self, key: Key | None = None, *, deadline: float = math.inf) -> None:
+        self.was_hurried = False
+        self._deadline = deadline
         self._key = key
         self._pools: list[Pool[T]] = []
         self._by_value: dict[Hashable, Pool[T]] = {}
         self._plain: list[Pool[T]] = []
 
-    def add(self, answer: object, voter: T, weight: float = 1) -> None:
-        """Count one vote."""
-        is_plain = self._key is None and isinstance(answer, str | Number)
-        value = str(answer) if is_plain else by_value(self._key(answer) if self._key else answer)
+    def add(self, answer: object, voter: T, weight: float = 1, *, key: object = None) -> None:
+        """Count one vote. With a `key`, this answer is compared by that."""
+        if self._key is not None:
+            key = [self._key(answer)]
+        is_plain = key is None and isinstance(answer, str | Number)
+        value = str(answer) if is_plain else (by_value(answer if key is None else key),)
         if (pool := self._by_value.get(value)) is None:
             pool = self._by_value[value] = self._match(answer) if is_plain else self._open(answer)
         pool.weight += weight
@@ -56,10 +65,20 @@ class Tally(Generic[T]):
 
     def _match(self, answer: object) -> Pool[T]:
         for pool in self._plain:
-            if same_answer(str(pool.answer), str(answer)):
+            if self._is_same(str(pool.answer), str(answer)):
                 return pool
         self._plain.append(pool := self._open(answer))
         return pool
+
+    def _is_same(self, one: str, other: str) -> bool:
+        try:
+            with algebra_until(self._deadline):
+                return same_answer(one, other)
+        except OutOfTime:
+            if time.monotonic() < self._deadline:
+                raise
+            self.was_hurried = True
+            return False
 
     def _open(self, answer: object) -> Pool[T]:
         self._pools.append(pool := Pool[T](answer))

@@ -1,6 +1,7 @@
 """Reading a saved run, which may be damaged or come from anyone."""
 
 import json
+import math
 from collections import Counter
 from dataclasses import fields
 from pathlib import Path
@@ -99,6 +100,10 @@ def _rebuild(run: SavedRun) -> SearchRecord:
     merges = Counter(event.node for event in timeline if isinstance(event, events.Merged))
     if any(len(node.merged) != merges[node] for node in nodes.values()):
         raise _Damage("its events and its nodes disagree on what was merged")
+    if any(not 0 <= each.weight < math.inf for each in run.ballots) or (
+        run.ballots and not run.tally
+    ):
+        raise _Damage("its ballots are not those of a vote")
     best = nodes[run.best]
     path = [_thought(step, len(nodes)) for step in run.path]
     try:
@@ -111,6 +116,7 @@ def _rebuild(run: SavedRun) -> SearchRecord:
         notes=run.notes,
         candidates=run.candidates,
         tally=run.tally,
+        ballots=run.ballots,
         budget=budget,
         path=best.path if path == best.path else path,
         best=best,

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, TypeAlias
 from pydantic import BaseModel, ConfigDict, Field
 
 from tot.core.calls import Call
-from tot.core.tree import DropReason
+from tot.core.tree import Ballot, DropReason
 from tot.engine.record import StopReason
 from tot.engine.task import Drawing
 
@@ -76,6 +76,7 @@ class SavedRun(_Part):
     notes: list[str]
     candidates: list[str]
     tally: dict[str, Annotated[float, Field(ge=0)]] = {}
+    ballots: list[Ballot] = []
     path: list[SavedThought]
     best: int
     nodes: list[SavedNode]

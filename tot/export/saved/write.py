@@ -42,6 +42,7 @@ def dump(result: SearchRecord) -> str:
         "notes": list(map(str, result.notes)),
         "candidates": list(map(str, result.candidates)),
         **({"tally": tally} if tally else {}),
+        **({"ballots": result.ballots} if tally and result.ballots else {}),
         "path": [_thought(result, step) for step in result.path],
         "best": result.best.id,
         "nodes": [_node(result, node) for node in result.nodes],
