@@ -41,7 +41,9 @@ def one_by_one(function):
 
 
 @pytest.mark.parametrize("vote", VOTES)
-@pytest.mark.parametrize("other", [CUT, "I cannot tell.", "", ModelError("It broke.", kind="request")])
+@pytest.mark.parametrize(
+    "other", [CUT, "I cannot tell.", "", ModelError("It broke.", kind="request")]
+)
 async def test_a_lost_sample_lowers_the_share(vote, other):
     def reply(request):
         if request.index == 1 and isinstance(other, Exception):

@@ -15,7 +15,7 @@ from tot.core.calls import Completion, Sampling, text_of
 from tot.core.tree import Thought
 from tot.engine.context import Context
 from tot.engine.record import SearchRecord
-from tot.engine.search import Search, Strategy
+from tot.engine.search import Strategy
 from tot.engine.task import Task
 from tot.models.base import Model
 from tot.problems.domain import Domain
@@ -164,18 +164,13 @@ def _tree(chat: Chat, name: str) -> Task[Any]:
     return tree_of_steps(chat, sampling)
 
 
-class _Once:
-    async def run(self, search: Search[Any]) -> None:
-        await search.expand([search.root])
-
-
 def _one_call(chat: Chat) -> Task[str]:
     async def ask(_: str, ctx: Context) -> list[Thought[str]]:
         sampling: Sampling = {"max_tokens": REPLY_TOKENS, **chat.sampling}
         (reply,) = await ctx.complete(chat.turns, **sampling)
         return [Thought(text, text)] if (text := chat.show(reply)) else []
 
-    return Task(root="", depth=1, generator=ask, strategy=_Once(), title=chat.question)
+    return Task(root="", depth=1, generator=ask, title=chat.question)
 
 
 def _overridden(request: ChatRequest, model: Model) -> list[str]:

@@ -87,7 +87,8 @@ class Tally(Generic[T]):
 
 def by_value(value: Any) -> Hashable:
     """Return a hashable form that only equal values share. A mapping's order does not count."""
-    value, kind = as_python(value), type(value)
+    value = as_python(value)
+    kind: Any = type(value)
     if isinstance(value, bool) or (isinstance(value, float) and value != value):
         return bool, str(value)  # True is not 1, and NaN is NaN
     if isinstance(value, BaseModel):
