@@ -11,6 +11,7 @@ _MOVED = {
     "tot.evaluators": "tot.thinking.evaluators",
     "tot.generators": "tot.thinking.generators",
     "tot.models.calls": "tot.core.calls",
+    "tot.problems.methods": "tot.methods",
     "tot.question": "tot.vote.question",
     "tot.task": "tot.engine.task",
     "tot.thinking.agent": "tot.agent",

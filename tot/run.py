@@ -18,7 +18,7 @@ from anyio.streams.memory import MemoryObjectReceiveStream
 from tot.base.checks import require_known, require_type
 from tot.base.errors import ModelError
 from tot.base.pacing import pace
-from tot.core.budget import DEFAULT_BUDGET, Budget
+from tot.core.budget import Budget
 from tot.core.calls import Purpose
 from tot.core.tree import Node
 from tot.engine.ledger import Ledger
@@ -26,23 +26,21 @@ from tot.engine.outcome import Outcome, conclude, conclude_now
 from tot.engine.record import StopReason
 from tot.engine.search import Halt, Search, Strategy
 from tot.engine.state import RunState
-from tot.engine.task import Task, as_tree
+from tot.engine.task import Task
 from tot.engine.tracing import search_span
 from tot.events import Event
+from tot.methods import Method, one_method, pose
 from tot.models.base import Model
 from tot.models.gateway import Gateway, default_gateway
 from tot.models.shared import ModelLike
 from tot.result import Result
-from tot.strategies import choose_strategy
 from tot.vote.question import answer_task
-
-_TREE_SETTINGS = ("strategy", "b", "widen")
 
 
 class SolveOptions(TypedDict, total=False):
     """The keywords of `solve`, which `solve_sync` and `stream` take too."""
 
-    strategy: Strategy | str | None
+    strategy: Method | Strategy | str | None
     b: int | None
     widen: bool | None
     model: ModelLike | str | None
@@ -55,7 +53,7 @@ class SolveOptions(TypedDict, total=False):
 async def solve(
     task: Task[Any] | str,
     *,
-    strategy: Strategy | str | None = None,
+    strategy: Method | Strategy | str | None = None,
     b: int | None = None,
     widen: bool | None = None,
     model: ModelLike | str | None = None,
@@ -68,8 +66,9 @@ async def solve(
 
     Args:
         task: A Task, or a plain question. A question is put to a vote, as by `answer_task`,
-            unless `strategy`, `b` or `widen` asks for a tree, as by `question_task`.
-        strategy: `"bfs"`, `"beam"`, `"dfs"`, `"best_first"`, `"mcts"` or a strategy object.
+            unless a strategy, `b` or `widen` asks for a tree, as by `question_task`.
+        strategy: `"bfs"`, `"beam"`, `"dfs"`, `"best_first"`, `"mcts"` or a strategy object; or any
+            method with its settings, as a sweep takes it: `"cot model=NAME"`, `"default k=16"`.
             By default, the one that the task prefers.
         b: The strategy's breadth.
         widen: Whether to go back to dropped nodes, and draw again, when the frontier dies.
@@ -269,18 +268,18 @@ async def _prepare(
         task = answer_task(task)
     if not isinstance(task, Task):
         raise TypeError(f"expected a Task or a question, not {task!r:.60}")
-    if any(options.get(name) is not None for name in _TREE_SETTINGS):
-        task = as_tree(task)
+    method = one_method(options.get("strategy"), b=options.get("b"), widen=options.get("widen"))
     await pace()
     gateway = options.get("gateway") or default_gateway()
-    model = judge = await exits.enter_async_context(gateway.open(options.get("model")))
+    given = options.get("model")
+    named = gateway.open(
+        method.settings.get("model", given), offline=isinstance(given, Model) and given.offline
+    )
+    model = judge = await exits.enter_async_context(named)
     if other := options.get("evaluator_model"):
         judge = await exits.enter_async_context(gateway.open(other, offline=model.offline))
-    task = task.for_model(model)
-    strategy = choose_strategy(
-        options.get("strategy"), task.strategy, b=options.get("b"), widen=options.get("widen")
-    )
-    ledger = Ledger(budget or task.budget or DEFAULT_BUDGET, exits, emit or _ignore, gateway)
+    task, strategy, budget = pose(task, method, model, budget)
+    ledger = Ledger(budget, exits, emit or _ignore, gateway)
     if ledger.budget.dollars is not None:  # refuse a missing price before anything is spent
         await ledger.client(model)
         await ledger.client(judge)

@@ -102,10 +102,10 @@ def test_baselines(tot, server, flag):
         ("sovle", "invalid choice"),
         ("solve game24 --file none.csv", "cannot read none.csv"),
         (f"{HAND} --file x", "not both"),
-        (f"{HAND} --strategy astar", "unknown strategy"),
-        (f"{HAND} --baseline guess", "unknown baseline"),
+        (f"{HAND} --strategy astar", "unknown method"),
+        (f"{HAND} --baseline guess", "unknown method"),
         (f"{HAND} --baseline io -b 2", "no tree"),
-        (f"{HAND} -k 2", "-k counts"),
+        (f"{HAND} -k 2", "default has no setting 'k'; it has b"),
         (f"{HAND} -b 0", "1 or more"),
         (f"{HAND} --max-cost nan", "expected a number"),
         (f"{HAND} --max-cost 1", "price"),
@@ -212,7 +212,7 @@ def test_a_vote_shows_its_tally(tot, server):
     assert list(vote["tally"]) == ["18", "17"] and vote["usage"]["completions"] < 40
     assert vote["share"] == vote["tally"]["18"] / vote["usage"]["completions"]
     assert f"Votes:  {vote['tally']['18']:g} for 18; " in tot(command).out
-    assert tot("solve ask Why? --until 0.95").status == 2
+    assert tot("solve ask Why? --until 0.95 -b 2").status == 2
 
 
 def test_a_strategy_makes_a_question_a_tree(tot, server):
@@ -226,3 +226,17 @@ def test_small_picks_the_preset(tot, server):
         tot(f"solve game24 4 9 10 13 --model big-70b --max-calls 1 {flag}")
     small, large = (request["messages"] for request in server.requests)
     assert small != large
+
+
+def test_a_method_with_its_settings_and_its_own_model(tot, server):
+    server.reply = lambda prompt, choice: "Answer: 4"
+    for flags in (["-m", "default k=16 until=0.99"], ["-k", "16", "--until", "0.99"]):
+        [vote] = tot("solve ask Why? --json", *flags).objects
+        assert vote["usage"]["completions"] == 6
+    [cot] = tot("solve ask Why? --json -k 3 --no-widen -m", "cot model=other").objects
+    assert (cot["model"], cot["usage"]["completions"]) == ("other", 1)
+
+
+def test_a_limit_on_evaluations(tot):
+    [hand] = tot(HAND, "--json", "--max-evaluations", 0).objects
+    assert (hand["stop_reason"], hand["usage_by_purpose"]["evaluate"]["calls"]) == ("budget", 0)

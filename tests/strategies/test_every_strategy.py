@@ -114,6 +114,6 @@ def test_a_senseless_setting_is_named(kind, setting, value):
 def test_a_name_keeps_the_tasks_settings_for_that_kind_and_only_widening_for_another():
     preferred = BestFirst(b=3, lazy=True, widen=True)
     assert choose_strategy("best-first", preferred, b=2) == BestFirst(b=2, lazy=True, widen=True)
-    assert choose_strategy("bfs", preferred, b=None) == BFS(widen=True)
+    assert choose_strategy("bfs", preferred) == BFS(widen=True)
     assert choose_strategy("bfs", preferred, widen=False) == BFS()
     assert choose_strategy(BFS(), preferred) == BFS()

@@ -7,23 +7,25 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from tot.base.errors import InputError
 from tot.bench.models import MODEL_SETTINGS, TrialModels
 from tot.engine.search import Strategy
-from tot.models.base import Model
-from tot.problems.domain import Domain, Problem
-from tot.problems.methods import (
+from tot.engine.task import Task
+from tot.methods import (
     LIMITS,
     Method,
-    Posed,
     convert,
-    own_settings,
+    form_settings,
+    one_method,
     pose,
     require_settings,
+    settings_of,
     title_of,
 )
+from tot.models.base import Model
+from tot.problems.domain import Domain, Problem
 from tot.vote.baselines import BASELINES
 
 __all__ = ["Arm", "Method", "make_arms"]
@@ -55,17 +57,24 @@ class Arm:
         """Whether it answers without a tree."""
         return self.name in BASELINES
 
-    def pose(self, problem: Problem, model: Model) -> Posed:
-        """Return what `solve` needs."""
-        task = self.domain.task(problem.input).for_model(model)
-        return pose(task, self.name, self.options, self.limits)
+    @property
+    def method(self) -> Method:
+        """The method, as `solve` takes it."""
+        # In a list, so that a value which is itself a list stays one value.
+        settings: dict[str, Any] = {n: [v] for n, v in {**self.limits, **self.options}.items()}
+        return Method(self.name, **settings)
+
+    def task(self, problem: Problem, model: Model) -> Task[Any]:
+        """Return a problem's task, before the method is applied."""
+        return self.domain.task(problem.input).for_model(model)
 
     def most_calls(self, problem: Problem, model: Model) -> int | None:
         """Return the most calls that one trial can make, or None if nothing limits them."""
-        task, _, budget = self.pose(problem, model)
+        whole = self.task(problem, model)
+        task, _, budget = pose(whole, one_method(self.method), model)
         if not self.is_baseline:
             return budget.calls
-        k = self.options.get("k", _SAMPLES) if "k" in own_settings(self.name, task) else 1
+        k = self.options.get("k", _SAMPLES) if "k" in form_settings(self.name, whole) else 1
         # A server may give one sample a call, and each ballot has at least two choices.
         most = k + (self.name == "refine") + (_VOTES * (k - 1) if task.evaluator else 0)
         return int(most if budget.calls is None else min(most, budget.calls))
@@ -83,16 +92,23 @@ def make_arms(
     unused = set(shared)
     fields = {field: info.annotation for field, info in type(domain).model_fields.items()}
     for roles, method in product(models, methods):
-        own = own_settings(method.name, domain.task(example.input).for_model(roles.generator))
+        task = domain.task(example.input).for_model(roles.generator)
+        # A shared `k` is for the baselines, and a domain's own `k` is the domain's.
+        of_default = form_settings(method.name, task) if method.name == "default" else {}
+        hidden = of_default.keys() - (method.settings.keys() - fields.keys())
+        own = {n: kind for n, kind in settings_of(method.name, task).items() if n not in hidden}
         owners = (own, fields, LIMITS, MODEL_SETTINGS)
         known = [name for owner in owners for name in owner]
-        require_settings(method, known)
+        require_settings(method, [*known, *sorted(hidden)])
         unused -= set(known)
+        has_model = "model" in method.settings.keys() - fields.keys()
+        if has_model and roles is not models[0]:
+            continue  # it names its own, so it runs once
         grid = {name: shared[name] for name in shared if name in known} | method.settings
         for values in _combinations(grid):
             named = () if method.label else method.settings
             words = [f"{n}={_show(v)}" for n, v in values.items() if n in named or _varies(grid[n])]
-            on = [f"({roles.generator.name})"] if len(models) > 1 else []
+            on = [f"({roles.generator.name})"] if len(models) > 1 and not has_model else []
             label = " ".join([method.label or title_of(method), *words, *on])
             if label in arms:
                 raise InputError(f"two methods would be called {label!r}; drop or label one")
@@ -102,10 +118,13 @@ def make_arms(
             except InputError as error:
                 raise InputError(f"{label}: {error}") from None
             arm = Arm(label=label, name=method.name, options=options, domain=changed, limits=limits)
-            arm.pose(example, roles.generator)
-            arms[label] = arm, roles.with_settings(**model_settings)
+            arms[label] = arm, (chosen := roles.with_settings(**model_settings))
+            pose(arm.task(example, chosen.generator), one_method(arm.method), chosen.generator)
     if unused:
-        raise InputError(f"none of these methods has a setting {min(unused)!r}")
+        raise InputError(
+            f"none of these methods has a setting {min(unused)!r}. A setting of the task's default "
+            'goes in the method itself, as in "default k=4,8"'
+        )
     return list(arms.values())
 
 
@@ -116,7 +135,8 @@ def _sort_settings(
     shares: list[dict[str, Any]] = [{} for _ in owners]
     for name, value in values.items():
         place = next(place for place, owner in enumerate(owners) if name in owner)
-        shares[place][name] = convert(name, value, owners[place][name])
+        kind = owners[place][name]
+        shares[place][name] = value if kind is Model else convert(name, value, TypeAdapter(kind))
     return shares
 
 

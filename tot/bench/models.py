@@ -9,15 +9,18 @@ from typing import Annotated, Any, NamedTuple
 from anyio.from_thread import start_blocking_portal
 from pydantic import BaseModel, Field
 
+from tot.methods import MODELS
 from tot.models.base import Model
 from tot.models.default import find_model
+from tot.models.gateway import Gateway
 from tot.models.shared import as_model
 from tot.problems.domain import Domain
 
 MODEL_SETTINGS: dict[str, Any] = {
     "temperature": Annotated[float, Field(ge=0, allow_inf_nan=False)] | None,
-    "evaluator_model": Any,
-    "judge": Any,
+    "model": Model,
+    "evaluator_model": Model,
+    "judge": Model,
 }
 
 
@@ -31,29 +34,28 @@ class TrialModels(NamedTuple):
     def with_settings(
         self,
         temperature: float | None = None,
+        model: Model | None = None,
         evaluator_model: Model | None = None,
         judge: Model | None = None,
     ) -> TrialModels:
         """Apply an arm's settings. Grading keeps its temperature, so that arms compare fairly."""
-        generator, evaluator = self.generator, evaluator_model or self.evaluator
+        generator = model or self.generator
+        evaluates_itself = self.evaluator is self.generator
+        evaluator = evaluator_model or (generator if evaluates_itself else self.evaluator)
         if temperature is not None:
             # A shallow copy shares the model's client, and so its cache and its limits.
-            copies = {model: copy.copy(model) for model in (generator, evaluator)}
-            for model in copies.values():
-                model.temperature = temperature
+            copies = {each: copy.copy(each) for each in (generator, evaluator)}
+            for each in copies.values():
+                each.temperature = temperature
             generator, evaluator = copies[generator], copies[evaluator]
         return TrialModels(generator, evaluator, judge or self.judge)
-
-
-def model_roles(domain: Domain) -> list[str]:
-    """Return the settings whose values are models. A domain's own field of that name goes first."""
-    return [name for name in ("evaluator_model", "judge") if name not in type(domain).model_fields]
 
 
 class ModelFinder:
     """Makes a Model of whatever `solve` takes as one, once for each name or object."""
 
-    def __init__(self) -> None:
+    def __init__(self, gateway: Gateway) -> None:
+        self._find = gateway.find or find_model
         self._found: dict[object, Model] = {}
 
     def one(self, given: Any) -> Model:
@@ -62,7 +64,7 @@ class ModelFinder:
         if key not in self._found:
             if isinstance(given, str | None):
                 with start_blocking_portal() as portal:  # a sweep is made without `await`
-                    self._found[key] = portal.call(find_model, given)
+                    self._found[key] = portal.call(self._find, given)
             else:
                 self._found[key] = as_model(given)
         return self._found[key]
@@ -75,5 +77,8 @@ class ModelFinder:
 
     def in_settings(self, settings: Mapping[str, Any], domain: Domain) -> dict[str, Any]:
         """Return settings with Models for the values that stand for them."""
-        roles = [role for role in model_roles(domain) if role in settings]
+        # A domain's own field of such a name goes first.
+        roles = settings.keys() & {*MODELS, "evaluator_model", "judge"} - {
+            *type(domain).model_fields
+        }
         return {**settings, **{role: self.several(settings[role]) for role in roles}}

@@ -46,11 +46,9 @@ class PendingTrial:
 
         watched = replace(gateway, send=send)
         try:
-            task, strategy, budget = self.arm.pose(self.problem, models.generator)
             result = await solve(
-                task,
-                strategy=strategy,
-                budget=budget,
+                self.arm.task(self.problem, models.generator),
+                strategy=self.arm.method,
                 model=models.generator,
                 evaluator_model=models.evaluator,
                 seed=self.blank.seed,

@@ -70,7 +70,7 @@ class Sweep:
         judge: The model for graders that need one. By default the first, for all methods.
         revision: Change it to have trials run again, after a change that a sweep cannot see. It
             sees settings, problems, models, and the source file of the domain.
-        gateway: The command's settings for the models that a task names.
+        gateway: The command's settings for the models that are given by name.
 
     Raises:
         InputError: A method or setting cannot be used.
@@ -94,7 +94,7 @@ class Sweep:
     ) -> None:
         self.folder = Path(folder).expanduser()
         self._gateway = gateway or Gateway()
-        find = ModelFinder()
+        find = ModelFinder(self._gateway)
         self._models = find.several(model)
         self._problems, repeats = _distinct(domain.examples() if problems is None else problems)
         self._seeds = list(range(seeds) if isinstance(seeds, int) else dict.fromkeys(seeds))

@@ -5,7 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any, TypeAlias
+
+from pydantic import TypeAdapter
 
 from tot.base.errors import InputError
 from tot.base.text import snake_case
@@ -16,10 +19,10 @@ from tot.core.tree import Thought
 from tot.engine.context import Context
 from tot.engine.record import SearchRecord
 from tot.engine.search import Strategy
-from tot.engine.task import Task
+from tot.engine.task import Task, derive
+from tot.methods import LIMITS, METHODS, MODELS, Method, convert, one_method, pose
 from tot.models.base import Model
 from tot.problems.domain import Domain
-from tot.problems.methods import LIMITS, METHODS, Method, apply_method
 from tot.serve.chat import REPLY_TOKENS, Chat, chat_task
 from tot.serve.errors import ApiError, unsupported
 from tot.serve.request import ChatRequest
@@ -31,6 +34,7 @@ PASSTHROUGH = "passthrough"
 
 Poser: TypeAlias = Domain | Callable[[str], Task[Any]]
 
+_COUNT = TypeAdapter[int | None](int | None)
 _NOT_FOR_TREES = ("tools", "response_format", "stop")
 
 
@@ -92,7 +96,7 @@ class Methods:
             message = f"There is no model {text!r:.60} here. Use one of {', '.join(self.names)}."
             raise ApiError(404, message, param="model", code="model_not_found")
         try:
-            return Method.parse(text)
+            return _parse(text, self._max_k)
         except InputError as error:
             raise ApiError(400, str(error), param="model") from None
 
@@ -107,8 +111,7 @@ class Methods:
     ) -> Plan:
         """Apply a method within the operator's limits. The plan has its own copy of the task."""
         try:
-            self._check_breadth(method)
-            posed = apply_method(method, task)
+            posed = pose(task, method)
         except InputError as error:
             raise ApiError(400, str(error), param="model") from None
         limits, notes = {}, list(posed.task.notes)
@@ -119,16 +122,21 @@ class Methods:
             elif most is not None and (asked is None or asked > most):
                 notes.append(f"This server's limit on {name} is {most:g}, and cannot be raised.")
             limits[name] = min((each for each in (most, asked) if each is not None), default=None)
-        return Plan(posed.task.replace(notes=notes), posed.strategy, Budget(**limits), reply)
+        # Given a strategy, `solve` would turn to the task's tree.
+        ready = derive(posed.task, notes=notes, tree=None)
+        return Plan(ready, posed.strategy, Budget(**limits), reply)
 
-    def _check_breadth(self, method: Method) -> None:
-        for name in method.settings.keys() & {"k", "b"}:
-            try:
-                too_many = any(float(value) > self._max_k for value in method.settings[name])
-            except ValueError:
-                continue  # apply_method words that
-            if too_many:
-                raise InputError(f"{name} may be at most {self._max_k:,} on this server")
+
+@lru_cache(maxsize=256)
+def _parse(text: str, max_k: int) -> Method:
+    """Read a request's method. All its settings are numbers or switches: it names no model."""
+    method = one_method(text)
+    for name, value in method.settings.items():
+        if name in MODELS:
+            raise InputError(f"{name} cannot be chosen by a request on this server")
+        if name in ("k", "b") and (convert(name, value, _COUNT) or 0) > max_k:
+            raise InputError(f"{name} may be at most {max_k:,} on this server")
+    return method
 
 
 def _problem_in(request: ChatRequest, name: str) -> str:

@@ -39,9 +39,8 @@ def choose_strategy(
             raise InputError(f"unknown strategy {strategy!r}; use one of {', '.join(STRATEGIES)}")
         widens = getattr(preferred, "widen", False)
         strategy = preferred if type(preferred) is kind else kind(widen=widens)
-    given = {name: value for name, value in settings.items() if value is not None}
     known = dataclasses.fields(strategy) if dataclasses.is_dataclass(strategy) else ()
-    if unknown := given.keys() - {field.name for field in known}:
+    if unknown := settings.keys() - {field.name for field in known}:
         raise InputError(f"{type(strategy).__name__} has no setting {min(unknown)!r}")
-    chosen: Strategy = dataclasses.replace(strategy, **given) if given else strategy
+    chosen: Strategy = dataclasses.replace(strategy, **settings) if settings else strategy
     return chosen

@@ -16,8 +16,8 @@ from tot.cli.columns import add_column_options
 from tot.cli.console import Status, tell
 from tot.cli.options import FlaggedModels, add_model_options, amount, whole
 from tot.cli.settings import add_settings, domain_from
+from tot.methods import METHODS
 from tot.problems.discovery import installed_tasks, load_domain
-from tot.problems.methods import METHODS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -124,7 +124,7 @@ def run(args: argparse.Namespace) -> int:
 
 async def _bench(args: argparse.Namespace) -> int:
     async with FlaggedModels(args) as models:
-        sweep = await make_sweep(args, models)
+        sweep = make_sweep(args, models)
         if args.dry_run:
             show_forecast(sweep, await sweep.check(), as_json=args.json)
             return Status.ANSWERED

@@ -8,49 +8,39 @@ from typing import Any
 
 from tot.base.errors import InputError
 from tot.bench import Method, Sweep
-from tot.bench.models import model_roles
 from tot.cli.columns import read_file, refuse_column_options
 from tot.cli.console import tell
 from tot.cli.options import FlaggedModels
 from tot.core.usage import plural
+from tot.methods import parse_setting
 from tot.models.base import Model
 from tot.problems.domain import Domain, Problem
-from tot.problems.methods import parse_setting
 
 EXAMPLES = 10
 
 _SHORTHANDS = {"b": "b", "k": "k", "until": "until", "max_calls": "calls"}
 
 
-async def make_sweep(args: argparse.Namespace, models: FlaggedModels) -> Sweep:
+def make_sweep(args: argparse.Namespace, models: FlaggedModels) -> Sweep:
     """Read the problems, make the models, and lay out the grid."""
     config, domain = args.config, args.domain
     given = [Method.parse(each) for text in args.methods or () for each in _split_methods(text)]
     settings = _shared_settings(args)
     problems = _choose_problems(args, domain)
     methods = given or (config and config.methods) or _usual_methods(domain, problems[0])
-
-    async def find_in(settings: dict[str, Any]) -> None:
-        for role in settings.keys() & model_roles(domain):
-            names = settings[role] if isinstance(settings[role], list) else [settings[role]]
-            settings[role] = [await models.find(str(name)) for name in names]
-
     compared = _names(args.model) or [""]
     args.model = compared[0]
-    generators = [await models.find(name) for name in compared]
     roles: dict[str, Any] = {}
     for role in ("evaluator_model", "judge"):
         if len(names := _names(getattr(args, role))) > 1:
             settings[role] = names
         elif names:
-            roles[role] = await models.find(names[0])
-    for each in (settings, *(method.settings for method in methods)):
-        await find_in(each)
+            roles[role] = names[0]
     file, _, short_name = args.task.rpartition(":")
     sweep = Sweep(
         domain,
         methods,
-        model=generators,
+        model=compared,
         folder=args.out or Path("tot-bench", short_name),
         problems=problems,
         settings=settings,

@@ -9,20 +9,20 @@ from urllib.parse import urlsplit
 import anyio
 
 from tot.base.errors import InputError
-from tot.base.text import snake_case
 from tot.cli.columns import add_column_options
 from tot.cli.console import Status, tell
 from tot.cli.options import FlaggedModels, add_model_options, amount, whole
 from tot.cli.settings import add_settings, domain_from
-from tot.cli.solve.entries import Entry, plan_saves, read_input
+from tot.cli.solve.entries import plan_saves, read_input
 from tot.cli.solve.report import Report, show_inputs
 from tot.cli.solve.runner import Runner
 from tot.core.budget import Budget
+from tot.methods import LIMITS, Method, one_method, pose
 from tot.models.base import Model
 from tot.problems.discovery import installed_tasks, load_domain
 from tot.run import SolveOptions
-from tot.strategies import STRATEGIES, choose_strategy
-from tot.vote.baselines import BASELINES, baseline
+from tot.strategies import STRATEGIES
+from tot.vote.baselines import BASELINES
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -43,6 +43,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_column_options(parser)
 
     add = parser.add_argument_group("search").add_argument
+    add("-m", "--method", dest="strategy", metavar="METHOD", help='as in "default k=16 until=0.95"')
     add("--strategy", metavar="NAME", help=f"{', '.join(STRATEGIES)}; by default the task's own")
     add("-b", metavar="N", type=whole(1), help="the strategy's breadth")
     add(
@@ -51,23 +52,29 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="when the frontier dies, return to dropped states and sample again",
     )
     add("--baseline", metavar="KIND", help=f"use no tree: {', '.join(BASELINES)}")
-    add("-k", metavar="N", type=whole(1), help="a baseline's samples or revisions (default: 5)")
+    add(
+        "-k",
+        metavar="N",
+        type=whole(1),
+        help="the most samples, or revisions",
+    )
     add(
         "--until",
         metavar="P",
         type=amount,
-        help="for self_consistency: stop before -k once the leader is this sure, such as 0.95",
+        help="stop a vote before -k once the leader is this sure, such as 0.95",
     )
     add("--seed", metavar="N", type=int, default=0, help="another seed gives other samples")
     add("--evaluator-model", metavar="NAME", help="another model to judge states")
 
     note = "Limits on each problem. Giving any replaces the whole default budget."
     add = parser.add_argument_group("budget", note).add_argument
-    add("--max-calls", metavar="N", type=whole(0))
-    add("--max-cost", metavar="USD", type=amount)
-    add("--max-total-tokens", metavar="N", type=whole(0))
-    add("--max-seconds", metavar="SECONDS", type=amount)
-    add("--max-nodes", metavar="N", type=whole(0))
+    add("--max-calls", dest="most_calls", metavar="N", type=whole(0))
+    add("--max-cost", dest="most_dollars", metavar="USD", type=amount)
+    add("--max-total-tokens", dest="most_tokens", metavar="N", type=whole(0))
+    add("--max-seconds", dest="most_seconds", metavar="SECONDS", type=amount)
+    add("--max-nodes", dest="most_nodes", metavar="N", type=whole(0))
+    add("--max-evaluations", dest="most_evaluations", metavar="N", type=whole(0))
     add_model_options(parser)
 
 
@@ -91,7 +98,10 @@ def parse_arguments(parser: argparse.ArgumentParser, argv: Sequence[str]) -> arg
 def run(args: argparse.Namespace) -> int:
     """Check everything that can be checked for free, then search."""
     entries = read_input(args, args.domain)
-    _apply_method(args, entries)
+    method = _method(args)
+    for entry in entries:
+        if entry.task is not None:
+            pose(entry.task, method)
     if args.save is not None:
         plan_saves(entries, args.save.expanduser(), args.file)
     if args.dry_run:
@@ -100,7 +110,7 @@ def run(args: argparse.Namespace) -> int:
     runner = Runner(entries, report, quiet=args.quiet)
     try:
         if any(entry.task for entry in entries):
-            anyio.run(_solve, args, runner, len(entries))
+            anyio.run(_solve, args, method, runner, len(entries))
     except KeyboardInterrupt:  # the loop has cancelled the searches and closed the cache
         runner.finish()
         resume = "The same command resumes from the cache, and pays for no reply twice."
@@ -110,45 +120,32 @@ def run(args: argparse.Namespace) -> int:
     return report.status
 
 
-def _apply_method(args: argparse.Namespace, entries: Sequence[Entry]) -> None:
-    """Turn the tasks into baselines, or make sure that the strategy takes the settings given."""
-    kind = args.baseline
-    if kind is None and snake_case(args.strategy or "") in BASELINES:
-        kind, args.strategy = args.strategy, None
-    if kind is None and args.k is not None:
-        raise InputError("-k counts a baseline's samples; a strategy's breadth is -b")
-    if kind is None and args.until is not None:
-        raise InputError("--until ends a vote early, so it needs --baseline self_consistency")
-    if kind is not None and (args.strategy or args.b or args.widen):
+def _method(args: argparse.Namespace) -> Method:
+    """Join the flags that name a method, and those that are short for its settings."""
+    if args.baseline and (args.strategy or args.b or args.widen):
         raise InputError("a baseline has no tree, so it takes no --strategy, -b or --widen")
-    settings = {
-        name: value for name in ("k", "until") if (value := getattr(args, name)) is not None
-    }
-    for entry in entries:
-        if entry.task is None:
-            continue
-        if kind is None:
-            preferred = (entry.task.tree or entry.task).strategy
-            choose_strategy(args.strategy, preferred, b=args.b, widen=args.widen)
-        else:
-            entry.task = baseline(entry.task, kind, **settings)
+    named = one_method(args.baseline or args.strategy)
+    # Released commands could give these to any baseline.
+    k = None if named.name in ("io", "cot") else args.k
+    widen = args.widen or None if named.name in BASELINES else args.widen
+    return one_method(named, b=args.b, widen=widen, k=k, until=args.until)
 
 
-async def _solve(args: argparse.Namespace, runner: Runner, count: int) -> None:
+async def _solve(args: argparse.Namespace, method: Method, runner: Runner, count: int) -> None:
     async with FlaggedModels(args) as models:
-        model, judge = await models.find(), await models.find(args.evaluator_model)
+        name = method.settings.get("model")
+        model, judge = await models.find(name), await models.find(args.evaluator_model or name)
         if not args.quiet:
-            is_named = args.model or os.environ.get("TOT_MODEL")
+            is_named = name or args.model or os.environ.get("TOT_MODEL")
             tell(f"Model: {_introduce(model)}{'' if is_named else '; --model chooses another'}")
             if judge is not model:
                 tell(f"Evaluator: {_introduce(judge)}")
+        budget = Budget(**{limit: getattr(args, f"most_{limit}") for limit in LIMITS})
         options = SolveOptions(
-            strategy=args.strategy,
-            b=args.b,
-            widen=args.widen,
+            strategy=method,
             model=model,
             evaluator_model=judge,
-            budget=_budget(args),
+            budget=None if budget == Budget() else budget,
             seed=args.seed,
             gateway=models.gateway,
         )
@@ -156,17 +153,6 @@ async def _solve(args: argparse.Namespace, runner: Runner, count: int) -> None:
             await runner.run_one(options)
         else:
             await runner.run_all(options, at_once=model.concurrency, offline=model.offline)
-
-
-def _budget(args: argparse.Namespace) -> Budget | None:
-    budget = Budget(
-        calls=args.max_calls,
-        tokens=args.max_total_tokens,
-        dollars=args.max_cost,
-        seconds=args.max_seconds,
-        nodes=args.max_nodes,
-    )
-    return None if budget == Budget() else budget
 
 
 def _introduce(model: Model) -> str:

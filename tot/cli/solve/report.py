@@ -143,9 +143,11 @@ def _describe(result: Result) -> Iterator[str]:
         yield "Answer:" + ("\n" if "\n" in result.answer else " ") + result.answer
         if result.verified:
             yield "Verified by code."
+        elif result.share == 0:
+            yield "No reply named an answer, so there was no vote."
         elif ending:
             yield f"This is the best so far: {ending}."
-        if result.share is not None:
+        if result.share:
             yield _votes(result.tally, result.share)
     yield ""
     yield from (_hang("Note:    ", note) for note in result.notes)
