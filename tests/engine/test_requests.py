@@ -110,14 +110,20 @@ async def test_a_malformed_conversation_is_refused(prompt, named):
         await ask(FunctionModel(str), prompt)
 
 
-@pytest.mark.parametrize(
-    ("prompt", "settings", "named"), [(CHAT, {}, "history"), ("Hi", {"tools": [weather]}, "tools")]
-)
-async def test_a_model_that_would_ignore_a_history_or_tools_is_refused(prompt, settings, named):
+async def test_a_model_that_would_ignore_a_history_is_refused():
     model = OnePrompt()
-    with pytest.raises(InputError, match=f"add '{named}' to its `supports`"):
-        await ask(model, prompt, **settings)
+    with pytest.raises(InputError, match="add 'history' to its `supports`"):
+        await ask(model, CHAT)
     assert not model.requests
+
+
+async def test_a_model_without_tools_gets_them_as_text():
+    model = OnePrompt('<tool_call>{"name": "weather", "arguments": {"city": "Oslo"}}</tool_call>')
+    result, [reply] = await ask(model, "Hi", tools=[weather])
+    [sent], [call] = model.requests, reply.tool_calls
+    assert not sent.tools and '"weather"' in sent.system
+    assert (call.name, call.arguments) == ("weather", {"city": "Oslo"})
+    assert any("written in the prompt" in note for note in result.notes)
 
 
 async def test_what_else_a_model_lacks_is_worked_around_with_a_note():

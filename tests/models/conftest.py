@@ -1,8 +1,8 @@
 import pytest
 
-from tot.models.openai import sending
+from tot.models.sending import retries
 
 
 @pytest.fixture(autouse=True)
 def quick_retries(monkeypatch):
-    monkeypatch.setattr(sending, "FIRST_WAIT", 0.001)
+    monkeypatch.setattr(retries, "FIRST_WAIT", 0.001)

@@ -1,9 +1,9 @@
 import pytest
 
 from tests.models import profiles
-from tests.models.helpers import ask, completion, error, numbered, texts
+from tests.models.helpers import ask, completion, converse, error, numbered, texts
 from tests.models.profiles import KEY
-from tot import Image, InputError, ModelError, OpenAIModel
+from tot import Confidence, Image, InputError, ModelError, OpenAIModel, RewardModel
 
 EVERYTHING = {"n": 3, "stop": ["\n"], "temperature": 0.7}
 
@@ -67,6 +67,25 @@ async def test_other_ways_of_rejecting_n(server, status, message):
     server.script = [error(status, message)]
     assert len(texts(await ask(server.model(), n=5))) == 5
     assert not any("n" in body for body in server.requests[1:])
+
+
+@pytest.mark.parametrize(
+    ("evaluator", "verdict"),
+    [(Confidence("Is {state} right?"), "yes"), (RewardModel("Why?", form="plus_minus"), "+")],
+)
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        "Could not finish the message because max_tokens or model output limit was reached.",
+        "Invalid 'max_output_tokens': integer below minimum value. Expected a value >= 16.",
+    ],
+)
+async def test_a_rejected_limit_of_one_token_is_raised(server, evaluator, verdict, refusal):
+    server.script, server.reply = [error(400, refusal)], lambda prompt, choice: verdict
+    for offline in (False, True):
+        scores, _ = await converse(server.model(offline=offline), lambda c: evaluator(["a"], c))
+        assert scores[0].value == 1
+    assert [body["max_tokens"] for body in server.requests] == [1, 16]
 
 
 async def test_a_schema_moves_into_the_prompt_step_by_step(server):

@@ -8,11 +8,14 @@ import trustme
 from chameleon_adapter import Wikipedia
 from tests.server import Server
 from tot import ModelError, find_model
+from tot.models.openai import connection
 from tot.problems.datasets import DataSet, File, fetch
 
 
 @pytest.mark.parametrize("is_trusted", [True, False])
-async def test_listing_search_and_downloads_trust_the_system(is_trusted, tmp_path, monkeypatch):
+async def test_listing_search_and_downloads_trust_the_system(
+    is_trusted, tmp_path, monkeypatch, request
+):
     authority, tls = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     authority.issue_cert("127.0.0.1").configure_cert(tls)
     (authority if is_trusted else trustme.CA()).cert_pem.write_to_path(store := tmp_path / "ca.pem")
@@ -24,6 +27,8 @@ async def test_listing_search_and_downloads_trust_the_system(is_trusted, tmp_pat
     )
     for name in ("SSL_CERT_FILE", "SSL_CERT_DIR"):
         monkeypatch.delenv(name, raising=False)
+    connection._certificates.cache_clear()
+    request.addfinalizer(connection._certificates.cache_clear)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     file = File(path="list", sources=["models"], sha256="")
     data_set = DataSet(name="any", holds="", credit="", licence="", files=[file])

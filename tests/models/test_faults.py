@@ -15,12 +15,12 @@ from benchmarks import faults
 from tests.models.helpers import ask, completion, error, numbered, sampling_task, texts
 from tests.players import perfect_game24
 from tot import ModelError, OpenAIModel, Request, Task, Thought, events, solve, stream
-from tot.models.openai import rate_limit, response
-from tot.models.openai.body import build_body
-from tot.models.openai.failures import Failure, classify, read_json
-from tot.models.openai.quirks import Quirks, adapt
+from tot.models.openai import response
 from tot.models.openai.replies import read_reply
 from tot.models.samples import split_reply
+from tot.models.sending import rate_limit
+from tot.models.sending.failures import Failure, classify
+from tot.models.sending.quirks import Quirks, adapt
 from tot_tasks import Game24
 
 
@@ -141,6 +141,14 @@ async def test_a_bad_generation_is_sampled_again_and_teaches_nothing(server, cod
     result = await ask(model, json_schema={"type": "object"})
     assert (caught.value.kind, texts(result), result.notes) == ("request", ["ok"], [])
     assert {body["response_format"]["type"] for body in server.requests} == {"json_schema"}
+
+
+@pytest.mark.parametrize("words", ["prompt is too long", "exceeds the available context size"])
+async def test_an_overlong_prompt_has_one_code_on_every_server(server, words):
+    server.script = [error(400, words)]
+    with pytest.raises(ModelError) as caught:
+        await ask(server.model())
+    assert caught.value.code == "context_length_exceeded"
 
 
 async def test_retries_end(server):
@@ -310,10 +318,9 @@ BODY = st.fixed_dictionaries({"choices": st.lists(CHOICE | JSON, max_size=2), "u
 def test_any_json_gives_samples_or_a_failure(data, status):
     request = Request("Hello.", n=2, temperature=1.5, stop=["\n"], json_schema={})
     try:
-        read = read_json(response.Response(status, {}, json.dumps(data).encode()))
+        read = response.read_json(response.Response(status, {}, json.dumps(data).encode()))
         samples = split_reply(request, read_reply(read, str))
     except Failure as failure:
-        body, _ = build_body("any", request, Quirks(), {})
-        Quirks(**adapt(body, failure.parameter, failure.message, 1))
+        Quirks(**adapt(request, Quirks(), failure.complaint, 1))
     else:
         assert all(sample.prompt_tokens > 0 and sample.completion_tokens >= 0 for sample in samples)

@@ -1,11 +1,13 @@
 import logging
 import traceback
 
+import anyio
 import pytest
 from aiohttp import web
 
 from tests.models.helpers import ask, texts
 from tests.models.profiles import KEY
+from tests.server import Server
 from tot import ModelError, OpenAIModel, find_model
 from tot.models.openai.endpoint import Endpoint
 
@@ -21,9 +23,15 @@ def echo(status):
 
 
 @pytest.mark.parametrize("place", ["argument", "environment", "query", "password", "header"])
-async def test_the_key_is_in_no_log_error_repr_cache_or_saved_run(
-    server, tmp_path, caplog, monkeypatch, place
+@pytest.mark.parametrize("backend", ["asyncio", "trio"])
+def test_the_key_is_in_no_log_error_repr_cache_or_saved_run(
+    server, tmp_path, caplog, monkeypatch, place, backend
 ):
+    anyio.run(look_for_the_key, server, tmp_path, caplog, monkeypatch, place, backend=backend)
+    assert backend == "asyncio" or "/chat/completions" in caplog.text  # only httpx2 logs requests
+
+
+async def look_for_the_key(server, tmp_path, caplog, monkeypatch, place):
     caplog.set_level(logging.DEBUG)
     caplog.set_level(logging.ERROR, logger="aiohttp.access")  # the test server's own log
     caplog.handler.setLevel(logging.DEBUG)
@@ -44,7 +52,6 @@ async def test_the_key_is_in_no_log_error_repr_cache_or_saved_run(
         assert caught.value.__context__ is None
         written += [*traceback.format_exception(caught.value), caught.value.result.to_json()]
     written += [caplog.text, *(path.read_text("latin-1") for path in tmp_path.glob("cache.db*"))]
-    assert "/chat/completions" in caplog.text
     assert not [text for text in written if KEY in text]
 
 
@@ -66,6 +73,25 @@ async def test_which_key_is_sent(server, monkeypatch, environment, given, sent):
         monkeypatch.setenv("OPENAI_API_KEY", environment)
     await ask(server.model(api_key=given))
     assert server.arrivals[0][1].headers.get("Authorization") == sent
+
+
+async def test_the_sdks_headers_are_taken_from_the_environment(server, monkeypatch):
+    monkeypatch.setenv("OPENAI_ORG_ID", "org")
+    monkeypatch.setenv("OPENAI_PROJECT_ID", "project")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Team: red\nX-Job: 1:2")
+    await ask(server.model(headers={"x-team": "blue"}))
+    names = ("OpenAI-Organization", "OpenAI-Project", "X-Team", "X-Job")
+    sent = [server.arrivals[0][1].headers.getall(name) for name in names]
+    assert sent == [["org"], ["project"], ["blue"], ["1:2"]]
+
+
+@pytest.mark.parametrize("no_proxy", ["", "127.0.0.1"])
+async def test_the_environments_proxy_is_used(server, monkeypatch, no_proxy):
+    with Server() as proxy:
+        monkeypatch.setenv("http_proxy", proxy.url.removesuffix("/v1"))
+        monkeypatch.setenv("no_proxy", no_proxy or "localhost")
+        assert texts(await ask(server.model())) == ["ok"]
+    assert (len(proxy.requests), len(server.requests)) == ((0, 1) if no_proxy else (1, 0))
 
 
 async def test_a_new_key_finds_the_old_replies(server):

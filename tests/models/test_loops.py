@@ -76,16 +76,19 @@ async def generator(state, ctx):
 
 async def main():
     sys.meta_path.insert(0, Watch())
-    model = await tot.find_model(base_url=sys.argv[1], price=tot.Price(1, 1))
+    model = await tot.find_model(*sys.argv[2:], base_url=sys.argv[1], price=tot.Price(1, 1))
     await tot.solve(tot.Task(root="", depth=1, generator=generator), model=model)
     sys.meta_path.pop(0)
 
 anyio.run(main)
-print("openai" in sys.modules)
+print("aiohttp" in sys.modules)
 """
 
 
-def test_the_sdk_is_imported_off_the_loop_and_only_on_a_miss(server):
+def test_the_http_library_is_imported_off_the_loop_and_only_on_a_miss(server):
     command = [sys.executable, "-W", "error::ResourceWarning", "-c", WATCH_IMPORTS, server.url]
-    runs = [subprocess.run(command, capture_output=True, text=True) for _ in range(2)]
+    runs = [
+        subprocess.run(command + name, capture_output=True, text=True)
+        for name in ([], ["scripted"])
+    ]
     assert [run.stdout + run.stderr for run in runs] == ["True\n", "False\n"]

@@ -81,7 +81,7 @@ async def test_the_worst_case_covers_cache_writes_and_the_tier(server, of_model,
 async def test_a_price_that_follows_the_hour_is_that_of_the_call_even_in_a_rerun(
     server, monkeypatch
 ):
-    name, costs = "deepseek-chat", {}
+    name, costs = "deepseek-r1", {}
     changes = published_tariff(name, LOOPBACK).changes
     for seed, moment in enumerate(changes):
         monkeypatch.setattr(prices, "_this_minute", lambda moment=moment: moment)

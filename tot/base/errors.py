@@ -25,6 +25,7 @@ class ModelError(TotError):
             too, but ends the search when nothing else gets through.
         result: What the search had found, when this error ended one.
         summary: What happened, with nothing that a server said in it; "" if unknown.
+        code: `"context_length_exceeded"` if a prompt was too long, whichever server said so.
     """
 
     def __init__(
@@ -33,10 +34,12 @@ class ModelError(TotError):
         *,
         kind: Literal["fatal", "request", "unavailable"] = "fatal",
         summary: str = "",
+        code: str | None = None,
     ) -> None:
         super().__init__(message)
         self.kind = kind
         self.summary = summary
+        self.code = code
         self.result: Result | None = None
 
 

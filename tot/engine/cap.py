@@ -92,7 +92,7 @@ class SpendCap:
                 await self._settled.wait()
         billed = None
         try:
-            reply = await client.model.complete(request)
+            reply = await client.complete(request)
             billed = client.priced(_usage_of(request, reply))
         except ModelError:
             billed = Usage(calls=1)

@@ -48,8 +48,9 @@ class Model(ABC):
         max_samples: The largest `n` that one call may ask for; None for any.
         small: The model is tiny and obeys grammars, so tasks may use a preset made for that.
         supports: What `complete` honours besides one prompt: any of `"history"`, `"tools"`,
-            `"prefill"`, `"logprobs"`, `"top_p"` and `"extra"`. A request with a history or tools
-            is otherwise refused; the rest is worked around or left out, with a note.
+            `"prefill"`, `"logprobs"`, `"top_p"` and `"extra"`. A request with a history is
+            otherwise refused. Tools are written in the prompt, and the rest is worked around or
+            left out, with a note.
     """
 
     max_samples: int | None = None

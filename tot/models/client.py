@@ -21,6 +21,7 @@ from tot.core.calls import NOT_SENT, Call, Completion, Reply, Request
 from tot.core.usage import Usage
 from tot.models.cache import Cache, cache_key
 from tot.models.prices import PublishedTariff, Tariff, named_tier
+from tot.models.requests import fit_to_model
 from tot.models.samples import (
     Sample,
     count_images,
@@ -30,6 +31,9 @@ from tot.models.samples import (
     split_reply,
     usage_of,
 )
+from tot.models.sending.fitting import fit_reply
+from tot.models.sending.quirks import Quirks
+from tot.models.text_tools import involves_tools, write_tools
 
 if TYPE_CHECKING:
     from tot.models.base import Model
@@ -45,7 +49,7 @@ _IMAGE_TOKENS = 4_000
 
 async def send_directly(client: Client, request: Request) -> Reply:
     """Send a request to the client's model, under no cap."""
-    return await client.model.complete(request)
+    return await client.complete(request)
 
 
 @contextmanager
@@ -71,14 +75,14 @@ class Clients:
 
     Attributes:
         slots: The limit on calls in flight.
-        lessons: What was found out about the server. The cache keeps it for later runs.
-        on_learn: Called after `lessons` has changed.
+        learned: The quirks that the server's rejections have shown. The cache keeps them.
+        on_learn: Called after `learned` has changed.
         make: Makes the client for a loop.
     """
 
     def __init__(self, model: Model) -> None:
         self.slots = Slots(model.concurrency)
-        self.lessons: Mapping[str, Any] = {}
+        self.learned: Mapping[str, Any] = {}
         self.on_learn: Callable[[], None] | None = None
         self.make: Callable[[Any], Client] = Client
         self._model = model
@@ -104,9 +108,9 @@ class Clients:
         if not self.current.users:
             await self._by_thread.pop(threading.get_ident()).aclose()
 
-    def learn(self, lessons: Mapping[str, Any]) -> None:
-        """Add to `lessons`."""
-        self.lessons = {**self.lessons, **lessons}
+    def learn(self, quirks: Mapping[str, Any]) -> None:
+        """Add to `learned`."""
+        self.learned = {**self.learned, **quirks}
         if self.on_learn is not None:
             self.on_learn()
 
@@ -123,7 +127,7 @@ class Client:
         self._fetches: dict[str, _Fetch] = {}
         self._opening = anyio.Lock(fast_acquire=True)
         self._open = False
-        self._stored_lessons: Mapping[str, Any] = {}
+        self._stored_quirks: Mapping[str, Any] = {}
 
     async def open(self) -> None:
         """Open the cache and look up the price, once, off the event loop."""
@@ -136,9 +140,9 @@ class Client:
             if model.cache_dir is not None:
                 self.cache = self.cache or Cache(model.cache_dir, create=not model.offline)
                 await self.cache.opened()
-                if lessons := await self.cache.get(self._lessons_key):
-                    self._stored_lessons = lessons
-                    self._shared.learn({**lessons, **self._shared.lessons})
+                if stored := await self.cache.get(self._quirks_key):
+                    self._stored_quirks = stored
+                    self._shared.learn({**stored, **self._shared.learned})
             self.tariff = await anyio.to_thread.run_sync(model.tariff, abandon_on_cancel=True)
             self._open = True
 
@@ -160,6 +164,15 @@ class Client:
             finally:
                 if closed:
                     await closed.wait()
+
+    async def complete(self, request: Request) -> Reply:
+        """Have the model answer. One that does not support tools gets them as text."""
+        if "tools" in self.model.supports or not involves_tools(request):
+            return await self.model.complete(request)
+        written, notes = fit_to_model(write_tools(request), self.model)
+        reply = await self.model.complete(written)
+        completions = fit_reply(reply.completions, request, written, Quirks())
+        return replace(reply, completions=completions, notes=(*notes, *reply.notes))
 
     def require_price(self, limit: Budget) -> None:
         """Refuse a model whose calls a limit in dollars could not count."""
@@ -324,9 +337,9 @@ class Client:
         """
         if self.cache is None:
             return False
-        if self._shared.lessons != self._stored_lessons:
-            self._stored_lessons = self._shared.lessons
-            self.cache.put({self._lessons_key: self._stored_lessons}, replace=True)
+        if self._shared.learned != self._stored_quirks:
+            self._stored_quirks = self._shared.learned
+            self.cache.put({self._quirks_key: self._stored_quirks}, replace=True)
         await self.cache.put(entries).wait()
         kept = {key: await self.cache.get(key) or entry for key, entry in entries.items()}
         swapped = kept != entries
@@ -334,7 +347,7 @@ class Client:
         return swapped
 
     @property
-    def _lessons_key(self) -> str:
+    def _quirks_key(self) -> str:
         return cache_key("quirks", self.model.identity())
 
     def priced(self, usage: Usage) -> Usage:

@@ -2,6 +2,7 @@
 
 import inspect
 import os
+from contextlib import aclosing
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +13,14 @@ from tot.models.base import Model, ModelOptions
 from tot.models.cache import Cache, cache_key
 from tot.models.openai import OpenAIModel
 from tot.models.openai.advice import explain
+from tot.models.openai.connection import Connection
 from tot.models.openai.endpoint import Endpoint
-from tot.models.openai.failures import Failure
-from tot.models.openai.listing import list_models
+from tot.models.sending.failures import Failure
 
 CHEAP_DEFAULT = "gpt-5.4-mini"  # it does not reason unless asked, so tasks' token limits suit it
 
 _PREFERRED = (CHEAP_DEFAULT, "gpt-4.1-mini")  # a gateway may list only the older one
+_SECONDS_TO_LIST = 15.0
 _NAME_IT = "Name one with --model, TOT_MODEL or model=."
 _COMMON_OPTIONS = ModelOptions.__optional_keys__ | {"small"}
 _SERVER_OPTIONS = inspect.signature(OpenAIModel).parameters.keys() - {"name", "options", "small"}
@@ -91,7 +93,7 @@ async def _ask(endpoint: Endpoint, remembered: str | None, *, offline: bool) -> 
             raise InputError(f"offline, and the cache knows no model of {endpoint}. {_NAME_IT}")
         return remembered
     try:
-        names = await list_models(endpoint)
+        names = await _list_models(endpoint)
     except Failure as caught:
         failure = caught
     else:
@@ -105,3 +107,13 @@ async def _ask(endpoint: Endpoint, remembered: str | None, *, offline: bool) -> 
     if failure.cause == "not_found" and endpoint.key_setting:
         return CHEAP_DEFAULT
     raise explain(failure, endpoint, "The list of models")
+
+
+async def _list_models(endpoint: Endpoint) -> list[str]:
+    async with aclosing(Connection(endpoint)) as connection:
+        await connection.open()
+        listing = await connection.request(f"{endpoint.url}/models", None, _SECONDS_TO_LIST)
+    if not isinstance(models := listing.get("data"), list | None):
+        raise Failure("garbled", "its list of models is not one")
+    names = [model.get("id") for model in models or () if isinstance(model, dict)]
+    return sorted({name for name in names if isinstance(name, str) and name.strip()})

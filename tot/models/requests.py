@@ -3,13 +3,15 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tot.base.checks import require_counts, require_known, require_numbers, require_type
 from tot.base.errors import InputError
 from tot.core.calls import Message, Request, Sampling, text_of
-from tot.models.base import Model
 from tot.models.tools import tool_schema
+
+if TYPE_CHECKING:
+    from tot.models.base import Model
 
 MAX_SAMPLES = 100_000
 """The most samples that may be asked for at once."""
@@ -110,11 +112,11 @@ def _is_plain(message: Message, role: str) -> bool:
     return message["role"] == role and len(message) == 2 and isinstance(message["content"], str)
 
 
-def fit_to_model(request: Request, model: Model) -> tuple[Request, list[str]]:
+def fit_to_model(request: Request, model: "Model") -> tuple[Request, list[str]]:
     """Return the request as `model` can take it, and a note for each thing that had to change.
 
     Raises:
-        InputError: The request has a history or tools, which the model would ignore.
+        InputError: The request has a history, which the model would ignore.
     """
     if request.reward and "reward" not in model.supports:
         raise InputError(
@@ -122,15 +124,14 @@ def fit_to_model(request: Request, model: Model) -> tuple[Request, list[str]]:
             "model=OpenAIModel(name, base_url=...) or as the search's evaluator_model."
         )
     notes = []
-    for feature, field, is_used in (
-        ("history", "messages", request.conversation),
-        ("tools", "tools", request.tools),
-    ):
-        if is_used and feature not in model.supports:
-            raise InputError(
-                f"{model!r} would ignore the {feature} in this request. "
-                f"If its `complete` reads request.{field}, add {feature!r} to its `supports`."
-            )
+    if request.conversation and "history" not in model.supports:
+        raise InputError(
+            f"{model!r} would ignore the history in this request. "
+            "If its `complete` reads request.messages, add 'history' to its `supports`."
+        )
+    if request.tools and "tools" not in model.supports:
+        notes.append(f"{model.name} does not support tools, so they are written in the prompt.")
+        return request, notes  # `Client.complete` does that, and then fits the rest
     if request.prefill and "prefill" not in model.supports:
         request = ask_to_go_on(request, in_prompt="history" not in model.supports)
         notes.append(f"{model.name} takes no prefill, so it is asked in a user turn to go on.")

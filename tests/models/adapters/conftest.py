@@ -1,12 +1,10 @@
 import pytest
 
 from tests.models.adapters.provider import LIBRARIES, Provider
-from tot.models.adapters import adapter
 
 
 @pytest.fixture(autouse=True)
-def no_waits_and_no_tracing(monkeypatch):
-    monkeypatch.setattr(adapter, "FIRST_WAIT", 0.001)
+def no_tracing(monkeypatch):
     monkeypatch.setenv("LANGSMITH_TRACING", "false")
     monkeypatch.setenv("LANGCHAIN_TRACING_V2", "false")
 

@@ -64,6 +64,13 @@ async def test_a_fixed_seed_varies_with_the_sample(make, provider):
     assert sorted(body["seed"] for body in provider.requests) == [7, 8, 9]
 
 
+@only_openai
+async def test_a_fixed_seed_varies_with_the_searchs_seed(make, provider):
+    for seed in (0, 1):
+        await run(make(seed=7), lambda ctx: ctx.sample("Hi", 3), seed=seed)
+    assert len({body["seed"] for body in provider.requests}) == 6
+
+
 async def test_the_calls_settings_come_before_the_models_own(make, api, provider):
     model = make(temperature=0.1, max_tokens=5000)
     await complete(model, temperature=0.7, max_tokens=20, stop=["END"], extra={"min_p": 0.05})

@@ -28,7 +28,7 @@ async def failure_of(model, **settings):
 @pytest.mark.parametrize(
     ("reply", "kind", "words", "attempts"),
     [
-        (Fails(401, f"Incorrect API key: {KEY}"), "fatal", "refused access", 1),
+        (Fails(401, f"Incorrect API key: {KEY}"), "fatal", "refused the API key", 1),
         (Fails(404, "No such model."), "fatal", "not found", 1),
         (Fails(400, "Your credit balance is too low."), "fatal", "no credit", 1),
         (Fails(400, "prompt is too long"), "request", "too long", 1),
@@ -91,15 +91,15 @@ async def test_a_refused_setting_is_left_out_from_then_on(make, provider):
     provider.reply = lambda body: refusal if "temperature" in body else Says()
     for prompt in ("One", "Two"):
         _, result = await complete(make(), prompt, temperature=0.7)
-        assert any("refuses temperature" in note for note in result.notes)
+        assert any("rejects a temperature" in note for note in result.notes)
     assert ["temperature" in body for body in provider.requests] == [True, False, False]
 
 
-async def test_a_refused_value_is_left_out_of_that_call_only(make, provider):
+async def test_a_refused_value_is_lowered_to_its_bound(make, provider):
     provider.script = [Fails(400, "temperature: range is 0..1")]
     await complete(make(), temperature=1.5)
     await complete(make(), temperature=0.5)
-    assert [body.get("temperature") for body in provider.requests] == [1.5, None, 0.5]
+    assert [body.get("temperature") for body in provider.requests] == [1.5, 1, 0.5]
 
 
 @pytest.mark.parametrize("api", ["anthropic"])

@@ -136,8 +136,8 @@ async def test_a_langchain_model_without_tools_or_a_token_limit_says_so():
 
     model = FakeListChatModel(responses=["ok"])
     assert any("no setting for max_tokens" in note for note in (await complete(model))[1].notes)
-    with pytest.raises(InputError, match="tools"):
-        await complete(model, tools=[{"name": "look"}])
+    _, result = await complete(model, tools=[{"name": "look"}])
+    assert any("written in the prompt" in note for note in result.notes)
 
 
 @slow

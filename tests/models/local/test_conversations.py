@@ -39,7 +39,7 @@ def converse(request, monkeypatch):
         given, first = await run(model(), step)
         assert first.billed.calls == first.usage.calls > 0
         assert not first.usage.estimated
-        assert not [note for call in first.calls for note in call.notes]
+        assert all("in the prompt" in note for call in first.calls for note in call.notes)
         again, second = await run(model(), step)
         assert (again, second.usage, second.billed.calls) == (given, first.usage, 0)
         return given

@@ -92,7 +92,7 @@ async def test_tokens_are_counted_and_a_shared_prefix_is_read_once(model):
 
 
 async def test_a_prompt_too_long_costs_one_branch(model):
-    with pytest.raises(ModelError, match=r"too long.*8,192") as caught:
+    with pytest.raises(ModelError, match=r"too long.*8192") as caught:
         await text_of(model, "1" * 9000)
     assert caught.value.kind == "request"
 
@@ -117,10 +117,10 @@ async def test_a_cancelled_call_frees_the_model(model):
 
 async def test_one_copy_is_loaded_and_its_port_needs_the_key(model):
     path = await model.download()
-    async with runtime.connect(path) as one, runtime.connect(path) as other:
-        assert one.base_url == other.base_url
-    assert one.base_url.host == "127.0.0.1"
-    async with httpx.AsyncClient(base_url=one.base_url, trust_env=False) as keyless:
+    loaded = runtime.load(path)
+    assert loaded is runtime.load(path)
+    assert httpx.URL(loaded.url).host == "127.0.0.1"
+    async with httpx.AsyncClient(base_url=loaded.url, trust_env=False) as keyless:
         response = await keyless.post("/v1/chat/completions", json={"messages": []})
     assert response.status_code == 401
 

@@ -1,14 +1,9 @@
-"""From a library's exception to a `ModelError`."""
+"""From a library's exception to a `Failure`."""
 
 import re
 from collections.abc import Mapping
 
-from tot.base.errors import ModelError
-from tot.base.text import printable
-from tot.models.adapters.identity import Connection
-from tot.models.openai.failures import Cause, Failure, classify
-
-_LONGEST_QUOTE = 400
+from tot.models.sending.failures import Cause, Failure, classify
 
 # For an error with no HTTP status: the names that libraries give their exception classes.
 _CLASS_NAMES: dict[Cause, str] = {
@@ -25,18 +20,6 @@ _CLASS_NAMES: dict[Cause, str] = {
 }
 # LangChain raises built-in exceptions for a 200 that is no chat completion.
 _NO_COMPLETION = re.compile(r"'choices'|Unexpected response type")
-
-_WHAT_HAPPENED: dict[Cause, str] = {
-    "key": "was refused access",
-    "quota": "has no credit or quota left",
-    "not_found": "was not found",
-    "too_long": "found the prompt too long",
-    "filtered": "withheld its reply",
-    "rejected": "rejected the request",
-    "rate": "is at its rate limit",
-    "garbled": "gave no usable reply",
-    "unreachable": "cannot be reached",
-}
 
 
 def read_error(error: BaseException) -> Failure | None:
@@ -62,18 +45,3 @@ def read_error(error: BaseException) -> Failure | None:
     if isinstance(error, TypeError) and "unexpected keyword argument" in str(error):
         return Failure("rejected", str(error))  # the provider's client has no such setting
     return Failure("garbled", str(error)) if _NO_COMPLETION.search(str(error)) else None
-
-
-def explain(failure: Failure, name: str, connection: Connection) -> ModelError:
-    """Say what happened, in the provider's words too, and how much of the search it costs."""
-    words = " ".join(connection.redact(failure.message).split())[:_LONGEST_QUOTE]
-    status = f"HTTP {failure.status}: " if failure.status else ""
-    what = _WHAT_HAPPENED.get(failure.cause, "failed")
-    message = f"{name} {what} ({status}{printable(words)})."
-    if failure.cause == "rate":
-        message += " Lower its concurrency with as_model(model, concurrency=...)."
-    elif re.search(r"max_\w*tokens", words):
-        message += " Set the limit with as_model(model, max_tokens=...)."
-    if failure.cause in ("key", "quota", "not_found"):
-        return ModelError(message)
-    return ModelError(message, kind="unavailable" if failure.may_pass else "request")

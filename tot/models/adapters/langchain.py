@@ -17,21 +17,15 @@ from tot.base.errors import ModelError
 from tot.base.threads import current_loop
 from tot.core.calls import Completion, Reply, Request, with_tool_calls
 from tot.core.usage import Usage
-from tot.models.adapters.adapter import (
-    Adapter,
-    ask_for_json,
-    chat_messages,
-    continuation,
-    read_logprobs,
-    sample_seed,
-    stop_strings,
-    with_extra,
-)
+from tot.models.adapters.adapter import ANTHROPIC, Adapter, chat_messages, continuation, sample_seed
 from tot.models.adapters.identity import Connection, deciding_settings, is_complete
 from tot.models.base import ModelOptions
-from tot.models.openai.failures import Failure
-from tot.models.openai.replies import read_reply
+from tot.models.openai.body import schema_format
+from tot.models.openai.choices import read_logprobs
+from tot.models.openai.replies import read_cost
 from tot.models.prices import named_tier
+from tot.models.sending.failures import Failure
+from tot.models.sending.fitting import merge_extra
 
 # LangChain has no common names for these, so each is looked for among a model's fields.
 _NAME_FIELDS = ("model_name", "model", "model_id", "deployment_name")
@@ -65,7 +59,8 @@ class LangChainModel(Adapter):
         is_known = is_complete(self.identity())
         options.setdefault("cache", is_known or options.get("cache_dir") is not None)
         name = self._bound.get("model") or self._first(_NAME_FIELDS) or type(chat).__name__
-        super().__init__(name, self.connection, **options)
+        usual = ANTHROPIC if self._is_anthropic else {} if self._is_openai else {"json": "none"}
+        super().__init__(name, self.connection, usual, **options)
         offered = {
             "tools": type(chat).bind_tools is not BaseChatModel.bind_tools,
             "prefill": self._is_anthropic,
@@ -102,8 +97,6 @@ class LangChainModel(Adapter):
             raise ModelError("a LangChain model needs asyncio")
         if loop not in self._by_loop:
             self._by_loop[loop] = self._copy_for_loop()
-        if request.json_schema is not None and not (self._is_anthropic or self._is_openai):
-            request = ask_for_json(request)
         chat, settings = self._by_loop[loop][0], self._settings(request)
         # Many models ignore arguments, so settings go into a copy's fields. ChatAnthropic reads
         # them, and each copy of it would open new connections.
@@ -112,8 +105,8 @@ class LangChainModel(Adapter):
         chat = chat.model_copy(update=changed) if changed else chat
         arguments = {k: v for k, v in self._bound.items() if k not in settings}
         arguments |= {k: v for k, v in settings.items() if k not in as_fields}
-        if stop := stop_strings(request, visible_only=self._is_anthropic):
-            arguments["stop"] = stop
+        if request.stop:
+            arguments["stop"] = list(request.stop)
         runnable: Runnable[Any, AIMessage] = chat
         if request.tools:
             runnable = chat.bind_tools(list(map(dict, request.tools)))
@@ -125,7 +118,7 @@ class LangChainModel(Adapter):
             for setting, names in (("max_tokens", _LIMIT_FIELDS), ("temperature", ["temperature"]))
             if getattr(request, setting) is not None and self._fields.keys().isdisjoint(names)
         ]
-        cost = _cost(message.response_metadata.get("token_usage"))
+        cost = read_cost({"usage": message.response_metadata.get("token_usage")})
         return Reply([_completion(request, message)], usage=_usage(message), cost=cost, notes=notes)
 
     async def aclose(self) -> None:
@@ -159,17 +152,16 @@ class LangChainModel(Adapter):
             "seed": None if seed is None else sample_seed(seed, request),
         }
         if request.logprobs is not None:
-            wanted |= {"logprobs": True, "top_logprobs": max(request.logprobs, 1)}
+            wanted |= {"logprobs": True, "top_logprobs": request.logprobs}
         settings = {k: v for k, v in wanted.items() if v is not None and k in self._fields}
         body = dict(request.extra or {})
         if request.json_schema is not None:
-            schema = {"name": "reply", "schema": dict(request.json_schema)}
-            form = {"response_format": {"type": "json_schema", "json_schema": schema}}
+            form = {"response_format": schema_format(request)}
             # As an argument, it would make OpenAI's client throw away a truncated reply.
             takes_argument = self._is_anthropic or self._own("use_responses_api")
             (settings if takes_argument else body).update(form)
         if body:
-            settings["extra_body"] = with_extra(self._own("extra_body"), body)
+            settings["extra_body"] = merge_extra(self._own("extra_body") or {}, body)
         return settings
 
     def _own(self, name: str) -> Any:
@@ -206,9 +198,7 @@ def _completion(request: Request, message: AIMessage) -> Completion:
         truncated=finish in ("length", "max_tokens"),
     )
     if request.logprobs is not None:
-        tokens = metadata.get("logprobs")
-        tokens = tokens.get("content") if isinstance(tokens, Mapping) else tokens
-        completion = replace(completion, logprobs=read_logprobs(tokens))
+        completion = replace(completion, logprobs=read_logprobs(metadata.get("logprobs")))
     calls: list[Mapping[str, Any]] = [*message.tool_calls, *message.invalid_tool_calls]
     completion = with_tool_calls(completion, [(c["id"], c["name"], c["args"]) for c in calls])
     # A provider wants signed reasoning back with the results of the calls that it led to.
@@ -222,11 +212,6 @@ def _completion(request: Request, message: AIMessage) -> Completion:
         }
         completion = replace(completion, provider_fields={_OWN_TURN: to_jsonable_python(turn)})
     return completion
-
-
-def _cost(usage: object) -> float | None:
-    """Return the dollars in the server's own counts, which a gateway such as OpenRouter gives."""
-    return read_reply({"choices": [{"message": {}}], "usage": usage}, str).cost
 
 
 def _usage(message: AIMessage) -> Usage | None:

@@ -30,19 +30,13 @@ from tot.core.calls import (
     with_tool_calls,
 )
 from tot.core.usage import Usage
-from tot.models.adapters.adapter import (
-    Adapter,
-    chat_messages,
-    continuation,
-    read_logprobs,
-    sample_seed,
-    stop_strings,
-    with_extra,
-)
+from tot.models.adapters.adapter import ANTHROPIC, Adapter, chat_messages, continuation, sample_seed
 from tot.models.adapters.identity import Connection, deciding_settings, is_complete
 from tot.models.base import ModelOptions
-from tot.models.openai.failures import Failure
+from tot.models.openai.choices import read_logprobs
 from tot.models.prices import Tariff, named_tier, published_tariff
+from tot.models.sending.failures import Failure
+from tot.models.sending.fitting import merge_extra
 
 _LOGPROB_APIS = {"openai", "google", "huggingface", "xai"}
 _RETRYING_APIS = {"openai", "anthropic", "groq", "cohere", "bedrock", "xai"}
@@ -63,11 +57,12 @@ class PydanticAIModel(Adapter):
         # A test model's name does not tell its replies apart.
         is_known = is_complete(self.identity()) and not any({"function", "test"} & a for a in apis)
         options.setdefault("cache", is_known or options.get("cache_dir") is not None)
-        super().__init__(model.model_name, self._connections[0], **options)
+        is_anthropic = all("anthropic" in each for each in apis)
+        usual = ANTHROPIC if is_anthropic else {}
+        super().__init__(model.model_name, self._connections[0], usual, **options)
         self._ignored = {name for each in self._members for name in each.unsupported_settings}
-        self._is_anthropic = all("anthropic" in each for each in apis)
         offered = {
-            "prefill": self._is_anthropic,
+            "prefill": is_anthropic,
             "logprobs": any(each & _LOGPROB_APIS for each in apis),
             "top_p": "top_p" not in self._ignored,
             "extra": "extra_body" not in self._ignored,
@@ -138,20 +133,19 @@ class PydanticAIModel(Adapter):
 
     def _settings(self, request: Request) -> ModelSettings:
         own = self._members[0].settings or {}
+        own_body: Any = own.get("extra_body") or {}
         settings: dict[str, Any] = {
             "max_tokens": request.max_tokens,
             "temperature": request.temperature,
             "top_p": request.top_p,
-            "stop_sequences": stop_strings(request, visible_only=self._is_anthropic) or None,
-            "extra_body": with_extra(own.get("extra_body"), request.extra)
-            if request.extra
-            else None,
+            "stop_sequences": list(request.stop) or None,
+            "extra_body": merge_extra(own_body, request.extra) if request.extra else None,
             "seed": None if own.get("seed") is None else sample_seed(own["seed"], request),
         }
         if request.logprobs is not None:
             for api in _LOGPROB_APIS:  # a model reads only its own
                 settings[f"{api}_logprobs"] = True
-                settings[f"{api}_top_logprobs"] = max(request.logprobs, 1)
+                settings[f"{api}_top_logprobs"] = request.logprobs
         given = {k: v for k, v in settings.items() if v is not None and k not in self._ignored}
         return cast(ModelSettings, given)
 

@@ -21,7 +21,7 @@ class CacheInfo:
 
     Attributes:
         directory: The folder.
-        entries: How many samples, tool results and lessons about servers;
+        entries: How many samples, tool results and servers' learned quirks;
             None if the database cannot be read.
         bytes: The size of its files.
         problem: Why it cannot be read.

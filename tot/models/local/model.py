@@ -1,32 +1,27 @@
 """The embedded model, as a search sees it."""
 
-from __future__ import annotations
-
 import json
+import math
 import threading
 import zlib
 from collections.abc import Callable
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar, Unpack
+from typing import Any, TypeVar, Unpack
 
 import anyio
 import anyio.to_thread
 
 from tot.base.errors import ModelError, missing_extra
+from tot.base.text import encodable
 from tot.core.calls import Reply, Request
-from tot.core.usage import Usage
-from tot.models import text_tools
 from tot.models.base import ALL_FEATURES, Model, ModelOptions
-from tot.models.local.runtime import CONTEXT_TOKENS, connect, import_llama
+from tot.models.local.runtime import Loaded, import_llama, load
 from tot.models.local.source import Source, read_source
-from tot.models.openai.choices import fit_to_request, read_choice
+from tot.models.openai import OpenAIModel
 from tot.models.prices import Price, Tariff
 from tot.models.samples import count_images
-
-if TYPE_CHECKING:
-    import httpx
 
 T = TypeVar("T")
 
@@ -61,10 +56,10 @@ class LocalModel(Model):
         options.setdefault("concurrency", 1)  # calls that wait here are free to cancel
         super().__init__(self._source.name, **options)
         self.small = self._source.small if small is None else small
-        self._http: dict[int, httpx.AsyncClient] = {}
+        self._server: _Server | None = None
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_http": {}}
+        return vars(self) | {"_server": None}
 
     def identity(self) -> dict[str, Any]:
         """Return what names the weights, wherever they are kept."""
@@ -84,61 +79,42 @@ class LocalModel(Model):
             raise ModelError(
                 f"{self.name} is the embedded model, which reads no pictures", kind="request"
             )
-        notes = []
-        if request.tools and (request.grammar or request.json_schema):
-            request = replace(request, grammar=None, json_schema=None)
-            notes.append(f"{self.name} takes no grammar or schema beside tools, so it is left out.")
-        as_text = text_tools.involves_tools(request) and not await self._template_has_tools()
-        sent = text_tools.write_tools(request) if as_text else request
-        data = await self._call("POST", "/v1/chat/completions", _body(sent))
-        completion = fit_to_request(read_choice(data["choices"][0], str), sent, may_repeat=True)
-        if as_text and request.tools:
-            completion = text_tools.read_calls(completion, request)
-        usage = Usage(
-            prompt_tokens=data["usage"]["prompt_tokens"],
-            cached_tokens=data["timings"]["cache_n"],
-            completion_tokens=data["usage"]["completion_tokens"],
-        )
-        return Reply([completion], usage=usage, notes=notes)
+        if self._server is None:
+            loaded = await _in_thread(self._load)
+            self._server = self._server or _Server(self.name, loaded)
+        if request.json_schema is not None and (request.grammar or request.tools):
+            request = replace(request, json_schema=None)  # llama.cpp takes only one of them
+        extra = {"cache_prompt": True, "seed": sampling_seed(request), **(request.extra or {})}
+        return await self._server.complete(replace(request, n=1, extra=extra))
 
     async def aclose(self) -> None:
         """Close the connection. The weights stay loaded for the next search."""
-        if http := self._http.pop(threading.get_ident(), None):
-            await http.aclose()
+        if self._server is not None:
+            await self._server.aclose()
 
-    async def _template_has_tools(self) -> bool:
-        """Tell whether the chat template shows both tools and earlier calls to the model."""
-        abilities = (await self._call("GET", "/props"))["chat_template_caps"]
-        return bool(abilities["supports_tools"] and abilities["supports_tool_calls"])
-
-    async def _call(self, method: str, path: str, body: object = None) -> Any:
-        loop = threading.get_ident()
-        if loop not in self._http:
-            self._http.setdefault(loop, await _in_thread(self._connect))
-        import httpx
-
-        # A prompt made from a file name can hold half a surrogate pair, which UTF-8 cannot.
-        content = json.dumps(body, ensure_ascii=False).encode(errors="replace") if body else None
-        try:
-            response = await self._http[loop].request(method, path, content=content)
-        except httpx.TransportError as error:
-            raise ModelError(f"{self.name} stopped answering: {error!r}") from None
-        if response.is_error:
-            raise self._refusal(response.json()["error"])
-        return response.json()
-
-    def _connect(self, stop: threading.Event) -> httpx.AsyncClient:
+    def _load(self, stop: threading.Event) -> Loaded:
         import_llama()  # fail before a download of gigabytes, not after it
-        return connect(self._source.fetch(stop))
+        return load(self._source.fetch(stop))
 
-    def _refusal(self, error: dict[str, Any]) -> ModelError:
-        reason = error["message"]
-        if error.get("type") == "exceed_context_size_error":
-            reason = (
-                f"the prompt is too long: it has {error.get('n_prompt_tokens', 0):,} tokens, "
-                f"and the context holds {error.get('n_ctx', CONTEXT_TOKENS):,}"
-            )
-        return ModelError(f"{self.name}: {reason}", kind="request")
+
+class _Server(OpenAIModel):
+    """The llama.cpp server in this process."""
+
+    def __init__(self, name: str, loaded: Loaded) -> None:
+        super().__init__(
+            name,
+            base_url=f"{loaded.url}/v1",
+            api_key=loaded.key,
+            timeout=math.inf,
+            retries=0,
+            quirks={"dialect": "llama.cpp", "prefill": "automatic"},
+        )
+        self._endpoint.allows_proxy = False  # prompts must not leave the machine
+
+    async def _attempt(self, payload: dict[str, Any]) -> Reply:
+        # A prompt made from a file name can hold half a surrogate pair, which llama.cpp refuses.
+        text = encodable(json.dumps(payload, ensure_ascii=False))
+        return await super()._attempt(json.loads(text))
 
 
 async def _in_thread(work: Callable[[threading.Event], T]) -> T:
@@ -150,31 +126,6 @@ async def _in_thread(work: Callable[[threading.Event], T]) -> T:
         raise ModelError(missing_extra("local", "The embedded model")) from error
     finally:
         stop.set()
-
-
-def _body(request: Request) -> dict[str, Any]:
-    body: dict[str, Any] = {
-        "messages": request.messages,
-        "max_tokens": request.max_tokens,
-        "stop": list(request.stop),
-        "cache_prompt": True,
-        "seed": sampling_seed(request),
-    }
-    if request.prefill:
-        body["messages"].append({"role": "assistant", "content": request.prefill})
-        body["echo"] = True  # some versions always repeat a prefill, so make all do
-    if request.logprobs is not None:
-        body.update(logprobs=True, top_logprobs=max(request.logprobs, 1))  # 0 would give none
-    if request.tools:
-        body["tools"] = list(request.tools)
-    for setting in ("temperature", "top_p"):
-        if (value := getattr(request, setting)) is not None:
-            body[setting] = value
-    if request.grammar is not None:
-        body["grammar"] = request.grammar
-    elif request.json_schema is not None:
-        body["json_schema"] = dict(request.json_schema)
-    return body | dict(request.extra or {})
 
 
 def sampling_seed(request: Request) -> int:

@@ -1,7 +1,5 @@
 """llama.cpp in this process, behind a loopback port with a random key."""
 
-from __future__ import annotations
-
 import atexit
 import os
 import secrets
@@ -9,12 +7,8 @@ import threading
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import ModuleType
-from typing import TYPE_CHECKING
 
 from tot.base.errors import ModelError
-
-if TYPE_CHECKING:
-    import httpx
 
 CONTEXT_TOKENS = 8192
 
@@ -23,13 +17,15 @@ _SILENT = -1
 
 
 @dataclass(frozen=True, slots=True)
-class _Loaded:
+class Loaded:
+    """A model's server. Calls use HTTP, because hanging up is what stops a generation."""
+
     server: object  # llama.cpp stops when this is collected
     url: str
     key: str = field(repr=False)
 
 
-_loaded: dict[Path, _Loaded] = {}
+_loaded: dict[Path, Loaded] = {}
 _loading = threading.Lock()
 
 
@@ -52,24 +48,15 @@ def import_llama() -> ModuleType:
     return module
 
 
-def connect(path: Path) -> httpx.AsyncClient:
-    """Load a GGUF file, unless this process has, and return a client for it. This blocks."""
-    import httpx
-
+def load(path: Path) -> Loaded:
+    """Load a GGUF file, unless this process has. This blocks."""
     with _loading:
         if path not in _loaded:
             _loaded[path] = _load(path)
-        loaded = _loaded[path]
-    # HTTP and not the binding's blocking calls, because hanging up is what stops a generation.
-    return httpx.AsyncClient(
-        base_url=loaded.url,
-        headers={"Authorization": f"Bearer {loaded.key}", "Content-Type": "application/json"},
-        timeout=None,
-        trust_env=False,  # prompts must not go through a proxy
-    )
+        return _loaded[path]
 
 
-def _load(path: Path) -> _Loaded:
+def _load(path: Path) -> Loaded:
     llama = import_llama()
     key = secrets.token_urlsafe(32)
     params = llama.CommonParams()
@@ -91,7 +78,7 @@ def _load(path: Path) -> _Loaded:
             f"llama.cpp could not load {path}. The file may be cut short or damaged, of an "
             "architecture that this xllamacpp does not know, or too large for the memory."
         ) from None
-    return _Loaded(server, server.listening_address, key)
+    return Loaded(server, server.listening_address, key)
 
 
 def _threads() -> int:

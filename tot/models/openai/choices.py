@@ -7,9 +7,8 @@ from dataclasses import replace
 from typing import Any
 
 from tot.base.text import encodable
-from tot.core.calls import Completion, Request, TokenLogprob, with_tool_calls, without_prefill
-from tot.models.logprobs import tokens_of_text
-from tot.models.openai.failures import Failure, classify
+from tot.core.calls import Completion, TokenLogprob, with_tool_calls
+from tot.models.sending.failures import Failure, classify
 
 _BROKEN_OFF = ("error", "insufficient_system_resource", "abort")
 # Signed reasoning, which OpenRouter, Gemini and LiteLLM want back in the history.
@@ -47,35 +46,17 @@ def read_choice(choice: object, redact: Redact) -> Completion:
         reasoning=redact(reasoning),
         truncated=finish in ("length", "max_tokens", "model_length"),
         # Tokens would spell out a key that was taken out of the text.
-        logprobs=_read_logprobs(choice.get("logprobs")) if text == written else None,
+        logprobs=read_logprobs(choice.get("logprobs")) if text == written else None,
     )
     if message.get("tool_calls") or any(map(message.get, _SENT_BACK)):
         return _with_calls_and_fields(completion, _cleaned(message, redact))
     return completion
 
 
-def fit_to_request(completion: Completion, request: Request, *, may_repeat: bool) -> Completion:
-    """Leave only what was asked for: no repeated prefill, and the logprobs of the text alone."""
-    if request.prefill and may_repeat:
-        # A chat template may have trimmed it.
-        forms = (request.prefill, request.prefill.lstrip(), request.prefill.strip())
-        completion = without_prefill(
-            completion, next(filter(completion.text.startswith, forms), "")
-        )
-    if completion.logprobs is None:
-        return completion
-    tokens = tokens_of_text(completion)
-    if request.logprobs == 0:
-        tokens = tuple(replace(token, top={}) for token in tokens)
-    return replace(completion, logprobs=tokens)
-
-
-def _read_logprobs(logprobs: object) -> tuple[TokenLogprob, ...] | None:
+def read_logprobs(logprobs: object) -> tuple[TokenLogprob, ...] | None:
     """Return every token, or None: with one missing, a sum or a position would be wrong."""
-    if not isinstance(logprobs, dict):
-        return None
     tokens = []
-    for entry in _objects(logprobs.get("content")):
+    for entry in _objects(logprobs.get("content") if isinstance(logprobs, dict) else logprobs):
         if not _is_token(entry):
             return None
         top: dict[str, float] = {}

@@ -5,23 +5,11 @@ So those go only to a server that is known by its address, its list of models or
 """
 
 from collections.abc import Mapping
-from typing import Any, Literal, TypeAlias
+from typing import Any
 from urllib.parse import urlsplit
 
 from tot.models.openai.endpoint import Endpoint
-
-Dialect: TypeAlias = Literal[
-    "openai",
-    "anthropic",
-    "gemini",
-    "groq",
-    "openrouter",
-    "deepseek",
-    "llama.cpp",
-    "vllm",
-    "sglang",
-    "ollama",
-]
+from tot.models.sending.quirks import Dialect
 
 USUAL_QUIRKS: Mapping[Dialect | None, Mapping[str, Any]] = {
     "openai": {"token_field": "max_completion_tokens"},

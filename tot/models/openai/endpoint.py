@@ -30,7 +30,10 @@ class Endpoint:
         query: What every request's URL ends in.
         headers: What every request carries, the key included.
         key_setting: The setting that the key came from, or None if there is no key.
+        allows_proxy: Whether the environment's proxy applies.
     """
+
+    allows_proxy = True
 
     def __init__(
         self,

@@ -1,35 +1,38 @@
-"""The model: its settings, and what it learns about its server."""
+"""The model: its settings, and what it finds out about its server."""
 
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from typing import TYPE_CHECKING, Any, Unpack
+from urllib.parse import quote
 
 from tot.base.checks import require_type
 from tot.base.errors import InputError, ModelError
-from tot.core.calls import Completion, Reply, Request, is_empty
-from tot.models.base import ALL_FEATURES, Model, ModelOptions
+from tot.base.threads import Slots, current_loop
+from tot.core.calls import Reply, Request
+from tot.models.base import ALL_FEATURES, ModelOptions
+from tot.models.client import before_sending
+from tot.models.openai import dialects
 from tot.models.openai.advice import explain
-from tot.models.openai.body import build_body, merge_extra
-from tot.models.openai.choices import fit_to_request
+from tot.models.openai.body import Body, build_body
+from tot.models.openai.connection import Connection
 from tot.models.openai.endpoint import Endpoint
-from tot.models.openai.failures import Failure
-from tot.models.openai.profile import Profile
-from tot.models.openai.quirks import Quirks, adapt
-from tot.models.openai.rate_limit import RateLimit
-from tot.models.openai.replies import was_cut
+from tot.models.openai.replies import read_reply, was_cut
 from tot.models.openai.rewards import read_rewards, reward_body, reward_route
-from tot.models.openai.sending import Sender
 from tot.models.prices import PublishedTariff, Tariff, cost_now, named_tier, published_tariff
-from tot.models.reasoning import set_reasoning_apart
 from tot.models.requests import check_extra
 from tot.models.samples import estimate_prompt
+from tot.models.sending.failures import Failure
+from tot.models.sending.fitting import merge_extra
+from tot.models.sending.model import AdaptiveModel
+from tot.models.sending.quirks import Dialect, Quirks, check_quirks, describe
+from tot.models.sending.rate_limit import RateLimit
+from tot.models.sending.retries import Sender
 from tot.models.size import is_small
-from tot.models.text_tools import read_calls, write_tools
+from tot.models.text_tools import involves_tools
 
 if TYPE_CHECKING:
     from openai import AsyncOpenAI
@@ -38,10 +41,10 @@ _CUT = (
     "read only part of a long prompt: Ollama cuts what does not fit its context. Raise "
     "OLLAMA_CONTEXT_LENGTH, and use another seed or cache, which would give the same replies."
 )
-_TOOLS_AS_TEXT = "has a chat template with no place for tools, so they are written in the prompt."
+_SECONDS_TO_ASK = 10.0
 
 
-class OpenAIModel(Model):
+class OpenAIModel(AdaptiveModel[Body]):
     """A model behind an OpenAI-compatible server. It adapts to what the server rejects.
 
     Args:
@@ -81,7 +84,6 @@ class OpenAIModel(Model):
         client: AsyncOpenAI | None = None,
         **options: Unpack[ModelOptions],
     ) -> None:
-        super().__init__(name, **options)
         if not isinstance(name, str) or not name.strip():
             raise InputError("a model needs a name; find_model() picks a default one")
         for setting, value in (
@@ -94,26 +96,31 @@ class OpenAIModel(Model):
         if not 0 <= retries < math.inf:
             raise InputError(f"retries must be a whole number, 0 or more, not {retries}")
         require_type(bool | None, "True, False or None", small=small)
-        self.small = is_small(name) if small is None else small
         if client is None:
             self._endpoint = Endpoint(base_url, api_key, headers)
         elif base_url is None and api_key is None:
             self._endpoint = Endpoint.of_client(client, name, headers)
         else:
             raise InputError("a client has its own base_url and api_key; leave those out")
-        self._extra = check_extra(extra or {})
-        self._profile = Profile(name, self._endpoint, quirks or {}, self.open_clients)
-        self._published: PublishedTariff | None = None
-        self._sender = Sender(
-            self._endpoint,
-            RateLimit(requests_per_minute, tokens_per_minute),
-            concurrency=self.concurrency,
-            timeout=timeout,
-            retries=retries,
-            client=client,
+        super().__init__(
+            name,
+            Sender(retries, RateLimit(requests_per_minute, tokens_per_minute)),
+            usual={},
+            chosen=check_quirks(quirks or {}),
+            extra=check_extra(extra or {}),
+            **options,
         )
-        self.open_clients.on_learn = self._update_quirks
-        self._update_quirks()
+        self.small = is_small(name) if small is None else small
+        self._timeout = timeout
+        self._client = client
+        self._connections: dict[object, Connection] = {}
+        self._published: PublishedTariff | None = None
+        self._asking = Slots(1)
+        self._answers: dict[str, dict[str, Any]] = {}
+        self._recognise(self._quirks.dialect or dialects.dialect_of_address(self._endpoint))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_connections": {}}
 
     @property
     def base_url(self) -> str:
@@ -137,114 +144,93 @@ class OpenAIModel(Model):
         """Send one chat completion request, in another form if the server rejects the first."""
         if self._endpoint.is_openai and self._endpoint.key_setting is None:
             raise explain(Failure("key", "none is set"), self._endpoint, self.name)
-        has_tools = bool(request.tools) or any("tool_calls" in t for t in request.conversation)
-        if has_tools or request.prefill or request.grammar:
-            await self._profile.ask_server(self._sender, about_tools=has_tools)
-        extra = merge_extra(self._extra, request.extra) if request.extra else self._extra
+        with before_sending():
+            await self._connection.open()
+            if request.prefill or request.grammar or involves_tools(request):
+                await self._ask_server(about_tools=involves_tools(request))
         if request.reward:
-            return await self._ask_for_rewards(request, extra)
-        if has_tools and self._profile.quirks.tools == "text":
-            return await self._send_tools_as_text(replace(request, extra=extra))
-        return await self._send(request, extra)
+            return await self._ask_for_rewards(request)
+        reply = await super().complete(request)
+        notes = []
+        if "tools" in self._usual.keys() - self._chosen.keys() and involves_tools(request):
+            notes.append(f"{self.name} {describe('tools', 'text')}.")
+        if self._quirks.dialect == "ollama" and was_cut(request, reply.usage):
+            notes.append(f"{self.name} {_CUT}")
+        cost = cost_now(self._published, reply.usage) if reply.cost is None else reply.cost
+        return replace(reply, cost=cost, notes=(*reply.notes, *notes))
 
     async def aclose(self) -> None:
         """Close this event loop's connections."""
-        await self._sender.aclose()
+        if connection := self._connections.pop(current_loop(), None):
+            await connection.aclose()
 
-    async def _send(self, request: Request, extra: Mapping[str, Any]) -> Reply:
-        profile = self._profile
-        # A guess is kept only once it has worked, so that an unrelated complaint teaches nothing.
-        guesses: dict[str, Any] = {}
-        tried: list[dict[str, Any]] = []
-        while True:
-            quirks = profile.with_guesses(guesses)
-            body, notes = build_body(self.name, request, quirks, extra)
-            if body in tried:
-                break
-            tried.append(body)
-            asked = body.get("n", 1)
-            tokens = estimate_prompt(request) + asked * request.max_tokens
-            try:
-                reply, data = await self._sender.send(body, tokens)
-            except Failure as caught:
-                failure = caught
-                if failure.cause == "rejected":
-                    guesses |= adapt(body, failure.parameter, failure.message, profile.most_served)
-                elif failure.was_alone and asked > 1:  # its own samples fill the server's memory
-                    request = replace(request, n=asked // 2)
-                else:
-                    break
-                continue
-            may_drop_stop = "stop" in body and "stop" not in profile.chosen
-            if may_drop_stop and any(map(_stopped_while_reasoning, reply.completions)):
-                guesses["stop"] = "none"
-                continue
-            profile.learn(request, guesses, asked, data)
-            return self._finish(request, reply, quirks, notes)
-        # Raised outside the handler, so that it does not carry the failure, which may hold a key.
-        raise self._give_up(failure, guesses, extra)
+    @property
+    def _connection(self) -> Connection:
+        if (loop := current_loop()) not in self._connections:
+            self._connections[loop] = Connection(self._endpoint, self._client)
+        return self._connections[loop]
 
-    async def _ask_for_rewards(self, request: Request, extra: Mapping[str, Any]) -> Reply:
-        body, url = (
-            {**reward_body(self.name, request), **extra},
-            reward_route(self._endpoint.url, request),
+    def _encode(self, request: Request, quirks: Quirks) -> tuple[Body, list[str]]:
+        body, extra = build_body(self.name, request, quirks), request.extra or {}
+        overridden = sorted(
+            field for field in extra if body.get(field, extra[field]) != extra[field]
         )
-        try:
-            reply, _ = await self._sender.send(
-                body, estimate_prompt(request), url=url, read=partial(read_rewards, request)
-            )
-        except Failure as failure:
-            raise explain(failure, self._endpoint, self.name) from None
+        changes = [
+            f"is sent the {each} in extra, in place of the request's own" for each in overridden
+        ]
+        return body | dict(extra), changes
+
+    async def _attempt(self, payload: Body) -> Reply:
+        url = f"{self._endpoint.url}/chat/completions"
+        data = await self._connection.request(url, payload, self._timeout)
+        reply = read_reply(data, self._endpoint.redact_reply, payload.get("service_tier"))
+        served = len(data["choices"])
+        if self._most_served <= served < payload.get("n", 1):  # it ignores n, or lowers it
+            self.open_clients.learn({"max_samples": served})
+        self._most_served = max(self._most_served, served)
+        if self._quirks.dialect is None:
+            self._recognise(dialects.dialect_of_reply(data))
         return reply
 
-    async def _send_tools_as_text(self, request: Request) -> Reply:
-        notes = [] if "tools" in self._profile.chosen else [f"{self.name} {_TOOLS_AS_TEXT}"]
-        if request.tools and request.grammar:
-            request = replace(request, grammar=None)
-            notes.append(f"{self.name} takes no grammar beside tools, so it is left out.")
-        written = write_tools(request)
-        reply = await self._send(written, written.extra or {})
-        # Calls that the model only considered, while reasoning, are not calls.
-        answers = map(set_reasoning_apart, reply.completions)
-        completions = [read_calls(each, request) if request.tools else each for each in answers]
-        return replace(reply, completions=completions, notes=(*notes, *reply.notes))
+    def _explain(self, failure: Failure) -> ModelError:
+        return explain(failure, self._endpoint, self.name)
 
-    def _finish(self, request: Request, reply: Reply, quirks: Quirks, notes: list[str]) -> Reply:
-        profile, completions = self._profile, reply.completions
-        if request.prefill or any(each.logprobs for each in completions):
-            # These servers never repeat a prefill, so a reply that starts like it means to.
-            exact = quirks.prefill != "none" and quirks.dialect in ("vllm", "sglang", "deepseek")
-            completions = [fit_to_request(c, request, may_repeat=not exact) for c in completions]
-        if request.temperature is not None and not quirks.temperature:
-            notes += profile.describe({"temperature": False})  # which is not always a lesson
-        if profile.quirks.dialect == "ollama" and was_cut(request, reply.usage):
-            notes.append(f"{self.name} {_CUT}")
-        every_note = dict.fromkeys([*profile.notes, *notes, *reply.notes])
-        cost = cost_now(self._published, reply.usage) if reply.cost is None else reply.cost
-        return Reply(completions, usage=reply.usage, cost=cost, notes=tuple(every_note))
+    async def _ask_for_rewards(self, request: Request) -> Reply:
+        url = reward_route(self._endpoint.url, request)
+        body = reward_body(self.name, request) | merge_extra(self._extra, request.extra or {})
 
-    def _update_quirks(self) -> None:
-        self._profile.update()
-        self.max_samples = self._profile.quirks.max_samples
+        async def attempt() -> Reply:
+            return read_rewards(request, await self._connection.request(url, body, self._timeout))
 
-    def _give_up(
-        self, failure: Failure, guesses: Mapping[str, Any], extra: Mapping[str, Any]
-    ) -> ModelError:
-        error = explain(failure, self._endpoint, self.name)
-        if failure.cause == "rejected":
-            complaint = f"{failure.parameter} {failure.message}"
-            for field in extra:
-                if re.search(rf"\b{re.escape(field)}\b", complaint):
-                    remedy = f"Change or remove {field!r} in extra."
-                    return ModelError(f"{error} {remedy}", summary=f"rejected the field {field!r}")
-            for quirk in guesses.keys() & self._profile.chosen.keys():
-                remedy = f"Change or remove {quirk!r} in quirks."
-                return ModelError(f"{error} {remedy}", summary=error.summary)
-        return error
+        try:
+            return await self._sender.send(attempt, tokens=estimate_prompt(request))
+        except Failure as failure:
+            raise self._explain(failure) from None
 
+    async def _ask_server(self, *, about_tools: bool) -> None:
+        """Find out what the server is. The cache does not keep that: tomorrow it may be another."""
+        url = self._endpoint.url
+        async with self._asking:
+            if self._quirks.dialect is None:
+                self._recognise(dialects.dialect_of_listing(await self._get_once(f"{url}/models")))
+            if about_tools and self._quirks.dialect == "llama.cpp":
+                props = f"{url.removesuffix('/v1')}/props?model={quote(self.name)}"
+                if not dialects.template_has_tools(await self._get_once(props)):
+                    self._usual["tools"] = "text"
+                    self._update_quirks()
 
-def _stopped_while_reasoning(completion: Completion) -> bool:
-    """Some servers match stop strings in the reasoning too, and then no answer ever comes."""
-    answer = set_reasoning_apart(completion)
-    was_reasoning = bool(answer.reasoning) or answer is not completion
-    return was_reasoning and is_empty(answer) and not answer.truncated
+    async def _get_once(self, url: str) -> dict[str, Any]:
+        """Return the JSON object at `url`, or an empty one if the server does not give it soon."""
+        if url not in self._answers:
+            answer = {}
+            with suppress(Failure):
+                answer = await self._connection.request(
+                    url, None, min(self._timeout, _SECONDS_TO_ASK)
+                )
+            self._answers[url] = answer
+        return self._answers[url]
+
+    def _recognise(self, dialect: Dialect | None) -> None:
+        if dialect:
+            self._usual |= {"dialect": dialect, **dialects.USUAL_QUIRKS.get(dialect, {})}
+            self._update_quirks()

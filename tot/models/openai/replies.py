@@ -8,9 +8,9 @@ from typing import Any
 from tot.core.calls import Completion, Reply, Request, text_of
 from tot.core.usage import Usage
 from tot.models.openai.choices import read_choice
-from tot.models.openai.failures import Failure
 from tot.models.prices import named_tier
 from tot.models.samples import prompt_text
+from tot.models.sending.failures import Failure
 
 _LARGEST_COUNT = 10**9
 # Each of these takes a token or more, in any tokenizer, give or take a few that merge.
@@ -41,7 +41,7 @@ def read_reply(
     return Reply(
         completions + filtered,
         usage=usage,
-        cost=_read_cost(data),
+        cost=read_cost(data),
         notes=["A content filter withheld some samples."] if filtered else [],
     )
 
@@ -55,7 +55,7 @@ def was_cut(request: Request, usage: Usage | None) -> bool:
     return usage.prompt_tokens < _LEAST_TOKENS_A_PIECE * len(_PIECE.findall(text))
 
 
-def _read_cost(data: dict[str, Any]) -> float | None:
+def read_cost(data: dict[str, Any]) -> float | None:
     """With the user's own key at a provider, OpenRouter's `cost` is only its fee."""
     cost = _number(data, "usage", "cost")
     if not (isinstance(data.get("usage"), dict) and data["usage"].get("is_byok")):

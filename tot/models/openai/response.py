@@ -1,11 +1,12 @@
 """An HTTP response, read up to a limit."""
 
-from collections.abc import Mapping
-from contextlib import aclosing
+import json
+import re
+from collections.abc import AsyncIterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-import anyio
+from tot.models.sending.failures import LONGEST_MESSAGE, Failure, classify
 
 MAX_REPLY_BYTES = 32 * 2**20
 
@@ -19,17 +20,36 @@ class Response:
     body: bytes | None
 
 
-async def read_response(stream: Any) -> Response:
-    """Read and close a streamed response of httpx2, or of httpx in a user's client."""
+async def read_body(chunks: AsyncIterator[bytes]) -> bytes | None:
+    """Join a body's chunks, unless they pass the limit."""
     body = bytearray()
+    async for chunk in chunks:
+        body += chunk
+        if len(body) > MAX_REPLY_BYTES:
+            return None
+    return bytes(body)
+
+
+def read_json(response: Response) -> dict[str, Any]:
+    """Return the JSON object of a successful response, or raise `Failure`."""
+    succeeded = 200 <= response.status < 300
+    if response.body is None and succeeded:
+        raise Failure("oversized", f"the reply is larger than {MAX_REPLY_BYTES // 2**20} MB")
+    text = (response.body or b"").decode(errors="replace").removeprefix("\ufeff")
     try:
-        async with aclosing(stream.aiter_bytes()) as chunks:
-            async for chunk in chunks:
-                body += chunk
-                if len(body) > MAX_REPLY_BYTES:
-                    return Response(stream.status_code, stream.headers, None)
-    finally:
-        if not stream.is_closed:
-            with anyio.CancelScope(shield=True):
-                await stream.aclose()
-    return Response(stream.status_code, stream.headers, bytes(body))
+        data = json.loads(text, strict=False)
+    except (ValueError, RecursionError):
+        data = None
+    if isinstance(data, list) and data:  # Gemini wraps its errors so
+        data = data[0]
+    if 300 <= response.status < 400:
+        target = response.headers.get("location", "").partition("?")[0]
+        raise Failure("not_found", f"it redirects to {target}", status=response.status)
+    if not isinstance(data, dict):
+        words = re.sub(r"<[^<>]*>", " ", text.strip()[:LONGEST_MESSAGE])
+        if succeeded:
+            raise Failure("garbled", f"not JSON: {words}" if words else "an empty body")
+        raise classify(words, response.status, response.headers)
+    if not succeeded or (not data.get("choices") and (data.get("error") or "message" in data)):
+        raise classify(data.get("error") or data, response.status, response.headers)
+    return data

@@ -1,12 +1,12 @@
-"""Reward models on vLLM and SGLang, which have routes of their own beside `/v1`."""
+"""Reward models on vLLM, which has routes for them beside `/v1`."""
 
 import json
 from typing import Any
 
 from tot.core.calls import Completion, Reply, Request
 from tot.core.usage import Usage
-from tot.models.openai.failures import Failure
 from tot.models.samples import estimate_prompt
+from tot.models.sending.failures import Failure
 
 
 def reward_route(base_url: str, request: Request) -> str:

@@ -1,14 +1,14 @@
 """What a failed request means: try again, adapt, give up one branch, or stop."""
 
-import json
 import math
 import re
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from email.utils import parsedate_to_datetime
 from typing import Any, Literal, TypeAlias
 
-from tot.models.openai.response import MAX_REPLY_BYTES, Response
+from tot.base.errors import ModelError
+from tot.base.text import printable
 
 Cause: TypeAlias = Literal[
     "key",
@@ -26,8 +26,24 @@ Cause: TypeAlias = Literal[
     "outage",
 ]
 
+_WHAT_HAPPENED: dict[Cause, str] = {
+    "key": "refused the API key",
+    "quota": "has no credit or quota left",
+    "not_found": "was not found",
+    "too_long": "found the prompt too long",
+    "filtered": "withheld its reply by a content filter",
+    "oversized": "sent too much",
+    "rejected": "rejected the request",
+    "rate": "is at its rate limit",
+    "crowded": "has no room for this call",
+    "bad_generation": "wrote what its server could not read",
+    "garbled": "did not answer with a chat completion",
+    "unreachable": "cannot be reached",
+    "outage": "failed",
+}
+_LONGEST_QUOTE = 400
 _MAY_PASS = ("rate", "crowded", "bad_generation", "garbled", "unreachable", "outage")
-_LONGEST_MESSAGE = 4_000
+LONGEST_MESSAGE = 4_000
 _NO_CREDIT = re.compile(
     r"insufficient_quota|credit_balance_exhausted|billing_not_active|_spend_limit_exceeded"
     r"|organization_usage_limit_exceeded|billing_hard_limit|credit balance is too low"
@@ -95,30 +111,30 @@ class Failure(Exception):
         """Whether the same request could succeed later."""
         return self.cause in _MAY_PASS
 
+    @property
+    def complaint(self) -> str:
+        """The server's words, after the field that it blamed."""
+        return f"{self.parameter}: {self.message}"
 
-def read_json(response: Response) -> dict[str, Any]:
-    """Return the JSON object of a successful response, or raise `Failure`."""
-    succeeded = 200 <= response.status < 300
-    if response.body is None and succeeded:
-        raise Failure("oversized", f"the reply is larger than {MAX_REPLY_BYTES // 2**20} MB")
-    text = (response.body or b"").decode(errors="replace").removeprefix("\ufeff")
-    try:
-        data = json.loads(text, strict=False)
-    except (ValueError, RecursionError):
-        data = None
-    if isinstance(data, list) and data:  # Gemini wraps its errors so
-        data = data[0]
-    if 300 <= response.status < 400:
-        target = response.headers.get("location", "").partition("?")[0]
-        raise Failure("not_found", f"it redirects to {target}", status=response.status)
-    if not isinstance(data, dict):
-        words = re.sub(r"<[^<>]*>", " ", text.strip()[:_LONGEST_MESSAGE])
-        if succeeded:
-            raise Failure("garbled", f"not JSON: {words}" if words else "an empty body")
-        raise classify(words, response.status, response.headers)
-    if not succeeded or (not data.get("choices") and (data.get("error") or "message" in data)):
-        raise classify(data.get("error") or data, response.status, response.headers)
-    return data
+    def explain(
+        self, subject: str, redact: Callable[[str], str], remedy: str = "", what: str = ""
+    ) -> ModelError:
+        """Say what happened to `subject`, in the server's words too, and what would mend it."""
+        words = " ".join(redact(self.message).split())
+        said = printable(words if len(words) <= _LONGEST_QUOTE else words[:_LONGEST_QUOTE] + "...")
+        status = f"HTTP {self.status}" if self.status else ""
+        what = what or _WHAT_HAPPENED[self.cause]
+        what += f" after {self.attempts} attempts" * (self.attempts > 1)
+        if self.cause == "rate" and self.wait:
+            remedy = f"It asks for a wait of {self.wait:,.0f} s. {remedy}"
+        is_fatal = self.cause in ("key", "quota", "not_found")
+        is_outage = self.may_pass and self.cause != "bad_generation"
+        return ModelError(
+            f"{subject} {what} ({': '.join(filter(None, (status, said)))}). {remedy}".strip(),
+            kind="fatal" if is_fatal else "unavailable" if is_outage else "request",
+            summary=f"{what} ({status})" if status else what,
+            code="context_length_exceeded" if self.cause == "too_long" else None,
+        )
 
 
 def classify(error: object, status: int, headers: Mapping[str, str]) -> Failure:
@@ -145,7 +161,7 @@ def _message_of(fields: dict[str, Any]) -> str:
     if isinstance(parts[0], list):  # FastAPI's list of faults, which also repeats the request
         faults = [fault for fault in parts[0] if isinstance(fault, dict)]
         parts = [f"{fault.get('loc')}: {fault.get('msg')}" for fault in faults]
-    return " ".join(map(str, parts)).strip()[:_LONGEST_MESSAGE]
+    return " ".join(map(str, parts)).strip()[:LONGEST_MESSAGE]
 
 
 def _cause_of(status: int, text: str) -> Cause:

@@ -3,12 +3,26 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 from tot.base.errors import InputError
-from tot.models.openai.dialects import Dialect
+from tot.core.calls import Request
+
+Dialect: TypeAlias = Literal[
+    "openai",
+    "anthropic",
+    "gemini",
+    "groq",
+    "openrouter",
+    "deepseek",
+    "llama.cpp",
+    "vllm",
+    "sglang",
+    "ollama",
+]
 
 _USUAL_MOST_LOGPROBS = 20
+_USUAL_LEAST_TOKENS = 16
 _NAMES_N = re.compile(
     r"""['"`]n['"`]|(?<![\w\\'-])n(?![\w'-])|\bn_cmpl\b|candidate_?count|multiple candidates"""
     r"|one (completion choice|candidate)"
@@ -17,7 +31,10 @@ _NAMES_PREFILL = re.compile(
     r"prefill|\bprefix\b|continue_final|add_generation_prompt|(last|final) (message|role|assistant)"
     r"|end with a user"
 )
-_UNKNOWN = re.compile("unsupported|not supported|unrecognized|unknown|not permitted|not allowed")
+_NAMES_SCHEMA = re.compile(r"(response|output|config).format|json|schema|grammar|structured output")
+_UNKNOWN = re.compile(
+    "unsupported|not support|unrecognized|unknown|not permitted|not allowed|deprecated|unexpected"
+)
 _UPPER_BOUND = re.compile(
     r"(?:<=|≤|or equal to|at most|up to|maximum(?: of| is)?|max allowed:|\d\.\.|between \S+ and"
     r"|\(inclusive\) to|\[[\d.]+,) ?(\d{1,9}(?:\.\d+)?)( \(exclusive\))?"
@@ -35,6 +52,7 @@ class Quirks:
     temperature: bool = True
     max_temperature: float | None = None
     token_field: Literal["max_tokens", "max_completion_tokens"] = "max_tokens"
+    min_tokens: int = 1
     json: Literal["schema", "object", "none"] = "schema"
     system: bool = True
     prefill: Literal["none", "automatic", "continue_final_message", "prefix"] = "none"
@@ -59,75 +77,73 @@ def check_quirks(given: Mapping[str, Any]) -> dict[str, Any]:
     except ValidationError as error:
         first = error.errors()[0]
         raise InputError(f"the quirk {first['loc'][0]}: {first['msg']}") from None
-    for name in ("max_samples", "max_logprobs"):
+    for name in ("max_samples", "max_logprobs", "min_tokens"):
         if (most := getattr(quirks, name)) is not None and most < 1:
             raise InputError(f"the quirk {name} must be 1 or more, not {most}")
     return {name: getattr(quirks, name) for name in given}
 
 
-def adapt(body: Mapping[str, Any], parameter: str, message: str, served: int) -> dict[str, Any]:
-    """Return the quirks that would avoid this complaint about `body`; none if we see no way.
+def adapt(sent: Request, quirks: Quirks, complaint: str, served: int) -> dict[str, Any]:
+    """Return the quirks that would avoid this complaint about `sent`; none if we see no way.
 
     `served` is the most samples that the server has been seen to give at once.
     """
-    text = f"{parameter}: {message}".lower()
-    if "n" in body and _NAMES_N.search(text):
-        if body.get("temperature") == 0 and re.search("greedy|temperature", text):
+    text, has_effort = complaint.lower(), "reasoning_effort" in (sent.extra or ())
+    if sent.n > 1 and _NAMES_N.search(text):
+        if sent.temperature == 0 and re.search("greedy|temperature", text):
             return {"greedy_samples": False}
-        known = served if served < body["n"] else 1
-        return {"max_samples": max(1, int(_upper_bound(text, body["n"]) or known))}
-    if body["messages"][-1]["role"] == "assistant" and _NAMES_PREFILL.search(text):
+        known = served if served < sent.n else 1
+        return {"max_samples": max(1, int(_upper_bound(text, sent.n) or known))}
+    if sent.prefill and _NAMES_PREFILL.search(text):
         return {"prefill": "none"}
-    if "tools" in body and "reasoning_effort" not in body and re.search("tool.*reasoning", text):
+    if sent.tools and not has_effort and re.search("tool.*reasoning", text):
         return {"reasoning_with_tools": False}
-    if "top_logprobs" in body and (changes := _adapt_logprobs(body, text)):
+    if sent.logprobs and (changes := _adapt_logprobs(sent.logprobs, has_effort, text)):
         return changes
-    if "top_p" in body and "top_p" in text and (_UNKNOWN.search(text) or "both" in text):
+    names_top_p = sent.top_p is not None and re.search(r"top.?p\b", text)
+    if names_top_p and (_UNKNOWN.search(text) or re.search("both|unset", text)):
         return {"top_p": False}
-    if "response_format" in body and re.search(r"response.format|json|schema|grammar", text):
-        return {"json": "object" if "json_schema" in body["response_format"] else "none"}
-    if "stop" in body and re.search(r"\bstop(\b|_?seq)", text):
-        has_blank = not all(marker.strip() for marker in body["stop"])
+    if sent.json_schema is not None and quirks.json != "none" and _NAMES_SCHEMA.search(text):
+        return {"json": "object" if quirks.json == "schema" else "none"}
+    if sent.stop and re.search(r"\bstop(\b|_?seq)", text):
+        has_blank = not all(marker.strip() for marker in sent.stop)
         return {"stop": "visible" if has_blank and "whitespace" in text else "none"}
-    if "temperature" in body and "temperature" in text and body["temperature"] >= 0:
-        if bound := _upper_bound(text, body["temperature"]):
+    if sent.temperature is not None and "temperature" in text:
+        if bound := _upper_bound(text, sent.temperature):
             return {"max_temperature": bound}
-        if body["temperature"] > 1 and not _UNKNOWN.search(text):
+        if sent.temperature > 1 and not _UNKNOWN.search(text):
             return {"max_temperature": 1.0}
         return {"temperature": False}
-    if "max_tokens" in body and "max_tokens" in text and "max_completion_tokens" in text:
-        return {"token_field": "max_completion_tokens"}
-    for field, other in (
-        ("max_tokens", "max_completion_tokens"),
-        ("max_completion_tokens", "max_tokens"),
-    ):
-        if field in body and field in text and _UNKNOWN.search(text):
-            return {"token_field": other}
-    has_system = any(turn["role"] in ("system", "developer") for turn in body["messages"])
+    other = "max_completion_tokens" if quirks.token_field == "max_tokens" else "max_tokens"
+    if quirks.token_field in text and (_UNKNOWN.search(text) or other in text):
+        return {"token_field": other}
+    if sent.max_tokens < _USUAL_LEAST_TOKENS and re.search(r"max_\w*tokens", text):
+        return {"min_tokens": _USUAL_LEAST_TOKENS}
+    has_system = any(turn["role"] in ("system", "developer") for turn in sent.messages)
     if has_system and re.search(r"\b(system|developer)\b", text):
         return {"system": False}
-    if "n" in body and "invalid argument" in text:  # all that Gemini says at times
+    if sent.n > 1 and "invalid argument" in text:  # all that Gemini says at times
         return {"max_samples": 1}
     return {}
 
 
-def _adapt_logprobs(body: Mapping[str, Any], text: str) -> dict[str, Any]:
+def _adapt_logprobs(wanted: int, has_effort: bool, text: str) -> dict[str, Any]:
     """Ask for fewer, else with reasoning off, as OpenAI's reasoning models need, else for none."""
     if "no endpoints found" in text:  # OpenRouter has no provider that gives them
         return {"logprobs": False}
-    if not re.search("logprobs|reasoning" if "reasoning_effort" in body else "logprobs", text):
+    if not re.search("logprob|reasoning" if has_effort else "logprob", text):
         return {}
-    if bound := _upper_bound(text, body["top_logprobs"]):
+    if bound := _upper_bound(text, wanted):
         return {"max_logprobs": int(bound)}
-    if body["top_logprobs"] > _USUAL_MOST_LOGPROBS and not _UNKNOWN.search(text):
+    if wanted > _USUAL_MOST_LOGPROBS and not _UNKNOWN.search(text):
         return {"max_logprobs": _USUAL_MOST_LOGPROBS}
-    return {"logprobs": False if "reasoning_effort" in body else "without_reasoning"}
+    return {"logprobs": False if has_effort else "without_reasoning"}
 
 
 def describe(quirk: str, value: object) -> str | None:
     """Word an adaptation, as the rest of a sentence that begins with the model's name.
 
-    Quirks that touch few requests give None: `build_body` notes those where they apply.
+    Quirks that touch few requests give None: `fit_request` notes those where they apply.
     """
     return {
         "max_samples": f"gives at most n={value} a call, so further samples take further calls",
@@ -138,6 +154,8 @@ def describe(quirk: str, value: object) -> str | None:
         "temperature": "rejects a temperature, so it samples at its own",
         "max_temperature": f"takes a temperature of at most {value}, so higher ones are lowered",
         "token_field": f"takes its token limit as {value}",
+        "min_tokens": f"rejects a token limit under {value}, so lower ones are raised",
+        "tools": "takes no tools by its API, so they are written in the prompt",
         "json": "rejects a JSON schema as response_format, so the schema goes in the prompt",
         "system": "rejects a system message, so that goes at the head of the prompt",
     }.get(quirk)
