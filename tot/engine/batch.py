@@ -11,7 +11,7 @@ import math
 from collections import deque
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 import anyio
@@ -51,37 +51,22 @@ class Reservation:
     decided: anyio.Event | None = None
 
 
+@dataclass(slots=True, eq=False)
 class Job:
     """One run of a generator or an evaluator. `order` is its place in the batch."""
 
-    __slots__ = (
-        "allowance",
-        "batch",
-        "calls",
-        "done",
-        "error",
-        "idle",
-        "in_flight",
-        "notes",
-        "order",
-        "value",
-        "waiting",
-        "work",
-    )
-
-    def __init__(self, batch: Batch, order: tuple[int, ...], work: Work) -> None:
-        self.batch = batch
-        self.order = order
-        self.work = work
-        self.allowance = NOTHING
-        self.waiting: deque[Reservation] | None = None
-        self.in_flight = 0
-        self.idle = False
-        self.done = False
-        self.value: Any = None
-        self.error: ModelError | None = None
-        self.calls: list[Call] = []
-        self.notes: list[str] = []
+    batch: Batch
+    order: tuple[int, ...]
+    work: Work
+    allowance: Amount = NOTHING
+    waiting: deque[Reservation] | None = None
+    in_flight: int = 0
+    idle: bool = False
+    done: bool = False
+    value: Any = None
+    error: ModelError | None = None
+    calls: list[Call] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
     async def reserve(self, client: Client, request: Request, *, optional: bool) -> Reservation:
         """Wait until the budget has room for a call. If that is granted, pair it with `release`."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import heapq
 import math
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from tot.core.tree import Node
@@ -18,32 +19,24 @@ class _Child(NamedTuple):
     arm: Arm
 
 
+@dataclass(slots=True, eq=False)
 class Arm:
     """A node's visits and rewards, and its open children by upper confidence bound.
 
     Each sum of rewards starts from the node's own score.
     """
 
-    __slots__ = (
-        "_children",
-        "_expansion_rewards",
-        "_exploration",
-        "new_rewards",
-        "new_visits",
-        "node",
-        "rewards",
-        "visits",
-    )
+    node: Node[Any]
+    rewards: float
+    _exploration: float
+    visits: int = 1
+    new_visits: int = 0  # these two have not reached the parent yet
+    new_rewards: float = 0.0
+    _expansion_rewards: float = field(init=False)
+    _children: list[_Child] = field(default_factory=list)
 
-    def __init__(self, node: Node[Any], score: float, exploration: float) -> None:
-        self.node = node
-        self.visits = 1
-        self.rewards = score
-        self.new_visits = 0  # these two have not reached the parent yet
-        self.new_rewards = 0.0
-        self._expansion_rewards = score
-        self._exploration = exploration
-        self._children: list[_Child] = []
+    def __post_init__(self) -> None:
+        self._expansion_rewards = self.rewards
 
     @property
     def has_open_children(self) -> bool:
