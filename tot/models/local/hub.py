@@ -2,9 +2,10 @@
 
 import re
 import shutil
+import sys
 import threading
-from collections.abc import Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -16,13 +17,17 @@ from rich.filesize import decimal
 from tqdm import tqdm
 
 from tot.base.errors import ModelError
+from tot.base.progress import Bar
 from tot.models.local.convert import Checkpoint, Unsupported
-from tot.models.local.progress import Advance, Stopped, progress, say
 
 _PREFERRED = ("q4_k_m", "q4_0", "q4_k_s", "q5_k_m", "q8_0")
 _SETTINGS = ("config.json", "tokenizer.json", "tokenizer_config.json", "chat_template.jinja")
 _WEIGHTS = re.compile(r"model(-\d+-of-\d+)?\.safetensors")
 _SHARD = re.compile(r"-\d+-of-\d+\.gguf$")
+
+
+class _Stopped(Exception):
+    """Nobody waits for this work any more."""
 
 
 def install(repository: str, variant: str | None, target: Path, stop: threading.Event) -> None:
@@ -69,9 +74,9 @@ def _acquire(
             return lock.acquire(timeout=0.2)
         except filelock.Timeout:
             if not told:
-                say(f"Waiting for another run, which is setting up {repository}.")
+                _say(f"Waiting for another run, which is setting up {repository}.")
                 told = True
-    raise Stopped
+    raise _Stopped
 
 
 class _Installer:
@@ -108,9 +113,9 @@ class _Installer:
         files = self._download(weights, None)
         made = self._scratch / self._target.name
         total = sum(file.stat().st_size for file in files)
-        with progress("Converting", total, self._stop) as advance:
+        with self._progress("Converting", total) as advance:
             checkpoint.write_gguf(files, made, advance)
-        say(f"Saved {self._target} ({decimal(made.stat().st_size)}).")
+        _say(f"Saved {self._target} ({decimal(made.stat().st_size)}).")
         return made
 
     def _download(self, names: Sequence[str], folder: Path | None) -> list[Path]:
@@ -118,10 +123,10 @@ class _Installer:
         size = decimal(sum(file.file_size for file in files))
         missing = sum(file.file_size for file in files if file.will_download)
         state = "to download, once" if missing else "already downloaded"
-        say(f"Setting up the embedded model {self._repository}: {size}, {state}.")
+        _say(f"Setting up the embedded model {self._repository}: {size}, {state}.")
         if not missing:
             return [Path(file.local_path) for file in files]
-        with progress("Downloading", missing, self._stop) as advance:
+        with self._progress("Downloading", missing) as advance:
             bar = _as_tqdm(advance)
             return [Path(self._get(name, local_dir=folder, tqdm_class=bar)) for name in names]
 
@@ -129,11 +134,27 @@ class _Installer:
         options.setdefault("tqdm_class", _as_tqdm(lambda count: None))
         return hf.hf_hub_download(self._repository, name, revision=self._revision, **options)
 
+    @contextmanager
+    def _progress(self, label: str, total: int) -> Iterator[Callable[[int], None]]:
+        """Show a bar of bytes. The function that advances it raises once the work is to stop."""
 
-def _as_tqdm(advance: Advance) -> type:
+        def advance(count: int) -> None:
+            if self._stop.is_set():
+                raise _Stopped
+            bar.advance(count)
+
+        with Bar(label, total, lambda done: f"{decimal(done)} of {decimal(total)}") as bar:
+            yield advance
+
+
+def _say(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+def _as_tqdm(advance: Callable[[int], None]) -> type:
     """The hub reports progress only to a tqdm class."""
 
-    class Bar(tqdm):  # type: ignore[type-arg]
+    class Relay(tqdm):  # type: ignore[type-arg]
         def __init__(self, *args: Any, initial: int = 0, **options: Any) -> None:
             super().__init__(disable=True)
             advance(initial)
@@ -146,4 +167,4 @@ def _as_tqdm(advance: Advance) -> type:
 
         set_transfer_postfix_str = update_transfer
 
-    return Bar
+    return Relay
