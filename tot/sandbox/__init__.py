@@ -9,14 +9,17 @@ from tot.base.errors import ModelError
 from tot.sandbox.base import Outcome, ProgramReport, Sandbox
 from tot.sandbox.bubblewrap import BubblewrapSandbox
 from tot.sandbox.monty import MontySandbox
+from tot.sandbox.workspace import CommandResult, Workspace
 
 __all__ = [
     "BubblewrapSandbox",
+    "CommandResult",
     "DefaultSandbox",
     "MontySandbox",
     "Outcome",
     "ProgramReport",
     "Sandbox",
+    "Workspace",
 ]
 
 # The errors by which Monty shows that it lacks a module, a method or a piece of syntax.

@@ -2,12 +2,9 @@
 
 import errno
 import json
-import os
 import platform
-import shutil
 import struct
 import subprocess
-import sys
 import sysconfig
 from collections.abc import Mapping, Sequence
 from functools import cache, partial
@@ -17,6 +14,7 @@ from typing import Any
 from tot.base.concurrency import gather
 from tot.base.errors import ModelError
 from tot.sandbox.base import MOST_FAILURES, Frame, Outcome, ProgramReport, Sandbox, describe_failure
+from tot.sandbox.bwrap import PYTHON, confined, read_only, script
 from tot.sandbox.workers import CORES, Worker, in_worker
 
 _ENDED = "the program ended its interpreter"
@@ -122,40 +120,28 @@ def _run_job(job: Mapping[str, object], worker: Worker) -> list[dict[str, Any]]:
 
 
 def _start() -> subprocess.Popen[bytes]:
-    bwrap = shutil.which("bwrap")
-    if bwrap is None or platform.machine() not in _DENIED_CALLS:
+    if platform.machine() not in _DENIED_CALLS:
         raise ModelError("this sandbox needs Linux on x86-64 or ARM64, and the package bubblewrap")
-    python = os.path.realpath(getattr(sys, "_base_executable", sys.executable))
-    command = [
-        *(bwrap, "--unshare-all", "--as-pid-1", "--die-with-parent", "--new-session"),
-        *("--cap-drop", "ALL", *_mounts(python), "--remount-ro", "/", "--chdir", "/"),
-        *(python, "-P", "-S", "-W", "ignore", "-X", "utf8", "-c", _runner()),
-    ]
+    python = [PYTHON, "-P", "-S", "-W", "ignore", "-X", "utf8", "-c", script("runner.py")]
     environment = {
         # Without /proc, the loader cannot find a libpython that lies beside the interpreter.
-        "LD_LIBRARY_PATH": str(Path(python).parents[1] / "lib"),
+        "LD_LIBRARY_PATH": str(Path(PYTHON).parents[1] / "lib"),
         "PYTHONHASHSEED": "0",  # sets keep their order from run to run
     }
-    pipe = subprocess.PIPE
+    command, pipe = confined(python, _mounts()), subprocess.PIPE
     return subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, env=environment)
 
 
 @cache
-def _runner() -> str:
-    return Path(__file__).with_name("runner.py").read_text(encoding="utf-8")
-
-
-def _mounts(python: str) -> list[str]:
+def _mounts() -> list[str]:
     """Show the interpreter and the libraries that it loads, read-only, but no installed package."""
     library = Path(sysconfig.get_path("stdlib")).resolve()
     system = ("/lib", "/lib64", "/usr/lib", "/usr/lib64")
-    beside = [] if str(library.parent) in system else map(str, library.parent.glob("*.so*"))
-    options = []
-    for path in dict.fromkeys((*system, python, str(library), *beside)):
-        options += ["--ro-bind-try", path, path]
+    beside = [] if str(library.parent) in system else library.parent.glob("*.so*")
+    mounts = read_only([*system, PYTHON, library, *beside])
     if (packages := library / "site-packages").is_dir():
-        options += ["--tmpfs", str(packages), "--remount-ro", str(packages)]
-    return options
+        mounts += ["--tmpfs", str(packages), "--remount-ro", str(packages)]
+    return mounts
 
 
 def _seccomp_filter() -> bytes:

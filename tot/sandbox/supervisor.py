@@ -1,0 +1,174 @@
+"""The script that runs one command for a `Workspace`. It uses only the standard library.
+
+It reads a job and the files of the copy from stdin, holds the command to its limits, and writes
+the result to stdout. When stdin closes, the caller has gone, and everything is ended. In
+bubblewrap the copy is in memory, so not even a kill leaves anything behind.
+"""
+
+import ctypes
+import marshal
+import os
+import resource
+import select
+import shutil
+import signal
+import stat
+import subprocess
+import sys
+import time
+import types
+from contextlib import suppress
+from pathlib import Path
+from typing import BinaryIO
+
+_PERIOD = 0.05
+_PR_SET_DUMPABLE, _PR_SET_CHILD_SUBREAPER = 4, 36
+
+
+class Job(types.SimpleNamespace):
+    """What `Workspace` sent."""
+
+
+class Output:
+    """One of the command's streams. Only its end is kept."""
+
+    def __init__(self, keep: int) -> None:
+        self.reader, self.writer = os.pipe()
+        os.set_blocking(self.reader, False)
+        self.tail, self.size, self.is_open = b"", 0, True
+        self._keep = keep
+
+    def read(self) -> None:
+        """Take what is waiting in the pipe."""
+        with suppress(BlockingIOError):
+            chunk = os.read(self.reader, 2**20)
+            self.tail = (self.tail + chunk)[-self._keep :]
+            self.size += len(chunk)
+            self.is_open = bool(chunk)
+
+
+def _write_files(source: BinaryIO) -> None:
+    """Write each entry. A long file comes as several."""
+    while entry := marshal.load(source):
+        name, mode, modified, content = entry
+        path = Path(name)
+        (path if stat.S_ISDIR(mode) else path.parent).mkdir(parents=True, exist_ok=True)
+        if stat.S_ISLNK(mode):
+            path.symlink_to(os.fsdecode(content))
+        elif stat.S_ISREG(mode):
+            with path.open("ab") as file:
+                file.write(content)
+            path.chmod(mode | 0o600)
+            os.utime(path, (modified, modified))
+
+
+def _descendants() -> dict[int, int]:
+    """Return the resident bytes of each process below this one. Only Linux tells."""
+    children: dict[int, list[tuple[int, int]]] = {}
+    for process in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError, IndexError):
+            fields = (process / "stat").read_bytes().rpartition(b")")[2].split()
+            children.setdefault(int(fields[1]), []).append((int(process.name), int(fields[21])))
+    found = children.pop(os.getpid(), [])
+    for pid, _ in found:
+        found += children.pop(pid, [])
+    return {pid: pages * resource.getpagesize() for pid, pages in found}
+
+
+def _own_share(pid: int, resident: int) -> int:
+    """Count the memory that forked workers share only once. This is slower to read."""
+    with suppress(OSError, IndexError):
+        totals = Path(f"/proc/{pid}/smaps_rollup").read_bytes()
+        return 1024 * int(totals.partition(b"\nPss:")[2].split()[0])
+    return resident
+
+
+def _stored(job: Job) -> int:
+    """Return the size of the files that are held in memory."""
+    return sum(shutil.disk_usage(path).used for path in job.in_memory)
+
+
+def _excess(job: Job, allowed: int) -> str | None:
+    processes, left = _descendants(), allowed - _stored(job)
+    if len(processes) > job.processes:
+        return "processes"
+    shares = (_own_share(*each) for each in processes.items())
+    return "memory" if sum(processes.values()) > left and sum(shares) > left else None
+
+
+def _watch(job: Job, process: subprocess.Popen[bytes], outputs: list[Output]) -> str | None:
+    """Wait for the command's end. Return the limit that it went over, if any."""
+    started = checked = time.monotonic()
+    allowed, caller = job.bytes + _stored(job), os.getppid()
+    while not _has_ended(process):
+        readers = [output.reader for output in outputs if output.is_open]
+        ready = select.select([0, *readers], [], [], _PERIOD if readers else _PERIOD / 20)[0]
+        if 0 in ready or os.getppid() != caller:
+            sys.exit()
+        for output in outputs:
+            output.read()
+        if sum(output.size for output in outputs) > job.output:
+            return "output"
+        if (now := time.monotonic()) - started > job.seconds:
+            return "time"
+        if now - checked > _PERIOD:
+            checked = now
+            if limit := _excess(job, allowed):
+                return limit
+    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss  # it may fall between two checks
+    too_much = peak * (1 if sys.platform == "darwin" else 1024) > job.bytes
+    return "memory" if too_much or _stored(job) > allowed else None
+
+
+def _has_ended(process: subprocess.Popen[bytes]) -> bool:
+    """Collect the processes that have ended, orphans too."""
+    while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+        if ended[0] == process.pid:
+            process.returncode = os.waitstatus_to_exitcode(ended[1])
+            return True
+    return False
+
+
+def _run(job: Job) -> tuple[int, bytes, bytes, str | None]:
+    stdout, stderr = outputs = [Output(job.keep), Output(job.keep)]
+    process = subprocess.Popen(
+        job.command,
+        cwd=job.folder,
+        env=job.environment,
+        stdin=subprocess.DEVNULL,
+        stdout=stdout.writer,
+        stderr=stderr.writer,
+        start_new_session=True,
+    )
+    for output in outputs:
+        os.close(output.writer)
+    try:
+        limit = _watch(job, process, outputs)
+    finally:
+        for pid in (-process.pid, *_descendants()):
+            with suppress(OSError):
+                os.kill(pid, signal.SIGKILL)
+    for output in outputs:
+        output.read()
+    return -signal.SIGKILL.value if limit else process.returncode, stdout.tail, stderr.tail, limit
+
+
+def _main() -> None:
+    job = Job(**marshal.load(sys.stdin.buffer))
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # process 1 gets only the signals that it handles
+    if sys.platform == "linux":
+        # The command cannot trace this process, and its daemons stay below it.
+        for setting in ((_PR_SET_DUMPABLE, 0), (_PR_SET_CHILD_SUBREAPER, 1)):
+            ctypes.pythonapi.prctl(*map(ctypes.c_ulong, (*setting, 0, 0, 0)))
+    Path(job.scratch).mkdir(0o700)
+    try:
+        _write_files(sys.stdin.buffer)
+        result = _run(job)
+    finally:
+        shutil.rmtree(job.scratch, ignore_errors=True)
+    marshal.dump(result, sys.stdout.buffer)
+
+
+if __name__ == "__main__":
+    _main()
