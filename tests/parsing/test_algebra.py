@@ -2,10 +2,14 @@ import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from itertools import combinations
 
+import anyio
 import pytest
 
+from tot.base.threads import in_thread
 from tot.parsing import algebra, same_answer
+from tot.parsing.deadline import OutOfTime
 
 ENDLESS = r"\binom{10^{12}}{10^{11}} + \gcd(9^{9^{9}}, 6)"
 
@@ -58,3 +62,36 @@ def test_the_process_starts_only_for_algebra_and_ends_with_the_program():
     assert done.stderr == b""
     with pytest.raises(ProcessLookupError):
         os.kill(int(done.stdout), 0)
+
+
+def test_formulas_that_differ_in_value_are_not_simplified(monkeypatch):
+    asked, ask = [], algebra._worker.ask
+    monkeypatch.setattr(algebra._worker, "ask", lambda *r: asked.append(r[0]) or ask(*r))
+    formulas = [f"(x+y+z+1)^{{{power}}}" for power in range(70, 76)]
+    assert not any(same_answer(*pair) for pair in combinations(formulas, 2))
+    assert asked == ["value"] * 6
+    assert same_answer("(x+y)^2", "x^2+2xy+y^2")
+
+
+async def test_cancelled_algebra_frees_the_process_and_is_not_remembered():
+    slow = "(x+y+z+1)^{90}", "(x+y+z+1)^{91}"
+    worker, outcomes = algebra.Worker(cpu_seconds=50), []
+
+    def compare():
+        try:
+            outcomes.append(worker.ask("same", *slow))
+        except OutOfTime as error:
+            outcomes.append(error)
+
+    try:
+        await in_thread(worker.ask, "value", "1")
+        process = worker._process
+        with anyio.move_on_after(0.3):
+            await in_thread(compare)
+        assert await in_thread(worker.ask, "value", "2^3") == [8, 0]
+        assert worker._process is process
+        while not outcomes:
+            await anyio.sleep(0.01)
+        assert isinstance(outcomes[0], OutOfTime)
+    finally:
+        worker.stop()

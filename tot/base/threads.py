@@ -14,6 +14,8 @@ import anyio.to_thread
 
 R = TypeVar("R")
 
+_caller_left = contextvars.ContextVar[threading.Event | None]("caller left", default=None)
+
 
 def current_loop() -> Any:
     """Return what identifies the running event loop: asyncio's loop, or trio's token."""
@@ -92,9 +94,10 @@ async def in_thread(function: Callable[..., R], *args: object) -> R:
 
     anyio's own threads are joined at exit, so one that is stuck would keep the process alive.
     """
-    outcome, done = Future[R](), Signal()
+    outcome, done, left = Future[R](), Signal(), threading.Event()
 
     def work() -> None:
+        _caller_left.set(left)
         try:
             outcome.set_result(function(*args))
         except BaseException as error:
@@ -103,5 +106,14 @@ async def in_thread(function: Callable[..., R], *args: object) -> R:
 
     async with anyio.to_thread.current_default_thread_limiter():
         threading.Thread(target=contextvars.copy_context().run, args=(work,), daemon=True).start()
-        await done.wait()
+        try:
+            await done.wait()
+        except BaseException:
+            left.set()
+            raise
     return outcome.result()
+
+
+def is_abandoned() -> bool:
+    """Tell a function that `in_thread` runs whether its caller has been cancelled."""
+    return (left := _caller_left.get()) is not None and left.is_set()

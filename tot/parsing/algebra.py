@@ -7,6 +7,8 @@ import atexit
 import cmath
 import json
 import os
+import select
+import signal
 import subprocess
 import sys
 import threading
@@ -16,9 +18,10 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from tot.parsing.deadline import require_time
+from tot.parsing.deadline import is_too_late, require_time
 
 _SCRIPT = Path(__file__).with_name("algebra_worker.py")
+_POLL_MILLISECONDS = 50
 
 
 class Worker:
@@ -30,22 +33,30 @@ class Worker:
         self._process: subprocess.Popen[bytes] | None = None
 
     def ask(self, *request: str) -> Any:
-        """Return the reply to a request, or None if it failed or passed a limit."""
+        """Return the reply to a request, or None if it failed or passed a limit.
+
+        Raises:
+            OutOfTime: The reply is no longer wanted. The process is free for others.
+        """
         require_time()
         with self._lock:
+            require_time()
             reply = b""
             try:
                 if self._process is None or self._process.poll() is not None:
                     self._start()
                 reply = self._exchange(json.dumps(request).encode() + b"\n")
             except OSError as error:
+                require_time()  # an abandoned thread sees the process end with the program
                 message = f"math-verify could not run ({error}); algebra is compared as text"
                 warnings.warn(message, RuntimeWarning, stacklevel=1)
             finally:
                 # Also after an interrupt, whose late reply would go to the next request.
                 if not reply:
                     self.stop()
-        return json.loads(reply) if reply else None
+        if (value := json.loads(reply) if reply else None) is None:
+            require_time()  # so that a request which was cut short is not cached as a failure
+        return value
 
     def stop(self) -> None:
         """End the process, even in the middle of a request."""
@@ -77,6 +88,12 @@ class Worker:
             return b""
         process.stdin.write(line)
         process.stdin.flush()
+        if line and sys.platform != "win32":
+            output = select.poll()
+            output.register(process.stdout, select.POLLIN)
+            while not output.poll(_POLL_MILLISECONDS):
+                if is_too_late():  # a signal, as a new process takes seconds to start
+                    process.send_signal(signal.SIGUSR1)
         return process.stdout.readline()
 
 
@@ -90,7 +107,7 @@ def same_mathematics(a: str, b: str) -> bool:
     """Tell whether two LaTeX expressions are equal. One that cannot be worked out equals none."""
     if (one := _value(a)) is None or (other := _value(b)) is None:
         return False
-    # Most pairs in a vote are numbers that differ, which takes no algebra to see.
+    # Most pairs in a vote differ in value, which takes no algebra to see.
     if (
         one
         and other
@@ -102,7 +119,7 @@ def same_mathematics(a: str, b: str) -> bool:
 
 @lru_cache(maxsize=1 << 14)
 def _value(latex: str) -> list[float] | None:
-    """Return a number's real and imaginary parts; [] for what is no number; None on failure.
+    """Return a value's real and imaginary parts; [] for what has no value; None on failure.
 
     Asking about each expression alone lets a bad one cost its limit once, not once a pair.
     """

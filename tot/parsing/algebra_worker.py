@@ -8,6 +8,7 @@ import cmath
 import faulthandler
 import json
 import sys
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
@@ -22,10 +23,19 @@ _MAX_SECONDS = 60  # by the clock, for a machine so busy that the processor time
 _MAX_EXPONENT = 100_000
 
 
+class _Unwanted(BaseException):
+    """The caller has gone. It is no `Exception`, since sympy catches those."""
+
+
+def _give_up(*_: object) -> None:
+    raise _Unwanted
+
+
 def serve(cpu_seconds: float) -> None:
     """Answer requests until the input closes."""
     if sys.platform != "win32":
         signal.signal(signal.SIGPROF, signal.SIG_DFL)
+        signal.signal(signal.SIGUSR1, signal.SIG_IGN)
         with suppress(ValueError, OSError):  # macOS has no such limit
             resource.setrlimit(resource.RLIMIT_AS, (_MAX_BYTES, _MAX_BYTES))
     try:
@@ -40,7 +50,8 @@ def serve(cpu_seconds: float) -> None:
     for line in sys.stdin:
         name, *expressions = json.loads(line)
         reply: object = None
-        with _limited(cpu_seconds), suppress(Exception):  # sympy raises errors of every kind
+        # sympy raises errors of every kind.
+        with _limited(cpu_seconds), suppress(Exception, _Unwanted), _interruptible():
             reply = _value(*expressions) if name == "value" else _same(*expressions)
         print(json.dumps(reply), flush=True)
 
@@ -58,6 +69,18 @@ def _limited(cpu_seconds: float) -> Iterator[None]:
     faulthandler.cancel_dump_traceback_later()
     if sys.platform != "win32":
         signal.setitimer(signal.ITIMER_PROF, 0)
+
+
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    """Raise `_Unwanted` in the block at SIGUSR1."""
+    if sys.platform != "win32":
+        signal.signal(signal.SIGUSR1, _give_up)
+    try:
+        yield
+    finally:
+        if sys.platform != "win32":
+            signal.signal(signal.SIGUSR1, signal.SIG_IGN)
 
 
 def _forbid_eval() -> None:
@@ -97,10 +120,18 @@ def _parse(latex: str) -> Any:
 
 
 def _value(latex: str) -> list[float]:
+    """Work an expression out, with a fixed number between 0.5 and 1 for each variable."""
+    import sympy
+
     expression = _parse(latex)
-    with suppress(TypeError, AttributeError, OverflowError):
-        if expression.is_number and cmath.isfinite(value := complex(expression.evalf(chop=True))):
-            return [value.real, value.imag]
+    with suppress(TypeError, ValueError, AttributeError, ArithmeticError):
+        variables = expression.free_symbols
+        if variables and expression.has(sympy.Sum, sympy.Product, sympy.Integral, sympy.Limit):
+            return []
+        point = {each: 0.5 + zlib.crc32(each.name.lower().encode()) / 2**33 for each in variables}
+        if isinstance(expression, sympy.Expr):
+            value = complex(expression.evalf(subs=point or None, chop=True))
+            return [value.real, value.imag] if cmath.isfinite(value) else []
     return []
 
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from typing import TypeVar
 
-from tot.base.threads import in_thread
+from tot.base.threads import in_thread, is_abandoned
 
 R = TypeVar("R")
 
@@ -30,9 +30,14 @@ def algebra_until(deadline: float) -> Iterator[None]:
         _deadline.reset(token)
 
 
+def is_too_late() -> bool:
+    """Tell whether the deadline has passed, or nobody waits for this thread any more."""
+    return time.monotonic() >= _deadline.get() or is_abandoned()
+
+
 def require_time() -> None:
-    """Raise `OutOfTime` if it is too late to start algebra."""
-    if time.monotonic() >= _deadline.get():
+    """Raise `OutOfTime` if it is too late for algebra."""
+    if is_too_late():
         raise OutOfTime
 
 

@@ -38,7 +38,7 @@ class _List(NamedTuple):
     is_ordered: bool
 
 
-class _Form(NamedTuple):
+class Form(NamedTuple):
     """The ways in which an answer can be read."""
 
     text: str
@@ -62,13 +62,13 @@ def same_answer(a: str, b: str) -> bool:
     if a == b:
         return True
     if max(len(a), len(b)) > MAX_LENGTH:
-        return _as_text(a) == _as_text(b)
+        return as_text(a) == as_text(b)
     return _same(a, b) if a < b else _same(b, a)
 
 
 @lru_cache(maxsize=1 << 16)
 def _same(a: str, b: str) -> bool:
-    one, other = _read(a), _read(b)
+    one, other = read_form(a), read_form(b)
     if one.text == other.text:
         return True
     if one.quantity and other.quantity:
@@ -105,11 +105,12 @@ def _same_lists(one: _List, other: _List) -> bool:
 
 
 @lru_cache(maxsize=1 << 14)
-def _read(answer: str) -> _Form:
+def read_form(answer: str) -> Form:
+    """Read an answer in every way that `same_answer` compares it."""
     text = plain_notation(answer)
     # Unicode's compatibility forms can be many times as long.
     if not text or len(text) > 2 * MAX_LENGTH:
-        return _Form(_as_text(answer))
+        return Form(as_text(answer))
     first, equals, rest = text.partition("=")
     text = first + equals + _BEFORE_FIELD.sub(", ", rest)
     if text.count("=") > 1 and not re.search("[,;]| (?:and|or) ", text):
@@ -119,13 +120,13 @@ def _read(answer: str) -> _Form:
         exact = rf"\frac{{{value.numerator}}}{{{value.denominator}}}"
         # math-verify rounds only what is written as a decimal.
         number = f"{float(value):.15f}" if quantity.error and abs(value) < 1e15 else exact
-        return _Form(_as_text(text), quantity, latex=number)
+        return Form(as_text(text), quantity, latex=number)
     latex = _as_latex(text)
-    key = _as_text(text if latex is None else re.sub(r"(?<!\d) | (?!\d)", "", text))
-    return _Form(key, None, _read_choice(text), _read_list(text), latex)
+    key = as_text(text if latex is None else re.sub(r"(?<!\d) | (?!\d)", "", text))
+    return Form(key, None, _read_choice(text), _read_list(text), latex)
 
 
-def _as_text(text: str) -> str:
+def as_text(text: str) -> str:
     """Drop case, spacing, an opening "the" and the stops that carry no meaning."""
     text = " ".join(text.casefold().split()).rstrip(".").removeprefix("the ")
     text = re.sub(r"(?<=\d) ?([ap])\.?m\b", r"\1m", re.sub(r"^an? (?=[a-z]{3})", "", text))

@@ -13,6 +13,7 @@ from pydantic import BaseModel
 from tot.base.callbacks import as_python
 from tot.parsing import same_answer
 from tot.parsing.deadline import OutOfTime, algebra_until
+from tot.parsing.index import AnswerIndex
 
 T = TypeVar("T")
 
@@ -46,6 +47,7 @@ class Tally(Generic[T]):
         self._pools: list[Pool[T]] = []
         self._by_value: dict[Hashable, Pool[T]] = {}
         self._plain: list[Pool[T]] = []
+        self._index = AnswerIndex()
 
     def add(self, answer: object, voter: T, weight: float = 1, *, key: object = None) -> None:
         """Count one vote. With a `key`, this answer is compared by that."""
@@ -64,9 +66,10 @@ class Tally(Generic[T]):
         return sorted(self._pools, key=lambda pool: -round(pool.weight, 9))
 
     def _match(self, answer: object) -> Pool[T]:
-        for pool in self._plain:
-            if self._is_same(str(pool.answer), str(answer)):
-                return pool
+        for place in self._index.candidates(str(answer)):
+            if self._is_same(str(self._plain[place].answer), str(answer)):
+                return self._plain[place]
+        self._index.add(str(answer))
         self._plain.append(pool := self._open(answer))
         return pool
 
