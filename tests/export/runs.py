@@ -9,6 +9,7 @@ from tests.players import perfect_game24
 from tot import (
     BFS,
     DFS,
+    Budget,
     Completion,
     FunctionModel,
     ModelError,
@@ -270,3 +271,30 @@ def backtracking():
 
     task = Task(root="", depth=3, generator=generator, evaluator=evaluator, title="Letters")
     return _solve(task, str, strategy=DFS(b=3))
+
+
+def reading(steps=12, length=2_000, samples=1):
+    """An agent that reads a page at every step. Each sample wants another one."""
+
+    def page(number: int) -> str:
+        """Read a page."""
+        return f"Page {number} 😀 " + "".join(Random(number).choices("abcdefgh\n", k=length))
+
+    def reply(request):
+        done = sum(turn["role"] == "tool" for turn in request.messages)
+        wanted = ToolCall("c", "page", {"number": samples * done + request.index})
+        return Completion("", tool_calls=(wanted,)) if done < steps else "Answer: 1"
+
+    task = agent_task("Read.", [Tool(page, read_only=True)], steps=steps, samples=samples)
+    return solve_sync(task, model=FunctionModel(reply), budget=Budget(calls=1_000))
+
+
+def growing(steps):
+    """A text that gains a sentence at every step, all on one line."""
+
+    async def go_on(text, ctx):
+        [more] = await ctx.sample(f"Go on with this story:\n{text}\nWrite one sentence.")
+        return [Thought(more, text + more)]
+
+    model = FunctionModel(lambda request: Random(request.prompt).randbytes(1_000).hex())
+    return solve_sync(Task(root="", depth=steps, generator=go_on), model=model)

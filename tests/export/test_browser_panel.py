@@ -185,3 +185,14 @@ def test_an_agents_step_shows_the_call_and_its_result(show, expect):
     page.get_by_text("Conversation", exact=True).click()
     turns = page.locator("details[open] .turn")
     expect(turns).to_contain_text(["Oslo?", 'population({"city": "Oslo"})', "717000"])
+
+
+def test_a_long_conversation_is_shown_whole_from_its_shared_texts(show, expect):
+    page = show(result := runs.reading(steps=4, length=7_000))
+    assert '"shared":null' not in result.to_html()
+    pick(page, result.best)
+    page.get_by_text("Conversation", exact=True).click()
+    results = [turn["content"] for turn in result.state.messages if turn["role"] == "tool"]
+    shown = page.locator("details[open] .turn pre").all_text_contents()
+    assert [text for text in shown if text.startswith("Page")] == results
+    expect(page.locator("pre", has_text="User: Read.")).to_contain_text("Page 3 😀")

@@ -2,7 +2,8 @@
 
 Only what draws the tree is plain JSON. States, prompts and replies, which are most of a run, are in
 gzipped chunks that the page unpacks when they are asked for. So a large run opens about as fast as
-a small one. This is not a stored format: it always travels with its script.
+a small one. What their long texts have in common is in one table, as in a saved run. This is not a
+stored format: it always travels with its script.
 """
 
 import base64
@@ -10,8 +11,8 @@ import gzip
 import json
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import count, islice
+from collections.abc import Iterator, Sequence
+from itertools import count
 from typing import Any
 
 from tot import events
@@ -22,7 +23,7 @@ from tot.engine.record import SearchRecord
 from tot.export import explain
 from tot.export.labels import DROPPED, format_votes, one_line
 from tot.export.page_calls import call_details, troubles_of, usage_detail
-from tot.export.saved import draw, sources_of
+from tot.export.saved import draw, share, sources_of
 
 _CHUNK = 200
 _LABEL_LENGTH = 90
@@ -38,6 +39,7 @@ def page_data(result: SearchRecord) -> dict[str, object]:
         for trouble in troubles_of(call):
             troubled.setdefault(trouble, {})[call.nodes[0] if call.nodes else 0] = None
     details = [*_node_details(result), *(_thought_detail(result, t) for *_, t in merges)]
+    (details, calls), table = share(_printable([details, list(call_details(result))]))
     return {
         "summary": _printable(_summary(result, thoughts)),
         "reasons": DROPPED,
@@ -54,8 +56,9 @@ def page_data(result: SearchRecord) -> dict[str, object]:
         "troubled": {trouble: list(ids) for trouble, ids in troubled.items()},
         **_timeline(result),
         "chunk": _CHUNK,
-        "details": _pack(details),
-        "calls": _pack(call_details(result)),
+        "details": _chunks(details),
+        "calls": _chunks(calls),
+        "shared": _pack(table) if table else None,
     }
 
 
@@ -185,13 +188,12 @@ def _node_details(result: SearchRecord) -> Iterator[dict[str, object]]:
         }
 
 
-def _pack(entries: Iterable[object]) -> list[str]:
-    chunks = []
-    remaining = iter(entries)
-    while chunk := list(islice(remaining, _CHUNK)):
-        packed = gzip.compress(json.dumps(_printable(chunk)).encode(), 6, mtime=0)
-        chunks.append(base64.b64encode(packed).decode())
-    return chunks
+def _chunks(entries: Sequence[object]) -> list[str]:
+    return [_pack(entries[start : start + _CHUNK]) for start in range(0, len(entries), _CHUNK)]
+
+
+def _pack(value: object) -> str:
+    return base64.b64encode(gzip.compress(json.dumps(value).encode(), 6, mtime=0)).decode()
 
 
 def _printable(value: object) -> object:

@@ -81,7 +81,7 @@ def test_other_files_are_refused(load, data, message):
 @pytest.mark.parametrize(
     ("place", "value", "message"),
     [
-        (["version"], 2, "format version 2.*Upgrade"),
+        (["version"], 3, "format version 3.*Upgrade"),
         (["version"], "1", "its format version is '1'"),
         (["nodes"], [], "missing node"),
         (["best"], -1, "missing node, -1"),

@@ -10,16 +10,35 @@ const KIND_WORDS = {
   merged: "Merged",
 };
 
+function unzip(packed) {
+  const bytes = Uint8Array.from(atob(packed), (character) => character.charCodeAt(0));
+  return new Response(new Response(bytes).body.pipeThrough(new DecompressionStream("gzip"))).text();
+}
+
+/** Return a function that unpacks a chunk, with its values from the table of saved/sharing.py. */
+function unpacker(packedTable) {
+  let reading;
+  const readTable = async () => {
+    let text = "";
+    const rows = JSON.parse(await unzip(packedTable));
+    const texts = rows.map(([count, rest]) => (text = text.slice(0, count) + rest));
+    return (_, value) => (value?.$shared === undefined ? value : JSON.parse(texts[value.$shared]));
+  };
+  return async (chunk) =>
+    JSON.parse(await unzip(chunk), packedTable && (await (reading ??= readTable())));
+}
+
 /** A list in gzipped chunks, each unpacked when first needed. */
 class PackedList {
-  constructor(chunks, size) {
+  constructor(chunks, size, unpack) {
     this.chunks = chunks;
     this.size = size;
+    this.unpack = unpack;
     this.unpacked = [];
   }
 
   chunk(index) {
-    return (this.unpacked[index] ??= PackedList.unpack(this.chunks[index]));
+    return (this.unpacked[index] ??= this.unpack(this.chunks[index]));
   }
 
   async get(index) {
@@ -28,13 +47,6 @@ class PackedList {
 
   async all() {
     return (await Promise.all(this.chunks.map((_, index) => this.chunk(index)))).flat();
-  }
-
-  static unpack(packed) {
-    const bytes = Uint8Array.from(atob(packed), (character) => character.charCodeAt(0));
-    return new Response(
-      new Response(bytes).body.pipeThrough(new DecompressionStream("gzip")),
-    ).json();
   }
 }
 
@@ -109,8 +121,9 @@ class Run {
     this.final = new Set(data.final);
     this.verified = new Set(data.verified);
     this.inTrouble = new Set(Object.values(data.troubled).flat());
-    this.details = new PackedList(data.details, data.chunk);
-    this.calls = new PackedList(data.calls, data.chunk);
+    const unpack = unpacker(data.shared);
+    this.details = new PackedList(data.details, data.chunk, unpack);
+    this.calls = new PackedList(data.calls, data.chunk, unpack);
     this.labels[0] = "Start";
     this.path = this.lineage(this.best);
     this.onPath = new Set(this.path);

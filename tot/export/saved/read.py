@@ -24,8 +24,10 @@ from tot.export.saved.schema import (
     SavedEvent,
     SavedNode,
     SavedRun,
+    SavedTable,
     SavedThought,
 )
+from tot.export.saved.sharing import unshare
 
 MAX_BYTES = 1_000_000_000
 
@@ -41,6 +43,8 @@ def load(path: Path) -> SearchRecord:
     try:
         document = _parse(path, _read_bytes(path))
         _check_version(path, document)
+        if document["version"] > 1:
+            document = _written_out(path, document)
         return _rebuild(SavedRun.model_validate(document))
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror or error}") from None
@@ -91,6 +95,20 @@ def _check_version(path: Path, document: Any) -> None:
             f"{path} has format version {version}, and this tot reads up to {FORMAT_VERSION}. "
             "Upgrade tot to open it."
         )
+
+
+def _written_out(path: Path, document: dict[str, Any]) -> dict[str, Any]:
+    """Return a run of version 2 as version 1 has it."""
+    table = SavedTable.model_validate(document).shared
+    steps = {name: document[name] for name in ("path", "nodes", "calls") if name in document}
+    try:
+        return {**document, **unshare(steps, table, MAX_BYTES)}
+    except OverflowError:
+        raise InputError(
+            f"{path} holds more text than a saved run may, {MAX_BYTES:,} bytes when written out"
+        ) from None
+    except (ValueError, RecursionError) as error:
+        raise _Damage(f"in its shared texts, {error}") from None
 
 
 def _rebuild(run: SavedRun) -> SearchRecord:

@@ -10,7 +10,8 @@ from tot.engine.record import StopReason
 from tot.engine.task import Drawing
 
 FORMAT = "tot-run"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Version 2 adds the table of `sharing.py`. A run that needs none is written as version 1."""
 
 RUN_FIELDS = ("stop_reason", "verified", "strategy", "model", "seed", "seconds")
 NODE_FIELDS = ("final", "verified", "score", "dropped", "expansions", "evaluations")
@@ -32,6 +33,12 @@ _Count = Annotated[int, Field(ge=0, lt=2**53)]
 
 class _Part(BaseModel):
     model_config = ConfigDict(allow_inf_nan=False)
+
+
+class SavedTable(_Part):
+    """The values that the rest of a run refers to."""
+
+    shared: list[tuple[_Count, str]]
 
 
 class SavedThought(_Part):

@@ -19,6 +19,7 @@ from tot.export.saved.schema import (
     RUN_FIELDS,
     SavedEvent,
 )
+from tot.export.saved.sharing import share
 
 _MEDIA_PARTS = ("image_url", "image", "input_image", "input_audio", "file")
 # JSON has no infinity. OpenAI gives this for a token that is all but impossible.
@@ -30,9 +31,16 @@ def dump(result: SearchRecord) -> str:
     tally = {str(answer): float(votes) for answer, votes in result.tally.items()}
     if not all(0 <= votes < math.inf for votes in tally.values()):
         tally = {}  # with such weights, the file would be refused as damaged
+    steps = {
+        "path": [_thought(result, step) for step in result.path],
+        "best": result.best.id,
+        "nodes": [_node(result, node) for node in result.nodes],
+        "calls": list(map(_without_pictures, result.calls)),
+    }
+    steps, table = share(steps, _plain)
     document = {
         "format": FORMAT,
-        "version": FORMAT_VERSION,
+        "version": FORMAT_VERSION if table else 1,
         "title": str(result.title),
         "answer": None if result.answer is None else str(result.answer),
         **{name: getattr(result, name) for name in RUN_FIELDS},
@@ -43,11 +51,9 @@ def dump(result: SearchRecord) -> str:
         "candidates": list(map(str, result.candidates)),
         **({"tally": tally} if tally else {}),
         **({"ballots": result.ballots} if tally and result.ballots else {}),
-        "path": [_thought(result, step) for step in result.path],
-        "best": result.best.id,
-        "nodes": [_node(result, node) for node in result.nodes],
-        "calls": list(map(_without_pictures, result.calls)),
+        **steps,
         "events": list(map(_event, result.events)),
+        **({"shared": table} if table else {}),
     }
     return json.dumps(document, default=_plain, separators=(",", ":")) + "\n"
 
