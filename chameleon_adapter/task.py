@@ -58,7 +58,7 @@ class Chameleon(Task[State]):
             module names, or the names in one string.
         samples: How many plans to ask the planner for. A small model is asked for one.
         notes: What every result should say.
-        run_id: The same query and id resume a run. A new id calls the tools afresh.
+        run_id: Names one user's job; the same query and id resume it, as for `agent_task`.
     """
 
     def __init__(

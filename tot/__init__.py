@@ -2,7 +2,7 @@
 
 from tot import events, parsing, reading
 from tot._moved import keep_old_paths
-from tot.agent import Tool, agent_task, mcp_tools
+from tot.agent import OutcomeUnknown, Tool, agent_task, mcp_tools
 from tot.base.errors import InputError, ModelError, TotError
 from tot.core.budget import Budget
 from tot.core.calls import Call, Completion, Image, Reply, Request, TokenLogprob, ToolCall
@@ -60,6 +60,7 @@ __all__ = [
     "ModelError",
     "Node",
     "OpenAIModel",
+    "OutcomeUnknown",
     "Price",
     "Problem",
     "Propose",

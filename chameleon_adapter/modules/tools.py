@@ -29,7 +29,8 @@ def as_module(given: Module | Tool | Callable[..., Any], query: Query, run_id: s
         place = state.ran if tool.read_only else state.ran.count(name)
         picture = query.image and hashlib.sha256(query.image.data).hexdigest()
         key = [prompts.problem(query), picture, run_id, place]
-        return await tool.use(prompts.problem(state, max_rows=_ROWS_SHOWN), ctx, key=key)
+        prompt = prompts.problem(state, max_rows=_ROWS_SHOWN)
+        return await tool.use(prompt, ctx, key=key, has_id=bool(run_id))
 
     description = " ".join(tool.description.split()) or f"Calls {tool.name}."
     return Module(name, description, run, gives=f"{name}_result", speculative=tool.read_only)

@@ -1,9 +1,14 @@
-"""An MCP server on stdio, with one tool that reads and one that writes to the file it is given."""
+"""An MCP server with one tool that reads, and one that writes to the file that it is given.
+
+It serves on stdio; or given a listening socket's descriptor too, by streamable HTTP.
+"""
 
 import os
+import socket
 import sys
 from pathlib import Path
 
+import uvicorn
 from mcp.server import MCPServer
 from mcp.types import ToolAnnotations
 
@@ -26,4 +31,10 @@ def order(item: str) -> str:
     return "ordered"
 
 
-server.run()
+if sys.argv[2:]:
+    listening = socket.socket(fileno=int(sys.argv[2]))
+    uvicorn.Server(uvicorn.Config(server.streamable_http_app(), log_level="critical")).run(
+        [listening]
+    )
+else:
+    server.run()

@@ -1,4 +1,6 @@
 import threading
+from copy import deepcopy
+from dataclasses import dataclass
 from functools import partial
 
 import anyio
@@ -87,3 +89,66 @@ def test_two_environments_are_refused():
     make = partial(agent_task, "Write.", [Pad().tool, Tool(other.publish, environment=other)])
     with pytest.raises(InputError, match="one environment"):
         make()
+
+
+@dataclass
+class Items:
+    names: list[str]
+
+
+class Outbox:
+    """It keeps its items in the form that `pack` gives them."""
+
+    def __init__(self, pack, items=()):
+        self.pack, self.items, self.sent = pack, list(items), []
+
+    def snapshot(self):
+        return self.pack(list(self.items))
+
+    def restore(self, snapshot):
+        self.items = [letter for letter in "ABX" if f"'{letter}'" in repr(snapshot)]
+
+    def add(self, item: str):
+        self.items.append(item)
+
+    def send(self):
+        self.sent.append(deepcopy(self.items))
+        self.items = []
+
+    async def run(self, journal, turns):
+        plan = [call("add", item="A"), call("send"), call("add", item="B"), call("send")][:turns]
+        model = scripted(lambda seen: [[*plan, "Answer: done"][len(seen)]])
+        tools = [Tool(self.add, environment=self), self.send]
+        return await solve(agent_task("Send.", tools, journal=journal, run_id="1"), model=model)
+
+
+class TypedOutbox(Outbox):
+    def snapshot(self) -> list[Items]:
+        return [Items(list(self.items))]
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        *(partial(Outbox, pack) for pack in (list, tuple, set, repr, Items)),
+        partial(Outbox, lambda items: {1: tuple(items), "raw": b"\xff"}),
+        partial(TypedOutbox, None),
+    ],
+)
+async def test_a_resumed_run_has_what_its_action_did_to_the_environment(make, tmp_path):
+    await make().run(tmp_path, 2)
+    result = await (box := make()).run(tmp_path, 4)
+    assert (box.sent, box.items) == ([["B"]], [])
+    assert not any("environment" in note for note in result.notes)
+
+
+@pytest.mark.parametrize(
+    ("pack", "items"), [(lambda items: [Items(items)], []), (list, ["X"])], ids=["odd", "changed"]
+)
+async def test_an_environment_that_cannot_be_restored_is_left_alone_with_a_warning(
+    pack, items, tmp_path
+):
+    await Outbox(pack).run(tmp_path, 2)
+    with pytest.warns(match="send did to the environment could not be restored"):
+        result = await (box := Outbox(pack, items)).run(tmp_path, 2)
+    assert (box.sent, box.items, "environment" in result.notes[1]) == ([], ["A", *items], True)

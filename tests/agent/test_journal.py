@@ -1,6 +1,7 @@
 import json
 import os
 import shutil
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
@@ -18,8 +19,10 @@ def released(tmp_path):
 @pytest.mark.parametrize("offline", [False, True])
 @pytest.mark.parametrize("name", bills.RUNS)
 def test_a_released_run_resumes_with_no_action_and_no_request(name, offline, released):
-    result = bills.run(name, released, ran := [], offline)
-    assert (result.answer, result.billed.calls, ran) == ("paid", 0, [])
+    has_id = "run_id" in bills.RUNS[name]
+    with nullcontext() if has_id else pytest.warns(match="no run_id"):
+        result = bills.run(name, released, ran := [], offline)
+    assert (result.answer, result.billed.calls, ran) == ("paid", 0, [] if has_id else ["balance"])
     _, failed, paid, unknown = (m["content"] for m in result.state.messages if m["role"] == "tool")
     assert (failed, paid) == ("Error: ValueError: nothing to pay", "paid 10")
     assert "unknown whether it took effect" in unknown
@@ -36,6 +39,14 @@ def test_a_newer_journal_stops_the_run_before_any_action(entry, version, release
     with pytest.raises(ModelError, match=f"format version {version}.*Upgrade"):
         bills.run("small", released, ran := [])
     assert ran == []
+
+
+def test_a_released_run_with_a_system_goes_on_from_its_last_action(released):
+    for path in released.glob("actions/*/000[23].json"):
+        path.unlink()
+    for expected in (["pay", "wire"], []):
+        assert bills.run("plain", released, ran := []).answer == "paid"
+        assert ran == expected
 
 
 async def test_a_call_is_on_disk_before_its_tool_starts(tmp_path, monkeypatch):
@@ -58,4 +69,4 @@ async def test_a_call_is_on_disk_before_its_tool_starts(tmp_path, monkeypatch):
     assert (await solve(task, model=one_call(call("pay", amount=10)))).answer == "durable"
     [entry] = tmp_path.glob("*/*.json")
     assert synced[entry.stat().st_ino] == entry.stat().st_size
-    assert json.loads(entry.read_text())["version"] == 1
+    assert json.loads(entry.read_text())["version"] == 2

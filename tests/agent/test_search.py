@@ -73,7 +73,7 @@ async def test_a_judge_sees_the_transcript():
     assert (result.answer, result.tally["9"]) == ("3", 0)
 
 
-async def test_read_only_calls_run_at_once_and_each_only_once():
+async def test_read_only_calls_run_at_once_and_branches_share_them():
     together, seen = threading.Barrier(2, timeout=60), []
 
     def look(place: str):
@@ -85,7 +85,8 @@ async def test_read_only_calls_run_at_once_and_each_only_once():
         return ["Answer: ok"] if len(known) == 2 else [call("look", place=p) for p in "aab"]
 
     result = await solve(agent_task("Go.", [Tool(look, read_only=True)]), model=scripted(script))
-    assert (sorted(seen), any(node.state.failed for node in result.nodes)) == (["a", "b"], False)
+    # Four branches make six calls. Only the two that repeat their own call are run again.
+    assert (sorted(seen), any(node.state.failed for node in result.nodes)) == ([*"aabb"], False)
 
 
 async def test_results_are_kept_for_a_rerun_but_a_failure_is_tried_again(tmp_path):
@@ -96,11 +97,11 @@ async def test_results_are_kept_for_a_rerun_but_a_failure_is_tried_again(tmp_pat
         return PRICES[item]
 
     tools, model = [Tool(price, read_only=True)], scripted(SHOPPING, cache_dir=tmp_path)
-    runs = [await solve(agent_task("Tea?", tools), model=model) for _ in range(2)]
+    runs = [await solve(agent_task("Tea?", tools, run_id="1"), model=model) for _ in range(2)]
     assert sorted(asked) == ["te", "te", "tea"]
     await solve(agent_task("Tea?", tools, run_id="today"), model=model)
     model.offline = True
-    runs.append(await solve(agent_task("Tea?", tools), model=model))
+    runs.append(await solve(agent_task("Tea?", tools, run_id="1"), model=model))
     assert (asked.count("tea"), len(asked)) == (2, 5)
     assert tree_of(runs[0]) == tree_of(runs[1]) == tree_of(runs[2])
 

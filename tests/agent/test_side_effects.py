@@ -51,7 +51,7 @@ class Bank:
         return f"{at}{len(self.paid)}"
 
     def task(self, **options):
-        return agent_task("Pay the bill.", self.tools, **options)
+        return agent_task("Pay the bill.", self.tools, **{"run_id": "May"} | options)
 
 
 def bills(seen):
@@ -196,7 +196,7 @@ def pay(amount: int):
     os._exit(9)
 
 model = one_call(call("pay", amount=10), cache_dir=sys.argv[1])
-solve_sync(agent_task("Pay the bill.", [pay]), model=model)
+solve_sync(agent_task("Pay the bill.", [pay], run_id="May"), model=model)
 """
 
 

@@ -1,3 +1,6 @@
+from types import SimpleNamespace
+
+import httpx
 import pytest
 
 from chameleon_adapter import Chameleon, module, standard_modules
@@ -56,11 +59,46 @@ async def test_a_tool_with_side_effects_runs_once_over_all_plans_and_reruns(stra
 
     voters = model(lambda r: call("radio", text="xyy"[r.index]), cache_dir=tmp_path)
     plans = [f"radio, broken, {SOLUTION}", f"row_lookup, radio, {SOLUTION}"]
-    for run_id, expected in (("", ["y"]), ("", ["y"]), ("again", ["y", "y"])):
+    for run_id, expected in (("1", ["y"]), ("1", ["y"]), ("again", ["y", "y"])):
         modules = [*standard_modules(), radio, broken]
         task = Chameleon(QUERY, modules=modules, plans=plans, run_id=run_id)
         result = await solve(task, model=voters, strategy=strategy)
         assert (sent, result.state.get("radio_result")[-6:]) == (expected, "Roger.")
+
+
+async def test_without_an_id_no_result_is_shared_and_a_replayed_action_warns(tmp_path):
+    sent = []
+
+    def radio(text: str):
+        sent.append(text)
+
+    async def ask(user):
+        def whoami():
+            return user
+
+        modules = [*standard_modules(), Tool(whoami, read_only=True), radio]
+        task = Chameleon(QUERY, modules=modules, plans=f"whoami, radio, {SOLUTION}")
+        return (await solve(task, model=writer)).state.get("whoami_result")
+
+    calls = {"whoami": call("whoami"), "radio": call("radio", text="x")}
+    writer = model(lambda r: calls[r.tools[0]["function"]["name"]], cache_dir=tmp_path)
+    assert (await ask("Ann")).endswith("Ann")
+    with pytest.warns(match="no run_id"):
+        assert (await ask("Bob")).endswith("Bob")
+    assert sent == ["x"]
+
+
+@pytest.mark.parametrize("in_environment", [False, True])
+async def test_a_call_that_timed_out_is_unknown_to_a_rerun(in_environment, tmp_path):
+    def radio():
+        raise httpx.ReadTimeout("")
+
+    environment = SimpleNamespace(snapshot=dict, restore=id) if in_environment else None
+    modules = [*standard_modules(), Tool(radio, environment=environment)]
+    task = Chameleon(QUERY, modules=modules, plans=[f"radio, {SOLUTION}", SOLUTION], run_id="1")
+    for _ in range(2):
+        result = await solve(task, model=model(lambda r: call("radio"), cache_dir=tmp_path))
+        assert any("unknown whether radio" in note for note in result.notes)
 
 
 def test_a_module_without_its_decorator_is_not_taken_for_a_tool():

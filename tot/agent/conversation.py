@@ -39,6 +39,7 @@ class Conversation:
         votes: How many samples chose the last step.
         agreement: 1 if every step since the last action had the most votes, and less otherwise.
         last_calls: The calls of the last step, as text.
+        reads: The calls since the last action, as text.
         failed: Whether the last call failed.
         blocked: The tools that may not run again, because a call's outcome is unknown.
     """
@@ -52,6 +53,7 @@ class Conversation:
     votes: int = 1
     agreement: float = 1.0
     last_calls: str = ""
+    reads: tuple[str, ...] = ()
     failed: bool = False
     blocked: frozenset[str] = frozenset()
 

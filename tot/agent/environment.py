@@ -1,12 +1,17 @@
 """An environment that branches take turns with."""
 
+import ast
+import warnings
 from collections.abc import Awaitable, Callable
-from typing import Any
+from contextlib import suppress
+from typing import Any, get_type_hints
 from weakref import WeakValueDictionary
 
 import anyio
+from pydantic import TypeAdapter
 
 from tot.agent.conversation import Observation, error
+from tot.agent.journal import Action
 from tot.agent.tool import Environment, Tool
 from tot.base.callbacks import Callback, is_async
 from tot.base.threads import Slots
@@ -15,7 +20,12 @@ from tot.engine.context import Context
 # By the environment's id, so that searches which share one also take turns.
 _turns = WeakValueDictionary[int, Slots]()
 
+_JSON = "json:"
 _STUCK = "the environment cannot be used, because an earlier call in it never returned"
+_NOT_REDONE = (
+    "What an earlier run's call of {} did to the environment could not be restored. "
+    "If it changed the environment, later steps start from the wrong state."
+)
 
 
 class SharedEnvironment:
@@ -66,3 +76,46 @@ class SharedEnvironment:
                     with anyio.CancelScope(shield=True):
                         await self._restore(self._base)
         return observation, snapshot
+
+    async def change_since(self, before: Any) -> list[str] | None:
+        """Describe an action's change for the journal, as the snapshots before it and after.
+
+        The list is empty if nothing changed. None means that the snapshots cannot be stored.
+        """
+        with suppress(Exception):  # a snapshot may be any object at all
+            after = await self._snapshot()
+            if after == before:
+                return []
+            return [self._as_text(before, before), self._as_text(after, before)]
+        return None
+
+    async def redo(self, action: Action, before: Any, ctx: Context) -> None:
+        """Change the environment as a replayed action did, if it is as that action found it."""
+        if action.change == []:
+            return
+        with suppress(Exception):
+            found, left = (self._from_text(text, before) for text in action.change)
+            if found == before:
+                await self._restore(left)
+                return
+        await self._restore(before)
+        ctx.note(note := _NOT_REDONE.format(action.call.name))
+        warnings.warn(note, stacklevel=1)
+
+    def _as_text(self, snapshot: Any, like: Any) -> str:
+        """Write a Python literal, or else pydantic's JSON. A pickle would run code when read."""
+        with suppress(Exception):
+            if self._from_text(text := repr(snapshot), like) == snapshot:
+                return text
+        text = _JSON + self._adapter(like).dump_json(snapshot, warnings=False).decode()
+        if self._from_text(text, like) != snapshot:
+            raise ValueError("the snapshot does not come back as it was")
+        return text
+
+    def _from_text(self, text: str, like: Any) -> Any:
+        if text.startswith(_JSON):
+            return self._adapter(like).validate_json(text.removeprefix(_JSON))
+        return ast.literal_eval(text)
+
+    def _adapter(self, like: Any) -> TypeAdapter[Any]:
+        return TypeAdapter(get_type_hints(self._snapshot.function).get("return", type(like)))

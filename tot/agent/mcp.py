@@ -4,16 +4,28 @@ from __future__ import annotations
 
 import json
 import os
+import re
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
-from tot.agent.tool import NoReply, Tool, ToolError
+import anyio
+from anyio.abc import TaskStatus
+
+from tot.agent.failures import OutcomeUnknown, ToolError, is_refusal
+from tot.agent.tool import Tool
 from tot.base.errors import InputError, missing_extra
 
 if TYPE_CHECKING:
     import mcp
     import mcp.types
+
+# A server reports its tool's own errors only in words.
+_CUT_OFF = re.compile(
+    r"timed out|time-?out(error|exception|expired)|(read|request|gateway) ?time-?out"
+    r"|deadline exceeded|connection (was )?(reset|aborted|closed|lost)|disconnected|broken pipe",
+    re.IGNORECASE,
+)
 
 
 @asynccontextmanager
@@ -34,20 +46,37 @@ async def mcp_tools(server: Any) -> AsyncIterator[list[Tool]]:
     if isinstance(server, str) and "://" not in server:
         raise InputError(f"an MCP server is a URL, or a command as a list of words, not {name}")
     failure: Exception | None = None
-    async with AsyncExitStack() as exits:
+    over = anyio.Event()
+
+    async def hold(task_status: TaskStatus[list[Tool]]) -> None:
+        """Keep the connection in a task of its own, which the SDK cancels if the server fails."""
+        nonlocal server
+        if isinstance(server, list | tuple):
+            command, *arguments = map(os.fspath, server)
+            server = StdioServerParameters(command=command, args=arguments)
+        tools = None
         try:
-            if isinstance(server, list | tuple):
-                command, *arguments = map(os.fspath, server)
-                server = StdioServerParameters(command=command, args=arguments)
-            client = await exits.enter_async_context(Client(server))
-            tools = [_tool(client, listed) async for listed in _list(client)]
+            async with Client(server) as client:
+                tools = [_tool(client, listed, over) async for listed in _list(client)]
+                task_status.started(tools)
+                await over.wait()
+        except Exception:
+            if tools is None:  # after that, the calls report it
+                raise
+        finally:
+            over.set()
+
+    async with anyio.create_task_group() as group:
+        try:
+            tools = await group.start(hold)
         except Exception as error:  # the SDK's transports share no base class
             failure = InputError(f"the MCP server {name} cannot be used: {_cause(error)}")
         else:
             try:
                 yield tools
             except Exception as error:
-                failure = error  # raised outside the SDK's task groups, which would wrap it
+                failure = error  # raised outside the task group, which would wrap it
+            over.set()
     if failure is not None:
         raise failure
 
@@ -67,24 +96,20 @@ async def _list(client: mcp.Client) -> AsyncIterator[mcp.types.Tool]:
         cursors.append(page.next_cursor)
 
 
-def _tool(client: mcp.Client, listed: mcp.types.Tool) -> Tool:
-    from mcp import MCPError
-    from mcp.types import INVALID_PARAMS, METHOD_NOT_FOUND
-
+def _tool(client: mcp.Client, listed: mcp.types.Tool, over: anyio.Event) -> Tool:
     async def call(**arguments: Any) -> str:
+        if over.is_set():
+            raise ToolError("the connection to the MCP server has ended, so no call was sent")
         try:
             result = await client.call_tool(listed.name, arguments)
         except Exception as error:
-            refused = isinstance(error, MCPError) and error.code in (
-                INVALID_PARAMS,
-                METHOD_NOT_FOUND,
-            )
-            raise (ToolError if refused else NoReply)(_cause(error)) from error
-        text = "\n".join(map(_as_text, result.content))
-        if not text and result.structured_content is not None:
-            text = json.dumps(result.structured_content, ensure_ascii=False)
+            raise (ToolError if is_refusal(error) else OutcomeUnknown)(_cause(error)) from error
+        parts = list(map(_as_text, result.content))
+        if (data := result.structured_content) is not None and not _say_the_same(parts, data):
+            parts = [*filter(None, parts), json.dumps(data, ensure_ascii=False)]
+        text = "\n".join(parts)
         if result.is_error:
-            raise ToolError(text)
+            raise (OutcomeUnknown if _CUT_OFF.search(text) else ToolError)(text)
         return text
 
     schema = {
@@ -94,6 +119,21 @@ def _tool(client: mcp.Client, listed: mcp.types.Tool) -> Tool:
     }
     hints = listed.annotations
     return Tool(call, read_only=bool(hints and hints.read_only_hint), schema=schema)
+
+
+def _say_the_same(parts: list[str], data: Any) -> bool:
+    """Servers often repeat structured content as text: whole, or a part for each item."""
+
+    def says(text: str, value: object) -> bool:
+        with suppress(ValueError, RecursionError):
+            return text == value or bool(json.loads(text) == value)
+        return False
+
+    # The SDK wraps a result that is no object.
+    inner = data["result"] if isinstance(data, dict) and data.keys() == {"result"} else data
+    if isinstance(inner, list) and len(inner) == len(parts) > 0 and all(map(says, parts, inner)):
+        return True
+    return any(part and (says(part, data) or says(part, inner)) for part in parts)
 
 
 def _as_text(part: mcp.types.ContentBlock) -> str:

@@ -47,10 +47,15 @@ def steer(samples: int, search: Search[Conversation], nodes: Sequence[Branch]) -
 def choose(nodes: Sequence[Branch]) -> VotedPath[Conversation] | None:
     """Vote among the answers that know of every action, each by its samples and its score."""
 
-    def weight(node: Branch) -> float:
-        return node.state.votes * (node.state.score if node.score is None else node.score)
+    def score(node: Branch) -> float:
+        return node.state.score if node.score is None else node.score
 
-    return Majority[Conversation](lambda state: state.answer, by=weight)(_since_last_action(nodes))
+    majority = Majority[Conversation](
+        lambda state: state.answer,
+        by=lambda node: node.state.votes * score(node),
+        why=lambda node: f"Its samples, {node.state.votes}, times its score, {score(node):.3g}.",
+    )
+    return majority(_since_last_action(nodes))
 
 
 def _since_last_action(nodes: Sequence[Branch]) -> list[Branch]:

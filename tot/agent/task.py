@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from tot.agent.conversation import Conversation
+from tot.agent.journal import Scope
 from tot.agent.steering import choose, steer
 from tot.agent.tool import Tool
 from tot.agent.turns import Turns
@@ -40,11 +41,17 @@ def agent_task(
             samples vote on its call, it runs once, and no branch or rerun goes back past it.
         samples: How many replies each state gets. With 1, the agent is greedy.
         steps: The most turns with tool calls on one path. After them the model must answer.
-        run_id: The same goal and id resume a run. A new id calls the tools afresh.
+        run_id: Names one user's job. The same goal, id and `system` resume a run. Without an id,
+            read-only tools always run afresh, and replaying an earlier run's action warns.
         journal: The folder that records calls with side effects; by default beside the cache.
         system: Your own instructions, which go before ours.
         temperature: By default 0.7, or 0 with one sample.
         max_tokens: The longest reply. By default 1,024, or 256 for a small model.
+
+    A step's `Thought.kind` is `"call"`, `"planned action"`, `"action"` or `"answer"`. Its `facts`
+    are `voters`, the numbers of the replies that chose it, out of `samples`; how many of its calls
+    `failed`; and for an action, whether it was `replayed`, whether its outcome is `unknown`, and
+    the call that the voters `wanted`, if the journal held another.
     """
     require_type(str, "text", goal=goal, run_id=run_id)
     if not goal.strip():
@@ -68,7 +75,7 @@ def agent_task(
         environments[0] if environments else None,
         samples,
         steps,
-        scope=[goal, run_id],
+        scope=Scope([goal, run_id], system or None, has_id=bool(run_id)),
         journal=None if journal is None else Path(journal).expanduser().absolute(),
         sampling=sampling,
     )

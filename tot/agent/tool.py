@@ -1,28 +1,29 @@
 """Tools: what is declared about one, and running one call of it."""
 
-import inspect
 import json
+import sys
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass
-from functools import lru_cache, partial, wraps
+from functools import lru_cache, partial
+from itertools import product
 from typing import Any, Protocol, cast
 
 import anyio
 import anyio.lowlevel
 from pydantic import TypeAdapter, ValidationError
-from pydantic_core import to_json
 
 from tot.agent.asking import Function, elect, sample_turns
+from tot.agent.calling import call_function
 from tot.agent.conversation import Observation, call_as_text, error
-from tot.agent.journal import UNKNOWN, Journal, with_grace
-from tot.base.callbacks import Callback, is_async
+from tot.agent.failures import ToolError, leaves_outcome_unknown
+from tot.agent.journal import Action, Journal, Scope, with_grace
 from tot.base.checks import require_counts, require_functions, require_numbers, require_type
 from tot.base.errors import InputError, ModelError
 from tot.base.text import encodable
-from tot.base.threads import in_thread
 from tot.core.calls import ToolCall
 from tot.engine.context import Context
-from tot.models.tools import tool_schema
+from tot.models.tools import stand_in, tool_schema
 
 _VOTERS = 3
 
@@ -37,14 +38,6 @@ class Environment(Protocol):
         """Go back to an earlier state."""
 
 
-class ToolError(Exception):
-    """A failure that the model is told of in just these words."""
-
-
-class NoReply(ToolError):
-    """A call was sent and no reply came, so it may have taken effect."""
-
-
 @dataclass(frozen=True, eq=False)
 class Tool:
     """A function that a model may call, and what a search may do with it.
@@ -52,11 +45,13 @@ class Tool:
     Unless it is `read_only` or has an `environment`, it is taken to have side effects.
 
     Attributes:
-        function: A typed function, sync or async. The model sees its name and docstring.
-        read_only: It changes nothing, so any branch may call it, and its results are kept.
+        function: A typed function, sync or async, which may yield up to 100,000 items. The model
+            sees its name and docstring, and the arguments that no `functools.partial` has bound.
+        read_only: It changes nothing, so any branch may call it.
         environment: An object with `snapshot()` and `restore(snapshot)`, which holds all that the
             tool changes. Branches take turns with it.
-        timeout: The seconds that a call may take; None for no limit.
+        timeout: The seconds that a call may take; None for no limit. A sync function cannot be
+            stopped, only abandoned.
         max_characters: A longer result is cut, and says so.
         schema: OpenAI's dict for the tool, in place of the function's signature. The function
             then gets the model's arguments unchecked.
@@ -91,11 +86,13 @@ class Tool:
         """What the model is told that it does."""
         return str(describe(self).get("description") or "")
 
-    async def use(self, prompt: str, ctx: Context, *, key: object) -> str:
+    async def use(self, prompt: str, ctx: Context, *, key: object, has_id: bool = True) -> str:
         """Have the model write one call of this tool for `prompt`; return it and its result.
 
         This is for generators of your own. Unless the tool is read-only, three samples vote on
         the call, and it is made once for each `key`, a JSON value, however often it is asked for.
+        A read-only result is kept under `key` for reruns, so the key must tell users apart. If it
+        may not, pass `has_id=False`: results then last for this search, and a replayed call warns.
 
         Raises:
             ModelError: Of the kind `"request"`, if the model made no call or the call failed.
@@ -109,14 +106,14 @@ class Tool:
         if (call := elect(valid, samples, ctx)) is None:
             raise ModelError(next(filter(None, faults), "the model made no call"), kind="request")
         if self.read_only:
-            observation = await read(self, call, key, ctx)
+            observation = await read(self, call, Scope(key, has_id=has_id), 0, ctx)
         else:
             name = (Journal, self.name, json.dumps(key, sort_keys=True))
-            journal: Journal = ctx.memo.setdefault(name, Journal([self.name, key], None, ctx))
-            act = partial(journal.run_once, 1, call, partial(observe, self, call), ctx)
-            await anyio.lowlevel.checkpoint()
-            action = await with_grace(act, None)
-            call, observation = action or (call, UNKNOWN)
+            scope = Scope([self.name, key], has_id=has_id)
+            journal: Journal = ctx.memo.setdefault(name, Journal(scope, None, ctx))
+            take = partial(journal.run_once, 1, call, partial(act, self, call), ctx)
+            await anyio.lowlevel.checkpoint()  # a cancelled search starts no action
+            call, observation, *_ = await with_grace(take, Action(call))
         if observation.failed:
             raise ModelError(f"{call_as_text(call):.200} gave: {observation.text}", kind="request")
         return f"{call_as_text(call)}\n{observation.text}"
@@ -150,45 +147,33 @@ def _bind(tool: Tool, arguments: dict[str, Any]) -> Callable[[], Any]:
     """Convert the arguments to the function's types. It gets a copy, which it may change."""
     arguments = json.loads(json.dumps(arguments))
     if tool.schema is not None:
-        return partial(tool.function, **arguments)
+        return partial(tool.function, **arguments | getattr(tool.function, "keywords", {}))
     return _binder(tool).validate_python(arguments)
 
 
 @lru_cache(maxsize=256)
 def _binder(tool: Tool) -> TypeAdapter[Callable[[], Any]]:
     """Pydantic validates by calling, so it is given a stand-in with the function's signature."""
-
-    @wraps(tool.function)
-    def bind(*args: Any, **kwargs: Any) -> Callable[[], Any]:
-        return partial(tool.function, *args, **kwargs)
-
-    return TypeAdapter(cast(Any, bind))
+    return TypeAdapter(cast(Any, stand_in(tool.function)))
 
 
-async def observe(tool: Tool, call: ToolCall) -> Observation:
+async def observe(tool: Tool, call: ToolCall, *, is_action: bool = False) -> Observation:
     """Make a valid call. Whatever goes wrong is an observation."""
-    bound = _bind(tool, call.arguments)
+    bound, earlier = _bind(tool, call.arguments), sys.exception()
     try:
-        with anyio.move_on_after(tool.timeout) as limit:
-            if tool.read_only:
-                value = await Callback(bound)()
-            else:  # a Callback may start a function twice, to find the thread that it needs
-                value = await (bound() if is_async(tool.function) else in_thread(bound))
-                value = await value if inspect.isawaitable(value) else value
+        with anyio.move_on_after(tool.timeout):
+            text = await call_function(bound, may_restart=tool.read_only)
+            return Observation(_cut(text, tool.max_characters))
     except Exception as raised:
         kind = "" if isinstance(raised, ToolError) else f"{type(raised).__name__}: "
-        is_unknown = has_side_effects(tool) and isinstance(raised, TimeoutError | NoReply)
+        is_unknown = is_action and leaves_outcome_unknown(raised, earlier)
         return error(_cut(f"{kind}{raised}", tool.max_characters), unfinished=is_unknown)
-    if limit.cancelled_caught:
-        return error(f"{call.name} timed out after {tool.timeout:g} seconds", unfinished=True)
-    return Observation(_cut(_as_text(value), tool.max_characters))
+    return error(f"{call.name} timed out after {tool.timeout:g} seconds", unfinished=True)
 
 
-def _as_text(value: object) -> str:
-    try:
-        return value if isinstance(value, str) else to_json(value, fallback=str).decode()
-    except ValueError:
-        return repr(value)
+async def act(tool: Tool, call: ToolCall) -> Action:
+    """Make a call with side effects. Only a journal may ask for that."""
+    return Action(call, await observe(tool, call, is_action=True))
 
 
 def _cut(text: str, limit: int) -> str:
@@ -197,27 +182,35 @@ def _cut(text: str, limit: int) -> str:
     return encodable(text) or "(empty)"
 
 
-async def read(tool: Tool, call: ToolCall, scope: object, ctx: Context) -> Observation:
-    """Make a read-only call once in a search, and keep its result for reruns of the same `scope`.
+async def read(tool: Tool, call: ToolCall, scope: Scope, repeats: int, ctx: Context) -> Observation:
+    """Make a read-only call once for all branches that have made it `repeats` times before.
 
-    A failure may pass, so a rerun tries again. It is kept only for reruns that are offline.
+    A run with an id keeps the result for its reruns. It keeps a failure only for offline ones,
+    since a failure may pass.
     """
-    key = ["read-only tool", scope, describe(tool), tool.max_characters, call_as_text(call)]
+    old = ["read-only tool", scope.name, describe(tool), tool.max_characters, call_as_text(call)]
+    key = [*old, scope.system, repeats]
     lock, seen = ctx.memo.setdefault((read, json.dumps(key, sort_keys=True)), (anyio.Lock(), []))
 
-    async def succeed() -> str:
+    async def fresh() -> Observation:
         async with lock:
             if not seen:
                 seen.append(await observe(tool, call))
-        if seen[0].failed:
-            raise ToolError
-        return str(seen[0].text)
+        return cast(Observation, seen[0])
 
-    async def failure() -> str:
-        return str(seen[0].text)
+    async def fresh_text() -> str:
+        return (await fresh()).text
 
-    try:
-        return Observation(await ctx.remember(key, succeed))
-    except (ToolError, ModelError):  # the latter is an offline miss
-        kept = await ctx.remember([*key, "failed"], failure)
-        return seen[0] if seen else Observation(kept, failed=True)
+    async def absent() -> str:
+        raise LookupError
+
+    if not scope.has_id:
+        return await fresh()
+    keys = [key] if repeats else [key, old]  # 646fdc6 stored its results under `old`
+    for failed, each in product([False, True] if ctx.model.offline else [False], keys):
+        with suppress(LookupError, ModelError):  # the latter is an offline miss
+            return Observation(await ctx.remember(each + ["failed"] * failed, absent), failed)
+    if not ctx.model.offline and (observation := await fresh()).failed:
+        await ctx.remember([*key, "failed"], fresh_text)
+        return observation
+    return Observation(await ctx.remember(key, fresh_text))

@@ -11,9 +11,18 @@ from typing import Any, Literal, NamedTuple
 from tot.agent.asking import Wanted, elect, sample_turns
 from tot.agent.conversation import Conversation, Observation, call_as_text, error, exchange
 from tot.agent.environment import SharedEnvironment
-from tot.agent.journal import UNKNOWN, Journal, with_grace
+from tot.agent.journal import Action, Journal, Scope, with_grace
 from tot.agent.steering import Order
-from tot.agent.tool import Environment, Tool, describe, find_fault, has_side_effects, observe, read
+from tot.agent.tool import (
+    Environment,
+    Tool,
+    act,
+    describe,
+    find_fault,
+    has_side_effects,
+    observe,
+    read,
+)
 from tot.base.concurrency import gather
 from tot.core.calls import Completion, Message, Sampling, ToolCall
 from tot.core.tree import Thought
@@ -35,10 +44,14 @@ class _Choice(NamedTuple):
 
 @dataclass
 class _Poll:
-    """All of one state's samples, so that expanding it again adds to a vote and starts no other."""
+    """All of one state's samples, so that expanding it again adds to a vote and starts no other.
+
+    A voter is a reply's number. There are more replies than samples if the model was asked twice.
+    """
 
     samples: int = 0
-    votes: Tally[_Choice] = field(default_factory=lambda: Tally(key=lambda choice: choice.text))
+    replies: int = 0
+    votes: Tally[int] = field(default_factory=lambda: Tally(key=lambda choice: choice.text))
     offered: set[str] = field(default_factory=set)
 
 
@@ -54,13 +67,13 @@ class _Run:
 
 @dataclass(eq=False)
 class Turns:
-    """The generator of `agent_task`, which describes the settings. `scope` names the goal."""
+    """The generator of `agent_task`, which describes the settings."""
 
     tools: Mapping[str, Tool]
     environment: Environment | None
     samples: int
     steps: int
-    scope: object
+    scope: Scope
     journal: Path | None
     sampling: Sampling
 
@@ -95,37 +108,44 @@ class Turns:
         """Return the action that most samples want, as a pending node, or else every safe step."""
         poll = run.polls[ctx.node.id]
         for choice in await self._ask(state, ctx):
-            poll.votes.add(choice, choice)
+            if choice:
+                poll.votes.add(choice, poll.replies)
+            poll.replies += 1
         poll.samples += self.samples
         pools = poll.votes.ranked
         new = {pool.answer.text: pool for pool in pools if pool.answer.text not in poll.offered}
 
-        actions = [each.calls[0] for pool in pools for each in pool.voters if each.kind == "action"]
+        def vote(pool: Pool[int]) -> dict[str, Any]:
+            return {"voters": list(pool.voters), "samples": poll.samples}
+
+        actions = [p.answer.calls[0] for p in pools if p.answer.kind == "action" for _ in p.voters]
         if (call := elect(actions, poll.samples, ctx)) and (won := new.get(call_as_text(call))):
             poll.offered.add(won.answer.text)
             pending = replace(state, pending=won.answer.reply, votes=len(won.voters), failed=False)
-            return [_thought(f"Next call: {won.answer.text}", pending)]
+            return [_thought(f"Next call: {won.answer.text}", pending, "planned action", vote(won))]
 
-        async def follow(pool: Pool[_Choice]) -> Thought[Conversation]:
+        async def follow(pool: Pool[int]) -> Thought[Conversation]:
             choice: _Choice = pool.answer
             poll.offered.add(choice.text)
             agreement = state.agreement * _agreement(pool, pools)
             branch = replace(state, votes=len(pool.voters), agreement=agreement)
             if choice.kind == "calls":
-                return await self._make_calls(branch, choice, run, ctx)
+                return await self._make_calls(branch, choice, vote(pool), run, ctx)
             messages = (*state.messages, choice.reply.message)
             answered = replace(branch, messages=messages, answer=choice.text)
-            return _thought(choice.reply.text.strip(), answered)
+            return _thought(choice.reply.text.strip(), answered, "answer", vote(pool))
 
         return await ctx.gather(follow, [p for p in new.values() if p.answer.kind != "action"])
 
-    async def _ask(self, state: Conversation, ctx: Context) -> list[_Choice]:
-        async def ask(wanted: Wanted) -> list[_Choice]:
+    async def _ask(self, state: Conversation, ctx: Context) -> list[_Choice | None]:
+        """Return each reply's choice, or None for one that has no vote."""
+
+        async def ask(wanted: Wanted) -> list[_Choice | None]:
             functions = [describe(tool) for tool in self.tools.values()]
             turns = await sample_turns(
                 state.messages, functions, self.samples, ctx, wanted=wanted, sampling=self.sampling
             )
-            return [self._choice(turn, state) for turn in turns if turn]
+            return [self._choice(turn, state) if turn else None for turn in turns]
 
         if state.steps >= self.steps:
             return await ask("answer")
@@ -133,8 +153,8 @@ class Turns:
             return await ask("either")
         # Left free, a small model makes the answer up, or makes the same call for ever.
         choices = await ask("either" if state.steps or self.can_act else "call")
-        fresh = [choice for choice in choices if choice.text != state.last_calls]
-        return await ask("answer") if choices and not fresh else fresh
+        fresh = [each if each and each.text != state.last_calls else None for each in choices]
+        return fresh + await ask("answer") if any(choices) and not any(fresh) else fresh
 
     def _choice(self, reply: Completion, state: Conversation) -> _Choice:
         """Read a reply. A call with side effects is made only when it comes first, and alone."""
@@ -157,7 +177,7 @@ class Turns:
         return find_fault(call, self.tools)
 
     async def _make_calls(
-        self, state: Conversation, choice: _Choice, run: _Run, ctx: Context
+        self, state: Conversation, choice: _Choice, vote: dict[str, Any], run: _Run, ctx: Context
     ) -> Thought[Conversation]:
         """Make a reply's calls at once; or in order, if they may depend on an environment."""
         snapshot = state.snapshot
@@ -168,7 +188,8 @@ class Turns:
                 return error(fault)
             tool = self.tools[call.name]
             if run.environment is None or tool.environment is None:
-                return await read(tool, call, [self.scope, state.actions], ctx)
+                scope = self.scope._replace(name=[self.scope.name, state.actions])
+                return await read(tool, call, scope, state.reads.count(call_as_text(call)), ctx)
             work = partial(observe, tool, call)
             observation, snapshot = await run.environment.run(tool, work, snapshot, ctx)
             return observation
@@ -182,40 +203,55 @@ class Turns:
                 {"role": "assistant", "content": choice.text},
                 {"role": "user", "content": _BROKEN.text},
             ]
-        return _step(replace(state, snapshot=snapshot), choice.text, added, observations)
+        reads = (*state.reads, *map(call_as_text, choice.calls))
+        after = replace(state, snapshot=snapshot, reads=reads)
+        return _step(after, choice.text, added, observations, "call", vote)
 
     async def _act(self, state: Conversation, run: _Run, ctx: Context) -> Thought[Conversation]:
-        reply = state.pending
+        """Make the pending call; or if an earlier run made one here, tell the model of that."""
+        reply, shared = state.pending, run.environment
         assert reply is not None
-        call = reply.tool_calls[0]
-        tool = self.tools[call.name]
+        wanted = reply.tool_calls[0]
+        tool, action = self.tools[wanted.name], Action(wanted)
+
+        async def make() -> Action:
+            made = await act(tool, wanted)
+            return made._replace(change=shared and await shared.change_since(state.snapshot))
 
         async def take() -> Observation:
-            nonlocal call
-            work = partial(observe, tool, call)
-            call, observation = await run.journal.run_once(state.actions + 1, call, work, ctx)
-            return observation
+            nonlocal action
+            action = await run.journal.run_once(state.actions + 1, wanted, make, ctx)
+            if shared and action.replayed:
+                await shared.redo(action, state.snapshot, ctx)
+            return action.observation
 
         async def take_in_turn() -> tuple[Observation, Any]:
-            if run.environment is None:
+            if shared is None:
                 return await take(), None
-            return await run.environment.run(tool, take, state.snapshot, ctx)
+            return await shared.run(tool, take, state.snapshot, ctx)
 
-        observation, snapshot = await with_grace(take_in_turn, (UNKNOWN, state.snapshot))
-        if call_as_text(call) != call_as_text(reply.tool_calls[0]):
-            reply = Completion("", tool_calls=(call,))  # tell the model what an earlier run did
+        observation, snapshot = await with_grace(take_in_turn, (action.observation, state.snapshot))
+        call, is_unknown = call_as_text(action.call), observation.unfinished
+        facts = {
+            **(ctx.node.thought.facts or {}),
+            "replayed": action.replayed,
+            "unknown": is_unknown,
+        }
+        if call != call_as_text(wanted):
+            reply, facts["wanted"] = Completion("", tool_calls=(action.call,)), call_as_text(wanted)
         after = replace(
             state,
             pending=None,
             snapshot=snapshot,
             actions=state.actions + 1,
             agreement=1.0,
-            blocked=state.blocked | {call.name} if observation.unfinished else state.blocked,
+            reads=(),
+            blocked=state.blocked | {action.call.name} if is_unknown else state.blocked,
         )
-        return _step(after, call_as_text(call), exchange(reply, [observation]), [observation])
+        return _step(after, call, exchange(reply, [observation]), [observation], "action", facts)
 
 
-def _agreement(pool: Pool[_Choice], pools: Sequence[Pool[_Choice]]) -> float:
+def _agreement(pool: Pool[int], pools: Sequence[Pool[int]]) -> float:
     """Compare a choice's votes with the leader's: first to answer or not, then which call.
 
     Answers are not compared with each other here, because the last vote does that.
@@ -227,17 +263,26 @@ def _agreement(pool: Pool[_Choice], pools: Sequence[Pool[_Choice]]) -> float:
 
 
 def _step(
-    state: Conversation, calls: str, added: Sequence[Message], observations: Sequence[Observation]
+    state: Conversation,
+    calls: str,
+    added: Sequence[Message],
+    observations: Sequence[Observation],
+    kind: str,
+    facts: dict[str, Any],
 ) -> Thought[Conversation]:
+    failed = sum(each.failed for each in observations)
     after = replace(
         state,
         messages=(*state.messages, *added),
         steps=state.steps + 1,
         last_calls=calls,
-        failed=any(each.failed for each in observations),
+        failed=failed > 0,
     )
-    return _thought("\n".join([calls, *(f"→ {each.text}" for each in observations)]), after)
+    text = "\n".join([calls, *(f"→ {each.text}" for each in observations)])
+    return _thought(text, after, kind, facts | {"failed": failed})
 
 
-def _thought(text: str, state: Conversation) -> Thought[Conversation]:
-    return Thought(text, state, prior=state.score)
+def _thought(
+    text: str, state: Conversation, kind: str, facts: dict[str, Any]
+) -> Thought[Conversation]:
+    return Thought(text, state, prior=state.score, kind=kind, facts=facts)

@@ -28,6 +28,7 @@ class Thought(Generic[S]):
         prior: The generator's own confidence, on any scale; it orders siblings at no cost.
         sources: The ids of the nodes that it was made from, if it combines several.
         kind: What sort of step it is, such as `"revision"`, where a task has several.
+        facts: Numbers, texts or lists of them for the saved run, such as who voted for the step.
     """
 
     text: str
@@ -36,6 +37,7 @@ class Thought(Generic[S]):
     prior: float | None = None
     sources: tuple[int, ...] = ()
     kind: str = ""
+    facts: Mapping[str, Any] | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True, slots=True)

@@ -155,7 +155,12 @@ def _thought(saved: SavedThought, node_count: int) -> Thought[Drawing]:
         if not 0 <= source < node_count:
             raise _Damage(f"a thought names a missing node as its source, {source!r:.40}")
     return Thought(
-        saved.text, saved.state, prior=saved.prior, sources=saved.sources, kind=saved.kind
+        saved.text,
+        saved.state,
+        prior=saved.prior,
+        sources=saved.sources,
+        kind=saved.kind,
+        facts=saved.facts,
     )
 
 

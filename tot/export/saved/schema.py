@@ -28,6 +28,7 @@ OPTIONAL_FIELDS = {
 EventKind: TypeAlias = Literal["expanded", "added", "merged", "scored", "dropped", "restored"]
 SavedEvent: TypeAlias = tuple[EventKind, int, int | float | DropReason | None]
 
+_Fact: TypeAlias = bool | int | float | str | None
 _Count = Annotated[int, Field(ge=0, lt=2**53)]
 
 
@@ -49,6 +50,7 @@ class SavedThought(_Part):
     prior: float | None = None
     sources: tuple[int, ...] = ()
     kind: str = ""
+    facts: dict[str, _Fact | list[_Fact]] | None = None
 
 
 class SavedNode(_Part):

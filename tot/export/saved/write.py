@@ -124,7 +124,17 @@ def _thought(result: SearchRecord, thought: Thought[Any]) -> dict[str, object]:
         "prior": _number(thought.prior),
         **({"sources": sources} if sources else {}),
         **({"kind": str(thought.kind)} if thought.kind else {}),
+        **({"facts": _facts(thought.facts)} if thought.facts else {}),
     }
+
+
+def _facts(facts: Mapping[str, Any]) -> dict[str, object]:
+    def plain(fact: Any) -> object:
+        if isinstance(fact, float):
+            return _number(fact)
+        return fact if isinstance(fact, int | None) else str(fact)
+
+    return {str(k): list(map(plain, v)) if _is_row(v) else plain(v) for k, v in facts.items()}
 
 
 def _number(value: float | None) -> float | None:

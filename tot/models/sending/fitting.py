@@ -11,6 +11,7 @@ from tot.models.reasoning import set_reasoning_apart
 from tot.models.requests import ask_to_go_on
 from tot.models.sending.quirks import Quirks
 from tot.models.text_tools import involves_tools, read_calls, write_tools
+from tot.models.tools import fit_tools, with_own_names
 
 _MOST_STOP_STRINGS = 4
 # These never repeat a prefill, so a reply that starts like it means to.
@@ -23,8 +24,8 @@ def fit_request(request: Request, quirks: Quirks) -> tuple[Request, list[str]]:
     if request.grammar and (reason := _against_grammar(request, quirks)):
         request = replace(request, grammar=None)
         changes.append(reason)
-    if quirks.tools == "text" and involves_tools(request):
-        request = write_tools(request)
+    if involves_tools(request):
+        request = write_tools(request) if quirks.tools == "text" else fit_tools(request)
     request = _fit_sampling(request, quirks, changes)
     if request.json_schema is not None and quirks.json != "schema":
         schema = json.dumps(request.json_schema)
@@ -63,6 +64,8 @@ def fit_reply(
             if asked.logprobs == 0:
                 tokens = tuple(replace(token, top={}) for token in tokens)
             completion = replace(completion, logprobs=tokens)
+        if sent.tools:
+            return with_own_names(completion, asked)
         # Calls that the model only considered, while reasoning, are not calls.
         return read_calls(set_reasoning_apart(completion), asked) if as_text else completion
 

@@ -1,0 +1,69 @@
+"""Calling a tool's function, and writing out what it gives."""
+
+import inspect
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import ExitStack
+from typing import Any
+
+import anyio.lowlevel
+from pydantic_core import to_json
+
+from tot.agent.failures import OutcomeUnknown, ToolError
+from tot.base.callbacks import Callback, is_async
+from tot.base.threads import in_thread
+
+_MOST_ITEMS = 100_000
+
+
+async def call_function(function: Callable[[], Any], *, may_restart: bool) -> str:
+    """Return a function's result as text. A sync one runs in a thread, and so does its generator.
+
+    With `may_restart`, one that fails for want of the main thread is started again there.
+    """
+    items: list[object] = []
+    is_over = False
+
+    def keep(item: object) -> None:
+        items.append(item)
+        if is_over or len(items) > _MOST_ITEMS:
+            raise OutcomeUnknown(f"it was stopped after {_MOST_ITEMS:,} items")
+
+    def exhausted(value: object) -> object:
+        if not isinstance(value, Iterator):
+            return value
+        items.clear()
+        with ExitStack() as exits:
+            if inspect.isgenerator(value):
+                exits.callback(value.close)
+            for item in value:
+                keep(item)
+        return items
+
+    def run() -> object:
+        return exhausted(function())
+
+    value: Any
+    try:
+        if is_async(function):
+            value = function()
+        else:
+            value = await (Callback(run)() if may_restart else in_thread(run))
+        if inspect.isawaitable(value):
+            value = await value
+        if isinstance(value, AsyncIterator):
+            async for item in value:
+                keep(item)
+                await anyio.lowlevel.checkpoint()
+            value = items
+        elif isinstance(value, Iterator):
+            value = await Callback(exhausted)(value)
+    except SystemExit as exited:  # click exits even after a command has done its work
+        if exited.code:
+            raise ToolError(f"it exited with {exited.code}") from exited
+        value = items or "It exited with 0."
+    finally:
+        is_over = True  # a generator that has timed out stops at its next item
+    try:
+        return value if isinstance(value, str) else to_json(value, fallback=str).decode()
+    except ValueError:
+        return repr(value)

@@ -1,0 +1,69 @@
+"""A tool's failures, and which of them leave it unknown whether the call took effect."""
+
+import re
+from collections.abc import Iterator
+
+# Errors are told by their classes' names, since a tool may use any library and we import none.
+_CUT_OFF = re.compile(
+    r"Time[dD]?[oO]ut|DeadlineExceeded|TooSlow|Disconnected|Connection(Reset|Aborted|Closed|Lost)"
+    r"|BrokenPipe|BrokenResource|EndOfStream|IncompleteRead|BadStatusLine|SSLEOF|ChunkedEncoding"
+    r"|RemoteProtocol|ClientPayload|urllib3\S*ProtocolError|http\S*\.(Read|Write)Error"
+)
+_OF_A_CONNECTION = re.compile(r"ConnectionError|ClientOSError")
+_NEVER_CONNECTED = re.compile(
+    r"ConnectionRefused|gaierror|ConnectError|NewConnectionError|ClientConnector"
+)
+# A gateway passed the request on, and got no proper reply.
+_GATEWAY_STATUSES = (502, 504)
+# An MCP server refused the method or its arguments.
+_MCP_REFUSALS = (-32601, -32602)
+
+
+class ToolError(Exception):
+    """A failure that the model is told of in just these words."""
+
+
+class OutcomeUnknown(ToolError):
+    """A tool raises this when its call may have taken effect. An action is then not tried again.
+
+    Time-outs and broken connections count as this by themselves, also as another error's cause.
+    """
+
+
+def leaves_outcome_unknown(error: BaseException, earlier: BaseException | None) -> bool:
+    """Tell whether a call that raised `error` may have taken effect all the same.
+
+    `earlier` was being handled before the call began, so it is no cause of this failure.
+    """
+    lost_connection = never_connected = False
+    for each in _with_causes(error, {id(earlier)}):
+        names = " ".join(f"{kind.__module__}.{kind.__name__}" for kind in type(each).__mro__)
+        if _NEVER_CONNECTED.search(names):
+            never_connected = True
+        elif isinstance(each, OutcomeUnknown) or _CUT_OFF.search(names) or _had_no_reply(each):
+            return True
+        elif _OF_A_CONNECTION.search(names):
+            lost_connection = True
+    return lost_connection and not never_connected
+
+
+def is_refusal(error: BaseException) -> bool:
+    """Tell whether an MCP server turned a call away before running it."""
+    return getattr(error, "code", None) in _MCP_REFUSALS
+
+
+def _had_no_reply(error: BaseException) -> bool:
+    if type(error).__name__ == "MCPError":
+        return not is_refusal(error)
+    holders = error, getattr(error, "response", None)
+    statuses = (getattr(each, name, None) for each in holders for name in ("status", "status_code"))
+    return any(status in _GATEWAY_STATUSES for status in statuses)
+
+
+def _with_causes(error: object, seen: set[int]) -> Iterator[BaseException]:
+    if isinstance(error, BaseException) and id(error) not in seen:
+        seen.add(id(error))
+        yield error
+        members = error.exceptions if isinstance(error, BaseExceptionGroup) else error.args
+        for cause in (error.__cause__, error.__context__, *members):
+            yield from _with_causes(cause, seen)
