@@ -119,7 +119,9 @@ class Outbox:
         plan = [call("add", item="A"), call("send"), call("add", item="B"), call("send")][:turns]
         model = scripted(lambda seen: [[*plan, "Answer: done"][len(seen)]])
         tools = [Tool(self.add, environment=self), self.send]
-        return await solve(agent_task("Send.", tools, journal=journal, run_id="1"), model=model)
+        return await solve(
+            agent_task("Send.", tools, journal=journal, run_id="1", system="Be brief."), model=model
+        )
 
 
 class TypedOutbox(Outbox):

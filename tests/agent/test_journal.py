@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.agent.players import call, one_call
+from tests.agent.test_environment import Items, Outbox
 from tests.fixtures.v1.agent import bills
 from tot import ModelError, agent_task, solve
 
@@ -70,3 +71,10 @@ async def test_a_call_is_on_disk_before_its_tool_starts(tmp_path, monkeypatch):
     [entry] = tmp_path.glob("*/*.json")
     assert synced[entry.stat().st_ino] == entry.stat().st_size
     assert json.loads(entry.read_text())["version"] == 2
+
+
+async def test_a_journal_of_version_2_resumes_with_its_environment(tmp_path):
+    written = Path(__file__).parents[1] / "fixtures" / "v2" / "journal"
+    journal = shutil.copytree(written, tmp_path / "journal")
+    await (box := Outbox(Items)).run(journal, 4)
+    assert box.sent == [["B"]]
