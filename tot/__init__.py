@@ -18,6 +18,7 @@ from tot.models.function import FunctionModel
 from tot.models.local import LocalModel
 from tot.models.openai import OpenAIModel
 from tot.models.prices import Price
+from tot.models.sending.retries import Retries
 from tot.models.shared import as_model
 from tot.problems.domain import Domain, Grade, Problem
 from tot.result import Result
@@ -68,6 +69,7 @@ __all__ = [
     "Reply",
     "Request",
     "Result",
+    "Retries",
     "RewardModel",
     "Run",
     "RunTests",

@@ -5,12 +5,7 @@ from __future__ import annotations
 import html
 import os
 import re
-import threading
-import time
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
-from email.utils import parsedate_to_datetime
 from functools import partial
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
@@ -20,16 +15,12 @@ import anyio.to_thread
 
 from chameleon_adapter.inventory import Module, module
 from chameleon_adapter.state import State
-from tot import Context, InputError, ModelError
+from tot import Context, InputError, ModelError, Retries
 
 _RESULTS = 3
 _SNIPPET_LENGTH = 500
 _QUERY_LENGTH = 300  # the most that Wikipedia takes
 _SECONDS = 15.0
-_TRIES = 3
-_LONGEST_WAIT = 60.0
-_RECHECK = 0.02
-_BUSY = (429, 502, 503, 504)
 _REFUSED = (401, 403, 432, 433)
 _TAG = re.compile(r"</?[a-zA-Z][^<>]*>")
 
@@ -41,37 +32,7 @@ class Hit(NamedTuple):
     text: str
 
 
-class _Limits:
-    """What one service allows, over all searches and threads of this process."""
-
-    def __init__(self, at_once: int) -> None:
-        self._slots = threading.Semaphore(at_once)
-        self._not_before = 0.0
-
-    @property
-    def wait(self) -> float:
-        """The seconds until the service takes requests again."""
-        return max(0.0, self._not_before - time.monotonic())
-
-    def hold_back(self, seconds: float) -> None:
-        """Let no request leave for so long."""
-        self._not_before = max(self._not_before, time.monotonic() + seconds)
-
-    @asynccontextmanager
-    async def turn(self) -> AsyncIterator[bool]:
-        """Wait until a request may leave. Yields False at once if that is too long to wait."""
-        while self.wait or not self._slots.acquire(blocking=False):
-            if self.wait > _LONGEST_WAIT:
-                yield False
-                return
-            await anyio.sleep(self.wait or _RECHECK)
-        try:
-            yield True
-        finally:
-            self._slots.release()
-
-
-_limits: dict[str, _Limits] = {}
+_retries: dict[str, Retries] = {}  # by address, for all searches of this process
 
 
 class SearchService(ABC):
@@ -102,26 +63,23 @@ class SearchService(ABC):
         """Send a request, again if the service is busy, and return the JSON of its reply."""
         import httpx2  # unlike httpx, it trusts the system's certificates
 
-        limits = _limits.setdefault(self.url, _Limits(self._AT_ONCE))
+        async def send() -> httpx2.Response:
+            with anyio.fail_after(_SECONDS):
+                return await client.request(
+                    method, url, follow_redirects=method == "GET", **options
+                )
+
+        retries = _retries.setdefault(self.url, Retries(concurrency=self._AT_ONCE))
         # Making a client loads those certificates, which would stall the event loop.
-        client = await anyio.to_thread.run_sync(partial(httpx2.AsyncClient, timeout=None))
-        async with client:
-            for attempt in range(1, _TRIES + 1):
-                async with limits.turn() as may_leave:
-                    if not may_leave:
-                        wait = f"asks for a wait of {limits.wait:,.0f} s"
-                        raise self._error(f"{wait}. {self._WHEN_LIMITED}".strip())
-                    try:
-                        with anyio.fail_after(_SECONDS):
-                            reply = await client.request(
-                                method, url, follow_redirects=method == "GET", **options
-                            )
-                    except (httpx2.HTTPError, TimeoutError) as error:
-                        cause = type(error).__name__
-                        raise self._error(f"could not be reached ({cause})") from error
-                    if reply.status_code not in _BUSY:
-                        break
-                    limits.hold_back(_seconds(reply.headers.get("retry-after", ""), attempt))
+        async with await anyio.to_thread.run_sync(
+            partial(httpx2.AsyncClient, timeout=None)
+        ) as client:
+            try:
+                reply = await retries.request(send)
+            except ModelError as error:
+                raise self._error(f"is closed: {error}. {self._WHEN_LIMITED}".strip()) from None
+            except (httpx2.HTTPError, TimeoutError) as error:
+                raise self._error(f"could not be reached ({type(error).__name__})") from error
         if not reply.is_success:
             hints = {429: self._WHEN_LIMITED} | dict.fromkeys(_REFUSED, refusal)
             hint = hints.get(reply.status_code, "")
@@ -238,16 +196,6 @@ def searcher(service: SearchService) -> Module:
         return "\n".join(lines) or "(none)"
 
     return web_search
-
-
-def _seconds(retry_after: str, default: float) -> float:
-    """Read a Retry-After header, which holds seconds or a date."""
-    if re.fullmatch(r"\d{1,9}(\.\d+)?", retry_after):
-        return float(retry_after)
-    try:
-        return parsedate_to_datetime(retry_after).timestamp() - time.time()
-    except (ValueError, OverflowError):
-        return default
 
 
 def _field(body: Any, *path: str) -> Any:

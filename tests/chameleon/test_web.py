@@ -90,7 +90,7 @@ async def wiki(monkeypatch):
         wiki.in_flight -= 1
         return http.json_response({"query": {"search": [OTTER]}})
 
-    monkeypatch.setattr(web_module, "_limits", {})
+    monkeypatch.setattr(web_module, "_retries", {})
     async with RawTestServer(answer) as server:
         wiki = SimpleNamespace(arrivals=[], waits=[], in_flight=0, peak=0, may_answer=anyio.Event())
         wiki.search = lambda: Wikipedia(str(server.make_url("/w/api.php"))).search("otter")

@@ -1,14 +1,18 @@
 """Sending a request until it is answered: within rate limits, and a bounded number of times."""
 
 import random
+import time
 from collections.abc import Awaitable, Callable
+from typing import Any
 
 import anyio
 
+from tot.base.errors import ModelError
 from tot.base.pacing import pace
+from tot.base.threads import Slots
 from tot.core.calls import Reply
 from tot.models.client import before_sending
-from tot.models.sending.failures import Failure
+from tot.models.sending.failures import Failure, classify
 from tot.models.sending.rate_limit import Departure, RateLimit
 
 FIRST_WAIT = 0.5
@@ -16,6 +20,7 @@ _LONGEST_WAIT = 40.0
 _LONGEST_ASKED_WAIT = 120.0
 _RETRIES_IF_NEVER_REACHED = 2  # most likely the URL is wrong
 _RETRIES_OF_A_BAD_GENERATION = 2  # each may be billed
+_BUSY = (429, 502, 503, 504)
 
 _jitter = random.Random()  # not the application's generator, which it may have seeded
 
@@ -87,6 +92,46 @@ class Sender:
         elif failure.was_alone and n > 1:  # the model asks for fewer samples instead
             return False
         return failure.may_pass and failure.attempts <= retries and not _asks_too_long(failure)
+
+
+class Retries:
+    """Gives a tool's HTTP requests to one service the retries that a model's calls get.
+
+    Args:
+        retries: How many more attempts a request gets after a 429, 502, 503 or 504.
+        concurrency: The most requests under way, over all searches and threads.
+    """
+
+    def __init__(self, retries: int = 2, *, concurrency: int = 64) -> None:
+        self._sender = Sender(retries)
+        self._slots = Slots(concurrency)
+        self._closed_until = 0.0
+
+    async def request(self, send: Callable[[], Awaitable[Any]]) -> Any:
+        """Return the last response of `send()`, which has a `status_code` and `headers`.
+
+        Raises:
+            ModelError: The service has asked for a wait of over two minutes, which is not over.
+        """
+        responses = []
+
+        async def attempt() -> Reply:
+            responses.append(response := await send())
+            if response.status_code in _BUSY:
+                raise classify("", response.status_code, response.headers)
+            return Reply([])
+
+        async with self._slots:
+            try:
+                if self._closed_until <= time.monotonic():
+                    await self._sender.send(attempt)
+            except Failure as failure:
+                if _asks_too_long(failure):
+                    self._closed_until = time.monotonic() + _delay(failure)
+        if not responses or self._closed_until > time.monotonic():
+            wait = self._closed_until - time.monotonic()
+            raise ModelError(f"the service asks for a wait of {wait:,.0f} s", kind="request")
+        return responses[-1]
 
 
 def _asks_too_long(failure: Failure) -> bool:
