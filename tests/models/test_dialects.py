@@ -1,12 +1,14 @@
 """Conversations, prefill, logprobs, tools, top_p, extra and grammars, on every profile."""
 
+import json
+
 import pytest
 from aiohttp import web
 
 from tests.models import profiles
 from tests.models.helpers import ask, completion, converse, error, numbered, replies, texts
 from tests.models.profiles import KEY, PROFILES
-from tot import ModelError, OpenAIModel, Request
+from tot import Completion, ModelError, OpenAIModel, Request, ToolCall
 from tot.models.openai.dialects import dialect_of_address
 from tot.models.openai.endpoint import Endpoint
 
@@ -174,8 +176,8 @@ async def test_the_users_reasoning_effort_stays_and_teaches_nothing_about_other_
     model, extra = model_of(server, profiles.OpenAIReasoning()), {"reasoning_effort": "high"}
     result = await ask(model, logprobs=1, temperature=0, extra=extra)
     assert replies(result)[0].logprobs is None and notes_with("temperature", result) == 1
-    with pytest.raises(ModelError, match="'reasoning_effort' in extra"):
-        await ask(model, tools=[get_weather], extra=extra)
+    result = await ask(model, tools=[get_weather], extra=extra)
+    assert notes_with("written in the prompt", result) == 1 and model._quirks.tools == "native"
     assert {body["reasoning_effort"] for body in server.requests} == {"high"}
     result = await ask(model, logprobs=1)
     assert replies(result)[0].logprobs and notes_with("without reasoning", result) == 1
@@ -221,6 +223,72 @@ async def test_tools_go_in_the_prompt_where_a_chat_template_would_drop_them(serv
     assert "Tell the weather." in system["content"] and earlier["content"] == written
     assert not any(body.keys() & {"tools", "grammar"} for body in server.requests)
     assert notes_with("written in the prompt", result) == notes_with("grammar", result) == 1
+
+
+NEEDS_NO_EFFORT = "Function tools with reasoning_effort are not supported. Set it to 'none'."
+NO_SUCH_EFFORT = "Unsupported value: 'reasoning_effort' does not support 'none' with this model."
+
+
+@pytest.mark.parametrize(
+    ("refusals", "extra"),
+    [
+        ([NEEDS_NO_EFFORT, NO_SUCH_EFFORT], {"parallel_tool_calls": False}),
+        ([NEEDS_NO_EFFORT], {"reasoning_effort": "low"}),
+        (["registry/library/gemma does not support tools"], {}),
+        (["No endpoints found that support tool use."], {}),
+    ],
+)
+async def test_a_model_that_takes_no_tools_gets_them_as_text(server, refusals, extra):
+    server.script = [error(400, refusal) for refusal in refusals]
+    server.reply = lambda *_: '<tool_call>{"name": "get_weather", "arguments": {}}</tool_call>'
+    for prompt in numbered(2):
+        [reply] = replies(await ask(server.model(extra=extra), prompt, tools=[get_weather]))
+        assert reply.tool_calls[0].name == "get_weather"
+    assert len(server.requests) == len(refusals) + 2
+    assert not server.requests[-1].keys() & {"tools", "parallel_tool_calls"}
+    assert server.requests[-1].get("reasoning_effort") == extra.get("reasoning_effort")
+
+
+CALLED = Completion("", tool_calls=(ToolCall("a", "f", {}), ToolCall("b", "f", {}))).message
+RESUMED = [CHAT[0], CALLED, *({"role": "tool", "tool_call_id": id, "content": "1"} for id in "ab")]
+
+
+@pytest.mark.parametrize("is_known", [True, False])
+@pytest.mark.parametrize(
+    ("dialect", "refusal", "added"),
+    [
+        ("deepseek", "The `reasoning_content` must be passed back.", '"reasoning_content": ""'),
+        ("gemini", "Function call is missing a thought_signature.", "skip_thought_signature"),
+    ],
+)
+async def test_a_call_that_the_model_did_not_write_gets_what_it_needs(
+    server, dialect, refusal, added, is_known
+):
+    server.script = [] if is_known else [error(400, refusal)]
+    result = await ask(server.model(quirks={"dialect": dialect} if is_known else {}), RESUMED)
+    assert texts(result) == ["ok"] and json.dumps(server.requests[-1]).count(added) == 1
+    assert list(result.calls[0].request.conversation) == RESUMED
+
+
+async def test_empty_reasoning_stays_with_a_call(server):
+    server.script = [completion("", tool_calls=CALLED["tool_calls"], reasoning_content="")]
+    [reply] = replies(await ask(server.model(), tools=[get_weather]))
+    assert reply.message["reasoning_content"] == ""
+
+
+async def test_a_user_turn_may_be_refused_straight_after_a_tools_result(server):
+    server.script = [error(400, "Unexpected role 'user' after role 'tool'")]
+    await ask(server.model(), [*RESUMED, CHAT[2]])
+    roles = [turn["role"] for turn in server.requests[-1]["messages"]]
+    assert roles[-3:] == ["tool", "assistant", "user"]
+
+
+async def test_a_schemas_options_are_sent_and_are_part_of_the_key(server):
+    options = {"name": "Invoice", "strict": True}
+    for given in (None, options, options):
+        await ask(server.model(), json_schema={"type": "object"}, schema_options=given)
+    plain, strict = (body["response_format"]["json_schema"] for body in server.requests)
+    assert (plain["name"], strict) == ("reply", plain | options)
 
 
 async def test_rejected_tools_are_never_left_out(server):

@@ -44,6 +44,7 @@ class Sampling(TypedDict, total=False):
     top_p: float | None
     extra: Mapping[str, Any] | None
     reward: Literal["steps", "outcome"] | None
+    schema_options: Mapping[str, Any] | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,6 +70,7 @@ class Request:
         top_p: Nucleus sampling; None leaves it to the server.
         extra: More fields for the body of this request.
         reward: Ask a reward model to score the conversation. The reply is a JSON list of scores.
+        schema_options: The `name`, `description` and `strict` that go with `json_schema`.
     """
 
     prompt: str
@@ -90,6 +92,7 @@ class Request:
     top_p: float | None = None
     extra: Mapping[str, Any] | None = None
     reward: Literal["steps", "outcome"] | None = None
+    schema_options: Mapping[str, Any] | None = None
 
     @property
     def messages(self) -> list[dict[str, Any]]:

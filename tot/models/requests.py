@@ -17,6 +17,7 @@ MAX_SAMPLES = 100_000
 """The most samples that may be asked for at once."""
 
 _ROLES = ("system", "developer", "user", "assistant", "tool")
+_SCHEMA_OPTIONS = ("name", "description", "strict")
 _GO_ON = "Go on from exactly where that reply stops. Do not repeat any of it."
 # Fields of a request's body that have a setting of their own.
 _NOT_EXTRA = {"model", "messages", "n", "stream", "stop", "temperature"}
@@ -40,12 +41,13 @@ def check_sampling(sampling: Sampling, owner: str = "a call") -> None:
                 require_counts(least=0, logprobs=value)
             case "system" | "prefill" | "grammar", _:
                 require_type(str, "text", **{name: value})
-            case "json_schema" | "extra", _:
+            case "json_schema" | "extra" | "schema_options", _:
                 require_type(Mapping, "a dict", **{name: value})
             case "tools", _:
                 require_type(list | tuple, "a list", tools=value)
     for tool in sampling.get("tools") or ():
         tool_schema(tool)
+    require_known(sampling.get("schema_options") or (), _SCHEMA_OPTIONS, "a schema")
     if extra := sampling.get("extra"):
         check_extra(extra)
 

@@ -95,6 +95,7 @@ def sample_keys(identity: dict[str, Any], request: Request) -> list[str]:
         "top_p": None if request.top_p is None else float(request.top_p),
         "extra": request.extra or None,
         "reward": request.reward,
+        "schema_options": request.schema_options or None,
     }
     # Unset settings are left out, so that adding a new one keeps every old key.
     chosen = {name: value for name, value in settings.items() if value is not None}

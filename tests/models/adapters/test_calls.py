@@ -6,6 +6,7 @@ import threading
 
 import anyio
 import pytest
+from aiohttp import web
 
 from tests.models.adapters.provider import Says, complete, langchain_model, pydantic_ai_model, run
 from tot import Budget, Image, Price
@@ -211,6 +212,31 @@ async def test_openais_responses_api_works_too(make, library, provider):
         assert any("logprobs" in note for note in noted.notes)
     assert provider.requests[0]["max_output_tokens"] == 20
     assert provider.requests[1]["text"]["format"]["type"] == "json_schema"
+
+
+@pytest.mark.parametrize("reasoning", ["My plan.", ""])
+async def test_deepseeks_reasoning_goes_back_through_pydantic_ai(server, reasoning):
+    from openai import AsyncOpenAI
+    from pydantic_ai.models.openai import OpenAIChatModel
+    from pydantic_ai.providers.deepseek import DeepSeekProvider
+
+    async def converse(ctx):
+        chat = [{"role": "user", "content": "Weather?"}]
+        (first,) = await ctx.complete(chat, tools=[weather])
+        result = {"role": "tool", "tool_call_id": "a", "content": "rain"}
+        await ctx.complete([*chat, first.message, result], tools=[weather])
+
+    def says(**message):
+        choice = {"index": 0, "finish_reason": "stop", "message": {"role": "assistant", **message}}
+        about = {"id": "c", "object": "chat.completion", "created": 1, "model": "m"}
+        return web.json_response({**about, "choices": [choice]})
+
+    call = {"id": "a", "type": "function", "function": {"name": "weather", "arguments": "{}"}}
+    server.script = [says(tool_calls=[call], reasoning_content=reasoning), says(content="Wet.")]
+    async with AsyncOpenAI(base_url=server.url, api_key="x") as client:
+        provider = DeepSeekProvider(openai_client=client)
+        await run(OpenAIChatModel("deepseek-v4-flash", provider=provider), converse)
+    assert server.requests[1]["messages"][1]["reasoning_content"] == reasoning
 
 
 async def test_googles_form_of_logprobs_is_read():

@@ -19,6 +19,7 @@ NODE_FIELDS = ("final", "verified", "score", "dropped", "expansions", "evaluatio
 
 OPTIONAL_FIELDS = {
     *("conversation", "prefill", "logprobs", "tools", "top_p", "extra", "reward"),  # of a Request
+    "schema_options",
     *("logprobs", "tool_calls", "broken_tool_calls", "provider_fields"),  # of a Completion
     *("readings", "seconds"),  # of a Call
     "evaluations",  # of a Budget

@@ -153,11 +153,12 @@ class PydanticAIModel(Adapter):
         parameters = ModelRequestParameters(function_tools=list(map(_tool, request.tools)))
         if request.json_schema is None:
             return parameters
+        options: dict[str, Any] = {"name": "reply", **(request.schema_options or {})}
         native = all(each.profile.get("supports_json_schema_output") for each in self._members)
         return replace(
             parameters,
             output_mode="native" if native else "prompted",
-            output_object=OutputObjectDefinition(dict(request.json_schema), name="reply"),
+            output_object=OutputObjectDefinition(dict(request.json_schema), **options),
         )
 
     def _cost(self, response: ai.ModelResponse) -> float | None:
@@ -271,9 +272,9 @@ def _completion(request: Request, response: ai.ModelResponse) -> Completion:
     )
     calls = response.tool_calls
     completion = with_tool_calls(completion, [(c.tool_call_id, c.tool_name, c.args) for c in calls])
-    # A provider wants signed reasoning back with the results of the calls that it led to.
-    is_signed = any(getattr(part, "signature", None) for part in response.parts)
-    if completion.tool_calls and (is_signed or any(call.provider_details for call in calls)):
+    # A provider wants its reasoning and signatures back with the calls that they led to.
+    reasoned = any(isinstance(part, ai.ThinkingPart) for part in response.parts)
+    if completion.tool_calls and (reasoned or any(call.provider_details for call in calls)):
         whole = {call.id for call in completion.tool_calls}
         broken = [call for call in calls if call.tool_call_id not in whole]
         parts = [part for part in response.parts if part not in broken]

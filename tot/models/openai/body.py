@@ -40,5 +40,5 @@ def build_body(name: str, request: Request, quirks: Quirks) -> Body:
 
 def schema_format(request: Request) -> Body:
     """Return the `response_format` that asks for a request's JSON schema."""
-    schema = {"name": "reply", "schema": dict(request.json_schema or {})}
+    schema = {"name": "reply", **(request.schema_options or {}), "schema": request.json_schema}
     return {"type": "json_schema", "json_schema": schema}

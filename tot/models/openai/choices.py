@@ -91,7 +91,7 @@ def _with_calls_and_fields(completion: Completion, message: dict[str, Any]) -> C
     ]
     completion = with_tool_calls(completion, map(_parts_of_call, calls))
     fields = {name: message[name] for name in _SENT_BACK if message.get(name)}
-    if calls and message.get("reasoning_content"):  # DeepSeek refuses a tool's result without it
+    if calls and isinstance(message.get("reasoning_content"), str):  # DeepSeek wants even ""
         fields["reasoning_content"] = message["reasoning_content"]
     signatures = {call["id"]: call["extra_content"] for call in calls if "extra_content" in call}
     if signatures and completion.tool_calls:  # Gemini signs the calls themselves

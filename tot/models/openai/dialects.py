@@ -13,7 +13,8 @@ from tot.models.sending.quirks import Dialect
 
 USUAL_QUIRKS: Mapping[Dialect | None, Mapping[str, Any]] = {
     "openai": {"token_field": "max_completion_tokens"},
-    "deepseek": {"prefill": "prefix"},
+    "deepseek": {"prefill": "prefix", "calls_need": "reasoning"},
+    "gemini": {"calls_need": "signature"},
     "llama.cpp": {"prefill": "continue_final_message", "grammar": True},
     "vllm": {"prefill": "continue_final_message"},
     "sglang": {"prefill": "continue_final_message"},

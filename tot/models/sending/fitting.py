@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from tot.core.calls import Completion, Request, text_of, without_prefill
+from tot.core.calls import Completion, Message, Request, text_of, without_prefill
 from tot.models.logprobs import tokens_of_text
 from tot.models.reasoning import set_reasoning_apart
 from tot.models.requests import ask_to_go_on
@@ -14,6 +14,7 @@ from tot.models.text_tools import involves_tools, read_calls, write_tools
 from tot.models.tools import fit_tools, with_own_names
 
 _MOST_STOP_STRINGS = 4
+_NOT_SIGNED = {"google": {"thought_signature": "skip_thought_signature_validator"}}
 # These never repeat a prefill, so a reply that starts like it means to.
 _CONTINUE_EXACTLY = ("anthropic", "deepseek", "sglang", "vllm")
 
@@ -24,8 +25,11 @@ def fit_request(request: Request, quirks: Quirks) -> tuple[Request, list[str]]:
     if request.grammar and (reason := _against_grammar(request, quirks)):
         request = replace(request, grammar=None)
         changes.append(reason)
-    if involves_tools(request):
-        request = write_tools(request) if quirks.tools == "text" else fit_tools(request)
+    if quirks.tools == "text" and involves_tools(request):
+        extra = {k: v for k, v in (request.extra or {}).items() if k != "parallel_tool_calls"}
+        request = write_tools(replace(request, extra=extra))
+    elif involves_tools(request):
+        request = fit_tools(replace(request, conversation=_completed(request.conversation, quirks)))
     request = _fit_sampling(request, quirks, changes)
     if request.json_schema is not None and quirks.json != "schema":
         schema = json.dumps(request.json_schema)
@@ -130,6 +134,22 @@ def _fit_sampling(request: Request, quirks: Quirks, changes: list[str]) -> Reque
         logprobs=logprobs,
         extra=extra,
     )
+
+
+def _completed(conversation: Sequence[Message], quirks: Quirks) -> list[Message]:
+    """Add what the server demands of turns with tools, such as one that a resumed agent wrote."""
+    turns: list[Message] = []
+    for turn in conversation:
+        calls = turn.get("tool_calls")
+        if calls and quirks.calls_need == "reasoning" and turn.get("reasoning_content") is None:
+            turn = {**turn, "reasoning_content": ""}
+        elif calls and quirks.calls_need == "signature":  # only a turn's first call is signed
+            turn = {**turn, "tool_calls": [{"extra_content": _NOT_SIGNED, **calls[0]}, *calls[1:]]}
+        follows_tool = bool(turns) and turns[-1]["role"] == "tool"
+        if follows_tool and turn["role"] == "user" and not quirks.user_after_tool:
+            turns.append({"role": "assistant", "content": "I have the result."})
+        turns.append(turn)
+    return turns
 
 
 def _without_system(messages: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:

@@ -20,7 +20,7 @@ from tot.models.sending.retries import Sender
 Payload = TypeVar("Payload")
 
 # OpenAI takes or rejects these according to the reasoning effort.
-_DEPEND_ON_EFFORT = ("logprobs", "top_p", "temperature")
+_DEPEND_ON_EFFORT = ("logprobs", "top_p", "temperature", "tools")
 
 
 class AdaptiveModel(Model, Generic[Payload]):

@@ -7,6 +7,7 @@ from typing import Any, Literal, TypeAlias
 
 from tot.base.errors import InputError
 from tot.core.calls import Request
+from tot.models.text_tools import involves_tools
 
 Dialect: TypeAlias = Literal[
     "openai",
@@ -32,6 +33,8 @@ _NAMES_PREFILL = re.compile(
     r"|end with a user"
 )
 _NAMES_SCHEMA = re.compile(r"(response|output|config).format|json|schema|grammar|structured output")
+_TOOLS = r"(tools|tool use|(tool|function) calling)"
+_NO_TOOLS = re.compile(rf"(not|that) support {_TOOLS}|{_TOOLS}[^.]{{0,40}} not supported")
 _UNKNOWN = re.compile(
     "unsupported|not support|unrecognized|unknown|not permitted|not allowed|deprecated|unexpected"
 )
@@ -43,7 +46,31 @@ _UPPER_BOUND = re.compile(
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Quirks:
-    """What a server accepts. docs/models.md describes each field."""
+    """What a server accepts. Each is learned from a rejection, or set with `quirks=`.
+
+    Attributes:
+        dialect: The kind of server, which gives the other quirks their usual values.
+        max_samples: The largest `n`. Further samples take further calls.
+        greedy_samples: Whether it takes `n` at temperature 0.
+        stop: Which of the first four stop strings are sent; `"visible"` leaves out blank ones.
+            All are applied to the reply in any case.
+        temperature: Whether one is sent.
+        max_temperature: Higher ones are lowered to this.
+        token_field: The name of the token limit.
+        min_tokens: Lower token limits are raised to this.
+        json: The kind of `response_format`. Without `"schema"`, the schema goes in the prompt.
+        system: Whether it takes a system message. Otherwise that joins the user turn after it.
+        prefill: How it continues a reply; `"automatic"` is a bare assistant turn at the end.
+        grammar: Whether it takes a GBNF grammar.
+        top_p: Whether that is sent.
+        logprobs: Whether it gives them. `"without_reasoning"` turns reasoning off in such calls.
+        max_logprobs: A higher `logprobs` is lowered to this.
+        tools: `"text"` writes tools and calls in the prompt, in `<tool_call>` tags.
+        reasoning_with_tools: If false, reasoning is turned off in calls with tools.
+        calls_need: What a tool call in the history must carry. One that lacks it gets an empty
+            reasoning, or the signature that Google gives for calls that its model did not write.
+        user_after_tool: If false, an assistant turn goes between a tool's result and a user turn.
+    """
 
     dialect: Dialect | None = None
     max_samples: int | None = None
@@ -62,6 +89,8 @@ class Quirks:
     max_logprobs: int | None = None
     tools: Literal["native", "text"] = "native"
     reasoning_with_tools: bool = True
+    calls_need: Literal["reasoning", "signature"] | None = None
+    user_after_tool: bool = True
 
 
 def check_quirks(given: Mapping[str, Any]) -> dict[str, Any]:
@@ -96,8 +125,8 @@ def adapt(sent: Request, quirks: Quirks, complaint: str, served: int) -> dict[st
         return {"max_samples": max(1, int(_upper_bound(text, sent.n) or known))}
     if sent.prefill and _NAMES_PREFILL.search(text):
         return {"prefill": "none"}
-    if sent.tools and not has_effort and re.search("tool.*reasoning", text):
-        return {"reasoning_with_tools": False}
+    if involves_tools(sent) and (changes := _adapt_tools(quirks, has_effort, text)):
+        return changes
     if sent.logprobs and (changes := _adapt_logprobs(sent.logprobs, has_effort, text)):
         return changes
     names_top_p = sent.top_p is not None and re.search(r"top.?p\b", text)
@@ -125,6 +154,21 @@ def adapt(sent: Request, quirks: Quirks, complaint: str, served: int) -> dict[st
     if sent.n > 1 and "invalid argument" in text:  # all that Gemini says at times
         return {"max_samples": 1}
     return {}
+
+
+def _adapt_tools(quirks: Quirks, has_effort: bool, text: str) -> dict[str, Any]:
+    """Complete the earlier turns, else turn reasoning off, else write the tools in the prompt."""
+    if re.search("thought.signature", text):
+        return {"calls_need": "signature"}
+    if re.search("reasoning_content.*(passed back|missing)|missing.*reasoning_content", text):
+        return {"calls_need": "reasoning"}
+    if re.search(r"role .?user.? after role .?tool", text):
+        return {"user_after_tool": False}
+    against_reasoning = re.search("tool.*reasoning", text)
+    if against_reasoning and not has_effort:
+        return {"reasoning_with_tools": False}
+    must_reason = not quirks.reasoning_with_tools and "reasoning" in text
+    return {"tools": "text"} if against_reasoning or must_reason or _NO_TOOLS.search(text) else {}
 
 
 def _adapt_logprobs(wanted: int, has_effort: bool, text: str) -> dict[str, Any]:
