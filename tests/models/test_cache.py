@@ -219,7 +219,7 @@ async def test_native_cancellation_during_a_write_loses_nothing(folder, monkeypa
     def slow_write(*args, **options):
         writing.set()
         go_on.wait()
-        write(*args, **options)
+        return write(*args, **options)
 
     monkeypatch.setattr(store.Store, "write", slow_write)
     search = asyncio.create_task(ask(model_on(folder), "one", "two"))

@@ -4,6 +4,7 @@ import asyncio
 import pickle
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import anyio
@@ -12,7 +13,7 @@ import pytest
 from benchmarks import faults
 from tests.models.helpers import ask, error, numbered, sampling_task, texts
 from tot import solve_sync
-from tot.base.threads import Slots
+from tot.base.threads import Slots, in_thread
 
 
 def test_trio_retries_times_out_and_caches(server):
@@ -61,6 +62,16 @@ async def test_a_cancelled_waiter_loses_no_slot(granted):
             await asyncio.wait([waiter])
     await asyncio.wait([waiter])
     assert slots._free == 1
+
+
+async def test_threads_are_reused_but_never_one_that_is_stuck():
+    threads = {await in_thread(threading.current_thread) for _ in range(20)}
+    assert len(threads) == 1 and all(thread.daemon for thread in threads)
+    release = threading.Event()
+    with anyio.move_on_after(0.01):
+        await in_thread(release.wait)
+    assert await in_thread(threading.current_thread) not in threads
+    release.set()
 
 
 WATCH_IMPORTS = """

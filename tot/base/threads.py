@@ -1,12 +1,14 @@
 """Threads, and waiting that works across them, on asyncio and on trio."""
 
 import contextvars
+import os
 import threading
 from collections import OrderedDict
 from collections.abc import Callable
-from concurrent.futures import Future
 from contextlib import suppress
-from typing import Any, TypeVar
+from functools import partial
+from queue import Empty, SimpleQueue
+from typing import Any, TypeVar, cast
 
 import anyio
 import anyio.lowlevel
@@ -14,7 +16,9 @@ import anyio.to_thread
 
 R = TypeVar("R")
 
-_caller_left = contextvars.ContextVar[threading.Event | None]("caller left", default=None)
+_IDLE_SECONDS = 10.0
+
+_current_job = contextvars.ContextVar["_Job | None"]("tot.job", default=None)
 
 
 def current_loop() -> Any:
@@ -89,31 +93,70 @@ class Slots:
                 self._free += 1
 
 
+class _Job:
+    """One call of a function in a thread."""
+
+    def __init__(self, function: Callable[[], Any]) -> None:
+        self.function = function
+        self.done = Signal()
+        self.abandoned = False
+        self.value: Any = None
+        self.errors: list[BaseException] = []
+
+    def run(self) -> None:
+        token = _current_job.set(self)
+        try:
+            self.value = self.function()
+        except BaseException as error:
+            self.errors.append(error)
+        _current_job.reset(token)
+
+
+_Inbox = SimpleQueue[tuple[contextvars.Context, _Job]]
+
+_idle: list[_Inbox] = []  # one for each thread that waits for a job
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_idle.clear)
+
+
+def _work(inbox: _Inbox) -> None:
+    while True:
+        try:
+            context, job = inbox.get(timeout=_IDLE_SECONDS)
+        except Empty:
+            with suppress(ValueError):  # it has just been taken, and its job is on the way
+                _idle.remove(inbox)
+                return
+            continue
+        context.run(job.run)
+        _idle.append(inbox)
+        job.done.set()
+        del context, job
+
+
 async def in_thread(function: Callable[..., R], *args: object) -> R:
-    """Run a user's function in a thread that cancellation abandons.
+    """Run a user's function in a daemon thread that cancellation abandons. Threads are reused.
 
     anyio's own threads are joined at exit, so one that is stuck would keep the process alive.
     """
-    outcome, done, left = Future[R](), Signal(), threading.Event()
-
-    def work() -> None:
-        _caller_left.set(left)
-        try:
-            outcome.set_result(function(*args))
-        except BaseException as error:
-            outcome.set_exception(error)
-        done.set()
-
+    job = _Job(partial(function, *args))
     async with anyio.to_thread.current_default_thread_limiter():
-        threading.Thread(target=contextvars.copy_context().run, args=(work,), daemon=True).start()
         try:
-            await done.wait()
+            inbox = _idle.pop()
+        except IndexError:
+            inbox = _Inbox()
+            threading.Thread(target=_work, args=(inbox,), name="tot-worker", daemon=True).start()
+        inbox.put((contextvars.copy_context(), job))
+        try:
+            await job.done.wait()
         except BaseException:
-            left.set()
+            job.abandoned = True
             raise
-    return outcome.result()
+    if job.errors:
+        raise job.errors.pop()  # kept in the job, it would form a cycle with its traceback
+    return cast(R, job.value)
 
 
 def is_abandoned() -> bool:
     """Tell a function that `in_thread` runs whether its caller has been cancelled."""
-    return (left := _caller_left.get()) is not None and left.is_set()
+    return (job := _current_job.get()) is not None and job.abandoned

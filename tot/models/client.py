@@ -340,11 +340,11 @@ class Client:
         if self._shared.learned != self._stored_quirks:
             self._stored_quirks = self._shared.learned
             self.cache.put({self._quirks_key: self._stored_quirks}, replace=True)
-        await self.cache.put(entries).wait()
-        kept = {key: await self.cache.get(key) or entry for key, entry in entries.items()}
-        swapped = kept != entries
-        entries.update(kept)
-        return swapped
+        write = self.cache.put(entries)
+        await write.done.wait()
+        swapped = {key: write.found_first[key] for key in entries if key in write.found_first}
+        entries.update(swapped)
+        return bool(swapped)
 
     @property
     def _quirks_key(self) -> str:

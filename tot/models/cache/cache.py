@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from tot.base.threads import Signal
 from tot.models.cache.entries import seal, unseal
@@ -15,6 +15,18 @@ from tot.models.cache.reading import BadEntry, is_damage
 from tot.models.cache.store import Store
 
 _SECONDS_BETWEEN_FAILED_WRITES = 1.0
+
+
+class Write(NamedTuple):
+    """One transaction, which several callers may share.
+
+    Attributes:
+        done: Comes when the values are on disk, or cannot be.
+        found_first: By then, the values that another process had stored under those keys.
+    """
+
+    done: Signal
+    found_first: dict[str, Any]
 
 
 class Cache:
@@ -34,7 +46,7 @@ class Cache:
         self._lock = threading.Lock()
         self._unwritten: dict[str, str] = {}
         self._replacing: set[str] = set()
-        self._next_write: Signal | None = None
+        self._next_write: Write | None = None
         self._write_after = 0.0
         self._rebuilding: Signal | None = None
         self._rebuilt = False
@@ -63,14 +75,16 @@ class Cache:
             return await self.get(key)
         return None if entry is None else unseal(entry)
 
-    def put(self, values: Mapping[str, Any], *, replace: bool = False) -> Signal:
-        """Start to store JSON values. The signal comes when they are on disk, or cannot be."""
+    def put(self, values: Mapping[str, Any], *, replace: bool = False) -> Write:
+        """Start to store JSON values."""
         entries = {key: seal(key, value) for key, value in values.items()}
         with self._lock:
             self._unwritten.update(entries)
             self._replacing.update(entries if replace else ())
             # Everything that arrives during one transaction shares the next.
-            self._next_write = self._next_write or self._start(self._write)
+            if self._next_write is None:
+                found: dict[str, Any] = {}
+                self._next_write = Write(self._start(lambda: self._write(found)), found)
             return self._next_write
 
     def close(self) -> Signal:
@@ -94,18 +108,18 @@ class Cache:
             else:
                 self._note(f"The cache in {self.directory} cannot be opened: {_cause(error)}.")
 
-    def _write(self) -> None:
+    def _write(self, found_first: dict[str, Any]) -> None:
         with self._lock:
             self._next_write = None
             if not self._unwritten or time.monotonic() < self._write_after:
                 return
             batch = dict(self._unwritten)
         try:
-            self._store.write(batch.items(), replace=self._replacing)
+            held = self._store.write(batch.items(), replace=self._replacing)
         except Exception as error:
             if is_damage(error) and not self._rebuilt:
                 self._rebuild(_cause(error))
-                self._write()
+                self._write(found_first)
                 return
             self._write_after = time.monotonic() + _SECONDS_BETWEEN_FAILED_WRITES
             self._note(
@@ -114,6 +128,7 @@ class Cache:
                 "or choose another cache_dir (--cache-dir)."
             )
             return
+        found_first.update((key, unseal(entry)) for key, entry in held.items())
         with self._lock:
             for key, entry in batch.items():
                 if self._unwritten[key] is entry:
@@ -136,7 +151,7 @@ class Cache:
 
     def _close(self) -> None:
         self._write_after = 0.0
-        self._write()
+        self._write({})
         with suppress(Exception):  # a nearly full disk may have room for some of them
             for entry in self._unwritten.items():
                 self._store.write([entry], replace=self._replacing)

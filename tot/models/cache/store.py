@@ -71,19 +71,25 @@ class Store:
         with self._reading:
             return reading.read_entry(self._reader, key) if self._reader else None
 
-    def write(self, entries: Iterable[tuple[str, str]], *, replace: Container[str] = ()) -> None:
-        """Add entries in one transaction. One that another process wrote first stays."""
+    def write(
+        self, entries: Iterable[tuple[str, str]], *, replace: Container[str] = ()
+    ) -> dict[str, str]:
+        """Add entries in one transaction. Return any that were there first, which stay."""
+        found_first = {}
         writer = self._writer
         if writer is None or self._inode() != self._opened:  # cleared or rebuilt meanwhile
             writer = self._open_writer()
         try:
             with writer.transact():
                 for key, entry in entries:
-                    if key in replace or not self._holds(key):
+                    if key in replace or (held := self._held(key)) is None:
                         writer.set(key, entry)
+                    elif held != entry:
+                        found_first[key] = held
         except Exception as error:
             self._close_writer()
             raise _first_cause(error) from None
+        return found_first
 
     def set_aside(self) -> None:
         """Move a damaged database into a folder of its own, unless another process just has."""
@@ -132,11 +138,11 @@ class Store:
         if writer is not None:
             writer.close()
 
-    def _holds(self, key: str) -> bool:
+    def _held(self, key: str) -> str | None:
         try:
-            return self.read(key) is not None
+            return self.read(key)
         except BadEntry:
-            return False
+            return None
 
     def _inode(self) -> int | None:
         try:
