@@ -19,8 +19,9 @@ from tot.base.concurrency import gather
 from tot.reading import read_text
 from tot.sandbox import DefaultSandbox
 from tot_tasks.code import CodeDomain
+from tot_tasks.code.reading import read_program
 from tot_tasks.code.source import count_copies
-from tot_tasks.code.spec import read_program, read_spec
+from tot_tasks.code.spec import read_spec
 
 _RECORDED = 100
 _SAMPLES = (20, 100)

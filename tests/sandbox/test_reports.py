@@ -57,6 +57,9 @@ async def test_an_endless_loop_cannot_catch_its_time_out(kind, restarts, passed)
         "raise SystemExit(0)",
         "def half(n):\n    raise SystemExit(0)",
         "import os\ndef half(n):\n    os._exit(0)",
+        "exec('def half(n): raise SystemExit')",
+        "import sys\nhalf = lambda n, end=sys.exit: end()",
+        "import sys\nhalf = sys.exit",
         "def half(n):\n    return half(n)",
         "def half(n):\n    return len('x' * 10**10)",
     ],
@@ -70,6 +73,18 @@ async def test_only_the_tests_run_as_main(kind):
     demo = f"{RIGHT}\nprint('x' * 10**5)\nif __name__ == '__main__':\n    half(input())"
     [report] = await kind().test([demo], [TESTS[0], "if __name__ == '__main__':\n    assert 0"])
     assert report.passed == (True, False)
+
+
+@pytest.mark.slow
+async def test_a_program_has_asyncio_and_real_streams():
+    program = (
+        "import asyncio, sys\nsys.stdout.buffer.write(sys.stdin.buffer.read())\n"
+        "ans = asyncio.run(asyncio.sleep(0.001, 7))"
+    )
+    tests = ["assert ans == 7 and open(0).read() == ''", "sys.exit(0)"]
+    [report] = await BubblewrapSandbox().test([program], tests)
+    assert report.passed == (True, True)
+    assert (await BubblewrapSandbox().run(program)).result == "7"
 
 
 @pytest.mark.slow

@@ -9,6 +9,7 @@ from tot.base.errors import ModelError
 from tot.sandbox.base import Outcome, ProgramReport, Sandbox
 from tot.sandbox.bubblewrap import BubblewrapSandbox
 from tot.sandbox.monty import MontySandbox
+from tot.sandbox.pytests import run_pytest
 from tot.sandbox.workspace import CommandResult, Workspace
 
 __all__ = [
@@ -20,6 +21,7 @@ __all__ = [
     "ProgramReport",
     "Sandbox",
     "Workspace",
+    "run_pytest",
 ]
 
 # The errors by which Monty shows that it lacks a module, a method or a piece of syntax.

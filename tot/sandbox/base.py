@@ -1,5 +1,6 @@
 """What all sandboxes have in common."""
 
+import secrets
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -84,14 +85,14 @@ class Sandbox(ABC):
         A test that ends the interpreter, as a time-out does, fails the remaining tests too,
         unless the program may be loaded again: that happens up to `restarts` times.
         """
-        reports = []
+        reports, done = [], secrets.token_hex(4)  # a program that ends early cannot guess it
         for program in programs:
             failures: dict[int, str] = {}
             # A sandbox that has only `run` keeps no state, so a test needs those before it again.
             passed_so_far = program
             for index, test in enumerate(tests):
-                outcome = await self.run(f"{passed_so_far}\n{test}\nans = 'passed'")
-                if outcome.result == "passed":
+                outcome = await self.run(f"{passed_so_far}\n{test}\nans = {done!r}")
+                if outcome.result == done:
                     passed_so_far += f"\n{test}"
                 else:
                     failures[index] = describe_failure(test, (), outcome.error or "SystemExit")

@@ -2,6 +2,7 @@
 
 import errno
 import json
+import os
 import platform
 import struct
 import subprocess
@@ -23,10 +24,11 @@ _STALLED = "it stood still: it waits for something, or the machine is overloaded
 _PROGRAMS_WORTH_A_WORKER = 25
 
 # By machine: its seccomp architecture, and the calls that would get round the limit on memory:
-# clone, clone3, memfd_create, shmget, msgget, socket, socketpair, unshare, and fork and vfork.
+# clone, clone3, memfd_create, shmget, msgget, socket, unshare, and fork and vfork.
+# asyncio needs socketpair, whose buffers the limit on open files keeps small.
 _DENIED_CALLS = {
-    "x86_64": (0xC000003E, (56, 435, 319, 29, 68, 41, 53, 272, 57, 58)),
-    "aarch64": (0xC00000B7, (220, 435, 279, 194, 186, 198, 199, 97)),
+    "x86_64": (0xC000003E, (56, 435, 319, 29, 68, 41, 272, 57, 58)),
+    "aarch64": (0xC00000B7, (220, 435, 279, 194, 186, 198, 97)),
 }
 
 
@@ -138,7 +140,7 @@ def _mounts() -> list[str]:
     library = Path(sysconfig.get_path("stdlib")).resolve()
     system = ("/lib", "/lib64", "/usr/lib", "/usr/lib64")
     beside = [] if str(library.parent) in system else library.parent.glob("*.so*")
-    mounts = read_only([*system, PYTHON, library, *beside])
+    mounts = [*read_only([*system, PYTHON, library, *beside]), "--dev-bind", os.devnull, os.devnull]
     if (packages := library / "site-packages").is_dir():
         mounts += ["--tmpfs", str(packages), "--remount-ro", str(packages)]
     return mounts

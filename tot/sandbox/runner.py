@@ -18,7 +18,7 @@ import sys
 import time
 import types
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 
@@ -28,7 +28,7 @@ _GOT = "__got__"
 # Imported before the forks if a job imports them, rather than in every child and on its clock.
 _COMMON = {
     *("bisect", "copy", "dataclasses", "datetime", "decimal", "fractions", "hashlib", "heapq"),
-    *("math", "random", "statistics", "string", "typing", "unittest"),
+    *("math", "random", "statistics", "string", "typing", "unittest", "asyncio"),
 }
 # However short the limit on a test, a program needs time for its imports.
 _LEAST_LOADING_SECONDS = 0.5
@@ -75,13 +75,13 @@ class Child:
 
     def _confine(self) -> None:
         job = self.job
-        os.closerange(0, 3)
+        for stream in range(3):
+            os.dup2(job.null, stream)
         cpu = int(job.seconds * (len(job.tests or ()) + 1)) + 2  # in case it stops its timer
         for limit, value in (("AS", job.bytes), ("FSIZE", 0), ("NOFILE", 32), ("CPU", cpu)):
             resource.setrlimit(getattr(resource, f"RLIMIT_{limit}"), (value, value))
         _deny_calls(job.seccomp)
         time.sleep = _sleep  # type: ignore[assignment]
-        sys.stdin, sys.stdout, sys.stderr = io.StringIO(), _Discarded(), _Discarded()
         if random := sys.modules.get("random"):  # the same program gives the same report
             random.seed(0)
         self.start_clock()
@@ -98,11 +98,6 @@ class Child:
                     return "stalled"
         was_slow = -os.waitstatus_to_exitcode(ended[1]) in (signal.SIGPROF, signal.SIGKILL)
         return "time" if was_slow else "exit"
-
-
-class _Discarded(io.StringIO):
-    def write(self, text: str) -> int:
-        return len(text)
 
 
 def _sleep(seconds: float, sleep: Callable[[float], None] = time.sleep) -> None:
@@ -137,6 +132,10 @@ def _answer(program: str, child: Child) -> None:
                 child.send(limit="output")
                 os._exit(0)
             return super().write(text)
+
+        @property
+        def buffer(self) -> types.SimpleNamespace:  # type: ignore[override]
+            return types.SimpleNamespace(write=lambda b: self.write(b.decode()), flush=self.flush)
 
     printed = sys.stdout = Capped()
     sys.stderr = Capped()
@@ -188,16 +187,22 @@ def _run_tests(
 
 def _is_clean_exit(error: BaseException) -> bool:
     """A test may end with `sys.exit(0)`. A program that does so has not passed."""
-    is_zero = isinstance(error, SystemExit) and not error.code
-    return is_zero and all(file != _PROGRAM for file, _, _ in _frames(error))
+    if not isinstance(error, SystemExit) or error.code:
+        return False
+    codes = [frame.f_code for frame, _ in _steps(error)][1:]
+    in_tests = all(code.co_filename.endswith(_TEST) for code in codes)
+    return in_tests and not {"exit", "SystemExit"}.isdisjoint(codes[-1].co_names)
+
+
+def _steps(error: BaseException) -> Iterator[tuple[types.FrameType, int]]:
+    step = error.__traceback__
+    while step is not None:
+        yield step.tb_frame, step.tb_lineno
+        step = step.tb_next
 
 
 def _frames(error: BaseException) -> list[tuple[str, str, int]]:
-    frames, step = [], error.__traceback__
-    while step is not None:
-        code = step.tb_frame.f_code
-        frames.append((code.co_filename, code.co_name[:100], step.tb_lineno))
-        step = step.tb_next
+    frames = [(at.f_code.co_filename, at.f_code.co_name[:100], line) for at, line in _steps(error)]
     if isinstance(error, SyntaxError):
         frames.append((error.filename or "", "<module>", error.lineno or 1))
     ours = (frame for frame in frames if frame[0].endswith((_PROGRAM, _TEST)))
@@ -249,7 +254,7 @@ def _test(job: Job, program: str, tests: list[types.CodeType | str]) -> dict[str
 
 
 def _main() -> None:
-    job = Job(**json.load(sys.stdin))
+    job = Job(**json.load(sys.stdin), null=os.open(os.devnull, os.O_RDWR))
     os.environ.clear()
     sys.argv = [_PROGRAM]
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))

@@ -14,6 +14,7 @@ import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
+from importlib.machinery import PathFinder
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
@@ -135,6 +136,11 @@ class Workspace:
             return ""
         names = [exclude] if isinstance(exclude, str | os.PathLike) else exclude
         return digest(self.folder, {_located(self.folder / name) for name in names})
+
+    def can_import(self, module: str) -> bool:
+        """Tell whether its Python finds a top-level module, installed or in the folder."""
+        places = [str(path) for path in (self._root, *self._python.search_path)]
+        return module in sys.stdlib_module_names or bool(PathFinder.find_spec(module, places))
 
     @property
     def _root(self) -> Path:

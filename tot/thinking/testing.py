@@ -1,13 +1,11 @@
 """An evaluator that runs tests on programs, in the sandbox."""
 
-import ast
 import hashlib
 import json
-import sys
-import textwrap
-import warnings
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+import re
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cached_property, partial
 from typing import Any, Generic
 
 import anyio
@@ -15,32 +13,52 @@ from typing_extensions import TypeVar
 
 from tot.base.callbacks import Callback, MaybeAwaitable
 from tot.base.checks import require_counts, require_functions, require_type
-from tot.base.errors import InputError
+from tot.base.concurrency import gather
+from tot.base.errors import InputError, ModelError
 from tot.engine.context import Context
 from tot.engine.task import Score, state_as_text
-from tot.sandbox import DefaultSandbox, ProgramReport, Sandbox
+from tot.sandbox import DefaultSandbox, ProgramReport, Sandbox, Workspace
+from tot.sandbox.splitting import read_tests
+from tot.sandbox.suite import Suite
 
 S = TypeVar("S", default=Any)
 
-_SETUP = (
-    *(ast.Import, ast.ImportFrom, ast.Assign, ast.AnnAssign, ast.AugAssign),
-    *(ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef),
+# How a program fails in the quick sandbox when it needs a package, a thread or a file.
+_NEEDS_MORE = re.compile(
+    r"^(ModuleNotFound|Permission|FileNotFound|OS)Error|^RuntimeError: can't start new thread", re.M
+)
+# Room for pytest and for installed packages, beyond what the program may use.
+_PYTEST_MEGABYTES = 1_024
+_TESTS_A_RUN = 12
+_NO_PYTEST = (
+    "only pytest can run these tests in full, as {}. But {}. Or write the tests as plain asserts, "
+    "which run anywhere"
 )
 
 
 class RunTests(Generic[S]):
     """Score each state by the share of tests that its program passes. Failures are its verdicts.
 
+    Plain tests run in a quick sandbox that has only the standard library. They are top-level
+    `assert`s and other statements, one test each, and `test_` functions with no argument or
+    decorator. Any other file of tests is run by pytest in a `Workspace`, with your installed
+    packages; see `run_pytest` for what counts as passing. So is a program that turns out to need a
+    package, a thread or a file, unless `restarts` or a sandbox of another kind is given.
+
     Args:
-        tests: Python source that raises on failure, or a list of such sources. It sees the
-            program's names. Each top-level `assert` or other statement is one test, and so is
-            each `test_` function and `unittest.TestCase`.
+        tests: Python source, or a list of sources. It sees the program's names. It may also
+            import them from any one module that does not exist, such as `solution`.
         program: Gives a state's program. By default the state is the program.
-        sandbox: Where programs run, and with what limits.
+        sandbox: Where programs run, and with what limits. With a `Workspace`, pytest runs all
+            tests there, and they can use its folder.
         restarts: How often a program is loaded again after a time-out, for its remaining tests.
 
     Attributes:
-        tests: The source of each test.
+        tests: The source of each plain test, and of each file for pytest.
+        packages: The modules outside the standard library that the tests import, but for pytest.
+
+    Raises:
+        InputError: The tests cannot be run in full here.
     """
 
     def __init__(
@@ -48,22 +66,35 @@ class RunTests(Generic[S]):
         tests: str | Sequence[str],
         *,
         program: Callable[[S], MaybeAwaitable[str]] = state_as_text,
-        sandbox: Sandbox | None = None,
+        sandbox: Sandbox | Workspace | None = None,
         restarts: int = 0,
     ) -> None:
         require_type(str | list | tuple, "Python source, or a list of sources", tests=tests)
-        require_type(Sandbox | None, "a Sandbox, such as DefaultSandbox()", sandbox=sandbox)
+        wanted = "a Sandbox, such as DefaultSandbox(), or a Workspace"
+        require_type(Sandbox | Workspace | None, wanted, sandbox=sandbox)
         require_functions(program=program)
         require_counts(least=0, restarts=restarts)
+        self._program = Callback(program, light=True)
+        self._sandbox = sandbox if isinstance(sandbox, Sandbox) else DefaultSandbox()
+        self._restarts = restarts
+        own_sandbox = not isinstance(self._sandbox, DefaultSandbox)
+        self._may_leave_sandbox = not (own_sandbox or restarts)
         sources = [tests] if isinstance(tests, str) else tests
-        self.tests = [test for source in sources for test in _split(source)]
+        self._sources = [read_tests(source, with_unittest=own_sandbox) for source in sources]
+        self.tests = [test for source in self._sources for test in source.tests]
         if not self.tests:
             raise InputError("the tests check nothing: they have no assert and call nothing")
-        self._program = Callback(program, light=True)
-        self._sandbox = sandbox or DefaultSandbox()
-        self._restarts = restarts
-        settings = json.dumps([self.tests, repr(self._sandbox), restarts])
-        self._digest = hashlib.sha256(settings.encode()).hexdigest()
+        settings = [self.tests, repr(self._sandbox), restarts]
+        reason = next((each.needs_pytest for each in self._sources if each.needs_pytest), None)
+        self._suite = None
+        if isinstance(sandbox, Workspace):
+            self._suite = Suite(self._sources, sandbox, self._sandbox.seconds)
+            settings += [repr(sandbox), sandbox.digest()]
+        elif reason:
+            self._suite = Suite(self._sources, self._workspace(reason), self._sandbox.seconds)
+            settings += ["pytest"]
+        self.packages = self._suite.packages if self._suite else []
+        self._digest = hashlib.sha256(json.dumps(settings).encode()).hexdigest()
 
     async def __call__(self, states: Sequence[S], ctx: Context) -> list[Score]:
         """Test all `states` at once. A program that could not be tested gets no score."""
@@ -71,8 +102,12 @@ class RunTests(Generic[S]):
 
     async def passes(self, state: S) -> bool:
         """Tell whether a state passes every test, for a task's `verify`. Nothing is cached."""
-        [report] = await self._sandbox.test([await self._program(state)], self.tests)
-        return all(report.passed)
+        return all((await self.report(await self._program(state))).passed)
+
+    async def report(self, program: str) -> ProgramReport:
+        """Test one program, outside a search. Nothing is cached."""
+        [report] = await self._test([program])
+        return report
 
     async def reports(self, programs: Sequence[str], ctx: Context) -> list[ProgramReport]:
         """Test programs. Each runs once in a search, and its report is cached for a rerun."""
@@ -84,13 +119,17 @@ class RunTests(Generic[S]):
         async def run(program: str) -> ProgramReport:
             async with running:  # the first miss runs them all, in one start of the sandbox
                 if not fresh:
-                    reports = await self._sandbox.test(new, self.tests, restarts=self._restarts)
-                    fresh.update(zip(new, reports, strict=True))
+                    fresh.update(zip(new, await self._test(new), strict=True))
             return fresh[program]
 
         async def recall(program: str) -> None:
             key = ["tests", self._digest, program]
-            stored: Sequence[Any] = await ctx.remember(key, partial(run, program))
+            try:
+                stored: Sequence[Any] = await ctx.remember(key, partial(run, program))
+            except ModelError:
+                if not ctx.model.offline:
+                    raise
+                stored = await run(program)  # tests need no network
             report = ProgramReport(tuple(stored[0]), tuple(stored[1]), stored[2], tuple(stored[3]))
             # Since then bubblewrap may have been installed, or the machine may have calmed down.
             known[program] = await run(program) if report.untested else report
@@ -101,73 +140,35 @@ class RunTests(Generic[S]):
                 ctx.note(f"A program could not be tested, as {cause}.")
         return [known[program] for program in programs]
 
+    async def _test(self, programs: Sequence[str]) -> list[ProgramReport]:
+        if self._suite:
+            return await gather(self._suite.test, programs)
+        reports = await self._sandbox.test(programs, self.tests, restarts=self._restarts)
+        for place, (program, report) in enumerate(zip(programs, reports, strict=True)):
+            needs_more = self._may_leave_sandbox and any(map(_NEEDS_MORE.search, report.failures))
+            if needs_more and self._roomier_suite:
+                again = await self._roomier_suite.test(program)
+                reports[place] = report if again.untested else again
+        return reports
+
+    @cached_property
+    def _roomier_suite(self) -> Suite | None:
+        with suppress(InputError):
+            return Suite(self._sources, self._workspace(""), self._sandbox.seconds)
+        return None
+
+    def _workspace(self, reason: str) -> Workspace:
+        seconds = max(60, _TESTS_A_RUN * self._sandbox.seconds)
+        megabytes = self._sandbox.megabytes + _PYTEST_MEGABYTES
+        try:
+            return Workspace(None, seconds=seconds, megabytes=megabytes)
+        except InputError as error:
+            way_out = str(error).replace("sandbox=False", "sandbox=Workspace(None, sandbox=False)")
+            raise InputError(_NO_PYTEST.format(reason, way_out)) from None
+
 
 def _score(report: ProgramReport) -> Score:
     if report.untested:
         return Score(None, (f"not tested: {report.untested}", *report.failures))
     passed, total = sum(report.passed), len(report.passed)
     return Score(passed / total, (f"passes {passed} of {total} tests", *report.failures))
-
-
-def _split(source: str) -> list[str]:
-    """Make a test of each statement that checks something, with the set-up that comes before it."""
-    require_type(str, "Python source", tests=source)
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(textwrap.dedent(source))
-    except SyntaxError as error:
-        raise InputError(f"the tests are not Python: {error.msg} (line {error.lineno})") from None
-    except (ValueError, RecursionError, MemoryError) as error:
-        raise InputError(f"the tests cannot be parsed: {error}") from None
-    _require_standard_library(tree)
-    tests, setup = list[str](), ""
-    for statement in tree.body:
-        text = ast.unparse(statement)
-        match statement:
-            case ast.Expr(ast.Constant()) | ast.Pass():
-                pass
-            case ast.Expr() | ast.If() if "unittest.main(" in text:
-                pass  # the cases are run one by one below, and `exit=False` would hide a failure
-            case _ if isinstance(statement, _SETUP):
-                setup += f"{text}\n"
-            case _:
-                tests.append(setup + text)
-                setup = ""
-    for call in _missing_calls(tree):
-        tests.append(setup + call)
-        setup = ""
-    if setup and tests:  # it may raise too
-        tests[-1] += f"\n{setup.rstrip()}"
-    elif any(isinstance(each, ast.Assign) and type(each.value) is ast.Call for each in tree.body):
-        tests = tests or [setup.rstrip()]
-    return tests
-
-
-def _missing_calls(tree: ast.Module) -> Iterator[str]:
-    """Call the tests that are only defined. Left alone, they would pass any program."""
-    used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
-    for node in tree.body:
-        match node:
-            case ast.ClassDef(name) if any("TestCase" in ast.unparse(base) for base in node.bases):
-                loader = "import unittest\nunittest.defaultTestLoader"
-                yield f"{loader}.loadTestsFromTestCase({name}).debug()"
-            case ast.ClassDef(name) if name.startswith("Test") and name not in used:
-                methods = (each.name for each in node.body if isinstance(each, ast.FunctionDef))
-                yield from (f"{name}().{each}()" for each in methods if each.startswith("test"))
-            case ast.FunctionDef(name) | ast.AsyncFunctionDef(name) if name not in used:
-                if name.startswith("test") or any(type(n) is ast.Assert for n in ast.walk(node)):
-                    needs_arguments = len(node.args.args) > len(node.args.defaults)
-                    if needs_arguments or isinstance(node, ast.AsyncFunctionDef):
-                        raise InputError(f"the tests define {name} and never call it; add a call")
-                    yield f"{name}()"
-
-
-def _require_standard_library(tree: ast.Module) -> None:
-    for node in tree.body:
-        match node:
-            case ast.Import([ast.alias(name), *_]) | ast.ImportFrom(str(name)):
-                if name.partition(".")[0] not in sys.stdlib_module_names:
-                    raise InputError(
-                        f"the tests import {name}, but the sandbox has only the standard library; "
-                        "the program's own names need no import"
-                    )

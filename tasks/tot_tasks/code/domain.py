@@ -82,7 +82,7 @@ class CodeDomain(Domain):
         if not tests:
             raise InputError(f"problem {problem.id} has no tests to grade by")
         sandbox = DefaultSandbox(seconds=self.test_seconds)
-        [report] = await sandbox.test([answer], RunTests(tests).tests)
+        report = await RunTests(tests, sandbox=sandbox).report(answer)
         if report.untested:
             raise ModelError(f"a program could not be graded, as {report.untested}", kind="request")
         return Grade(all(report.passed))

@@ -6,7 +6,8 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
-from tot_tasks.code.source import DEFINITIONS, PARSE_ERRORS, parse, tree_of
+from tot.parsing import parse_python
+from tot_tasks.code.source import DEFINITIONS, PARSE_ERRORS, tree_of
 from tot_tasks.code.spec import Spec
 
 # Not a lone "=", which is as often part of a mathematical definition.
@@ -83,7 +84,7 @@ def _stated_results(text: str, name: str) -> Iterator[str]:
 
 def _literal(text: str) -> ast.expr | None:
     with suppress(TypeError, *PARSE_ERRORS):
-        match parse(text.strip()).body:
+        match parse_python(text.strip()).body:
             case [ast.Expr(value)]:
                 ast.literal_eval(value)
                 constants = (node for node in ast.walk(value) if isinstance(node, ast.Constant))

@@ -1,30 +1,20 @@
 """Looking at Python source without running it."""
 
 import ast
-import builtins
-import threading
-import warnings
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 
+from tot.parsing import free_names, parse_python
+
 DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 PARSE_ERRORS = (SyntaxError, ValueError, RecursionError, MemoryError)
-
-# The warning filters are global, and callbacks run in threads.
-_filters = threading.Lock()
-
-
-def parse(source: str) -> ast.Module:
-    """Parse source, without the warnings that a bad escape in it would print."""
-    with _filters, warnings.catch_warnings(action="ignore"):
-        return ast.parse(source)
 
 
 def tree_of(source: str) -> ast.Module | None:
     """Parse source; None if it is not Python."""
-    with suppress(*PARSE_ERRORS):
-        return parse(source)
+    with suppress(SyntaxError):
+        return parse_python(source)
     return None
 
 
@@ -60,16 +50,8 @@ def name_under_test(tests: str) -> str | None:
     """Return the first function that tests call and that neither they nor Python define."""
     if (tree := tree_of(tests)) is None:
         return None
-    known = set(dir(builtins))
-    for node in ast.walk(tree):
-        match node:
-            case ast.FunctionDef(name) | ast.ClassDef(name) | ast.arg(name):
-                known.add(name)
-            case ast.alias(name, other):
-                known.add(other or name)
-            case ast.Name(name, ast.Store()):
-                known.add(name)
-    return next((name for name in called_names(tree) if name not in known), None)
+    unknown = free_names(tree)
+    return next((name for name in called_names(tree) if name in unknown), None)
 
 
 def lines_of(source: str, node: ast.stmt) -> str:

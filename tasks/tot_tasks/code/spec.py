@@ -1,26 +1,17 @@
-"""What is asked for, and how a reply becomes a whole program."""
+"""What is asked for."""
 
 import ast
 import re
 import textwrap
+import typing
 from typing import NamedTuple
 
 from tot import InputError
-from tot.parsing import read_code
-from tot_tasks.code.source import (
-    DEFINITIONS,
-    PARSE_ERRORS,
-    defined_names,
-    lines_of,
-    name_under_test,
-    parse,
-    tree_of,
-)
+from tot.parsing import free_names
+from tot_tasks.code.source import defined_names, name_under_test, tree_of
 
 _LONGEST_SPEC = 200_000
-_ANSWER_LABEL = re.compile(r"^[*# ]*Answer:\**[ \t]*", re.MULTILINE)
-_CODE_START = re.compile(r"^(?:def |async def |class |import |from \S+ import |@\w)", re.MULTILINE)
-_FUTURE = re.compile(r"^from __future__ import .*\n", re.MULTILINE)
+_TYPES = frozenset(name for name in typing.__all__ if name[0].isupper())
 
 
 class Spec(NamedTuple):
@@ -32,6 +23,8 @@ class Spec(NamedTuple):
         tree: The parsed text, if it is source.
         stub: If it ends in a function with no body: all of it up to where the body goes.
         indent: How that body is to be indented.
+        mentioned: The names that the problem calls or that its tests use.
+        types: The names from `typing` that it uses without importing them.
     """
 
     text: str
@@ -39,6 +32,8 @@ class Spec(NamedTuple):
     tree: ast.Module | None = None
     stub: str | None = None
     indent: str = "    "
+    mentioned: frozenset[str] = frozenset()
+    types: frozenset[str] = frozenset()
 
 
 def read_spec(text: str, tests: str = "") -> Spec:
@@ -49,11 +44,15 @@ def read_spec(text: str, tests: str = "") -> Spec:
         raise InputError(f"spec may have at most {_LONGEST_SPEC:,} characters, not {len(text):,}")
     text = textwrap.dedent(text.replace("\r\n", "\n")).strip("\n").rstrip()
     tree = tree_of(text) or tree_of(f"{text} ...")  # a signature alone
+    mentioned = frozenset(re.findall(r"\b\w++(?=[(`])", text) + re.findall(r"\w+", tests))
     if tree is None or not (names := defined_names(tree)):
         signature = re.search(r"\bdef (\w+)\(", text)
-        return Spec(text, signature[1] if signature else name_under_test(tests))
+        name = signature[1] if signature else name_under_test(tests)
+        types = _TYPES.intersection(re.findall(r"\w+", text))
+        return Spec(text, name, mentioned=mentioned, types=types)
     empty = [node for node in tree.body if isinstance(node, ast.FunctionDef) and _is_empty(node)]
-    spec = Spec(text, empty[-1].name if empty else names[-1], tree)
+    name, types = empty[-1].name if empty else names[-1], _TYPES & free_names(tree)
+    spec = Spec(text, name, tree, mentioned=mentioned, types=types)
     return _with_stub(spec, empty[0]) if empty == tree.body[-1:] else spec
 
 
@@ -75,85 +74,3 @@ def _with_stub(spec: Spec, function: ast.FunctionDef) -> Spec:
         return spec if has_docstring else spec._replace(stub=signature)
     end = first.end_lineno if has_docstring else first.lineno - 1
     return spec._replace(stub="\n".join(lines[:end]).rstrip(), indent=before)
-
-
-def read_program(reply: str, spec: Spec) -> str | None:
-    """Return the whole program that a reply gives, or None if it has no code.
-
-    One with a syntax error is still a program: its test run tells the model what to repair.
-    """
-    if "```" not in reply:
-        reply = _ANSWER_LABEL.split(reply)[-1]
-    code = read_code(_ANSWER_LABEL.sub("", reply), spec.name)
-    tree = tree_of(code)
-    if spec.stub and tree and spec.name not in defined_names(tree) and _returns(tree):
-        return f"{spec.stub}\n{textwrap.indent(code, spec.indent)}"
-    if tree is None:
-        if not (start := _CODE_START.search(code)):
-            return None
-        code = _without_talk(code[start.start() :])
-        if (tree := tree_of(code)) is None:
-            return code
-    if all(isinstance(node, ast.Expr) and type(node.value) is not ast.Call for node in tree.body):
-        return None  # "Sorry" is Python too
-    return code if spec.tree is None else _fit_to_spec(code, tree, spec)
-
-
-def _returns(node: ast.AST) -> bool:
-    """Tell whether code returns outside any function of its own, as only a body can."""
-    match node:
-        case ast.Return() | ast.Expr(ast.Yield() | ast.YieldFrom()):
-            return True
-        case ast.expr() | ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
-            return False
-    return any(map(_returns, ast.iter_child_nodes(node)))
-
-
-def _without_talk(code: str) -> str:
-    """Cut off what follows the code: from the first unindented line that is not Python."""
-    try:
-        parse(code)
-    except PARSE_ERRORS as error:
-        lines = code.split("\n")
-        number = min(getattr(error, "lineno", None) or 1, len(lines))
-        if (
-            number > 1
-            and lines[number - 1][:1].strip()
-            and not _CODE_START.match(lines[number - 1])
-        ):
-            shorter = "\n".join(lines[: number - 1]).rstrip()
-            return shorter if tree_of(shorter) else code
-    return code
-
-
-def _fit_to_spec(code: str, tree: ast.Module, spec: Spec) -> str:
-    """Drop the model's demo and asserts, and add what it took for granted from the spec."""
-    assert spec.tree is not None
-    defined = defined_names(tree)
-    if spec.name in defined:
-        last = next(node for node in reversed(tree.body) if not _is_demo(node, spec.name))
-        if last is not tree.body[-1]:
-            code = "\n".join(code.split("\n")[: last.end_lineno])
-    written = set(code.split("\n"))
-    needed = [
-        source
-        for node in spec.tree.body
-        if isinstance(node, (ast.Import, ast.ImportFrom, ast.Assign, ast.AnnAssign, *DEFINITIONS))
-        and getattr(node, "name", "") not in (*defined, spec.name)
-        and (source := lines_of(spec.text, node)) not in written
-    ]
-    if not needed:
-        return code
-    return "".join(_FUTURE.findall(code)) + "\n\n".join([*needed, _FUTURE.sub("", code)])
-
-
-def _is_demo(node: ast.stmt, name: str) -> bool:
-    match node:
-        case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
-            return False
-        case ast.Assert() | ast.Expr(ast.Call(ast.Name("print"))):
-            return True
-        case ast.If(ast.Compare(ast.Name("__name__"))):
-            return True
-    names = (each for each in ast.walk(node) if isinstance(each, ast.Name))
-    return {type(each.ctx) for each in names if each.id == name} == {ast.Load}

@@ -7,12 +7,13 @@ from operator import attrgetter
 from typing import Any
 
 from tot import BFS, Direct, InputError, Model, RunTests, Task
-from tot.sandbox import DefaultSandbox, Sandbox
+from tot.sandbox import DefaultSandbox, Sandbox, Workspace
 from tot_tasks.code import agreement, repairing
 from tot_tasks.code.attempt import Attempt, draw
 from tot_tasks.code.examples import example_tests
+from tot_tasks.code.reading import read_program
 from tot_tasks.code.source import normal_form
-from tot_tasks.code.spec import read_program, read_spec
+from tot_tasks.code.spec import read_spec
 from tot_tasks.code.writing import MAX_TOKENS, Writer
 
 _REPAIRS = 2
@@ -30,9 +31,13 @@ class Code(Task[Attempt]):
     passes. With none, the model writes some, and agreement among the programs decides.
 
     Args:
-        spec: What to write: words, or a function's signature and docstring.
-        tests: Python source that raises on failure, or a list of such sources; see `RunTests`.
-        examples: Whether the examples in `spec` count as tests.
+        spec: What to write: words, or a function's signature and docstring. At most 200,000
+            characters.
+        tests: Plain asserts, or any file of tests for pytest or unittest, as source or a list of
+            sources; see `RunTests`. The model is shown the first 4,000 characters.
+        examples: Whether the examples in `spec` count as tests: doctests, and lines such as
+            `f(2) == 4`, `f(2) -> 4` or `f(2) returns 4` with literal values. `f(2) = 4` is not
+            read, as it may be a mathematical definition.
         samples: The most programs to sample, besides repairs.
         repairs: How many times in a row a failing program goes back to the model. By default
             twice, and for a small model never.
@@ -50,21 +55,24 @@ class Code(Task[Attempt]):
         examples: bool = True,
         samples: int = 10,
         repairs: int | None = None,
-        sandbox: Sandbox | None = None,
+        sandbox: Sandbox | Workspace | None = None,
     ) -> None:
         _require_count("samples", samples, least=1)
         _require_count("repairs", repairs or 0, least=0)
-        if not isinstance(sandbox, Sandbox | None):
-            raise InputError(f"sandbox must be a Sandbox object, not {sandbox!r:.60}")
+        if not isinstance(sandbox, Sandbox | Workspace | None):
+            raise InputError(f"sandbox must be a Sandbox or a Workspace, not {sandbox!r:.60}")
         given = _as_source(tests)
-        writer = Writer(read_spec(spec, given), given)
-        found = example_tests(writer.spec) if examples else []
-        self.tests = found + (RunTests(given).tests if given else [])
+        problem = read_spec(spec, given)
+        found = example_tests(problem) if examples else []
+        run = self._run = (
+            RunTests[Attempt]([*found, given], program=attrgetter("program"), sandbox=sandbox)
+            if found or given
+            else None
+        )
+        self.tests = found + (RunTests(given, sandbox=sandbox).tests if given else [])
+        writer = Writer(problem, given, run.packages if run else ())
         search: dict[str, Any]
-        self._run: RunTests[Attempt] | None = None
-        if self.tests:
-            sources = [*found, given]
-            run = self._run = RunTests(sources, program=attrgetter("program"), sandbox=sandbox)
+        if run:
             search = {
                 "depth": 1 + (_REPAIRS if repairs is None else repairs),
                 "generator": repairing.SampleAndRepair(writer, samples),
@@ -83,7 +91,7 @@ class Code(Task[Attempt]):
             search = {
                 "depth": 1,
                 "generator": agreement.SampleAndCompare(
-                    writer, sandbox or DefaultSandbox(), samples
+                    writer, sandbox if isinstance(sandbox, Sandbox) else DefaultSandbox(), samples
                 ),
                 "evaluator": agreement.agreement_scores,
                 "choose": agreement.most_agreed,
@@ -92,7 +100,7 @@ class Code(Task[Attempt]):
             }
 
         async def check(program: str) -> bool:
-            return await run.passes(Attempt(program))
+            return run is not None and await run.passes(Attempt(program))
 
         super().__init__(
             root=Attempt(),

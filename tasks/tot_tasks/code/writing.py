@@ -9,8 +9,9 @@ from itertools import islice
 from typing import Any
 
 from tot import Completion, Context
+from tot_tasks.code.reading import read_program
 from tot_tasks.code.source import PARSE_ERRORS, called_names, tree_of
-from tot_tasks.code.spec import Spec, read_program
+from tot_tasks.code.spec import Spec
 
 MAX_TOKENS = 2048
 
@@ -19,7 +20,6 @@ _SMALL_PROGRAM_TOKENS = 256
 _SMALL_TEST_TOKENS = 100
 _TESTS_A_SAMPLE = 5
 _TESTS_SHOWN = 4_000
-_ONE_BLOCK = "Reply with the whole program in one ```python block. Use only the standard library."
 # After the function, a small model goes on to demonstrate it.
 _END_OF_FUNCTION = ("```", "\nprint(", "\nassert ", "\n#")
 _ASSERT = re.compile(r"^[ \t]*(?=assert\b)", re.MULTILINE)
@@ -27,15 +27,21 @@ _ASSERT = re.compile(r"^[ \t]*(?=assert\b)", re.MULTILINE)
 
 @dataclass(frozen=True)
 class Writer:
-    """Writes for one problem. `tests` are the user's, which the model is shown."""
+    """Writes for one problem. The model is shown the user's `tests`, and may use `packages`."""
 
     spec: Spec
     tests: str = ""
+    packages: Sequence[str] = ()
 
     @property
     def question(self) -> str:
         """The problem as one prompt."""
-        return f"{self._problem}\n\n{_ONE_BLOCK}"
+        return f"{self._problem}\n\n{self._form}"
+
+    @property
+    def _form(self) -> str:
+        allowed = " and ".join(["the standard library", *self.packages])
+        return f"Reply with the whole program in one ```python block. Use only {allowed}."
 
     @property
     def _problem(self) -> str:
@@ -75,7 +81,7 @@ class Writer:
         prompt = (
             f"{self._problem}\n\nThis program is wrong:\n\n{_fenced(program)}\n\n"
             f"It fails like this:\n\n{report}\n\n"
-            f"Name the mistake in one sentence, and correct it. {_ONE_BLOCK}"
+            f"Name the mistake in one sentence, and correct it. {self._form}"
         )
         replies = await ctx.complete(
             prompt, partial=True, temperature=_TEMPERATURE, max_tokens=MAX_TOKENS

@@ -2,7 +2,8 @@ import pytest
 
 from tot import InputError
 from tot_tasks import Code
-from tot_tasks.code.spec import read_program, read_spec
+from tot_tasks.code.reading import read_program
+from tot_tasks.code.spec import read_spec
 from tot_tasks.code.writing import read_asserts
 
 STUB = 'import math\n\ndef root(x):\n    """The whole square root."""\n'
@@ -20,10 +21,46 @@ WHOLE = f"import math\n\n{FUNCTION}"
         f"First a plan.\nAnswer: ```python\n{FUNCTION}\n```",
         f"```python\n{FUNCTION}\n\nassert root(4) == 3\nr = root(9)\nprint(r)\n```",
         f"```python\n{FUNCTION}\nif __name__ == '__main__':\n    root(input())",
+        f"```python\n{FUNCTION}\nn = int(input())\nm = n + 1\nprint(root(m))\n```",
+        f"```python\n{FUNCTION}\nwhile True:\n    print(root(int(input())))\n```",
+        f"Let me think.\n**Answer:** {FUNCTION}",
+        f"def root(x): wrong\nAnswer:\n{FUNCTION}\nIt is exact.",
+        f"{FUNCTION}\n\nAnswer: the function above",
+        f"```python\nimport math\n```\nThen:\n```python\n{FUNCTION}\n```",
     ],
 )
 def test_the_program_is_read_out_of_fences_and_talk(reply):
     assert read_program(reply, read_spec(STUB)) == WHOLE
+
+
+@pytest.mark.parametrize("form", ["{}", "```python\n{}\n```", "So.\nAnswer:\n{}"])
+def test_a_label_inside_a_string_stays_there(form):
+    code = 'def card(a):\n    return f"""Question\nAnswer: {a}"""\n\ndef other(): pass'
+    assert read_program(form.format(code), read_spec("Write card(a).")) == code
+
+
+@pytest.mark.parametrize(
+    ("ending", "kept"),
+    [
+        ("assert f(2) == 5", ""),
+        ("try:\n    f(None)\nexcept KeyError:\n    pass", ""),
+        ("print(f(1))\nMEMO = {}\nf(2)", "\nMEMO = {}"),
+        ("MEMO = {1: f(0)}\nf = cache(f)\nf.calls = 0\ndouble = f", None),
+        ("input = sys.stdin.readline\nsys.setrecursionlimit(9999)", None),
+        ("def test_f(): assert f(1)\ntest_f()", "\ndef test_f(): assert f(1)"),
+        ("import sys\nsys.exit(f(1))", "\nimport sys"),
+    ],
+)
+def test_a_demo_is_dropped_and_set_up_is_kept(ending, kept):
+    function, spec = "def f(n):\n    return MEMO", read_spec("Write it.", "assert f(double(1))")
+    expected = function + (f"\n{ending}" if kept is None else kept)
+    assert read_program(f"{function}\n{ending}", spec) == expected
+
+
+@pytest.mark.parametrize("reply", ["return xs", "def f(xs: List[int]) -> Any:\n    return xs"])
+def test_types_that_the_stub_does_not_import_are_imported(reply):
+    program = read_program(reply, read_spec("def f(xs: List[int]) -> Any:"))
+    assert program == "from typing import Any, List\n\ndef f(xs: List[int]) -> Any:\n    return xs"
 
 
 @pytest.mark.parametrize("ending", ["", "    pass\n", "    ...\n", "    raise NotImplementedError"])
@@ -93,7 +130,7 @@ def test_only_whole_asserts_about_the_function_are_read():
         ({"spec": "x" * 10**6}, "at most 200,000"),
         ({"tests": "assert f(1) =="}, "not Python"),
         ({"tests": "import math"}, "check nothing"),
-        ({"tests": "import pytest\nassert f(1)"}, "import pytest"),
+        ({"tests": "import doctest\ndoctest.testmod()"}, "check nothing"),
         ({"tests": "def check(f):\n    assert f(1)"}, "never call it"),
         ({"tests": len}, "tests must be"),
         ({"samples": 0}, "samples must be"),
