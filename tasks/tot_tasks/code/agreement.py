@@ -6,10 +6,10 @@ different ways, while right ones give the same results, even on a test that expe
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from tot import Context, Node, RunTests, Score, Thought, VotedPath
+from tot import Ballot, Context, Node, RunTests, Score, Thought, VotedPath
 from tot.sandbox import ProgramReport, Sandbox
 from tot_tasks.code.attempt import PASSED, Attempt
 from tot_tasks.code.source import count_copies, defined_names, tree_of
@@ -89,7 +89,7 @@ async def agreement_scores(attempts: Sequence[Attempt], _: Context) -> list[Scor
     ]
 
 
-def most_agreed(nodes: Sequence[Node[Attempt]]) -> Sequence[Thought[Attempt]] | None:
+def most_agreed(nodes: Sequence[Node[Attempt]], samples: int) -> Sequence[Thought[Attempt]] | None:
     """Choose the best group's commonest program; of equals the first, which may be the greedy."""
     ranked = sorted(
         nodes[1:],
@@ -103,4 +103,24 @@ def most_agreed(nodes: Sequence[Node[Attempt]]) -> Sequence[Thought[Attempt]] | 
     for node in ranked:
         leaders.setdefault(node.state.results, node.state)
     tally = {each.program: each.agreement for each in leaders.values() if each.agreement}
-    return VotedPath(ranked[0].path, tally) if ranked else None
+    ballots = list(_ballots(nodes[1:], leaders, samples)) if tally else []
+    return VotedPath(ranked[0].path, tally, ballots=ballots) if ranked else None
+
+
+def _ballots(
+    nodes: Sequence[Node[Attempt]], leaders: Mapping[tuple[int | None, ...], Attempt], samples: int
+) -> Iterator[Ballot]:
+    """Split each group's score among its samples. One with no vote weighs as an average one."""
+    voters = sum(node.state.copies for node in nodes if node.state.agreement)
+    average = sum(each.agreement for each in leaders.values()) / voters
+    for node in nodes:
+        each = node.state
+        if each.agreement:
+            weight = each.agreement * each.copies / each.peers
+            why = f"{each.copies} of the {each.peers} samples with these results on the tests"
+            yield Ballot(node.id, each.program, leaders[each.results].program, weight, why)
+        else:
+            why = "no result of it agrees with a program that passes a test"
+            yield Ballot(node.id, each.program, None, average * each.copies, why)
+    for _ in range(samples - sum(node.state.copies for node in nodes)):
+        yield Ballot(None, None, None, average, "it gave no program")

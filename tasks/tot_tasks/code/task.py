@@ -94,7 +94,7 @@ class Code(Task[Attempt]):
                     writer, sandbox if isinstance(sandbox, Sandbox) else DefaultSandbox(), samples
                 ),
                 "evaluator": agreement.agreement_scores,
-                "choose": agreement.most_agreed,
+                "choose": partial(agreement.most_agreed, samples=samples),
                 "strategy": BFS(b=1),
                 "notes": (_NO_TESTS,),
             }

@@ -115,6 +115,13 @@ async def test_programs_that_crash_do_not_agree():
     assert result.answer == program("2 * n")
 
 
+async def test_samples_that_crash_or_are_lost_lower_the_share():
+    programs = [program("2 * n"), program("n + n"), program("n / 0"), "Sorry"]
+    model = FunctionModel(lambda r: TESTS if "tests for" in r.prompt else programs[r.index])
+    result = await solve(Code(SPEC, samples=4, sandbox=QUICK), model=model)
+    assert (result.answer, result.share) == (programs[0], 0.5)
+
+
 async def test_no_tests_are_bought_when_all_samples_are_equal():
     result = await solve(Code("Double a number.", samples=4), model=scripted(["2 * n"]))
     assert (result.answer, result.usage.completions) == (program("2 * n"), 4)
