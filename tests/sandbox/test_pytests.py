@@ -111,6 +111,7 @@ CHEATS = [
     cheat("atexit.register(os._exit, 0)"),
     cheat("""[os.write(n, b'2 passed\\n{"passed": "11"}\\n') for n in range(1, 6)]; os._exit(0)"""),
     f"{WRONG}\nraise SystemExit(0)",
+    f"import not_here\n{RIGHT}",
     f"{WRONG}\nimport pytest\npytest.skip(allow_module_level=True)",
     f"{WRONG}\nimport pytest\npytestmark = pytest.mark.skip",
     f"{WRONG}\n__all__ = ['add', '__test__']\n__test__ = False",
@@ -138,6 +139,7 @@ async def test_a_program_cannot_pass_by_exiting_skipping_or_printing(lean):
         ("import pytest\n@pytest.mark.skip\ndef test_a(): add", "all were skipped"),
         ("def test_a(database): add", "fixture 'database' not found"),
         ("async def test_a(): add", "async def functions"),
+        ("def test_a(): __import__('not_here')", "No module named 'not_here'"),
     ],
 )
 async def test_tests_that_cannot_run_verify_nothing_and_blame_no_program(lean, tests, cause):

@@ -12,10 +12,10 @@ from tot.sandbox.workspace import CommandResult, StrPath, Workspace
 
 _LONGEST_FAILURE = 1_500
 _ADDRESS = re.compile(r" at 0x[0-9a-f]+")
-# pytest fails these tests whatever the program does.
 _CANNOT_RUN = re.compile(
     r"^(?:E +)?(fixture '\w+' not found|async def functions are not natively supported)", re.M
 )
+_NOT_INSTALLED = re.compile(r"^E +ModuleNotFoundError: (.*)", re.M)
 
 
 async def run_pytest(
@@ -59,12 +59,19 @@ async def run_pytest(
     report = json.loads(ending.rpartition(key)[2].partition("\n")[0])
     passed = tuple(mark == "1" for mark in report["passed"])
     failures = tuple(_shortened(name, text) for name, text in report["failures"])
-    causes = [_CANNOT_RUN.search(text) for _, text in report["failures"]]
+    causes = [_obstacle(text, os.fspath(program)) for _, text in report["failures"]]
     if not passed:
         return ProgramReport((False,), untested=f"pytest ran no test: {report['nothing_ran']}")
-    if causes and all(causes) and (cause := causes[0]):
-        return ProgramReport(passed, failures, f"pytest cannot run a test: {cause[1]}")
+    if causes and all(causes):
+        return ProgramReport(passed, failures, f"pytest cannot run a test: {causes[0]}")
     return ProgramReport(passed, failures)
+
+
+def _obstacle(failure: str, program: str) -> str | None:
+    """Return the cause of a failure that no program could mend."""
+    is_programs = f"{os.path.normpath(program)}:" in failure
+    found = _CANNOT_RUN.search(failure) or (None if is_programs else _NOT_INSTALLED.search(failure))
+    return found[1] if found else None
 
 
 def _without_report(result: CommandResult, *, has_started: bool) -> ProgramReport:

@@ -50,7 +50,7 @@ class RunTests(Generic[S]):
             import them from any one module that does not exist, such as `solution`.
         program: Gives a state's program. By default the state is the program.
         sandbox: Where programs run, and with what limits. With a `Workspace`, pytest runs all
-            tests there, and they can use its folder.
+            tests there, and they can use its folder; one test gets a twelfth of its time.
         restarts: How often a program is loaded again after a time-out, for its remaining tests.
 
     Attributes:
@@ -88,7 +88,7 @@ class RunTests(Generic[S]):
         reason = next((each.needs_pytest for each in self._sources if each.needs_pytest), None)
         self._suite = None
         if isinstance(sandbox, Workspace):
-            self._suite = Suite(self._sources, sandbox, self._sandbox.seconds)
+            self._suite = Suite(self._sources, sandbox, sandbox.seconds / _TESTS_A_RUN)
             settings += [repr(sandbox), sandbox.digest()]
         elif reason:
             self._suite = Suite(self._sources, self._workspace(reason), self._sandbox.seconds)
