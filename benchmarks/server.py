@@ -7,7 +7,7 @@ import socket
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from random import Random
+from random import Random, random
 from typing import Any
 from urllib.request import urlopen
 
@@ -33,15 +33,15 @@ def tree_of(result: Result) -> str:
 
 
 @contextmanager
-def toy_server() -> Iterator[str]:
-    """Serve `toy_task`, and give the URL. A reply and its delay depend only on the request.
+def toy_server(latency: float = 0) -> Iterator[str]:
+    """Serve `toy_task` at the URL given. A reply to it, and its delay, depend only on the request.
 
     Extra fields of a request set how it is treated: `latency` is the median delay in seconds,
     `sigma` its log-normal spread, and `fail` the share of requests that meet one of `FAULTS`.
     """
     with socket.create_server(("127.0.0.1", 0), backlog=4096) as listener:
         spawn = multiprocessing.get_context("spawn")
-        process = spawn.Process(target=_serve, args=(listener,), daemon=True)
+        process = spawn.Process(target=_serve, args=(listener, latency), daemon=True)
         process.start()
         try:
             url = f"http://127.0.0.1:{listener.getsockname()[1]}/v1"
@@ -59,7 +59,7 @@ def read_log(url: str) -> dict[str, Any]:
     return log
 
 
-def _serve(listener: socket.socket) -> None:
+def _serve(listener: socket.socket, latency: float) -> None:
     from aiohttp import web  # only here: a run that times our first imports must not preload it
 
     from benchmarks.faults import FAULTS
@@ -76,7 +76,9 @@ def _serve(listener: socket.socket) -> None:
             faults[fault.__name__] += 1
             return await fault(request)
         dice = Random(prompt)
-        await asyncio.sleep(body.get("latency", 0) * dice.lognormvariate(0, body.get("sigma", 0)))
+        await asyncio.sleep(
+            body.get("latency", latency) * dice.lognormvariate(0, body.get("sigma", 0))
+        )
         return web.json_response(_completion(prompt, body.get("n", 1), dice))
 
     async def log(request: web.Request) -> web.Response:
@@ -94,6 +96,8 @@ def _completion(prompt: str, n: int, dice: Random) -> dict[str, Any]:
     if (count := prompt.partition(" ")[0]).isdecimal():
         ideas = (dice.sample(range(999), int(count)) for _ in range(n))
         texts = ["\n".join(f"idea {idea}" for idea in some) for some in ideas]
+    elif "```" in prompt:  # an optimiser, which must get something new each time
+        texts = [f"```python\nx = {random()}\n```" for _ in range(n)]
     else:
         texts = dice.choices(["sure", "likely"], k=n)
     choices = [

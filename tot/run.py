@@ -220,7 +220,10 @@ class _Runner:
     async def _search(self) -> None:
         try:
             with suppress(Halt):
-                await self._strategy.run(Search(self.state))
+                search = Search(self.state)
+                if search.task.anytime and search.root.state is not None:
+                    await search.evaluate([search.root])
+                await self._strategy.run(search)
         finally:
             self._ended = time.monotonic()
             self.state.ledger.note_overspending()

@@ -5,6 +5,7 @@ import json
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from enum import Enum
+from pathlib import Path
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
@@ -13,6 +14,7 @@ from pydantic.fields import FieldInfo
 
 from tot.base.errors import InputError
 from tot.base.text import snake_case
+from tot.models.cache import cache_folder
 from tot.problems.domain import Domain
 
 _PREFIX = "setting:"
@@ -48,14 +50,19 @@ def add_settings(parser: argparse.ArgumentParser, kind: type[Domain], title: str
 
 
 def domain_from(args: argparse.Namespace, kind: type[Domain]) -> Domain:
-    """Make the Domain that the flags describe, or raise `InputError`."""
+    """Make the Domain that the flags describe, or raise `InputError`.
+
+    Its validation context names, as `written`, the files and folders that the command writes.
+    """
+    outputs = (getattr(args, name, None) for name in ("save", "out"))
+    context = {"written": [cache_folder(args.cache_dir), *map(Path, filter(None, outputs))]}
     given = {
         name: _convert(getattr(args, _PREFIX + name), _kinds(field.annotation))
         for name, field in kind.model_fields.items()
         if hasattr(args, _PREFIX + name)
     }
     try:
-        return kind.model_validate(given, by_name=True, by_alias=False)
+        return kind.model_validate(given, by_name=True, by_alias=False, context=context)
     except ValidationError as error:
         first = error.errors()[0]
         cause = first["msg"].removeprefix("Value error, ")

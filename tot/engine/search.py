@@ -149,7 +149,7 @@ class Search(Generic[S]):
 
     def accept(self, node: Node[S]) -> None:
         """Take a final node as an answer. The search ends when the task has enough of them."""
-        if not (node.final or self.task.anytime):
+        if not node.final:
             raise InputError(f"only a final node can be accepted, not {node!r}")
         self._graph.restore(node)
         self._run.accepted.append(node)
@@ -200,6 +200,11 @@ class Search(Generic[S]):
             self._run.accepted = [step.solution]
             raise Halt
         step.raise_errors()
+        if self.task.anytime and (perfect := [node for node in step.scored if node.score == 1]):
+            for node in perfect if self.task.verify else ():
+                node.verified = True
+            self._run.accepted = perfect
+            raise Halt
         if step.out_of_budget:
             raise self._halt_on_budget()
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import repeat
 from typing import Generic, TypeVar
@@ -18,6 +19,8 @@ from tot.engine.task import Score
 
 S = TypeVar("S")
 
+_NEARLY_ONE = 0.999  # for a state that scored 1 and then failed `verify`
+
 # A node that is not in the tree yet, with its key.
 _Proposal = tuple[Node[S], Hashable | None]
 
@@ -27,11 +30,13 @@ class Step(Generic[S]):
 
     Attributes:
         added: The nodes that this step made and that are still open.
+        scored: The nodes that it scored.
         solution: The verified node that ended it.
     """
 
     def __init__(self, run: RunState[S]) -> None:
         self.added: list[Node[S]] = []
+        self.scored: list[Node[S]] = []
         self.solution: Node[S] | None = None
         self._full = False
         self._run = run
@@ -114,13 +119,11 @@ class Step(Generic[S]):
 
     async def _verify(self, proposals: Sequence[_Proposal[S]], context: Context) -> None:
         """Check final states, each once, until one passes."""
-        assert self._task.verify is not None
-        more = [context] * self._run.verify_takes_context
         seen: set[Hashable] = set()
         for node, key in proposals:
             if node.final and not (key is not None and (key in seen or self._is_old(key))):
                 seen.add(key)
-                node.verified = await passes(self._task.verify, node.state, *more)
+                node.verified = await self._passes(node, context)
                 if node.verified:
                     return
                 node.final = not self._task.repair
@@ -138,7 +141,17 @@ class Step(Generic[S]):
         assert self._run.evaluator is not None
         context = Context(self._run, job, "evaluate", nodes, nodes[0].calls)
         scores = await self._run.evaluator([node.state for node in nodes], context)
-        return checked_scores(scores, len(nodes))
+        checked = checked_scores(scores, len(nodes))
+        if self._task.anytime and self._task.verify is not None:
+            for place, (node, score) in enumerate(zip(nodes, checked, strict=True)):
+                if score.value == 1 and not await self._passes(node, context):
+                    checked[place] = replace(score, value=_NEARLY_ONE)
+        return checked
+
+    async def _passes(self, node: Node[S], context: Context) -> bool:
+        assert self._task.verify is not None
+        more = [context] * self._run.verify_takes_context
+        return await passes(self._task.verify, node.state, *more)
 
     def _on_done(self, job: Job) -> None:
         stage, position, *_ = job.order
@@ -219,6 +232,7 @@ class Step(Generic[S]):
             for job, nodes in self._judged:
                 if job.done:
                     self._attribute(job, nodes)
+                    self.scored += nodes
                     for node, score in zip(
                         nodes, job.value or [Score(None)] * len(nodes), strict=True
                     ):

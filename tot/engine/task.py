@@ -124,8 +124,9 @@ class Task(Generic[S]):
         title: The problem in a line, for people.
         notes: What every result should say about how this task is searched.
         tree: If this task is no tree search, the one to run when the caller names a strategy.
-        anytime: Every scored state is an answer, the root too, and stays open to improvement.
-            Equal keys are then one node at any depth.
+        anytime: Every scored state is an answer, and stays open to improvement; a score of 1
+            ends the search. The root is scored first, unless it is None. Equal keys are one node at
+            any depth.
         small_preset: The attributes that change for a small model, by name; `"notes"` are added.
             What the caller replaced stays, and with a replaced generator all does.
         methods: The task's own forms, by a method's name: `"default"`, or a baseline's. Each is

@@ -1,7 +1,9 @@
 """The words that every view uses for a node and for a vote."""
 
+from typing import Any
+
 from tot.base.text import printable
-from tot.core.tree import DropReason
+from tot.core.tree import DropReason, Node
 from tot.engine.record import SearchRecord
 
 DROPPED: dict[DropReason, str] = {
@@ -18,6 +20,19 @@ DROPPED: dict[DropReason, str] = {
 def format_votes(count: float) -> str:
     """Show a count of votes. Votes that are weighted by scores are not whole."""
     return f"{count:,.2f}".removesuffix(".00")
+
+
+def format_value(metric: float | None) -> str:
+    """Show a metric in the user's units."""
+    return "failed" if metric is None else f"{metric:,.8g}"
+
+
+def describe_value(best: Node[Any], root: Node[Any]) -> str:
+    """Say how far the metric has come, as in `0.4, from 1.2 at the start`."""
+    if best is root:
+        return f"{format_value(best.metric)}, that of the start"
+    start = "" if root.metric is None else f", from {format_value(root.metric)} at the start"
+    return format_value(best.metric) + start
 
 
 def describe_vote(result: SearchRecord) -> str | None:

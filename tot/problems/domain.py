@@ -174,6 +174,10 @@ class Domain(BaseModel):
             raise InputError(f"problem {problem.id or problem.input!r} has no answer to grade by")
         return Grade(await in_thread(matches_key, answer, problem.expected, problem.input))
 
+    def deliver(self, problem: Problem, result: Result) -> Mapping[str, str]:
+        """Write the files that `tot solve` is to leave. Return what it should print, by name."""
+        return {}
+
     def failed_step(self, problem: Problem, result: Result) -> int | None:
         """Tell at which step, from 1, a failed search lost its last chance; None if unknown."""
         return None

@@ -5,7 +5,14 @@ from collections.abc import Callable
 from rich.text import Text
 
 from tot.core.usage import format_dollars, plural
-from tot.export.labels import DROPPED, describe_vote, one_line, tally_lines
+from tot.export.labels import (
+    DROPPED,
+    describe_value,
+    describe_vote,
+    format_value,
+    one_line,
+    tally_lines,
+)
 from tot.result import Result
 from tot.view.outline import Row, outline
 from tot.view.progress import Progress
@@ -29,6 +36,8 @@ def draw_frame(progress: Progress, width: int, height: int, result: Result | Non
     if result is not None and (vote := describe_vote(result)):
         tally = " · ".join(tally_lines(result, 4, 16))
         footer.insert(0, Text.assemble(f"won with {vote}  ", (tally, "dim")))
+    if value := _best_value(progress, result):
+        footer.insert(0, Text(value, f"bold {_ACCENT}"))
     if progress.note and result is None:
         footer.append(Text(one_line(progress.note, width), "yellow"))
     gap = [Text()] if height >= len(footer) + 10 else []
@@ -50,6 +59,8 @@ def summarize(progress: Progress, result: Result | None) -> str:
     """Say in one plain line where a search stands."""
     parts = [plural(progress.nodes, "node"), str(progress.usage), *_call_counts(progress)]
     line = f"[{_clock(progress.seconds)}] {', '.join(parts)}"
+    if value := _best_value(progress, result):
+        return f"{line}; {value}" + (f"; {_ending(result)}" if result else "")
     if result is not None:
         vote = describe_vote(result)
         return f"{line}; {_ending(result)}" + (f", with {vote}" if vote else "")
@@ -58,6 +69,11 @@ def summarize(progress: Progress, result: Result | None) -> str:
             score = "" if node.score is None else f", score {node.score:.2f}"
             return f"{line}; best at depth {node.depth}{score}: {one_line(node.thought.text, 60)}"
     return line
+
+
+def _best_value(progress: Progress, result: Result | None) -> str:
+    best = result.best if result and result.value is not None else progress.best
+    return "" if best is None else f"best value {describe_value(best, progress.root)}"
 
 
 def _heading(progress: Progress, width: int, result: Result | None) -> Text:
@@ -80,7 +96,7 @@ def _rows(progress: Progress, width: int, room: int, result: Result | None) -> l
     if room < 1 or progress.nodes == 1:
         return []
     frontier = progress.frontier(room)
-    tip = result.best if result else next(iter(frontier), progress.last_expanded)
+    tip = result.best if result else progress.best or next(iter(frontier), progress.last_expanded)
     levels = max(2, min(room * 2 // 3, width // 6))
     return outline(tip, [] if result else frontier, room, levels)
 
@@ -95,7 +111,9 @@ def _row(row: Row, width: int, *, is_top: bool) -> Text:
         mark = "●" if node.expansions else "○"
     style = f"bold {_ACCENT}" if row.on_path else "dim" if node.dropped else ""
     words = "start" if node.parent is None else one_line(node.thought.text, width)
-    if node.thought.sources:
+    if node.metric is not None and node.thought.kind:
+        words = f"[{node.thought.kind}] {words}"
+    elif node.thought.sources:
         words = f"[combines {len(node.thought.sources):,}] {words}"
     if is_top and node.parent is not None:
         words = f"… step {node.depth:,}: {words}"
@@ -108,6 +126,8 @@ def _row(row: Row, width: int, *, is_top: bool) -> Text:
     if node.score is None:
         right.append(" " * (10 if width >= 60 else 4))
         return _spread(left, right, width)
+    if node.metric is not None:
+        return _spread(left, right.append(f"{format_value(node.metric):>10}", style), width)
     if width >= 60:
         right.append_text(_bar(node.score, 5, style)).append(" ")
     return _spread(left, right.append(f"{node.score:.2f}", style), width)

@@ -20,6 +20,7 @@ class Progress:
         self.root = root
         self.budget = budget
         self.last_expanded = root
+        self.best: Node[Any] | None = None  # of the nodes that have a metric
         self.nodes = 1
         self.dropped = 0
         self.merged = 0
@@ -49,8 +50,11 @@ class Progress:
             case events.Added(node):
                 self.nodes += 1
                 self._enqueue(node)
-            case events.Scored(node) if node.id in self._open:
-                self._enqueue(node)
+            case events.Scored(node):
+                if node.metric is not None and (not self.best or node.merit > self.best.merit):
+                    self.best = node
+                if node.id in self._open:
+                    self._enqueue(node)
             case events.Dropped(node):
                 self.dropped += 1
                 self._open.pop(node.id, None)
@@ -99,5 +103,5 @@ class Progress:
 
 
 def _entry(node: Node[Any]) -> _Entry:
-    """Order nodes: any hope before none, then the deepest, then the best."""
+    """Order nodes: non-zero scores first, then the deepest, then the best."""
     return node.score == 0, -node.depth, rank(node)

@@ -106,7 +106,7 @@ def run(args: argparse.Namespace) -> int:
         plan_saves(entries, args.save.expanduser(), args.file)
     if args.dry_run:
         return show_inputs(entries, as_json=args.json)
-    report = Report(as_json=args.json, several=len(entries) > 1)
+    report = Report(args.domain, as_json=args.json, several=len(entries) > 1)
     runner = Runner(entries, report, quiet=args.quiet)
     try:
         if any(entry.task for entry in entries):

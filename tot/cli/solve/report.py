@@ -3,6 +3,7 @@
 import json
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict
 from itertools import islice
 from typing import Any
@@ -12,6 +13,8 @@ from tot.base.text import printable
 from tot.cli.console import Status, complain, tell
 from tot.cli.solve.entries import Entry
 from tot.core.usage import Usage, plural
+from tot.export.labels import describe_value, format_value
+from tot.problems.domain import Domain
 from tot.result import Result
 
 _ANSWERS_SHOWN = 5
@@ -26,8 +29,9 @@ _ENDINGS = {
 class Report:
     """Saves and prints each entry as it is handed over, and keeps the totals."""
 
-    def __init__(self, *, as_json: bool, several: bool) -> None:
+    def __init__(self, domain: Domain, *, as_json: bool, several: bool) -> None:
         self.status = Status.ANSWERED
+        self._domain = domain
         self._as_json = as_json
         self._several = several
         self._count = self._answered = 0
@@ -35,13 +39,13 @@ class Report:
 
     def add(self, entry: Entry) -> None:
         """Save first: a reader who has gone away must not cost the file."""
-        result = entry.result
+        result, delivered = entry.result, dict[str, str]()
         if result is not None and entry.save is not None:
-            try:
+            with self._reporting_faults():
                 result.save(entry.save)
-            except InputError as error:
-                complain(error)
-                self.status = max(self.status, Status.BAD_INPUT)
+        if result is not None and entry.problem is not None:
+            with self._reporting_faults():
+                delivered.update(self._domain.deliver(entry.problem, result))
         self.status = max(self.status, entry.status)
         self._count += 1
         if result is not None:
@@ -49,12 +53,20 @@ class Report:
             self._usage += result.usage
             self._billed += result.billed
         if self._as_json:
-            print(json.dumps(_as_object(entry), default=str), flush=True)
+            print(json.dumps(_as_object(entry) | delivered, default=str), flush=True)
         elif result is not None and (entry.error is None or len(result.nodes) > 1):
             label = f"[{entry.problem.id}] " if self._several and entry.problem else ""
-            text = label + "\n".join(_describe(result)) + "\n" * self._several
+            text = label + "\n".join(_describe(result, delivered)) + "\n" * self._several
             print(printable(text), flush=True)
         _explain(entry, several=self._several)
+
+    @contextmanager
+    def _reporting_faults(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            complain(error)
+            self.status = max(self.status, Status.BAD_INPUT)
 
     def finish(self) -> None:
         """Print the totals of several problems."""
@@ -114,6 +126,9 @@ def _as_object(entry: Entry) -> dict[str, Any]:
         **{name: getattr(result, name) for name in (*copied, "seed")},
         "tally": dict(result.tally),
         "share": result.share,
+        "value": result.value,
+        "start_value": result.nodes[0].metric,
+        "evaluations": result.evaluations,
         "nodes": len(result.nodes),
         "seconds": round(result.seconds, 3),
     }
@@ -123,13 +138,15 @@ def _counts(usage: Usage) -> dict[str, Any]:
     return {**asdict(usage), "tokens": usage.tokens}
 
 
-def _describe(result: Result) -> Iterator[str]:
+def _describe(result: Result, delivered: Mapping[str, str]) -> Iterator[str]:
     if result.title:
         yield textwrap.shorten(result.title[:1000], 200, placeholder=" ...")
     if result.path and result.answer is None:
         yield "The most promising path:"
-    for number, thought in enumerate(result.path, 1):
+    for number, thought in enumerate(result.path if result.value is None else (), 1):
         yield _hang(f"{number:>3}. ", thought.text)
+    for number, node in enumerate(() if result.value is None else result.best.lineage, 1):
+        yield f"{number:>3}. {node.thought.kind or 'step'}: {format_value(node.metric)}"
     if isinstance(grid := result.draw(result.state), list):
         yield ""
         yield from ("     " + " ".join(cell.strip() or "." for cell in row) for row in grid)
@@ -140,7 +157,14 @@ def _describe(result: Result) -> Iterator[str]:
     if result.answer is None:
         yield f"No solution found: {ending}."
     else:
-        yield "Answer:" + ("\n" if "\n" in result.answer else " ") + result.answer
+        # The diff of a file says more than all of its lines.
+        shown = {} if "diff" in delivered else {"answer": result.answer}
+        for name, text in {**shown, **delivered}.items():
+            label = name.replace("_", " ").capitalize()
+            yield f"{label}:" + ("\n" if "\n" in text else " ") + text.rstrip("\n")
+        if result.value is not None:
+            value = describe_value(result.best, result.nodes[0])
+            yield f"Value:  {value}, after {plural(result.evaluations, 'evaluation')}"
         if result.verified:
             yield "Verified by code."
         elif result.share == 0:

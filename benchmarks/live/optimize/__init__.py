@@ -1,0 +1,127 @@
+"""The tree against independent drafts at equal output tokens, on three kinds of job.
+
+Prompts and settings were chosen on problems 1000 and up. The reported ones start at 0.
+"""
+
+import math
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from statistics import fmean, stdev
+from typing import NamedTuple
+
+from benchmarks.live.common import require_replies
+from benchmarks.live.optimize.jobs import JOBS, Job
+from benchmarks.replay import Figures
+from tot import Budget, Model, Result, baseline, events, solve
+from tot.base.concurrency import gather
+from tot.bench.stats import student_t
+
+PROBLEMS = 12
+CALLS = {"story": 9, "schedule": 14, "patterns": 9}
+"""The tree's budget. For a text that grows, it is one draft and then a call for each step."""
+
+_AT_ONCE = 3
+
+
+class Pair(NamedTuple):
+    """One problem's two searches."""
+
+    tree: Result
+    drafts: Result
+
+
+async def run_job(name: str, numbers: Sequence[int], model: Model) -> list[Pair]:
+    """Search each problem, and then draft until at least as many output tokens are used."""
+
+    async def run(number: int) -> Pair:
+        job = JOBS[name](number)
+        tree = await solve(job.task(), model=model, budget=Budget(calls=CALLS[name]), seed=number)
+        drafts = await _drafts_of(job, tree.usage.completion_tokens, model, number)
+        for method, result in ("tree", tree), ("best_of_k", drafts):
+            require_replies(result, f"{name} {number}")
+            print(f"{name} {number}, {method}: {result.value}\n{result.answer}\n", file=sys.stderr)
+        return Pair(tree, drafts)
+
+    return await gather(run, numbers, limit=_AT_ONCE)
+
+
+async def _drafts_of(job: Job, tokens: int, model: Model, seed: int) -> Result:
+    assert job.max_tokens
+    k = used = 0
+    while True:
+        # Earlier drafts come from the cache. Only the last new one can pass the tree's tokens.
+        k += max(1, (tokens - used) // job.max_tokens)
+        drafts = await solve(baseline(job.task(), "best_of_k", k=k), model=model, seed=seed)
+        if (used := drafts.usage.completion_tokens) >= tokens or drafts.stop_reason == "solved":
+            return drafts
+
+
+def figures(name: str, pairs: Sequence[Pair]) -> Figures:
+    """Give both methods' means, and the tree's paired gain, which is positive where it is ahead."""
+    tree, drafts = ([value_of(result) for result in side] for side in zip(*pairs, strict=True))
+    table = {
+        f"{name}, {method}": {
+            "problems": len(results),
+            "value": fmean(map(value_of, results)),
+            "samples": fmean(result.usage.completions for result in results),
+            "prompt_tokens": fmean(result.usage.prompt_tokens for result in results),
+            "output_tokens": fmean(result.usage.completion_tokens for result in results),
+        }
+        for method, results in zip(("tree", "best_of_k"), zip(*pairs, strict=True), strict=True)
+    }
+    table[f"{name}, tree"] |= paired_gain(name, tree, drafts)
+    return table
+
+
+def value_of(result: Result) -> float:
+    """Return a result's value. Only a story has no start, and with no text it uses no word."""
+    return result.value or 0.0
+
+
+def paired_gain(name: str, ours: Sequence[float], theirs: Sequence[float]) -> dict[str, float]:
+    """Return how much better `ours` are, with a 95% interval by Student's t."""
+    sign = -1 if JOBS[name](0).minimize else 1
+    gains = [sign * (a - b) for a, b in zip(ours, theirs, strict=True)]
+    if len(gains) < 2:
+        return {"gain": fmean(gains)}
+    mean, half = fmean(gains), student_t(len(gains) - 1) * stdev(gains) / math.sqrt(len(gains))
+    return {"gain": mean, "gain_low": mean - half, "gain_high": mean + half}
+
+
+def plot(runs: dict[str, list[Pair]], title: str, path: Path) -> None:
+    """Draw each job's mean best value against the output tokens used so far."""
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(3.4 * len(runs), 3.2), layout="constrained")
+    figure.suptitle(title)
+    for axes, (name, pairs) in zip(
+        figure.subplots(ncols=len(runs), squeeze=False)[0], runs.items(), strict=True
+    ):
+        minimize = JOBS[name](0).minimize
+        best = min if minimize else max
+        tokens = range(0, max(pair.drafts.usage.completion_tokens for pair in pairs) + 10, 10)
+        for method, results in zip(("tree", "best of k"), zip(*pairs, strict=True), strict=True):
+            found = list(map(_values_by_tokens, results))
+            means = [
+                fmean(best((v for at, v in each if at <= limit), default=0) for each in found)
+                for limit in tokens
+            ]
+            axes.plot(tokens, means, label=method)
+        better = "lower" if minimize else "higher"
+        axes.set(title=name, xlabel="output tokens", ylabel=f"best value ({better} is better)")
+        axes.grid(alpha=0.3)
+        axes.legend(frameon=False)
+    figure.savefig(path, dpi=110)
+
+
+def _values_by_tokens(result: Result) -> list[tuple[int, float]]:
+    """Pair each value with the tokens up to the end of its call. An expansion is one call."""
+    calls = {node: iter(node.calls) for node in result.nodes}
+    used, found = 0, [(0, result.nodes[0].metric)]
+    for event in result.events:
+        if isinstance(event, events.Expanded) and (call := next(calls[event.node], None)):
+            used += call.usage.completion_tokens
+        elif isinstance(event, events.Added):
+            found.append((used, event.node.metric))
+    return [(tokens, value) for tokens, value in found if value is not None]

@@ -1,0 +1,85 @@
+"""OpenEvolve and GEPA on the same job, model and metric, at the tree's total tokens.
+
+Neither is a dependency: `pip install openevolve gepa`. Each runs in a process of its own, and
+reaches the model through a relay that caches its replies, and refuses it once its tokens are spent.
+"""
+
+import json
+import sys
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from statistics import fmean
+
+import anyio
+from aiohttp import web
+
+from benchmarks.live.optimize import Pair, paired_gain, value_of
+from benchmarks.peers import PEERS
+from benchmarks.replay import Figures
+from tot import Context, Model, Task, Thought, Usage, solve
+
+JOB = "schedule"
+SEEDS = 6
+
+_MOST_CANDIDATES = 40
+
+
+async def compare(pairs: list[Pair], model: Model) -> Figures:
+    """Run both peers on the first problems. `gain` is the tree's, over that peer."""
+    trees = [pair.tree for pair in pairs[:SEEDS]]
+    ours = list(map(value_of, trees))
+    table = {f"{JOB}, tree beside its peers": _row(ours, [tree.usage for tree in trees])}
+    for peer in PEERS:
+        values, usages = [], []
+        for number, tree in enumerate(trees):
+            async with _relay(model, number, tree.usage.tokens) as (url, used):
+                arguments = map(str, [peer, JOB, number, url, _MOST_CANDIDATES, 1])
+                ran = await anyio.run_process(
+                    [sys.executable, "-m", "benchmarks.peers", *arguments]
+                )
+            best = json.loads(ran.stdout.splitlines()[-1])
+            print(f"{JOB} {number}, {peer}: {best['value']}\n{best['text']}\n", file=sys.stderr)
+            values.append(best["value"])
+            usages.append(sum(used, Usage()))
+        table[f"{JOB}, {peer}"] = _row(values, usages) | paired_gain(JOB, ours, values)
+    return table
+
+
+def _row(values: list[float], usages: list[Usage]) -> dict[str, float]:
+    return {
+        "problems": len(values),
+        "value": fmean(values),
+        "samples": fmean(usage.completions for usage in usages),
+        "prompt_tokens": fmean(usage.prompt_tokens for usage in usages),
+        "output_tokens": fmean(usage.completion_tokens for usage in usages),
+    }
+
+
+@asynccontextmanager
+async def _relay(model: Model, seed: int, tokens: int) -> AsyncIterator[tuple[str, list[Usage]]]:
+    """Serve the model on loopback. The reply that passes `tokens` is still given."""
+    used: list[Usage] = []
+
+    async def complete(request: web.Request) -> web.Response:
+        if sum(usage.tokens for usage in used) >= tokens:
+            return web.json_response({"error": {"message": "the tokens are spent"}}, status=400)
+        body = await request.json()
+        settings = {name: body[name] for name in ("temperature", "max_tokens")}
+
+        async def ask(_: str, ctx: Context) -> list[Thought[str]]:
+            [reply] = await ctx.complete(body["messages"], first=len(used), **settings)
+            return [Thought(reply.text, reply.text)]
+
+        result = await solve(Task(root="", depth=1, generator=ask), model=model, seed=seed)
+        used.append(result.usage)
+        message = {"role": "assistant", "content": result.answer}
+        return web.json_response({"choices": [{"index": 0, "message": message}]})
+
+    app = web.Application()
+    app.add_routes([web.post("/v1/chat/completions", complete)])
+    await (runner := web.AppRunner(app)).setup()
+    try:
+        await web.TCPSite(runner, "127.0.0.1", 0).start()
+        yield f"http://127.0.0.1:{runner.addresses[0][1]}/v1", used
+    finally:
+        await runner.cleanup()

@@ -1,0 +1,79 @@
+import itertools
+import subprocess
+from pathlib import Path
+
+import pytest
+
+SCORE = """\
+import number
+open("litter.txt", "w").write("x")
+print("so far", number.x)
+print(f"distance: {abs(number.x - 5):,} m")
+"""
+
+
+@pytest.fixture
+def optimize(tot, server, tmp_path, monkeypatch):
+    """Run in a project. Without `sandboxed`, no bubblewrap is needed."""
+    (project := tmp_path / "project").mkdir()
+    monkeypatch.chdir(project)
+    Path("number.py").write_bytes(b"\xef\xbb\xbf# A number\r\nx = 2000")
+    Path("score.py").write_text(SCORE)
+    numbers = itertools.cycle(["9", "nothing", "4", "7"])
+    server.reply = lambda *_: f"```python\n# A number\nx = {next(numbers)}\n```"
+
+    def run(*more, command="python score.py", sandboxed=False):
+        flags = "--start number.py --minimize --max-calls 4 -q" + " --no-sandbox" * (not sandboxed)
+        return tot(f"solve optimize Five {flags}", "--run", command, *more)
+
+    return run
+
+
+def files():
+    return {path: path.read_bytes() for path in Path().rglob("*")}
+
+
+@pytest.mark.parametrize("sandboxed", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_the_result_is_a_file_and_a_diff_and_the_folder_is_unchanged(optimize, tmp_path, sandboxed):
+    before = files()
+    ran = optimize("--out", tmp_path / "out", sandboxed=sandboxed)
+    assert ran.status == 0, ran.err
+    assert "1, from 1,995 at the start, after 5 evaluations" in ran.out
+    assert "+x = 4" in ran.out
+    assert files() == before
+    best = (tmp_path / "out/number.py").read_bytes()
+    assert best == b"\xef\xbb\xbf# A number\r\nx = 4"
+    subprocess.run(["git", "apply", tmp_path / "out/number.py.diff"], check=True)
+    assert Path("number.py").read_bytes() == best
+
+
+def test_a_rerun_repeats_no_evaluation_until_the_metric_changes(optimize, tmp_path, server):
+    log = tmp_path / "log"
+    flags = ["--json", "--save", "run.json", "--cache-dir", "cache", "--out", "best"]
+
+    def run():
+        log.write_text("")
+        [line] = optimize(*flags, command=f"echo >> {log}; python score.py").objects
+        return line["value"], line["start_value"], line["file"], len(log.read_text())
+
+    assert run() == (1, 1995, "best/number.py", 5)
+    assert run() == (1, 1995, "best/number.py", 0)
+    assert len(server.requests) == 4
+    Path("score.py").write_text(SCORE.replace("- 5", "- 9"))
+    assert run() == (0, 1991, "best/number.py", 5)
+
+
+@pytest.mark.parametrize(
+    ("command", "flags", "cause"),
+    [
+        ("python absent.py", [], "absent.py"),
+        ("echo 1 of 2", [], "must hold one number"),
+        ("echo 1", ["--out", "."], "would replace number.py"),
+        ("echo 1", ["--start", "../elsewhere.py"], "--folder"),
+        ("echo 1", ["--start", "absent.py"], "cannot read absent.py"),
+    ],
+)
+def test_a_bad_setup_is_refused_before_any_call(optimize, server, command, flags, cause):
+    ran = optimize(*flags, command=command)
+    assert (ran.status, server.requests) == (2, [])
+    assert cause in ran.err

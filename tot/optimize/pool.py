@@ -1,0 +1,103 @@
+"""The candidates so far, and what the search has learned about making better ones."""
+
+from bisect import bisect_left, insort
+from collections import Counter
+from collections.abc import Callable, Sequence
+from random import Random
+from typing import Any
+
+from tot.core.tree import Node
+from tot.engine.search import Search
+from tot.optimize.bandit import Bandit
+from tot.optimize.moves import Kind, Move, Text
+
+_PARENTS = 8  # only so many of the best candidates are revised or merged
+_MEMORY = 0.95  # drafts pay early and revisions late, so old rewards must fade
+_FAILED_EDITS = 3
+
+
+class Pool:
+    """One search's candidates. It chooses moves, has them made, and learns from their scores.
+
+    Attributes:
+        best: The best candidates, best first. Of equals the newer leads, to cross a plateau.
+        samples: How many samples have been asked for.
+        fruitless: How many of the latest gave nothing new.
+    """
+
+    def __init__(
+        self, search: Search[Text], gain: Callable[[Node[Any]], float], models: int
+    ) -> None:
+        self.best: list[Node[Text]] = []
+        self.samples = self.fruitless = 0
+        self._search = search
+        self._gain = gain
+        self._models = range(models)
+        random = Random(search.seed)
+        self._moves, self._parents = Bandit(random, _MEMORY), Bandit(random)
+        self._gains: list[float] = []
+        self._edits_lead = Counter[int]()  # by model: replies that were read, less failed edits
+        if search.root.state is not None:
+            self._add(search.root)
+
+    def choose_move(self) -> Move:
+        """Go wider with a draft, or deeper from good candidates, as Thompson sampling says."""
+        kinds: list[Kind] = ["draft", "revision", "merge"]
+        kind, model = self._choose(kinds[: 1 + len(self.best)])
+        if kind == "draft":
+            return Move(kind, self._search.root, model=model)
+        draws = {node: self._parents.draw(node) / place for place, node in enumerate(self.best, 1)}
+        parents = sorted(draws, key=draws.__getitem__, reverse=True)[: 1 + (kind == "merge")]
+        return Move(kind, *sorted(parents, key=self.best.index), model=model)  # type: ignore[misc]
+
+    def choose_model(self, kind: Kind) -> int:
+        """Return the model that is to make a move of this kind."""
+        return self._choose([kind])[1]
+
+    def _choose(self, kinds: Sequence[Kind]) -> tuple[Kind, int]:
+        return max(
+            ((kind, model) for kind in kinds for model in self._models), key=self._moves.draw
+        )
+
+    async def make(self, moves: Sequence[Move]) -> list[Node[Text]]:
+        """Make the moves at once, and return the new candidates, scored."""
+        for move in moves:
+            # A sample's number is its seed, and on like prompts one seed gives like replies.
+            move.first = self.samples
+            move.edits = self._edits_lead[move.model] > -_FAILED_EDITS
+            self.samples += move.count
+        parents = [move.parent for move in moves]
+        new = await self._search.expand(parents, orders=moves, evaluate=True)
+        by_thought = {id(node.thought): node for node in new}
+        for move in moves:
+            made = [by_thought[id(each)] for each in move.thoughts if id(each) in by_thought]
+            self._learn(move, made)
+        for node in new:
+            self._add(node)
+        return new
+
+    def _learn(self, move: Move, made: Sequence[Node[Text]]) -> None:
+        """A sample that was a copy, or could not be read, has not paid."""
+        rewards = [self._reward(move, node) for node in made] + [0.0] * (move.count - len(made))
+        for reward in rewards:
+            self._moves.learn((move.kind, move.model), reward)
+            if move.kind in ("revision", "merge"):
+                self._parents.learn(move.parent, reward)
+        if move.edits:
+            self._edits_lead[move.model] += len(move.thoughts) - move.failed_edits
+        self.fruitless = 0 if made else self.fruitless + move.count
+
+    def _reward(self, move: Move, node: Node[Text]) -> float:
+        """Go by rank, since a metric has no scale. Only the top ranks matter to the result."""
+        gain = self._gain(node)
+        if node.metric is None or (move.kind != "draft" and gain <= self._gain(move.parent)):
+            return 0.0
+        not_beaten = len(self._gains) - bisect_left(self._gains, gain)
+        return 0.5**not_beaten
+
+    def _add(self, node: Node[Text]) -> None:
+        gain = self._gain(node)
+        if gain not in self._gains[bisect_left(self._gains, gain) :][:1]:
+            insort(self._gains, gain)
+        insort(self.best, node, key=lambda each: (-self._gain(each), -each.id))
+        del self.best[_PARENTS:]

@@ -1,0 +1,123 @@
+"""Where an optimisation goes next: wider or deeper, and step by step if the metric allows."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from tot.base.checks import require_counts
+from tot.core.tree import Node
+from tot.engine.search import Search
+from tot.optimize import texts
+from tot.optimize.moves import Move, Text
+from tot.optimize.pool import Pool
+
+_FIRST_WAVE = 4
+_MOST_FRUITLESS = 48
+_STEP_SAMPLES = 6
+_STEP_PATIENCE = 2
+_WIDEST_BEAM = 3
+
+
+@dataclass(frozen=True, kw_only=True)
+class Improve:
+    """Draft, revise or merge, whichever has paid, after AB-MCTS (Inoue et al., arXiv:2503.04412).
+
+    Moves are chosen a wave at a time, so that they can run at once and yet never depend on which
+    reply came first.
+
+    Attributes:
+        b: The most samples in a wave. Early waves are smaller, as less is known.
+        stepwise: Between waves, grow a text step by step.
+        per_call: How many samples of one move may share a call, and so its prompt.
+        models: How many models the writer has.
+        gain: A node's value, where higher is better.
+    """
+
+    b: int = 16
+    stepwise: bool = False
+    per_call: int = 1
+    models: int = field(default=1, repr=False)
+    gain: Callable[[Node[Any]], float] = field(repr=False)
+
+    def __post_init__(self) -> None:
+        require_counts(b=self.b, per_call=self.per_call)
+
+    async def run(self, search: Search[Text]) -> None:
+        """Improve until the target is reached, the budget ends, or the models only repeat."""
+        pool, beam = Pool(search, self.gain, self.models), 1
+        if self.stepwise:  # one whole text shows what a step is, and how many to expect
+            await pool.make([Move("draft", search.root)])
+        while pool.fruitless < _MOST_FRUITLESS:
+            if self.stepwise:
+                await self._grow(search, pool, beam)
+                beam = min(beam + 1, _WIDEST_BEAM)
+            size = min(self.b, max(_FIRST_WAVE, 2 ** (pool.samples.bit_length() - 2)))
+            moves = (pool.choose_move() for _ in range(_affordable(search, size)))
+            await pool.make(self._sharing_calls(moves))
+        search.note(
+            f"The last {pool.fruitless} replies gave no new candidate, so the search ended."
+        )
+
+    async def _grow(self, search: Search[Text], pool: Pool, width: int) -> None:
+        """Keep the best beginnings at each step: breadth-first search, as in Yao et al."""
+        whole = next((node.state for node in pool.best if node.thought.kind == "draft"), None)
+        whole = whole or search.nodes[-1].state or "Prose."
+        by_line, steps_left = not texts.is_prose(whole), texts.count_steps(whole)
+        beam, best, stalled = [search.root], self.gain(search.root), 0
+        while stalled < _STEP_PATIENCE or steps_left > 0:
+            count = _affordable(search, _STEP_SAMPLES)
+            moves = [
+                Move("step", node, model=pool.choose_model("step"), count=count, by_line=by_line)
+                for node in beam
+            ]
+            await pool.make(moves)
+            if not (steps := [n for each in beam for n in each.children if n.thought.kind == "step"]):
+                return  # the texts are finished
+            # If every step does harm, try again from here. Of equals, the shorter has more room.
+            steps = [node for node in steps if self._is_no_worse(node)] or beam
+            beam = sorted(steps, key=lambda node: (-self.gain(node), len(node.state or "")))[:width]
+            stalled = 0 if self.gain(beam[0]) > best else stalled + 1
+            best, steps_left = max(best, self.gain(beam[0])), steps_left - 1
+
+    def _is_no_worse(self, step: Node[Text]) -> bool:
+        return step.metric is not None and self.gain(step) >= self.gain(step.parent or step)
+
+    def _sharing_calls(self, moves: Iterable[Move]) -> list[Move]:
+        calls: list[Move] = []
+        for move in moves:
+            twins = (
+                each for each in calls if each.count < self.per_call and each.name == move.name
+            )
+            if twin := next(twins, None):
+                twin.count += 1
+            else:
+                calls.append(move)
+        return calls
+
+
+@dataclass(frozen=True, kw_only=True)
+class Drafts:
+    """The baselines: `k` independent drafts, and then so many `revisions` of the best in turn."""
+
+    k: int
+    revisions: int = 0
+    models: int = field(default=1, repr=False)
+    gain: Callable[[Node[Any]], float] = field(repr=False)
+
+    async def run(self, search: Search[Text]) -> None:
+        """Draft in waves, so that a target can end the search early."""
+        pool = Pool(search, self.gain, self.models)
+        while pool.samples < self.k:
+            size = _affordable(search, min(Improve.b, self.k - pool.samples))
+            shares = (len(range(model, size, self.models)) for model in range(self.models))
+            await pool.make(
+                [Move("draft", search.root, model=m, count=n) for m, n in enumerate(shares) if n]
+            )
+        for _ in range(self.revisions if pool.best else 0):
+            await pool.make([Move("revision", pool.best[0])])
+
+
+def _affordable(search: Search[Text], samples: int) -> int:
+    """Pay for no sample that the limit on evaluations would leave unscored."""
+    left = search.evaluations_left
+    return samples if left is None else max(1, min(samples, left))

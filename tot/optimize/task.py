@@ -1,0 +1,140 @@
+"""`optimize_task`: a goal and a metric, as a Task."""
+
+import math
+import sys
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor
+from dataclasses import replace
+from numbers import Real
+from typing import Any
+
+from tot.base.checks import require_counts, require_functions, require_numbers, require_type
+from tot.base.errors import InputError
+from tot.base.threads import Slots
+from tot.core.budget import Budget
+from tot.core.tree import Node, Thought
+from tot.engine.task import Task
+from tot.models.shared import ModelLike
+from tot.optimize.frame import Frame
+from tot.optimize.metric import Metric
+from tot.optimize.moves import Text
+from tot.optimize.strategy import Drafts, Improve
+from tot.optimize.writer import Writer
+
+_CALLS = 100
+_WORKERS = 16
+_SMALL_SAMPLES_PER_CALL = 4
+_LONGEST_START = 400_000
+
+
+def optimize_task(
+    goal: str,
+    metric: Callable[[str], Any],
+    start: str | None = None,
+    minimize: bool = False,
+    target: float | None = None,
+    partial: bool = False,
+    run_id: str | None = None,
+    *,
+    models: Sequence[ModelLike | str] = (),
+    timeout: float | None = 300.0,
+    workers: int | None = None,
+    executor: Executor | None = None,
+    max_tokens: int | None = None,
+) -> Task[Any]:
+    """Pose the improvement of any text, such as a program or a prompt, against your own metric.
+
+    `result.answer` is the best text, and `result.value` its metric. The search goes on until the
+    `target` or the end of its budget, which is 100 calls unless you give another.
+
+    The texts come from a model. A metric that runs them must do so in a sandbox: see
+    `tot.sandbox.Workspace`.
+
+    Args:
+        goal: What the text is for, and what makes it good.
+        metric: From a text to any finite number, or to `(number, feedback)`; sync or async. The
+            model is shown the feedback. An exception fails that text, with its message as feedback.
+        start: A text to improve. It is scored first, and the result is never worse. If it has
+            lines marked `EDIT-START` and `EDIT-END`, only what is between them may change.
+        minimize: Lower is better.
+        target: Stop at a value that is at least this good.
+        partial: The metric can score an unfinished text, so the search may grow one, from `start`,
+            a sentence or a line at a time.
+        run_id: Store evaluations in the model's cache under this name and the goal, so that a rerun
+            repeats none. Change it when the metric changes. Without it, none is stored.
+        models: Models to choose among, in place of the search's own.
+        timeout: The seconds that one evaluation may take.
+        workers: The most evaluations at once: by default 16, or as many as `executor` has workers.
+            Give 1 for a metric that measures time, or that is not safe in threads.
+        executor: Where the metric runs, such as a process pool or Dask's `client.get_executor()`.
+        max_tokens: The longest reply. By default there is ample room for the text to double.
+    """
+    require_type(str, "text", goal=goal)
+    if not goal.strip():
+        raise InputError("no goal was given")
+    require_functions(metric=metric)
+    require_type(str | None, "text", start=start, run_id=run_id)
+    require_type(list | tuple, "a list of models", models=models)
+    require_type(Executor | None, "a concurrent.futures.Executor", executor=executor)
+    if target is not None and not (isinstance(target, Real) and math.isfinite(target)):
+        raise InputError(f"target must be a finite number, not {target!r:.60}")
+    if start is not None and len(start) > _LONGEST_START:
+        raise InputError(f"the start may have at most {_LONGEST_START:,} characters")
+    if timeout is not None:
+        require_numbers(timeout=timeout)
+    workers = getattr(executor, "_max_workers", _WORKERS) if workers is None else workers
+    require_counts(workers=workers, max_tokens=1 if max_tokens is None else max_tokens)
+
+    goal, start = goal.strip(), start if start and start.strip() else None
+    frame = Frame(start)
+    if partial and frame.gaps:
+        raise InputError("partial=True adds to the end of a text, so it takes no marked lines")
+    evaluator = Metric(
+        function=metric,
+        goal=goal,
+        start=start,
+        minimize=minimize,
+        target=target,
+        run_id=run_id,
+        timeout=timeout,
+        executor=executor,
+        workers=Slots(workers),
+    )
+    writer = Writer(
+        goal=goal, frame=frame, minimize=minimize, models=models or [None], max_tokens=max_tokens
+    )
+    strategy = Improve(stepwise=bool(partial), models=len(writer.models), gain=evaluator.gain)
+
+    def choose(nodes: Sequence[Node[Text]]) -> Sequence[Thought[Text]] | None:
+        best = max(nodes, key=evaluator.gain)
+        return None if best.metric is None else best.path or [best.thought]
+
+    def baseline(drafts: int, revisions: int, models: Sequence[ModelLike | str] = ()) -> Task[Text]:
+        """The baselines have the same prompts, and choose by the same metric."""
+        own = replace(writer, models=models or writer.models)
+        way = Drafts(k=drafts, revisions=revisions, models=len(own.models), gain=evaluator.gain)
+        budget = Budget(calls=drafts + revisions)
+        return replace(task, generator=own, strategy=way, budget=budget, small_preset={})
+
+    task: Task[Text] = Task(
+        root=start,
+        depth=sys.maxsize,
+        generator=writer,
+        evaluator=evaluator,
+        key=True,
+        choose=choose,
+        draw=lambda text: text or "",
+        strategy=strategy,
+        budget=Budget(calls=_CALLS),
+        title=" ".join(goal.split()),
+        anytime=True,
+        # A small model runs on the user's own machine, where reading a prompt is half the work.
+        small_preset={"strategy": replace(strategy, per_call=_SMALL_SAMPLES_PER_CALL)},
+        methods={
+            "io": lambda models=(): baseline(1, 0, models),
+            "cot": lambda models=(): baseline(1, 0, models),
+            "best_of_k": lambda k=5, models=(): baseline(k, 0, models),
+            "refine": lambda k=5, models=(): baseline(1, k, models),
+        },
+    )
+    return task
