@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Generic
 
 from tot.base.files import write_whole
 from tot.engine.record import SearchRecord
 from tot.engine.record import StopReason as StopReason
+from tot.engine.task import Output
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -24,8 +25,10 @@ VIEW_BY_SUFFIX = {
 }
 
 
-class Result(SearchRecord):
+class Result(SearchRecord, Generic[Output]):
     """A search's answer, and everything behind it; `SearchRecord` describes the attributes."""
+
+    output: Output | None
 
     # Most runs need no export, so each is imported when used.
 

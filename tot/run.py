@@ -9,7 +9,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
 from numbers import Integral
-from typing import Any, TypedDict, Unpack
+from typing import Any, Generic, TypedDict, Unpack
 
 import anyio
 from anyio.from_thread import start_blocking_portal
@@ -26,7 +26,7 @@ from tot.engine.outcome import Outcome, conclude, conclude_now
 from tot.engine.record import StopReason
 from tot.engine.search import Halt, Search, Strategy
 from tot.engine.state import RunState
-from tot.engine.task import Task
+from tot.engine.task import Output, Task
 from tot.engine.tracing import search_span
 from tot.events import Event
 from tot.methods import Method, one_method, pose
@@ -51,7 +51,7 @@ class SolveOptions(TypedDict, total=False):
 
 
 async def solve(
-    task: Task[Any] | str,
+    task: Task[Any, Output] | str,
     *,
     strategy: Method | Strategy | str | None = None,
     b: int | None = None,
@@ -61,7 +61,7 @@ async def solve(
     budget: Budget | None = None,
     seed: int = 0,
     gateway: Gateway | None = None,
-) -> Result:
+) -> Result[Output]:
     """Search for the answer to one problem.
 
     Args:
@@ -100,7 +100,7 @@ async def solve(
     return runner.result
 
 
-def solve_sync(task: Task[Any] | str, **options: Unpack[SolveOptions]) -> Result:
+def solve_sync(task: Task[Any, Output] | str, **options: Unpack[SolveOptions]) -> Result[Output]:
     """Run `solve` from a script, or from a notebook whose own event loop is running."""
     search = partial(solve, task, **options)
     try:
@@ -119,7 +119,9 @@ def _in_another_thread(search: Callable[[], Awaitable[Result]]) -> Result:
 
 
 @asynccontextmanager
-async def stream(task: Task[Any] | str, **options: Unpack[SolveOptions]) -> AsyncIterator[Run]:
+async def stream(
+    task: Task[Any, Output] | str, **options: Unpack[SolveOptions]
+) -> AsyncIterator[Run[Output]]:
     """Run `solve` in the background, and iterate over its events. Leaving the block stops it."""
     sender, receiver = anyio.create_memory_object_stream[Event](math.inf)
     error: BaseException | None = None
@@ -147,7 +149,7 @@ async def stream(task: Task[Any] | str, **options: Unpack[SolveOptions]) -> Asyn
         raise error
 
 
-class Run:
+class Run(Generic[Output]):
     """A search under way. `stream` makes one; iterate over it for its events.
 
     Attributes:
@@ -167,7 +169,7 @@ class Run:
         return self._runner.state.graph.nodes
 
     @property
-    def result(self) -> Result:
+    def result(self) -> Result[Output]:
         """The result; until the search has finished, the best so far."""
         return self._runner.result
 
@@ -253,6 +255,11 @@ class _Runner:
             draw=outcome.draw,
             tally=outcome.vote.tally,
             ballots=outcome.vote.ballots,
+            output=outcome.output,
+            shares=outcome.vote.shares,
+            field_ballots=outcome.vote.field_ballots,
+            answered_by=outcome.answered_by,
+            escalation=outcome.vote.escalation,
         )
 
 

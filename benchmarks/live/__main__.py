@@ -42,7 +42,9 @@ async def _run(args: argparse.Namespace) -> None:
     model = await find_model(name, cache_dir=args.cache_dir, offline=args.offline, **server)
     async with model:
         measure = import_module(f"benchmarks.live.{args.name}").measure
-        table = figures(await measure(data, model, args.count))
+        table = await measure(data, model, args.count)
+    if isinstance(next(iter(table.values())), list):
+        table = figures(table)
     print(json.dumps(table, indent=2) if args.json else f"Live, {model.name}:\n\n{as_table(table)}")
     if args.plot:
         _plot(table, f"{args.name}, live on {model.name}", args.plot)
@@ -54,6 +56,8 @@ def _plot(table: Figures, title: str, path: Path) -> None:
     figure = Figure(figsize=(7, 4), layout="constrained")
     axes = figure.subplots()
     for method, row in table.items():
+        if "low" not in row or "output_tokens" not in row:
+            continue
         errors = [[row["right_%"] - row["low"]], [row["high"] - row["right_%"]]]
         axes.errorbar(
             row["output_tokens"], row["right_%"], errors, fmt="o", capsize=3, label=method

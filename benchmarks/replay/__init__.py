@@ -21,6 +21,8 @@ REPLAYS = (
     "votes",
     "rewards",
     "code",
+    "entities",
+    "cascade",
 )
 
 Figures: TypeAlias = dict[str, dict[str, float]]

@@ -161,6 +161,23 @@ async def test_only_json_that_fits_the_schema_has_a_vote(connect):
     assert (model.asked[0].json_schema, model.asked[0].messages) == (schema, QUESTION)
 
 
+@pytest.mark.parametrize("method", ["default k=3", "self_consistency k=3"])
+@pytest.mark.parametrize("tools", [None, TOOLS])
+async def test_json_is_voted_on_field_by_field(connect, method, tools):
+    model = scripted('{"a": 1, "b": 1, "c": 9}', '{"a": 1, "b": 9, "c": 1}', '{"a":9,"b":1,"c":1}')
+    form = schema_format({"type": "object", "required": ["a", "b", "c"]})
+    response = await ask(await connect(model), method, response_format=form, tools=tools)
+    assert json.loads(content_of(response)) == {"a": 1, "b": 1, "c": 1}
+    assert response.json()["tot"]["share"] == 2 / 3
+
+
+async def test_a_tool_call_can_outvote_json(connect):
+    model = scripted('{"a": 1}', calls("read"), calls("read"))
+    form = schema_format({"type": "object", "required": ["a"]})
+    response = await ask(await connect(model), "default k=3", response_format=form, tools=TOOLS)
+    assert called(response) == ("read", {})
+
+
 async def test_prose_is_never_passed_off_as_json(connect):
     model = scripted("I would rather not.", "[1]")
     response = await ask(await connect(model), response_format={"type": "json_object"})

@@ -60,7 +60,13 @@ class Ballot:
 
 
 class VotedPath(list[Thought[S]]):
-    """A path that won a vote. A task's `choose` returns one to have the tally in the result."""
+    """A path that won a vote. A task's `choose` returns one to have the tally in the result.
+
+    Its attributes become those of the same name there.
+    """
+
+    answered_by: str | None = None
+    escalation: str | None = None
 
     def __init__(
         self,
@@ -69,11 +75,15 @@ class VotedPath(list[Thought[S]]):
         notes: Sequence[str] = (),
         *,
         ballots: Sequence[Ballot] = (),
+        shares: Mapping[str, float] | None = None,
+        field_ballots: Mapping[str, Sequence[Ballot]] | None = None,
     ) -> None:
         super().__init__(path)
         self.tally = tally
         self.notes = notes
         self.ballots = ballots
+        self.shares = shares or {}
+        self.field_ballots = field_ballots or {}
 
 
 @dataclass(slots=True, eq=False, repr=False)

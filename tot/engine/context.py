@@ -151,7 +151,7 @@ class Context:
         require_counts(most=MAX_SAMPLES, n=n)
         if first is not None:
             require_counts(least=0, first=first)
-        model = await self.open(model)
+        model = await self._find_model(model)
         fields = request_fields(prompt, sampling)
         if model.temperature is not None:
             fields["temperature"] = model.temperature
@@ -170,6 +170,11 @@ class Context:
 
     async def open(self, model: object) -> Model:
         """Return the Model for whatever `solve` takes as one; for None, the search's own."""
+        found = await self._find_model(model)
+        await self._run.ledger.client(found)  # which refuses a limit in dollars without a price
+        return found
+
+    async def _find_model(self, model: object) -> Model:
         if model is None:
             return self.model
         return await self._run.ledger.model(model, offline=self._run.models["generate"].offline)

@@ -37,6 +37,8 @@ class Outcome(Generic[S]):
     solved: bool
     candidates: list[str]
     vote: VotedPath[S]
+    output: Any
+    answered_by: str | None
     notes: Sequence[str]
     draw: Callable[[Any], Drawing]
 
@@ -109,6 +111,12 @@ async def _conclude(run: RunState[S], call_each: _Map) -> Outcome[S]:
     voted = path if isinstance(path, VotedPath) else VotedPath((), {})
     if voted.ballots and all(ballot.counted_for is None for ballot in voted.ballots):
         is_whole = False
+    output = answered_by = None
+    if path and answer is not None:
+        [output] = await call_each(task.to_output, [path]) if task.to_output else [None]
+        calls = (call for call in run.ledger.calls if call.purpose == "generate")
+        models = {call.model for call in calls if call.completions}
+        answered_by = voted.answered_by or (models.pop() if len(models) == 1 else None)
     return Outcome(
         answer=answer,
         path=best.path if path is None else list(path),
@@ -116,6 +124,8 @@ async def _conclude(run: RunState[S], call_each: _Map) -> Outcome[S]:
         solved=answer is not None and is_whole and not refuted,
         candidates=[text for text in dict.fromkeys([answer, *others]) if text is not None],
         vote=voted,
+        output=output,
+        answered_by=answered_by,
         notes=[*voted.notes, *[_REFUTED] * refuted],
         draw=await _sync_draw(task, nodes, path or (), call_each),
     )

@@ -40,6 +40,14 @@ class SearchRecord:
         draw: Shows one of its states.
         tally: If a vote chose the answer, each answer's votes, the winner's first.
         ballots: Each voter in that vote, and each sample that had no vote.
+        output: A typed answer's value, or None. A saved run has it as `json.loads` would give it.
+        shares: For a typed answer, the share of the samples that agree with each field, by paths
+            such as `lines.0.price`. A list has one of its own if it is empty or an item was left
+            out: the share that left out the most disputed one. `share`, `tally` and `ballots`
+            are then those of the lowest share that is not free text's.
+        field_ballots: The ballots behind each of `shares`, the winners' first.
+        answered_by: The name of the model that gave the answer; None if several or none did.
+        escalation: Why the other model of a cascade gave the answer; None if it did not.
     """
 
     answer: str | None
@@ -61,6 +69,11 @@ class SearchRecord:
     draw: Callable[[Any], Drawing]
     tally: Mapping[str, float] = field(default_factory=dict)
     ballots: Sequence[Ballot] = ()
+    output: Any = None
+    shares: Mapping[str, float] = field(default_factory=dict)
+    field_ballots: Mapping[str, Sequence[Ballot]] = field(default_factory=dict)
+    answered_by: str | None = None
+    escalation: str | None = None
 
     def __repr__(self) -> str:
         answer = self.answer

@@ -5,7 +5,9 @@ from __future__ import annotations
 import copy
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from typing import TYPE_CHECKING, Any, Generic, Literal, Self, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Literal, Self, TypeAlias
+
+from typing_extensions import TypeVar
 
 from tot.base.callbacks import MaybeAwaitable
 from tot.base.checks import require_counts, require_functions, require_known, require_type
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
     from tot.models.base import Model
 
 S = TypeVar("S")
+Output = TypeVar("Output", default=Any)
 T = TypeVar("T", bound="Task[Any]")
 
 LOWEST_PASS = 0.001
@@ -100,7 +103,7 @@ def require_strategy(strategy: object) -> None:
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class Task(Generic[S]):
+class Task(Generic[S, Output]):
     """One problem to search. States are immutable values of any type; functions are sync or async.
 
     Attributes:
@@ -133,6 +136,7 @@ class Task(Generic[S]):
             a function from that method's settings, such as `k`, to the task to run.
         steer: The task's own part of every strategy. From the search and the nodes about to be
             expanded, it gives their orders, in place of the strategy's; sync.
+        to_output: Makes `Result.output`, the answer as a value of your own type, from its path.
     """
 
     # In a slot, so that `vars(task)` holds only the attributes.
@@ -160,6 +164,7 @@ class Task(Generic[S]):
     small_preset: Mapping[str, Any] = field(default_factory=dict)
     methods: Mapping[str, Callable[..., Task[Any]]] = field(default_factory=dict)
     steer: Callable[[Search[S], Sequence[Node[S]]], Sequence[object]] | None = None
+    to_output: Callable[[Sequence[Thought[S]]], MaybeAwaitable[Output]] | None = None
 
     def __post_init__(self) -> None:
         self._check()
@@ -170,7 +175,7 @@ class Task(Generic[S]):
         if self.enough is not None:
             require_counts(least=0, enough=self.enough)
         require_functions(generator=self.generator, draw=self.draw)
-        optional = ("evaluator", "is_final", "verify", "choose", "answer", "steer")
+        optional = ("evaluator", "is_final", "verify", "choose", "answer", "to_output", "steer")
         require_functions(optional=True, **{name: getattr(self, name) for name in optional})
         for name in ("generator", "evaluator", "choose"):
             if isinstance(kind := getattr(self, name), type) and kind.__module__.startswith("tot."):

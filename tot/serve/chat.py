@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 from tot.agent.conversation import call_as_text
 from tot.base.threads import in_thread
@@ -16,10 +18,12 @@ from tot.parsing import read_answer
 from tot.serve.formats import JsonFormat, unfenced
 from tot.serve.request import ChatRequest
 from tot.thinking.evaluators import Vote
+from tot.thinking.prompts import with_instruction
 from tot.vote.attempts import AT_ONCE, REVIEW, STEPWISE, Attempt, Attempts, is_long
-from tot.vote.baselines import task_of
-from tot.vote.consistency import SampleMajority, SelfConsistency
+from tot.vote.baselines import counting, task_of
+from tot.vote.consistency import SelfConsistency
 from tot.vote.examples import needs_examples
+from tot.vote.output import Invalid, Output, SchemaOutput
 from tot.vote.question import vote_on
 
 REPLY_TOKENS = 2_048
@@ -32,14 +36,21 @@ _STEPWISE_IF_A_PROBLEM = (
 )
 
 
+@dataclass(frozen=True)
+class _Exact:
+    """Tool calls or JSON that agree only as a whole."""
+
+    text: str
+
+
 class ChatAttempts(Attempts):
     """Whole replies to a `Chat`, with the client's settings."""
 
-    _direct: Chat
+    direct: Chat
 
     def request(self, last: Attempt, model: Model) -> tuple[str | list[Message], Sampling]:
         """Return the client's own messages, with how to answer if the reply is plain text."""
-        chat = self._direct
+        chat = self.direct
         is_first_try = self._instruction is STEPWISE and not last.reply
         if (
             is_first_try
@@ -59,10 +70,12 @@ class ChatAttempts(Attempts):
 
     async def read(self, reply: Completion) -> Attempt | None:
         """Find what a reply votes for: its tool calls, its JSON, its answer, or all its text."""
-        chat = self._direct
+        chat = self.direct
         if is_empty(reply) or not chat.allows_calls(reply):
             return None
         text = chat.show(reply)
+        if chat.output and not reply.tool_calls:
+            return await in_thread(_record_in, reply, text, chat.output)
         if reply.tool_calls:
             answer: str | None = "; ".join(sorted(map(call_as_text, reply.tool_calls)))
         elif chat.format is not None:
@@ -71,7 +84,9 @@ class ChatAttempts(Attempts):
             answer = read_answer(reply.finished_text)
         is_data = bool(reply.tool_calls or chat.format)
         if answer:
-            return Attempt(text, answer, "", answer if is_data else None, is_long(answer), reply)
+            return Attempt(
+                text, answer, "", [_Exact(answer)] if is_data else None, is_long(answer), reply
+            )
         if is_data or reply.truncated:
             return None
         # Where there are tools, replies in words agree on one thing: to call none.
@@ -79,12 +94,12 @@ class ChatAttempts(Attempts):
 
     def last_resort(self, reply: Completion) -> str:
         """Only a reply that was cut short may stand in. One that broke the client's rules not."""
-        chat = self._direct
+        chat = self.direct
         return chat.show(reply) if reply.truncated and chat.allows_calls(reply) else ""
 
     def judge(self, votes: int) -> Vote[Any]:
         """Return an evaluator that sees the conversation, and picks among whole replies."""
-        chat = self._direct
+        chat = self.direct
         lines = ["Which choice is the assistant's best next turn in this conversation?"]
         if tools := chat.request.tool_names:
             lines.append(f"The assistant may call these tools: {', '.join(tools)}.")
@@ -103,6 +118,7 @@ class Chat(Direct):
         turns: All its messages. `question` is the user's last, and `history` those before that.
         sampling: Its settings for a reply.
         format: What a reply's text must fit.
+        output: The same, if it names fields that can be voted on one by one.
     """
 
     attempts: ClassVar[type[Attempts]] = ChatAttempts
@@ -111,19 +127,23 @@ class Chat(Direct):
     turns: Sequence[Message]
     sampling: Sampling
     format: JsonFormat | None
+    output: Output | None
 
     @classmethod
     async def of(cls, request: ChatRequest, model: Model) -> Chat:
         """Read a request for `model`, or raise `ApiError`."""
         turns, schema = request.turns, request.reply_schema
         last = max(place for place, turn in enumerate(turns) if turn["role"] == "user")
+        form = None if schema is None else await in_thread(JsonFormat, schema)
+        has_fields = bool(schema and schema.keys() - {"type"})
         return cls(
             question=text_of(turns[last]).strip(),
             history=turns[:last],
             request=request,
             turns=turns,
             sampling=request.sampling(model),
-            format=None if schema is None else await in_thread(JsonFormat, schema),
+            format=form,
+            output=SchemaOutput(schema, form.schema) if form and schema and has_fields else None,
         )
 
     @property
@@ -155,20 +175,25 @@ def chat_task(chat: Chat) -> Task[Any]:
 def _judged_vote(chat: Chat, k: int, until: float | None = None) -> Task[Attempt]:
     """Unlike the plain baseline, it has the model pick where no two replies agree."""
     attempts = ChatAttempts(chat, STEPWISE, k)
+    poll, choose = counting(chat)
     return task_of(
         attempts,
-        strategy=SelfConsistency(k=k, until=until),
-        choose=SampleMajority(),
+        strategy=SelfConsistency(k=k, until=until, poll=poll),
+        choose=choose,
         evaluator=attempts.judge(votes=3),
         small_preset={"evaluator": None},
         title=chat.question,
     )
 
 
+def _record_in(reply: Completion, text: str, output: Output) -> Attempt | None:
+    with suppress(Invalid, ValueError, RecursionError):
+        json.dumps(value := json.loads(text), allow_nan=False)
+        return replace(output.sample(value, reply), reply=text)
+    return None
+
+
 def _with_note(turns: Sequence[Message], note: str) -> list[Message]:
-    *earlier, last = turns
-    if last["role"] != "user":
+    if turns[-1]["role"] != "user":
         return [*turns, {"role": "user", "content": note}]
-    if isinstance(content := last["content"], str):
-        return [*earlier, {**last, "content": f"{content}\n\n{note}"}]
-    return [*earlier, {**last, "content": [*content, {"type": "text", "text": note}]}]
+    return list(cast(Sequence[Message], with_instruction(note, turns, after=True)))

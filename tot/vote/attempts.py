@@ -1,9 +1,10 @@
 """Whole solutions to a problem that is put in one prompt."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import cycle, islice
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from tot.base.callbacks import Callback
 from tot.core.calls import Completion, Message, Sampling, text_of
@@ -37,6 +38,8 @@ class Attempt:
         key: What a vote compares it by. With None, its answer goes by `same_answer`.
         is_text: Its answer is a text, which no other sample will repeat.
         completion: The reply as the model gave it.
+        output: A typed answer's value.
+        escalation: If it is the other model's reply in a cascade, why that was asked.
     """
 
     reply: str = ""
@@ -45,6 +48,8 @@ class Attempt:
     key: object = field(default=None, compare=False, repr=False)
     is_text: bool = field(default=False, repr=False)
     completion: Completion | None = field(default=None, compare=False, repr=False)
+    output: Any = field(default=None, compare=False, repr=False)
+    escalation: str = field(default="", repr=False)
 
     @property
     def is_read(self) -> bool:
@@ -57,6 +62,21 @@ class Wave(NamedTuple):
 
     first: int
     size: int
+
+
+class Draw(NamedTuple):
+    """The samples of a wave that one model gives at one temperature.
+
+    Attributes:
+        number: How many samples of the vote come before them.
+        is_numbered: `number` is the model's too, which otherwise counts on from its last call.
+    """
+
+    model: Model
+    temperature: float
+    number: int
+    size: int
+    is_numbered: bool
 
 
 def is_long(answer: str) -> bool:
@@ -92,8 +112,8 @@ class Attempts:
         models: Sequence[object] = (),
         with_doubts: bool = False,
     ) -> None:
+        self.direct = direct
         self.count = count
-        self._direct = direct
         self._instruction = instruction
         self._models = list(models) or [None]
         self._with_doubts = with_doubts
@@ -103,10 +123,49 @@ class Attempts:
     async def __call__(self, last: Attempt, ctx: Context) -> list[Thought[Attempt]]:
         """Return a thought for each reply that has an answer."""
         wave = ctx.order if isinstance(ctx.order, Wave) else Wave(len(ctx.tried), self.count)
+        return await self.sample(last, ctx, wave)
+
+    def on(self, model: object) -> Self:
+        """Return a generator that asks `model` in the same way, and doubts none of its replies."""
+        other = copy.copy(self)
+        other._models, other._with_doubts = [model], False
+        return other
+
+    async def sample(
+        self, last: Attempt, ctx: Context, wave: Wave, *, is_numbered: bool = False
+    ) -> list[Thought[Attempt]]:
+        """Return a wave's samples, as far as they arrive and can be read."""
+        places, (first, size) = range(len(self._models)), wave
+        turns = list(islice(cycle(places), first % len(places), first % len(places) + size))
+        draws, number = [], first
+        for place in dict.fromkeys(turns):
+            model = await ctx.open(self._models[place])
+            greedy = int(model.small and first <= place and not last.reply)
+            usual = SMALL_TEMPERATURE if model.small else _TEMPERATURE
+            for temperature, count in (0.0, greedy), (usual, turns.count(place) - greedy):
+                draws += [Draw(model, temperature, number, count, is_numbered)] * bool(count)
+                number += count
+
+        async def drawn(draw: Draw) -> list[Attempt]:
+            return await self.take(await self.ask(last, draw, ctx), draw, ctx)
+
+        return [Thought(each.reply, each) for own in await ctx.gather(drawn, draws) for each in own]
+
+    async def ask(self, last: Attempt, draw: Draw, ctx: Context) -> list[Completion]:
+        """Return the replies of one draw."""
+        prompt, sampling = self.request(last, draw.model)
+        sampling.setdefault("temperature", draw.temperature)
+        first = draw.number if draw.is_numbered else None
+        return await ctx.complete(
+            prompt, draw.size, model=draw.model, partial=True, first=first, **sampling
+        )
+
+    async def take(self, replies: Sequence[Completion], draw: Draw, ctx: Context) -> list[Attempt]:
+        """Return the samples in some replies, and report those that have none."""
         # A strong model's false equations are mostly on purpose, as in "2 + 2 = 5 is wrong".
-        checks_sums = self._with_doubts and ctx.model.small
+        checks_sums = self._with_doubts and draw.model.small
         attempts = []
-        for reply in await self.sample(last, ctx, *wave):
+        for reply in replies:
             if attempt := await self.read(reply):
                 has_slip = checks_sums and correct_arithmetic(attempt.reply) != attempt.reply
                 attempts.append(replace(attempt, doubt=_SLIP) if has_slip else attempt)
@@ -115,28 +174,7 @@ class Attempts:
             if self._with_doubts and (text := self.last_resort(reply)):
                 doubt = CUT_OFF if reply.truncated else NO_ANSWER
                 attempts.append(Attempt(text, text, doubt, None, is_long(text), reply))
-        return [Thought(attempt.reply, attempt) for attempt in attempts]
-
-    async def sample(self, last: Attempt, ctx: Context, first: int, count: int) -> list[Completion]:
-        """Return the samples numbered from `first`, as far as they arrive."""
-        places = range(len(self._models))
-        turns = list(islice(cycle(places), first % len(places), first % len(places) + count))
-        calls: list[tuple[Model, int, float]] = []
-        for place in dict.fromkeys(turns):
-            model, wanted = await ctx.open(self._models[place]), turns.count(place)
-            if model.small and first <= place and not last.reply:
-                calls.append((model, 1, 0.0))
-                wanted -= 1
-            if wanted:
-                calls.append((model, wanted, SMALL_TEMPERATURE if model.small else _TEMPERATURE))
-
-        async def ask(call: tuple[Model, int, float]) -> list[Completion]:
-            model, n, temperature = call
-            prompt, sampling = self.request(last, model)
-            sampling.setdefault("temperature", temperature)
-            return await ctx.complete(prompt, n, model=model, partial=True, **sampling)
-
-        return [reply for replies in await ctx.gather(ask, calls) for reply in replies]
+        return attempts
 
     async def read(self, reply: Completion) -> Attempt | None:
         """Find the answer in a reply."""
@@ -157,13 +195,13 @@ class Attempts:
 
     def judge(self, votes: int) -> Vote[Any]:
         """Return an evaluator that has the model pick among whole answers."""
-        turns = [f"{turn['role']}: {text_of(turn)}" for turn in self._direct.history]
-        prompt = "\n\n".join(["Which choice answers this best?", *turns, self._direct.question])
+        turns = [f"{turn['role']}: {text_of(turn)}" for turn in self.direct.history]
+        prompt = "\n\n".join(["Which choice answers this best?", *turns, self.direct.question])
         return Vote(prompt, n=votes, orders=1, show=lambda attempt: attempt.answer or "")
 
     def request(self, last: Attempt, model: Model) -> tuple[str | list[Message], Sampling]:
         """Return the prompt and the settings for a first attempt, or for one after `last`."""
-        direct, text = self._direct, self._direct.question
+        direct, text = self.direct, self.direct.question
         if last.reply:
             feedback = REVIEW if direct.check is None else _FAILED
             text = f"{text}\n\nAn attempt:\n{last.reply}\n\n{feedback} {self._instruction}"

@@ -1,20 +1,22 @@
 """What a search must beat: the paper's baselines, as tasks for the same engine."""
 
 import inspect
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from tot.base.callbacks import passes
 from tot.base.checks import require_counts, require_numbers, require_type
 from tot.base.errors import InputError
 from tot.base.text import snake_case
-from tot.core.tree import Node, Thought
-from tot.engine.task import Direct, Task, in_other_form
+from tot.core.tree import Node, Thought, VotedPath
+from tot.engine.task import Direct, Generator, Task, in_other_form
 from tot.models.base import Model
 from tot.models.requests import MAX_SAMPLES
 from tot.strategies import BFS
-from tot.vote.attempts import AT_ONCE, STEPWISE, Attempt, Attempts, attempts_at
-from tot.vote.consistency import SampleMajority, SelfConsistency
+from tot.vote.attempts import AT_ONCE, STEPWISE, Attempt, attempts_at
+from tot.vote.consistency import Poll, SampleMajority, SelfConsistency
+from tot.vote.typed import FieldMajority, FieldPoll
 
 BASELINES = ("io", "cot", "self_consistency", "best_of_k", "refine")
 
@@ -71,8 +73,9 @@ def _pose(
     attempts = attempts_at(direct)(direct, AT_ONCE if kind == "io" else STEPWISE, samples, models)
     parts: dict[str, Any] = {"strategy": BFS(b=1)}
     if kind == "self_consistency":
-        strategy = BFS(b=k) if until is None else SelfConsistency(k=k, until=until)
-        parts |= {"strategy": strategy, "choose": SampleMajority()}
+        poll, choose = counting(direct)
+        strategy = BFS(b=k) if until is None else SelfConsistency(k=k, until=until, poll=poll)
+        parts |= {"strategy": strategy, "choose": choose}
     elif kind == "refine":
         parts |= {"depth": 1 + k, "choose": _latest}
     elif kind == "best_of_k" and direct.check is None:
@@ -87,18 +90,38 @@ def _pose(
     return task_of(attempts, title=title, **parts)
 
 
-def task_of(attempts: Attempts, depth: int = 1, **parts: Any) -> Task[Attempt]:
+def task_of(generator: Generator[Attempt], depth: int = 1, **parts: Any) -> Task[Attempt]:
     """Return a task whose states are whole samples."""
     return Task(
-        root=Attempt(), depth=depth, generator=attempts, answer=_Answer(), draw=_draw, **parts
+        root=Attempt(),
+        depth=depth,
+        generator=generator,
+        answer=_Read("answer"),
+        to_output=_Read("output"),
+        draw=_draw,
+        **parts,
     )
 
 
-class _Answer:
+def counting(
+    direct: Direct,
+) -> tuple[Callable[[], Poll], Callable[[Sequence[Node[Attempt]]], VotedPath[Attempt] | None]]:
+    """Return how a problem's samples are counted as they come, and at the end."""
+    if output := getattr(direct, "output", None):
+        return partial(FieldPoll, output), FieldMajority(output)
+    return Poll, SampleMajority()
+
+
+class _Read:
+    """Reads an attribute of a path's sample, which needs no thread."""
+
     is_quick = True
 
-    def __call__(self, path: Sequence[Thought[Attempt]]) -> str | None:
-        return path[-1].state.answer
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __call__(self, path: Sequence[Thought[Attempt]]) -> Any:
+        return getattr(path[-1].state, self._name)
 
 
 def _draw(attempt: Attempt) -> str:

@@ -2,8 +2,8 @@
 
 import math
 from collections import deque
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import Any
 
@@ -18,6 +18,62 @@ from tot.vote.voting import Majority, lost_ballots
 _DOUBTFUL_WEIGHT = 0.01  # it only breaks ties
 
 
+class Poll:
+    """A vote under way, in which doubtful samples do not count.
+
+    Attributes:
+        asked: How many samples were asked for, whether or not they came.
+        leads: The votes of the leader and of the runner-up, for each thing that is voted on.
+    """
+
+    def __init__(self) -> None:
+        self.asked = 0
+        self.leads = [(0, 0)]
+        self._samples: list[Node[Attempt]] = []
+        self._texts = 0
+        self._tally = Tally[Node[Attempt]]()
+
+    async def count(self, samples: Sequence[Node[Attempt]], asked: int) -> None:
+        """Take in a wave."""
+        self.asked += asked
+        self._samples += samples
+        self._texts += sum(node.state.is_text for node in samples)
+        waiting = deque(node for node in samples if not node.state.doubt)
+        await compare(partial(self._add, waiting), len(self._samples))
+        leader, runner_up, *_ = [*(int(pool.weight) for pool in self._tally.ranked[:2]), 0, 0]
+        self.leads = [(leader, runner_up)]
+
+    def _add(self, waiting: deque[Node[Attempt]]) -> None:
+        while waiting:
+            self._tally.add(waiting[0].state.answer, waiting[0], key=waiting[0].state.key)
+            waiting.popleft()
+
+    @property
+    def lead(self) -> tuple[int, int]:
+        """The lead that is least sure."""
+        return min(self.leads, key=lambda lead: confidence(*lead))
+
+    @property
+    def uncounted(self) -> int:
+        """How many of the samples asked for had no vote."""
+        return self.asked - sum(node.state.is_read for node in self._samples)
+
+    @property
+    def is_open_ended(self) -> bool:
+        """Whether most samples are texts, and no two agree."""
+        return self.lead[0] < 2 and 2 * self._texts > len(self._samples)
+
+    @property
+    def undecided(self) -> list[Node[Attempt]]:
+        """The samples that the count cannot choose among."""
+        if self.lead[0] < 2:
+            return self._samples if len(self._samples) > 1 else []
+        # Different texts can win together, as the replies that call no tool do.
+        winners = self._tally.ranked[0].voters
+        texts = {each.state.answer for each in winners if each.state.is_text and each.state.key}
+        return winners if len(texts) > 1 else []
+
+
 @dataclass(frozen=True, kw_only=True)
 class SelfConsistency:
     """Sample until the leader is sure to stay ahead (Aggarwal et al., arXiv:2305.11860).
@@ -30,15 +86,17 @@ class SelfConsistency:
         k: The most samples.
         until: How sure the leader must be. With None, all `k` samples come in one wave.
         stop_on_texts: Stop when the answers are texts, which no further sample will repeat.
+        poll: Makes what counts the samples.
     """
 
     k: int
     until: float | None = None
     stop_on_texts: bool = False
+    poll: Callable[[], Poll] = field(default=Poll, repr=False)
 
     async def run(self, search: Search[Any]) -> None:
         """Sample, count, and sample again; then break a tie."""
-        poll = Poll()
+        poll = self.poll()
         while size := self._next_wave(poll):
             samples = await search.expand([search.root], orders=[Wave(poll.asked, size)])
             await search.in_time(poll.count(samples, size))
@@ -49,11 +107,13 @@ class SelfConsistency:
             )
         await search.evaluate(poll.undecided)
 
-    def _next_wave(self, poll: "Poll") -> int:
+    def _next_wave(self, poll: Poll) -> int:
         if self.stop_on_texts and poll.is_open_ended:
             return 0
         left = self.k - poll.asked
-        return left if self.until is None else votes_to_settle(*poll.lead, left, self.until)
+        if self.until is None:
+            return left
+        return max(votes_to_settle(*lead, left, self.until) for lead in set(poll.leads))
 
 
 @cache
@@ -77,52 +137,6 @@ def votes_to_settle(leader: int, runner_up: int, left: int, until: float) -> int
         if leader + more and (is_sure or leader + more - runner_up > left - more):
             return more
     return left
-
-
-class Poll:
-    """A vote under way, in which doubtful samples do not count.
-
-    Attributes:
-        asked: How many samples were asked for, whether or not they came.
-        lead: The votes of the leader and of the runner-up.
-    """
-
-    def __init__(self) -> None:
-        self.asked = 0
-        self.lead = 0, 0
-        self._samples: list[Node[Attempt]] = []
-        self._texts = 0
-        self._tally = Tally[Node[Attempt]]()
-
-    async def count(self, samples: Sequence[Node[Attempt]], asked: int) -> None:
-        """Take in a wave."""
-        self.asked += asked
-        self._samples += samples
-        self._texts += sum(node.state.is_text for node in samples)
-        waiting = deque(node for node in samples if not node.state.doubt)
-        await compare(partial(self._add, waiting), len(self._samples))
-        leader, runner_up, *_ = [*(int(pool.weight) for pool in self._tally.ranked[:2]), 0, 0]
-        self.lead = leader, runner_up
-
-    def _add(self, waiting: deque[Node[Attempt]]) -> None:
-        while waiting:
-            self._tally.add(waiting[0].state.answer, waiting[0], key=waiting[0].state.key)
-            waiting.popleft()
-
-    @property
-    def is_open_ended(self) -> bool:
-        """Whether most samples are texts, and no two agree."""
-        return self.lead[0] < 2 and 2 * self._texts > len(self._samples)
-
-    @property
-    def undecided(self) -> list[Node[Attempt]]:
-        """The samples that the count cannot choose among."""
-        if self.lead[0] < 2:
-            return self._samples if len(self._samples) > 1 else []
-        # Different texts can win together, as the replies that call no tool do.
-        winners = self._tally.ranked[0].voters
-        texts = {each.state.answer for each in winners if each.state.is_text and each.state.key}
-        return winners if len(texts) > 1 else []
 
 
 class SampleMajority(Majority[Attempt]):

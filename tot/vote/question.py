@@ -1,8 +1,9 @@
 """A plain question: as a vote among whole solutions, or as a tree of reasoning steps."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar, overload
 
 from tot.base.checks import require_counts, require_numbers, require_type
 from tot.base.errors import InputError
@@ -11,6 +12,7 @@ from tot.core.tree import Thought
 from tot.engine.task import Direct, Task, state_as_text
 from tot.models.base import Model
 from tot.models.requests import MAX_SAMPLES
+from tot.models.shared import ModelLike, as_model
 from tot.parsing import read_answer
 from tot.strategies import BFS
 from tot.thinking.evaluators import Value
@@ -18,10 +20,15 @@ from tot.thinking.generators import Continue, Sample
 from tot.vote.agreement import Steps, StepVote, path_share
 from tot.vote.arithmetic import correct_arithmetic
 from tot.vote.attempts import STEPWISE, Attempt, attempts_at, in_conversation
-from tot.vote.baselines import task_of
-from tot.vote.consistency import SampleMajority, SelfConsistency
+from tot.vote.baselines import counting, task_of
+from tot.vote.cascade import CheapModelFirst, Decided, Escalating
+from tot.vote.consistency import SelfConsistency
 from tot.vote.examples import SMALL_REPLY_TOKENS, SMALL_TEMPERATURE, after_examples, is_plain
+from tot.vote.output import output_of
+from tot.vote.typed import Typed
 from tot.vote.voting import Majority
+
+T = TypeVar("T")
 
 TREE_DEPTH = 4
 _NEXT_STEPS = 3
@@ -41,42 +48,111 @@ Check the reasoning below for mistakes, in a sentence or two. Then end with one 
 "Verdict: impossible" if it has a mistake."""
 
 
+@overload
 def answer_task(
-    question: str, *, k: int = _MOST_SAMPLES, until: float = _SURE, history: Sequence[Message] = ()
+    question: str,
+    *,
+    output: type[T],
+    k: int = ...,
+    until: float = ...,
+    history: Sequence[Message] = ...,
+    escalate: ModelLike | str | None = ...,
+) -> Task[Any, T]: ...
+@overload
+def answer_task(
+    question: str,
+    *,
+    output: object = ...,
+    k: int = ...,
+    until: float = ...,
+    history: Sequence[Message] = ...,
+    escalate: ModelLike | str | None = ...,
+) -> Task[Any]: ...
+def answer_task(
+    question: str,
+    *,
+    k: int = _MOST_SAMPLES,
+    until: float = _SURE,
+    history: Sequence[Message] = (),
+    output: object = None,
+    escalate: ModelLike | str | None = None,
 ) -> Task[Any]:
     """Pose any question as `solve` does by default: a vote among whole solutions.
 
-    Where no two answers agree, as with an essay, the model picks the best.
+    Where no two answers agree, as with an essay, the model picks the best. That is the only use
+    of the task's evaluator.
+
+    With `output`, the vote is taken field by field, and stops when every field is clear:
+
+    - Values are compared after validation, by their type: "007" is not "7", and 10.50 is 10.5.
+    - A list keeps the items that most samples have, in their usual order, which is not voted on.
+      Records in a list match if they share half their fields. Tuples are voted on place by place,
+      as are equally long lists that repeat values.
+    - Free text comes from the sample that agrees most with the rest, and counts neither for
+      stopping nor for `Result.share`. A text is free if it reads as a sentence, with four words
+      or more and a third of them in lower case, and the schema does not offer it as a choice.
+    - A reply that fails validation goes back once with its error, and otherwise has no vote.
+    - If the joined record fails validation, the nearest whole sample wins, with a note.
 
     Args:
         question: The question.
         k: The most solutions to sample.
         until: Stop once the leading answer is this sure.
         history: The turns of a conversation before the question.
+        output: A type that pydantic validates, or a JSON schema as a dict. `Result.output` is
+            then such a value, `Result.answer` its JSON, and `Result.shares` has each field's share.
+        escalate: Another model, or its name. As soon as the `k` samples cannot reach `until`, one
+            reply of this model decides. `k` samples that all agree always stand, and samples
+            that had no vote count as a rival answer. See `Result.escalation`.
+
+    Raises:
+        InputError: A setting, type or schema cannot be used.
     """
     tree = question_task(question, history=history)
     assert tree.direct is not None
-    return vote_on(tree.direct, k, until, tree)
+    if output is None:
+        return vote_on(tree.direct, k, until, tree, escalate)
+    typed = Typed(question=tree.direct.question, history=history, output=output_of(output))
+    return vote_on(typed, k, until, None, escalate)
 
 
 def vote_on(
-    direct: Direct, k: int = _MOST_SAMPLES, until: float = _SURE, tree: Task[Any] | None = None
+    direct: Direct,
+    k: int = _MOST_SAMPLES,
+    until: float = _SURE,
+    tree: Task[Any] | None = None,
+    escalate: ModelLike | str | None = None,
 ) -> Task[Attempt]:
     """Pose the vote of `answer_task`."""
     require_counts(most=MAX_SAMPLES, k=k)
     require_numbers(most=1, until=until)
     attempts = attempts_at(direct)(direct, STEPWISE, k, with_doubts=True)
-    return task_of(
+    poll, choose = counting(direct)
+    again = partial(vote_on, direct, k=k, until=until, tree=tree, escalate=escalate)
+    pose = partial(task_of, direct=direct, title=direct.question, methods={"default": again})
+    if escalate is not None:
+        return pose(
+            Escalating(attempts, _other_model(escalate)),
+            strategy=CheapModelFirst(k=k, until=until, poll=poll),
+            choose=Decided(choose),
+        )
+    return pose(
         attempts,
-        strategy=SelfConsistency(k=k, until=until, stop_on_texts=True),
-        choose=SampleMajority(),
-        evaluator=attempts.judge(votes=3),
+        strategy=SelfConsistency(k=k, until=until, stop_on_texts=True, poll=poll),
+        choose=choose,
+        evaluator=None if isinstance(direct, Typed) else attempts.judge(votes=3),
         # A small model is no judge. Its greedy sample comes first, and so wins a tie.
         small_preset={"evaluator": None},
-        direct=direct,
-        title=direct.question,
         tree=tree,
-        methods={"default": partial(vote_on, direct, k=k, until=until, tree=tree)},
+    )
+
+
+def _other_model(given: ModelLike | str) -> Model | str:
+    with suppress(TypeError):
+        if model := given.strip() if isinstance(given, str) else as_model(given):
+            return model
+    raise InputError(
+        "escalate must be a Model, a pydantic-ai or LangChain model, or a model's name"
     )
 
 

@@ -123,7 +123,9 @@ def lost_ballots(
         for place, reply in enumerate(call.completions):
             if (is_empty(reply) or place in call.unparsed) and id(reply) not in kept:
                 unread = "It was empty." if is_empty(reply) else NO_ANSWER
-                reasons.append(CUT_OFF if reply.truncated else unread)
+                reasons.append(
+                    CUT_OFF if reply.truncated else dict(call.readings).get(place, unread)
+                )
         lost += [Ballot(None, None, None, weight, reason) for reason in reasons]
     return lost
 

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
+from difflib import get_close_matches
 from typing import TYPE_CHECKING, Any, Unpack
 from urllib.parse import quote
 
@@ -13,7 +15,7 @@ from tot.base.checks import require_type
 from tot.base.errors import InputError, ModelError
 from tot.base.threads import Slots, current_loop
 from tot.core.calls import Reply, Request
-from tot.models.base import ALL_FEATURES, ModelOptions
+from tot.models.base import ALL_FEATURES, Model, ModelOptions
 from tot.models.client import before_sending
 from tot.models.openai import dialects
 from tot.models.openai.advice import explain
@@ -158,6 +160,25 @@ class OpenAIModel(AdaptiveModel[Body]):
             notes.append(f"{self.name} {_CUT}")
         cost = cost_now(self._published, reply.usage) if reply.cost is None else reply.cost
         return replace(reply, cost=cost, notes=(*reply.notes, *notes))
+
+    async def require_listed(self, beside: Model) -> None:
+        """Refuse a name that the server does not list, if it does list `beside`'s.
+
+        Many servers list only some of their models, or none, so that is all that can be told.
+        """
+        if self.offline or getattr(beside, "base_url", None) != self.base_url:
+            return
+        await self._connection.open()
+        async with self._asking:
+            listed = (await self._get_once(f"{self._endpoint.url}/models")).get("data")
+        entries = listed if isinstance(listed, list) else []
+        names = [str(each.get("id")) for each in entries if isinstance(each, dict)]
+        # An alias leaves out a date or a tag, and a router's name may add a variant.
+        stem = self.name.partition(":")[0]
+        is_known = any(re.fullmatch(rf"{re.escape(stem)}(:.*|-[\d-]{{4,}})?", n) for n in names)
+        if beside.name in names and not is_known:
+            near = self._endpoint.redact(", ".join(get_close_matches(self.name, names, cutoff=0)))
+            raise InputError(f"{self.base_url} has no model {self.name!r:.60}; it has {near:.200}")
 
     async def aclose(self) -> None:
         """Close this event loop's connections."""

@@ -1,0 +1,234 @@
+import json
+from dataclasses import dataclass
+from datetime import date
+from decimal import Decimal
+from typing import Annotated, Literal
+
+import pytest
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+
+from tot import Budget, Completion, FunctionModel, InputError, Result, answer_task, baseline, solve
+
+
+class Line(BaseModel):
+    item: str
+    count: int
+
+
+class Invoice(BaseModel):
+    vendor: str
+    total: Decimal
+    lines: list[Line] = []
+    summary: str = ""
+
+
+def giving(*replies):
+    """Sample n is the n-th reply, whether or not it is sent back."""
+
+    def reply(request):
+        each = replies[request.index % len(replies)]
+        return each if isinstance(each, str | Completion) else json.dumps(each)
+
+    return FunctionModel(reply)
+
+
+async def vote(output, *replies):
+    """Take every reply as a sample."""
+    task = baseline(answer_task("Extract.", output=output), "self_consistency", k=len(replies))
+    return await solve(task, model=giving(*replies))
+
+
+async def test_each_field_has_its_own_vote_and_share(tmp_path):
+    result = await vote(
+        Invoice,
+        {"vendor": "Bank", "total": "10.50"},
+        {"vendor": "Acme", "total": 12},
+        {"vendor": "Acme", "total": 9},
+        {"vendor": "Other", "total": 10.5},
+    )
+    assert result.output == Invoice(vendor="Acme", total=Decimal("10.5"))
+    assert Invoice.model_validate_json(result.answer) == result.output
+    assert result.shares == {"vendor": 0.5, "total": 0.5, "lines": 1, "summary": 1}
+    assert (result.share, result.stop_reason) == (0.5, "solved")
+    spelled = [(each.node, each.answer) for each in result.field_ballots["vendor"]]
+    assert spelled == [(2, '"Acme"'), (3, '"Acme"'), (1, '"Bank"'), (4, '"Other"')]
+    result.save(tmp_path / "run.json")
+    loaded = Result.load(tmp_path / "run.json")
+    assert (loaded.output, loaded.shares) == (json.loads(result.answer), result.shares)
+    assert (loaded.field_ballots, loaded.share) == (result.field_ballots, 0.5)
+    assert loaded.answered_by == "function"
+    assert "Acme" in loaded.to_html()
+
+
+async def test_records_in_a_list_are_matched_and_then_voted_on():
+    def invoice(*lines):
+        return {"vendor": "A", "total": 1, "lines": [{"item": i, "count": n} for i, n in lines]}
+
+    result = await vote(
+        Invoice,
+        invoice(("pen", 9), ("ink", 1), ("tax", 1)),
+        invoice(("ink", 1), ("pen", 2)),
+        invoice(("pen", 2), ("ink", 7), ("cap", 1)),
+        invoice(("pen", 2), ("fee", 1)),
+    )
+    assert result.output.lines == [Line(item="pen", count=2), Line(item="ink", count=1)]
+    assert {name: share for name, share in result.shares.items() if "lines" in name} == {
+        "lines": 0.75,
+        "lines.0": 0.75,
+        "lines.0.item": 1,
+        "lines.0.count": 0.75,
+        "lines.1": 0.5,
+        "lines.1.item": 0.75,
+        "lines.1.count": 0.5,
+    }
+
+
+@dataclass(frozen=True)
+class Point:
+    x: int
+    y: int
+
+
+class Aliased(BaseModel):
+    model_config = ConfigDict(strict=True)
+    due: date = Field(alias="Due")
+    paid: bool | None = None
+
+
+@pytest.mark.parametrize(
+    ("output", "replies", "winner"),
+    [
+        (str, ['"007"', '"7"', '"7"'], "7"),
+        (int, ['{"value": 3}', "It is 2 + 2.\nAnswer: 4", "4"], 4),
+        (Literal["spam", "ham"], ['"ham"', "spam", '```json\n{"value": "spam"}\n```'], "spam"),
+        (int | bool | None, [1, True, None, True], True),
+        (int | None, [1, None, None], None),
+        (list[str], [["a", "b", "x"], ["y", "a", "b"], ["a", "z"]], ["a", "b"]),
+        (list[str], [["x"], ["y"], []], []),
+        (list[str], [["x", "y"], ["y"]], ["y"]),
+        (list[int], [[1, 1, 2], [1, 1], [1]], [1, 1]),
+        (list[bool], [[True, True, True], [False, False, True], [True, False, False]], [1, 0, 1]),
+        (tuple[int, int], [[1, 9], [2, 1], [8, 1], [1, 7]], (1, 1)),
+        (tuple[str, ...], [["a", "b"], ["b", "x"], ["y", "a"]], ("a", "b")),
+        (set[int], [[1, 2], [2, 3], [3, 1, 4]], {1, 2, 3}),
+        (set[Point], [[{"x": 1, "y": 2}], [{"x": 1, "y": 2}], []], {Point(1, 2)}),
+        (dict[int, int], [{1: 1, 2: 0}, {1: 1, 3: 3}, {1: 5, 3: 3, 4: 4}], {1: 1, 3: 3}),
+        (Point, [{"x": 1, "y": 5}, 'Here: {"x": 4, "y": 2}.', {"x": 1, "y": 2}], Point(1, 2)),
+        (Point | None, [None, {"x": 1, "y": 2}, {"x": 1, "y": 3}], Point(1, 2)),
+        (
+            Aliased,
+            [{"Due": f"2024-01-0{day}", "paid": paid} for day, paid in enumerate([1 > 0] * 2, 1)]
+            + [{"Due": "2024-01-03"}] * 2
+            + [{"Due": "2024-01-04", "paid": True}],
+            Aliased(Due=date(2024, 1, 3), paid=True),
+        ),
+        ({"type": "array"}, [[1, "1"], [1.0, 2], [2, True]], [1, 2]),
+    ],
+)
+async def test_any_type_is_voted_on_by_its_values(output, replies, winner):
+    result = await vote(output, *replies)
+    assert (result.output, type(result.output), result.unparsed) == (winner, type(winner), 0)
+    assert not any("nearest" in note for note in result.notes)
+    assert result.calls[0].request.json_schema["type"] == "object"
+
+
+async def test_free_text_does_not_keep_the_vote_from_stopping():
+    texts = ["It bills for some pens.", "A bill for pens and ink.", "Pens were bought here."]
+    replies = [{"vendor": "Acme", "total": 1, "summary": text} for text in texts]
+    result = await solve(answer_task("Extract.", output=Invoice), model=giving(*replies))
+    assert (result.usage.completions, result.share, result.shares["summary"]) == (3, 1, 1 / 3)
+
+
+async def test_free_text_comes_from_the_sample_that_agrees_most():
+    replies = [
+        {"vendor": v, "total": 1, "summary": f"It is a bill from {v}{n}"}
+        for n, v in enumerate("ABB")
+    ]
+    assert (await vote(Invoice, *replies)).output.summary == "It is a bill from B1"
+    points = [[f"point {n} of sample {sample} here" for n in range(3)] for sample in "abc"]
+    assert (await vote(list[str], *points)).output == points[0]
+
+
+async def test_a_disputed_name_or_long_choice_keeps_the_vote_going():
+    choices = Literal["we need to know more", "it can be closed now"]
+    for output, values in (choices, choices.__args__), (str, ["12 Mill Road, Leeds", "Leeds"]):
+        result = await solve(
+            answer_task("?", output=output), model=giving(*map(json.dumps, values))
+        )
+        assert (result.usage.completions, result.share) == (8, 0.5)
+
+
+async def test_an_invalid_reply_goes_back_once_with_its_error():
+    def reply(request):
+        is_mended = "count: Input should be a valid integer" in request.prompt and request.index
+        return json.dumps({"item": "pen", "count": 2 if is_mended else "two"})
+
+    task = baseline(answer_task("Extract.", output=Line), "self_consistency", k=4)
+    result = await solve(task, model=FunctionModel(reply))
+    assert (result.output, result.share) == (Line(item="pen", count=2), 0.75)
+    assert (result.usage.completions, result.unparsed) == (8, 1)
+    assert "count: Input should be a valid integer" in result.ballots[-1].why
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        *("I cannot.", '{"item": "pen", "count": 2,}', '{"item": "\\ud800", "count": 1}'),
+        *("[" * 5000, Completion('{"item": "pen", "count": 2', truncated=True)),
+    ],
+)
+async def test_without_a_valid_reply_there_is_no_output(reply):
+    result = await solve(answer_task("Extract.", output=Line, k=2), model=giving(reply))
+    assert (result.output, result.answer, result.stop_reason) == (None, None, "exhausted")
+
+
+class Sum(BaseModel):
+    a: int
+    b: int
+    total: int
+
+    @model_validator(mode="after")
+    def adds_up(self):
+        assert self.a + self.b == self.total, "it must add up"
+        return self
+
+
+async def test_a_joined_record_that_fails_validation_gives_way_to_the_nearest_sample():
+    sums = [(7, 7), (1, 2), (1, 3), (4, 2), (0, 4)]
+    result = await vote(Sum, *({"a": a, "b": b, "total": a + b} for a, b in sums))
+    assert result.output == Sum(a=1, b=2, total=3)
+    assert result.shares == {"a": 0.4, "b": 0.4, "total": 0.2}
+    assert "it must add up" in result.notes[0]
+
+
+async def test_a_validator_that_converts_is_not_applied_twice():
+    cents = dict[str, Annotated[int, AfterValidator(lambda dollars: 100 * dollars)]]
+    result = await vote(
+        cents, {"a": 1, "b": 5}, {"a": 1, "b": 6}, {"a": 3, "b": 2}, {"a": 4, "b": 2}
+    )
+    assert result.output == {"a": 100, "b": 500}
+
+
+@pytest.mark.parametrize("kind", ["io", "cot", "refine", "best_of_k"])
+async def test_the_baselines_are_typed_too(kind):
+    task = baseline(answer_task("Extract.", output=Point), kind, k=1)
+    assert (await solve(task, model=giving({"x": 1, "y": 2}))).output == Point(1, 2)
+
+
+async def test_a_budget_ends_with_the_vote_so_far():
+    model = giving(*({"x": 1, "y": n // 2} for n in range(8)))
+    result = await solve(answer_task("Extract.", output=Point), model=model, budget=Budget(calls=1))
+    assert (result.output, result.stop_reason) == (Point(1, 0), "budget")
+
+
+class Opaque:
+    pass
+
+
+@pytest.mark.parametrize(
+    "output",
+    [Opaque, "Invoice", 3, Point(1, 2), list["Nowhere"], {"type": "record"}, {"x": int}],  # noqa: F821
+)
+def test_a_bad_type_or_schema_is_refused_at_once(output):
+    with pytest.raises(InputError, match=r"output must be|schema is not valid"):
+        answer_task("Extract.", output=output)

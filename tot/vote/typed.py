@@ -1,0 +1,177 @@
+"""Typed answers: how their samples are asked for, and how the vote on their fields is taken."""
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import ClassVar
+
+from tot.base.threads import in_thread
+from tot.core.calls import Completion, Message, Sampling
+from tot.core.tree import Ballot, Node, Thought, VotedPath, rank
+from tot.engine.context import Context
+from tot.engine.task import Direct
+from tot.models.base import Model
+from tot.vote.attempts import REVIEW, Attempt, Attempts, Draw, in_conversation
+from tot.vote.consistency import Poll
+from tot.vote.fields import Contest, FieldVote, Mark, show
+from tot.vote.output import Invalid, Output
+from tot.vote.tally import by_value
+from tot.vote.voting import lost_ballots, note_losses
+
+_NEAREST = "The record joined from the fields' winners was refused ({}), so the nearest sample won."
+
+
+class TypedAttempts(Attempts):
+    """Samples of a `Typed` problem. One that fails validation goes back once, with its error."""
+
+    direct: "Typed"
+
+    def request(self, last: Attempt, model: Model) -> tuple[str | list[Message], Sampling]:
+        """Return the question with the schema, which also goes to the server."""
+        direct, schema = self.direct, self.direct.output.schema
+        # The schema comes first, so that a server can keep it from one question to the next.
+        form = json.dumps(schema, ensure_ascii=False, separators=(",", ":"))
+        parts = [f"Reply only with JSON of this schema: {form}", direct.question]
+        if last.reply:
+            parts += (
+                f"An attempt:\n{last.reply}",
+                f"{last.doubt or REVIEW} Write only the new JSON.",
+            )
+        settings: Sampling = {"max_tokens": direct.max_tokens, "json_schema": schema}
+        return in_conversation(direct, "\n\n".join(parts)), settings
+
+    async def take(self, replies: Sequence[Completion], draw: Draw, ctx: Context) -> list[Attempt]:
+        """Return the valid samples."""
+
+        at_first = await in_thread(lambda: list(map(self._validate, replies)))
+
+        async def validated(place: int) -> Attempt | Invalid:
+            reply, outcome = replies[place], at_first[place]
+            # A reply that was cut off would be again, and an empty one has nothing to mend.
+            if isinstance(outcome, Invalid) and reply.text.strip() and not reply.truncated:
+                failed = Attempt(reply.text.strip(), doubt=f"It is not valid: {outcome}.")
+                again = draw._replace(number=draw.number + place, size=1, is_numbered=True)
+                for second in await self.ask(failed, again, ctx):
+                    ctx.read_as(reply, f"It was sent back: {outcome}")
+                    reply, outcome = second, await in_thread(self._validate, second)
+            if isinstance(outcome, Invalid):
+                ctx.unparsed(reply)
+                ctx.read_as(reply, f"It is not valid: {outcome}")
+            return outcome
+
+        outcomes = await ctx.gather(validated, range(len(replies)))
+        valid = [each for each in outcomes if isinstance(each, Attempt)]
+        if outcomes and not valid and not draw.number and not replies[0].truncated:
+            ctx.note(f"The first sample was not valid: {outcomes[0]}")
+        return valid
+
+    def _validate(self, reply: Completion) -> Attempt | Invalid:
+        try:
+            return self.direct.output.read(reply)
+        except Invalid as error:
+            return error
+
+
+@dataclass(frozen=True, kw_only=True)
+class Typed(Direct):
+    """A question whose answer must have a form."""
+
+    attempts: ClassVar[type[Attempts]] = TypedAttempts
+
+    output: Output
+    max_tokens: int = 2_048
+
+
+class FieldPoll(Poll):
+    """A vote on fields under way. It is as far from clear as its closest field."""
+
+    def __init__(self, output: Output) -> None:
+        super().__init__()
+        self._output = output
+
+    async def count(self, samples: Sequence[Node[Attempt]], asked: int) -> None:
+        """Take in a wave."""
+        self.asked += asked
+        self._samples += samples
+        if samples:
+            vote = await in_thread(_vote_on_fields, self._output, self._samples)
+            counted = [each.lead for each in vote.contests.values() if not each.is_free_text]
+            self.leads = counted or [vote.closest.lead]
+            self._texts = 0 if counted else len(self._samples)
+
+    @property
+    def undecided(self) -> list[Node[Attempt]]:
+        """All samples, if no two agree on some field."""
+        return self._samples if self.lead[0] < 2 <= len(self._samples) else []
+
+
+class FieldMajority:
+    """A task's `choose`, which joins the samples' records field by field."""
+
+    def __init__(self, output: Output) -> None:
+        self._output = output
+
+    def __call__(self, nodes: Sequence[Node[Attempt]]) -> VotedPath[Attempt] | None:
+        """Return the joined record. The tally is that of the field with the lowest share."""
+        samples = sorted((n for n in nodes if n.final and n.verified is not False), key=rank)
+        if not (valid := [node for node in samples if node.state.is_read]):
+            return None
+        vote_with = partial(_vote_on_fields, self._output, valid)
+        decider = next((n for n, node in enumerate(valid) if node.state.escalation), None)
+        vote, notes = vote_with(decider), []
+        try:
+            path = valid[decider].path if decider is not None else self._path_to(vote, valid)
+        except Invalid as error:
+            nearest = vote.nearest_sample()
+            path, vote, notes = valid[nearest].path, vote_with(nearest), [_NEAREST.format(error)]
+        lost = lost_ballots(nodes, [node for node in samples if not node.state.is_read])
+        total = len(valid) + len(lost)
+        fields = {name: each for name, each in vote.contests.items() if name}
+        ballots = _ballots("", vote.closest, valid)
+        return VotedPath(
+            path,
+            dict(Counter(str(ballot.counted_for) for ballot in ballots)),
+            notes + note_losses(lost),
+            ballots=ballots + lost,
+            shares={name: each.lead[0] / total for name, each in fields.items()},
+            field_ballots={
+                name: _ballots(name, each, valid) + lost for name, each in fields.items()
+            },
+        )
+
+    def _path_to(self, vote: FieldVote, samples: Sequence[Node[Attempt]]) -> list[Thought[Attempt]]:
+        record = by_value(vote.record)
+        for node in samples:
+            if by_value(_data(node.state)) == record:
+                return node.path
+        joined = self._output.sample(vote.record)
+        if by_value(_data(joined)) != record:
+            raise Invalid("validating it again changed it")
+        sources = tuple(sorted(node.id for node in samples))
+        return [Thought(joined.reply, joined, sources=sources, kind="joined")]
+
+
+def _vote_on_fields(
+    output: Output, samples: Sequence[Node[Attempt]], decider: int | None = None
+) -> FieldVote:
+    records = [_data(node.state) for node in samples]
+    return FieldVote(records, output.labels, output.has_tuples, decider)
+
+
+def _data(sample: Attempt) -> object:
+    assert isinstance(sample.key, list)
+    return sample.key[0]
+
+
+def _ballots(path: str, contest: Contest, samples: Sequence[Node[Attempt]]) -> list[Ballot]:
+    """Return each sample's part in a contest, the winners' first."""
+    name = f"{contest.name}: " * (contest.name != path)
+    votes = {number: pool.answer for pool in contest.pools for number in pool.voters}
+    votes |= {number: Mark.ABSENT for number in range(len(samples)) if number not in votes}
+    why = "It is free text, which the most typical sample supplies." * contest.is_free_text
+    return [
+        Ballot(samples[number].id, show(vote), name + show(vote), 1, why)
+        for number, vote in votes.items()
+    ]
