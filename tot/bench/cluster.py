@@ -7,8 +7,9 @@ dies takes nothing with it: Dask starts its trials again, and they find their re
 
 import sys
 import uuid
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from functools import partial
 from typing import Any
 
 import anyio
@@ -35,8 +36,10 @@ _SECONDS_TO_CONNECT = 10
 
 
 @asynccontextmanager
-async def connect(address: str, arms: Sequence[Arm]) -> AsyncIterator["Cluster"]:
-    """Connect to a scheduler."""
+async def connect(
+    address: str, arms: Sequence[Arm]
+) -> AsyncIterator[Callable[[PendingTrial, TrialModels, Gateway], Awaitable[Trial]]]:
+    """Connect to a scheduler, and give what does the work of `PendingTrial.run` on its workers."""
     # Workers have the installed tasks. The user's own files travel with each trial.
     own = {
         kind.__module__ for arm in arms for kind in own_classes(arm) if not is_installed_task(kind)
@@ -52,39 +55,35 @@ async def connect(address: str, arms: Sequence[Arm]) -> AsyncIterator["Cluster"]
             await client
         except (OSError, ValueError) as error:
             raise InputError(f"cannot reach a Dask scheduler at {address}: {error}") from None
-        yield Cluster(client)
+        yield partial(_run_on_worker, client)
     finally:
         with anyio.CancelScope(shield=True):
             await client.close()
 
 
-class Cluster:
-    """The workers of one scheduler."""
-
-    def __init__(self, client: Any) -> None:
-        self._client = client
-
-    async def run(self, pending: PendingTrial, models: TrialModels, gateway: Gateway) -> Trial:
-        """Have a worker run a trial, and answer its calls."""
-        try:
-            payload = cloudpickle.dumps((pending, [ModelInfo.of(model) for model in models]))
-        except Exception as error:
-            raise InputError(f"this task cannot be sent to workers: {error}") from error
-        server = CallServer(self._client, models, gateway)
-        try:
-            trial = await server.serve(payload)
-        except distributed.KilledWorker as error:
-            return pending.failure(error)
-        except ModelError:
-            raise
-        except (ImportError, AttributeError) as error:
-            raise InputError(
-                f"a worker cannot load this task: {error}. Install tot, and all that the task "
-                "imports, on every worker."
-            ) from error
-        except Exception as error:
-            raise ModelError(f"Dask failed: {error!r}. The same command goes on.") from error
-        return trial.model_copy(update={"warm": server.warm})
+async def _run_on_worker(
+    client: Any, pending: PendingTrial, models: TrialModels, gateway: Gateway
+) -> Trial:
+    """Have a worker run a trial, and answer its calls."""
+    try:
+        payload = cloudpickle.dumps((pending, [ModelInfo.of(model) for model in models]))
+    except Exception as error:
+        raise InputError(f"this task cannot be sent to workers: {error}") from error
+    server = CallServer(client, models, gateway)
+    try:
+        trial = await server.serve(payload)
+    except distributed.KilledWorker as error:
+        return pending.failure(error)
+    except ModelError:
+        raise
+    except (ImportError, AttributeError) as error:
+        raise InputError(
+            f"a worker cannot load this task: {error}. Install tot, and all that the task "
+            "imports, on every worker."
+        ) from error
+    except Exception as error:
+        raise ModelError(f"Dask failed: {error!r}. The same command goes on.") from error
+    return trial.model_copy(update={"warm": server.warm})
 
 
 class CallServer:

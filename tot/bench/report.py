@@ -12,6 +12,7 @@ from tot.base.text import snake_case
 from tot.bench.plotting import Point, plot
 from tot.bench.spend import Spent
 from tot.bench.stats import Estimate
+from tot.bench.tables import as_text, write_csv
 from tot.bench.tallies import Row, Tallies
 from tot.bench.trials import TRIALS_FILE, read_trials
 from tot.core.usage import Usage, plural
@@ -60,8 +61,6 @@ class Report:
         return make_report(tallies, find_method(baseline, list(tallies.in_order())), spent)
 
     def __repr__(self) -> str:
-        from tot.bench.tables import as_text
-
         return as_text(self)
 
     @property
@@ -71,8 +70,6 @@ class Report:
 
     def to_csv(self, path: str | PathLike[str]) -> None:
         """Write the rows as CSV."""
-        from tot.bench.tables import write_csv
-
         write_csv(self, Path(path))
 
     def plot(self, path: str | PathLike[str], *, title: str = "Accuracy against cost") -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import replace
 from itertools import chain, product
@@ -202,10 +202,7 @@ class Sweep:
             return f"{done:,}/{len(self):,} trials; billed {cap.spending.billed}{limit}{errors}"
 
         async def execute(pending: PendingTrial) -> Trial:
-            models = self._models_by_arm[pending.arm.label]
-            if scheduler:
-                return await cluster.run(pending, models, gateway)
-            return await pending.run(models, gateway)
+            return await run_trial(pending, self._models_by_arm[pending.arm.label], gateway)
 
         async with AsyncExitStack() as exits:
             exits.enter_context(sole_use(self.folder))
@@ -215,10 +212,11 @@ class Sweep:
                 await exits.enter_async_context(model)
                 await model.open_clients.current.open()
                 model.open_clients.current.require_price(cap.limit)
+            run_trial: Callable[..., Awaitable[Trial]] = PendingTrial.run
             if scheduler:
                 from tot.bench.cluster import connect
 
-                cluster = await exits.enter_async_context(connect(scheduler, self._arms))
+                run_trial = await exits.enter_async_context(connect(scheduler, self._arms))
             with gateway.inherited():
                 corrected = await self._corrected_grades()
             if corrected:
