@@ -21,7 +21,7 @@ MODULES = [
 # Users are handed these; they never make one.
 NOT_CONSTRUCTED = {
     *("Call", "Context", "Node", "Result", "Run", "Search", "Strategy", "Record"),
-    *("Estimate", "Report", "Row", "Trial", "Module", "State", "ProgramReport"),
+    *("Estimate", "Promise", "Report", "Row", "Trial", "Module", "State", "ProgramReport"),
 }
 
 

@@ -31,6 +31,7 @@ LIMITS = get_type_hints(Budget)
 SETTINGS: dict[str, Any] = {
     "k": int,
     "until": float | None,
+    "escalate": Model,
     "model": Model,
 }
 """What a baseline, or a function in `Task.methods`, may take. Every method takes `model`."""
@@ -47,9 +48,9 @@ class Method:
     Args:
         name: A baseline, a strategy's name, `"default"` for the task's own way, or a strategy.
         label: Its name in the results. By default, the name and the settings.
-        settings: The strategy's (`b`), the vote's or the baseline's (`k`, `until`), the `model`
-            to run it on, or the limits of one search (the fields of `Budget`). A sweep also takes
-            the domain's fields, `temperature`, `evaluator_model` and `judge`.
+        settings: The strategy's (`b`), the vote's or the baseline's (`k`, `until`, `escalate`),
+            the `model` to run it on, or the limits of one search (the fields of `Budget`). A sweep
+            also takes the domain's fields, `temperature`, `evaluator_model` and `judge`.
     """
 
     def __init__(self, name: Strategy | str, /, *, label: str = "", **settings: Any) -> None:

@@ -125,3 +125,12 @@ def test_crowded_labels_stay_apart_and_inside():
 def test_what_cannot_be_plotted(tmp_path, name, cost):
     with pytest.raises(InputError):
         plot([Point("a", cost, wilson(1, 2))], tmp_path / name)
+
+
+def test_notes_that_differ_only_in_numbers_are_shown_once(tmp_path):
+    notes = [f"It stopped after {n} samples." for n in range(20)] + ["The disk is full."]
+    shown = report_of(tmp_path, {"a": (30, 1, 1)}, notes=notes, rules=2).notes
+    assert shown == [
+        "In 40 trials (760 more with other numbers): It stopped after 0 samples.",
+        "In 40 trials: The disk is full.",
+    ]

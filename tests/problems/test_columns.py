@@ -77,6 +77,7 @@ def test_a_number_among_numbers(file):
     [
         ("question,A,B,answer\nWhich?,1,4,1", "may be the choice 1, or the place of another"),
         ({**ASKED, "choices": ["wool", "zinc"], "answer": 2}, "none of the 2 choices"),
+        ({**ASKED, "choices": [{"text": "wool"}, {"text": None}]}, "has no text"),
         ({**ASKED, "choices": "['wool' 'zinc']"}, "cannot tell the choices"),
         ({"query": "Why?"}, "--problem-column"),
         ("problem,question\n1,", "no problem was given"),

@@ -5,6 +5,7 @@ from tot.bench.report import Report
 from tot.bench.stats import Estimate
 from tot.bench.sweep import Sweep
 from tot.bench.tallies import Row
+from tot.bench.thresholds import Promise
 from tot.bench.trials import Trial, read_trials
 
-__all__ = ["Estimate", "Method", "Report", "Row", "Sweep", "Trial", "read_trials"]
+__all__ = ["Estimate", "Method", "Promise", "Report", "Row", "Sweep", "Trial", "read_trials"]

@@ -42,7 +42,8 @@ def read_config(path: Path) -> Config:
         if not isinstance(settings, dict):
             raise InputError("set must be a table, as in set = {b = [1, 5]}")
         methods = [*_listed(values.pop("methods", [])), *_listed(values.pop("method", []))]
-        for key in values.keys() & _PATHS:
+        has_schema = task == "ask" and isinstance(values.get("output"), str)
+        for key in values.keys() & {*_PATHS, *["output"] * has_schema}:
             values[key] = str(path.parent / Path(str(values[key])).expanduser())
         return Config(
             task=str(path.parent / Path(task).expanduser()) if ".py:" in task else task,

@@ -46,6 +46,7 @@ def arm_hash(arm: Arm, models: TrialModels, example: Problem, revision: str) -> 
         "has a tree form": task.tree is not None,
         "small preset": models.generator.small and has_preset,
     }
+    used = models if arm.second else models[:-1]
     return digest(
         _EPOCH,
         revision,
@@ -54,7 +55,7 @@ def arm_hash(arm: Arm, models: TrialModels, example: Problem, revision: str) -> 
         _describe(arm.name),
         sorted(arm.options.items()),
         sorted(arm.limits.items()),
-        [(each.identity(), each.temperature, each.max_tokens, _price(each)) for each in models],
+        [(each.identity(), each.temperature, each.max_tokens, _price(each)) for each in used],
         *(trait for trait, holds in traits.items() if holds),
     )
 

@@ -16,6 +16,7 @@ from tot.models.function import FunctionModel
 from tot.models.gateway import Gateway
 from tot.problems.domain import Domain, Grade, Problem
 from tot.problems.keys import final_key, matches_key
+from tot.problems.records import as_record
 from tot.result import Result
 
 _LONGEST_KEY = 200
@@ -35,17 +36,21 @@ async def grade_answer(
         return Grade(False)
     if not _lacks_key(domain, problem):
         return await domain.grade(problem, answer, judge)
-    direct = domain.task(problem.input).direct
+    task = domain.task(problem.input)
+    if task.anytime:  # it is solved once it reaches its target
+        return Grade(result.stop_reason == "solved" and answer == result.answer)
+    direct = task.direct
     if direct is not None and direct.check is not None:
         return Grade(await passes(direct.check, answer))
     return Grade(result.verified)
 
 
 def require_grader(arm: Arm, problem: Problem) -> None:
-    """Refuse a problem that has no key, no grader and no check."""
+    """Refuse a problem that has no key, no grader, no check and no metric."""
     if _lacks_key(arm.domain, problem):
         task = arm.domain.task(problem.input)
-        if not (task.direct and task.direct.check) and (arm.is_baseline or not task.verify):
+        has_check = (task.direct and task.direct.check) or (task.verify and not arm.is_baseline)
+        if not has_check and not task.anytime:
             raise InputError(
                 f"nothing can grade {arm.label} on problem {problem.id}: it has no answer key. "
                 f"{_GIVE_A_KEY}, the task a Direct with a check, or the domain a grade method"
@@ -79,7 +84,7 @@ def key_notes(domain: Domain, problems: Iterable[Problem]) -> Iterator[str]:
     """Warn of keys that hardly any answer will equal."""
     if not uses_default_grader(domain):
         return
-    keys = ((problem, final_key(problem.expected)) for problem in problems)
+    keys = ((p, final_key(p.expected)) for p in problems if not as_record(p.expected))
     odd = [p for p, key in keys if isinstance(key, list | dict) or len(str(key)) > _LONGEST_KEY]
     if odd:
         yield (

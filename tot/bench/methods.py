@@ -15,6 +15,7 @@ from tot.engine.search import Strategy
 from tot.engine.task import Task
 from tot.methods import (
     LIMITS,
+    MODELS,
     Method,
     convert,
     form_settings,
@@ -58,20 +59,26 @@ class Arm:
         return self.name in BASELINES
 
     @property
-    def method(self) -> Method:
-        """The method, as `solve` takes it."""
+    def second(self) -> str | None:
+        """The name of the model that one of its own settings gives, as `escalate` does."""
+        return next((self.options[name] for name in MODELS if name in self.options), None)
+
+    def method(self, models: TrialModels) -> Method:
+        """Return the method, as `solve` takes it."""
+        values = {**self.limits, **self.options}
+        values |= {name: models.second for name in MODELS if name in values}
         # In a list, so that a value which is itself a list stays one value.
-        settings: dict[str, Any] = {n: [v] for n, v in {**self.limits, **self.options}.items()}
+        settings: dict[str, Any] = {name: [value] for name, value in values.items()}
         return Method(self.name, **settings)
 
     def task(self, problem: Problem, model: Model) -> Task[Any]:
         """Return a problem's task, before the method is applied."""
         return self.domain.task(problem.input).for_model(model)
 
-    def most_calls(self, problem: Problem, model: Model) -> int | None:
+    def most_calls(self, problem: Problem, models: TrialModels) -> int | None:
         """Return the most calls that one trial can make, or None if nothing limits them."""
-        whole = self.task(problem, model)
-        task, _, budget = pose(whole, one_method(self.method), model)
+        whole = self.task(problem, models.generator)
+        task, _, budget = pose(whole, one_method(self.method(models)), models.generator)
         if not self.is_baseline:
             return budget.calls
         k = self.options.get("k", _SAMPLES) if "k" in form_settings(self.name, whole) else 1
@@ -117,9 +124,11 @@ def make_arms(
                 changed = _with_settings(domain, changes)
             except InputError as error:
                 raise InputError(f"{label}: {error}") from None
+            for name in options.keys() & MODELS:
+                model_settings["second"], options[name] = options[name], options[name].name
             arm = Arm(label=label, name=method.name, options=options, domain=changed, limits=limits)
             arms[label] = arm, (chosen := roles.with_settings(**model_settings))
-            pose(arm.task(example, chosen.generator), one_method(arm.method), chosen.generator)
+            arm.most_calls(example, chosen)  # which poses it
     if unused:
         raise InputError(
             f"none of these methods has a setting {min(unused)!r}. A setting of the task's default "

@@ -25,11 +25,16 @@ MODEL_SETTINGS: dict[str, Any] = {
 
 
 class TrialModels(NamedTuple):
-    """The models of one trial, by role. The judge is the grader's."""
+    """The models of one trial, by role.
+
+    The judge is the grader's. `second` is the one that a method's own setting names, as `escalate`
+    does; without such a setting it is not used.
+    """
 
     generator: Model
     evaluator: Model
     judge: Model
+    second: Model
 
     def with_settings(
         self,
@@ -37,6 +42,7 @@ class TrialModels(NamedTuple):
         model: Model | None = None,
         evaluator_model: Model | None = None,
         judge: Model | None = None,
+        second: Model | None = None,
     ) -> TrialModels:
         """Apply an arm's settings. Grading keeps its temperature, so that arms compare fairly."""
         generator = model or self.generator
@@ -48,7 +54,7 @@ class TrialModels(NamedTuple):
             for each in copies.values():
                 each.temperature = temperature
             generator, evaluator = copies[generator], copies[evaluator]
-        return TrialModels(generator, evaluator, judge or self.judge)
+        return TrialModels(generator, evaluator, judge or self.judge, second or generator)
 
 
 class ModelFinder:

@@ -48,7 +48,7 @@ class PendingTrial:
         try:
             result = await solve(
                 self.arm.task(self.problem, models.generator),
-                strategy=self.arm.method,
+                strategy=self.arm.method(models),
                 model=models.generator,
                 evaluator_model=models.evaluator,
                 seed=self.blank.seed,
@@ -104,5 +104,10 @@ class PendingTrial:
                 "unparsed": result.unparsed + result.empty,
                 "failed_calls": result.failed,
                 "notes": list(map(encodable, result.notes)),
+                "share": result.share,
+                "shares": {encodable(name): share for name, share in result.shares.items()},
+                "escalated": result.escalation is not None,
+                "value": result.value,
+                "evaluations": result.evaluations,
             }
         return Trial(**{**dict(self.blank), **fields})

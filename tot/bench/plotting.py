@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from importlib.util import find_spec
 from itertools import pairwise
@@ -25,6 +25,7 @@ _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
 _SHAPES = "osD^vP"
 _INK, _MUTED, _FAINT = "#1F2328", "#656D76", "#E8EAED"
 _LONGEST_LABEL = 48
+_PANEL_POINTS = 360
 
 Line: TypeAlias = list[tuple[float, float]]
 
@@ -77,19 +78,28 @@ def plot(
     subtitle: str = "",
     cost_label: str = "Cost per problem",
     accuracy_label: str = "Solved",
+    curves: Mapping[str, Line] | None = None,
 ) -> None:
-    """Draw accuracy against log cost, with intervals and the Pareto front, as PNG or SVG."""
+    """Draw accuracy against log cost, with intervals and the Pareto front, as PNG or SVG.
+
+    `curves` has, by method, pairs of the part answered and its accuracy, for a second panel.
+    """
     check_plot(path)
     import matplotlib
 
-    figure = draw(points, title, subtitle, cost_label, accuracy_label)
+    figure = draw(points, title, subtitle, cost_label, accuracy_label, curves)
     Path(path).parent.mkdir(parents=True, exist_ok=True)
     with matplotlib.rc_context({"svg.hashsalt": "tot"}):  # the same points give the same bytes
         figure.savefig(path, dpi=180, metadata={"Date": None})
 
 
 def draw(
-    points: Sequence[Point], title: str, subtitle: str, cost_label: str, accuracy_label: str
+    points: Sequence[Point],
+    title: str,
+    subtitle: str,
+    cost_label: str,
+    accuracy_label: str,
+    curves: Mapping[str, Line] | None = None,
 ) -> Figure:
     """Make the figure that `plot` saves."""
     from matplotlib.backends.backend_agg import FigureCanvasAgg
@@ -98,7 +108,8 @@ def draw(
     if not points or not all(0 < point.cost < math.inf for point in points):
         raise InputError("a plot needs at least one point, and every cost must be above 0")
     zoom = max(1, math.sqrt(len(points) / 16))
-    figure = Figure(figsize=(8.4 * zoom, 5.2 * zoom), dpi=72)  # so a pixel is a point
+    panel = _PANEL_POINTS if curves else 0
+    figure = Figure(figsize=(8.4 * zoom + panel / 72, 5.2 * zoom), dpi=72)  # so a pixel is a point
     FigureCanvasAgg(figure)
     width, height = figure.bbox.size
     y = height - 6
@@ -110,11 +121,15 @@ def draw(
             y -= size + 6
             place = 14 / width, y / height
             figure.text(*place, line, size=size, weight=weight, color=colour, parse_math=False)
-    axes = figure.add_axes((58 / width, 68 / height, 1 - 78 / width, (y - 82) / height))
+    axes = figure.add_axes((58 / width, 68 / height, 1 - (78 + panel) / width, (y - 82) / height))
     _draw_axes(axes, points, cost_label, accuracy_label)
     lines = _draw_points(axes, points)
     figure.legend(loc="lower center", ncols=5, frameon=False, fontsize=9, labelcolor=_MUTED)
     _draw_labels(axes, points, lines)
+    if curves:
+        left = width - panel + 46
+        box = left / width, 68 / height, (panel - 66) / width, (y - 82) / height
+        _draw_curves(figure.add_axes(box), curves)
     return figure
 
 
@@ -138,8 +153,28 @@ def _draw_axes(axes: Axes, points: Sequence[Point], cost_label: str, accuracy_la
     shares = ticker.MaxNLocator(7, steps=[1, 2, 5, 10]).tick_values(0, top)
     axes.set_yticks([share for share in shares if share <= top + 1e-9])
     axes.yaxis.set_major_formatter(ticker.PercentFormatter(1, decimals=0))
-    axes.set_xlabel(f"{cost_label} (log scale)", color=_INK, labelpad=7, parse_math=False)
-    axes.set_ylabel(accuracy_label, color=_INK, labelpad=7, parse_math=False)
+    _style(axes, f"{cost_label} (log scale)", accuracy_label)
+
+
+def _draw_curves(axes: Axes, curves: Mapping[str, Line]) -> None:
+    from matplotlib import ticker
+
+    for index, (method, curve) in enumerate(curves.items()):
+        name = " " + _tidy(method).replace("$", r"\$")  # a legend hides what starts with _
+        style = _SHAPES[index % len(_SHAPES)] + "-"
+        colour = _COLOURS[-1 - index % len(_COLOURS)]
+        axes.plot(*zip(*curve, strict=True), style, color=colour, ms=4.5, lw=1.3, label=name)
+    axes.set_xlim(0, 1.03)
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_locator(ticker.MaxNLocator(6, steps=[1, 2, 5, 10]))
+        axis.set_major_formatter(ticker.PercentFormatter(1))
+    axes.legend(frameon=False, fontsize=8, labelcolor=_MUTED)
+    _style(axes, "Answered, the highest shares first", "Right, of those answered")
+
+
+def _style(axes: Axes, x_label: str, y_label: str) -> None:
+    axes.set_xlabel(x_label, color=_INK, labelpad=7, parse_math=False)
+    axes.set_ylabel(y_label, color=_INK, labelpad=7, parse_math=False)
     axes.tick_params(length=0, pad=5, labelsize=9, labelcolor=_MUTED)
     axes.grid(color=_FAINT, linewidth=0.8)
     axes.set_axisbelow(True)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -12,8 +13,9 @@ from tot.base.text import snake_case
 from tot.bench.plotting import Point, plot
 from tot.bench.spend import Spent
 from tot.bench.stats import Estimate
-from tot.bench.tables import as_text, write_csv
-from tot.bench.tallies import Row, Tallies
+from tot.bench.tables import as_text, show_points, write_csv
+from tot.bench.tallies import Row, Tallies, Tally
+from tot.bench.thresholds import Promise, promise
 from tot.bench.trials import TRIALS_FILE, read_trials
 from tot.core.usage import Usage, plural
 
@@ -68,19 +70,36 @@ class Report:
         """Whether every method has a cost above 0. If not, tokens stand in for cost."""
         return _in_dollars(self.rows)
 
+    def threshold(self, method: str, accuracy: float = 0.9) -> float | None:
+        """Return the lowest `Result.share` from which a method's answers are that accurate.
+
+        It holds with 90% confidence, for new problems like the sweep's. None means that no share
+        can promise it; `promise` says why. `method` is a label, or its first words.
+        """
+        return self.promise(method, accuracy).threshold
+
+    def promise(self, method: str, accuracy: float = 0.9) -> Promise:
+        """Return `threshold` with the part of the problems that it passes, and a sentence."""
+        rows = {row.method: row for row in self.rows}
+        row = rows[find_method(method, list(rows), "the method")]
+        return promise(row.method, row.by_share, row.problems, accuracy)
+
     def to_csv(self, path: str | PathLike[str]) -> None:
         """Write the rows as CSV."""
         write_csv(self, Path(path))
 
     def plot(self, path: str | PathLike[str], *, title: str = "Accuracy against cost") -> None:
-        """Draw accuracy against cost, as PNG or SVG. This needs the `plot` extra."""
-        models = list(dict.fromkeys(row.model for row in self.rows))
+        """Draw accuracy against cost, as PNG or SVG. This needs the `plot` extra.
+
+        For votes, a second panel has accuracy against the part of the problems that is answered.
+        """
+        models = list(dict.fromkeys(map(_models, self.rows)))
         points = []
         for row in self.rows:
             if row.accuracy and (cost := _price(row, self.in_dollars)):
                 kind = "Baseline" if row.is_baseline else "Search"
                 label = row.method.removesuffix(f" ({row.model})")
-                group = row.model if len(models) > 1 else kind
+                group = _models(row) if len(models) > 1 else kind
                 points.append(Point(label, cost, row.accuracy, group=group))
         if not points:
             raise InputError("there is nothing to plot: no graded trial used any tokens")
@@ -91,10 +110,16 @@ class Report:
         if self.choice is not None and len(points) > 1:
             subtitle += f" Cheapest not measurably worse than the best: {self.choice.method}."
         unit = "Dollars" if self.in_dollars else "Tokens"
-        plot(points, path, title=title, subtitle=subtitle, cost_label=f"{unit} per problem")
+        curves = {
+            row.method: [(each.answered, each.accuracy) for each in row.by_share]
+            for row in self.rows
+            if len(row.by_share) > 1
+        }
+        words = {"title": title, "subtitle": subtitle, "cost_label": f"{unit} per problem"}
+        plot(points, path, curves=curves, **words)
 
 
-def find_method(asked: str | None, labels: Sequence[str]) -> str:
+def find_method(asked: str | None, labels: Sequence[str], what: str = "the baseline") -> str:
     """Return the label that is, or first starts with the words, `asked`; by default the first."""
     if asked is None or asked in labels:
         return asked or labels[0]
@@ -102,7 +127,7 @@ def find_method(asked: str | None, labels: Sequence[str]) -> str:
     for label in labels:
         if f"{snake_case(label)} ".startswith(start):
             return label
-    raise InputError(f"the baseline {asked!r} is not among the methods: {', '.join(labels)}")
+    raise InputError(f"{what} {asked!r} is not among the methods: {', '.join(labels)}")
 
 
 def make_report(
@@ -135,8 +160,35 @@ def make_report(
         billed=spent.billed if spent else None,
         unsure=spent.unsure if spent else 0.0,
         missing=missing,
-        notes=[*notes, *_trial_notes(totals)],
+        notes=[*notes, *_cascade_notes(rows, tallies), *_trial_notes(totals)],
     )
+
+
+def _cascade_notes(rows: Sequence[Row], tallies: Mapping[str, Tally]) -> Iterator[str]:
+    """Say whether each cascade pays, against the cheapest method on its second model alone."""
+    for row in (each for each in rows if each.escalates_to and each.trials):
+        alone = [r for r in rows if r.model == row.escalates_to and r.trials and not r.escalates_to]
+        dear = min(alone, key=lambda each: each.cost or 0.0, default=None)
+        if dear is None:
+            yield f'To see whether {row.method} pays, add "cot model={row.escalates_to}".'
+        elif row.cost is None or not dear.cost:
+            yield f"To see whether {row.method} pays, give each of its models a price."
+        elif gap := tallies[row.method].less(tallies[dear.method]):
+            ratio = row.cost / dear.cost
+            verdict = {
+                (True, True): "It pays, unless more problems show it to be worse.",
+                (True, False): "It is cheaper, and measurably worse.",
+                (False, True): "It is dearer, and measurably better.",
+                (False, False): "It does not pay.",
+            }[ratio < 1, gap.high >= 0 if ratio < 1 else gap.low > 0]
+            yield (
+                f"{row.method} costs {ratio:.2f} times as much as {dear.method}, and is "
+                f"{show_points(gap)} points from it. {verdict}"
+            )
+
+
+def _models(row: Row) -> str:
+    return f"{row.model}, then {row.escalates_to}" if row.escalates_to else row.model
 
 
 def _trial_notes(totals: Tallies) -> Iterator[str]:
@@ -146,9 +198,13 @@ def _trial_notes(totals: Tallies) -> Iterator[str]:
             "today's may read their replies or vote differently. To run them again, delete "
             f"{TRIALS_FILE}; replies in the cache are free."
         )
-    commonest = sorted(totals.notes.items(), key=lambda item: (-item[1], item[0]))
-    for note, count in commonest[:_NOTES_SHOWN]:
-        yield f"In {plural(count, 'trial')}: {note:.400}"
+    kinds: dict[str, list[tuple[str, int]]] = {}  # notes that differ only in their numbers
+    for note, count in sorted(totals.notes.items(), key=lambda item: (-item[1], item[0])):
+        kinds.setdefault(re.sub(r"\d+", "", note), []).append((note, count))
+    commonest = list(kinds.values())
+    for (note, count), *others in commonest[:_NOTES_SHOWN]:
+        alike = f" ({sum(n for _, n in others):,} more with other numbers)" if others else ""
+        yield f"In {plural(count, 'trial')}{alike}: {note:.400}"
     if len(commonest) > _NOTES_SHOWN:
         yield f"{TRIALS_FILE} has more notes, on fewer trials."
 

@@ -41,6 +41,7 @@ from tot.bench.trials import (
 )
 from tot.core.usage import format_dollars, plural
 from tot.models.gateway import Gateway
+from tot.models.openai import OpenAIModel
 from tot.models.shared import ModelLike
 from tot.problems.domain import Domain, Problem
 
@@ -115,7 +116,7 @@ class Sweep:
             domain,
             [Method(m.name, label=m.label, **find.in_settings(m.settings, domain)) for m in parsed],
             find.in_settings(settings or {}, domain),
-            [TrialModels(each, evaluator or each, grader) for each in self._models],
+            [TrialModels(each, evaluator or each, grader, each) for each in self._models],
             example,
         )
         self._arms = [arm for arm, _ in arms]
@@ -140,7 +141,7 @@ class Sweep:
         for pending in self._pending(skip=done):
             label = pending.arm.label
             trials[label] += 1
-            most = pending.arm.most_calls(pending.problem, self._models_by_arm[label].generator)
+            most = pending.arm.most_calls(pending.problem, self._models_by_arm[label])
             so_far = calls[label]
             calls[label] = None if most is None or so_far is None else so_far + most
         return [Forecast(label, trials[label], most) for label, most in calls.items()]
@@ -212,6 +213,7 @@ class Sweep:
                 await exits.enter_async_context(model)
                 await model.open_clients.current.open()
                 model.open_clients.current.require_price(cap.limit)
+            await self._require_named_models()
             run_trial: Callable[..., Awaitable[Trial]] = PendingTrial.run
             if scheduler:
                 from tot.bench.cluster import connect
@@ -231,6 +233,14 @@ class Sweep:
         return make_report(
             tallies, self._baseline, Spent.of(cap.spending), missing=missing, notes=notes
         )
+
+    async def _require_named_models(self) -> None:
+        """Refuse a misspelt `model=` or `escalate=` before the other methods have spent anything."""
+        given = {model.name for model in self._models}
+        named = (m for each in self._models_by_arm.values() for m in (each.generator, each.second))
+        for model in dict.fromkeys(named):
+            if isinstance(model, OpenAIModel) and model.name not in given:
+                await model.require_listed(beside=self._models[0])
 
     def _place(self, trial: Trial) -> tuple[int, Problem] | None:
         """Return the position of a stored trial's arm, and its problem, if this sweep has both."""
@@ -283,6 +293,7 @@ class Sweep:
                     problem=problem.id,
                     seed=seed,
                     correct=None,
+                    escalates_to=arm.second,
                 )
                 yield PendingTrial(arm, problem, blank)
 

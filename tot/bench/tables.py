@@ -16,13 +16,17 @@ from tot.base.files import write_whole
 from tot.base.text import printable
 from tot.bench.stats import Estimate
 from tot.bench.tallies import Row
+from tot.bench.thresholds import Cutoff, show_share
 from tot.core.usage import format_dollars, plural
+from tot.problems.records import FIELD
 
 if TYPE_CHECKING:
     from tot.bench.report import Report
 
 _NOTHING = "-"
 _ALWAYS = ("Trials", "Errors")
+_CUTOFFS = 5
+_LATER_COLUMNS = ("outages", "escalates_to", "escalated", "value", "evaluations")
 
 
 def as_text(report: Report, width: float = math.inf) -> str:
@@ -40,7 +44,28 @@ def as_text(report: Report, width: float = math.inf) -> str:
         rows = [row for row in report.rows if row.failed_steps]
         counts = [[f"Step {s}", *(str(row.failed_steps.get(s, 0)) for row in rows)] for s in steps]
         parts.append(lay_out(["Searches lost at", *(row.method for row in rows)], counts, width))
+    if fields := [name for name in _score_names(report) if name.startswith(FIELD)]:
+        means = [[n.removeprefix(FIELD), *(_score(n, row) for row in report.rows)] for n in fields]
+        parts.append(lay_out(["Right, by field", *labels[1:]], means, width))
+    if shown := [(row.method, cut) for row in report.rows for cut in _some(row.by_share)]:
+        columns = [
+            ["Share at least", *(show_share(cut.share) for _, cut in shown)],
+            ["Answered %", *(f"{100 * cut.answered:.1f}" for _, cut in shown)],
+            ["Right %", *(f"{100 * cut.accuracy:.1f}" for _, cut in shown)],
+        ]
+        parts.append(lay_out(["By confidence", *(method for method, _ in shown)], columns, width))
     return "\n\n".join([*parts, printable("\n".join(_findings(report)))])
+
+
+def _some(curve: Sequence[Cutoff]) -> list[Cutoff]:
+    """Pick a few cutoffs, evenly from the first to the last. A lone one says nothing new."""
+    places = {round(step * (len(curve) - 1) / (_CUTOFFS - 1)) for step in range(_CUTOFFS)}
+    return [curve[place] for place in sorted(places)] if len(curve) > 1 else []
+
+
+def is_by_metric(report: Report) -> bool:
+    """Tell whether the methods are judged by a metric alone, with nothing to solve."""
+    return report.choice is None and any(row.value is not None for row in report.rows)
 
 
 def lay_out(labels: Sequence[str], columns: Sequence[Sequence[str]], width: float) -> str:
@@ -62,15 +87,20 @@ def _pad(cells: Sequence[str], *, left: bool) -> list[str]:
 
 
 def _columns(report: Report) -> dict[str, Callable[[Row], str]]:
-    columns: dict[str, Callable[[Row], str]] = {
-        "Trials": lambda row: f"{row.trials:,}",
-        "Solved % (95%)": lambda row: _interval(row.accuracy, ".1f", ".0f", "-"),
-        "Any right %": lambda row: f"{100 * row.any_correct:.1f}",
-    }
-    if len(report.rows) > 1:
-        columns[f"vs {report.baseline}"] = lambda row: _points(row.difference)
+    columns: dict[str, Callable[[Row], str]] = {"Trials": lambda row: f"{row.trials:,}"}
+    if not is_by_metric(report):
+        columns["Solved % (95%)"] = lambda row: _interval(row.accuracy, ".1f", ".0f", "-")
+        columns["Any right %"] = lambda row: f"{100 * row.any_correct:.1f}"
+        if len(report.rows) > 1:
+            columns[f"vs {report.baseline}"] = lambda row: show_points(row.difference)
     for name in _score_names(report):
-        columns[f"{name} (mean)"] = partial(_score, name)
+        if not name.startswith(FIELD):
+            columns[f"{name} (mean)"] = partial(_score, name)
+    if any(row.value is not None for row in report.rows):
+        columns["Value (mean)"] = lambda row: _NOTHING if row.value is None else f"{row.value:,.6g}"
+        columns["Evaluations"] = lambda row: f"{row.evaluations:,.1f}"
+    if any(row.escalates_to or row.escalated for row in report.rows):
+        columns["Escalated %"] = lambda row: f"{100 * row.escalated:.1f}"
     columns["Calls"] = lambda row: f"{row.calls:,.1f}"
     columns["Tokens"] = lambda row: f"{'~' * row.estimated}{row.tokens:,.0f}"
     if any(row.cost for row in report.rows):
@@ -86,13 +116,15 @@ def _findings(report: Report) -> Iterator[str]:
     best, choice = report.best, report.choice
     if best is None:
         yield "No trial has been graded."
+    elif is_by_metric(report):
+        yield "Value is the task's own metric. A trial that found no answer has none."
     elif choice is None:
         yield "No method solved any problem."
     elif len(report.rows) > 1:
         yield f"Cheapest method not measurably worse than the best: {choice.method}"
         if choice is not best:
             yield (
-                f"  It is {_points(report.shortfall)} points from the best, {best.method}. "
+                f"  It is {show_points(report.shortfall)} points from the best, {best.method}. "
                 "More problems narrow that range."
             )
     if report.rows:
@@ -129,7 +161,8 @@ def _interval(estimate: Estimate | None, middle: str, ends: str, between: str) -
     return f"{value:{middle}} ({low:{ends}}{between}{high:{ends}})"
 
 
-def _points(estimate: Estimate | None) -> str:
+def show_points(estimate: Estimate | None) -> str:
+    """Write a difference in percentage points, with its interval."""
     return _interval(estimate, "+z.1f", "+z.0f", " to ")
 
 
@@ -152,7 +185,7 @@ def write_csv(report: Report, path: Path) -> None:
     for row in report.rows:
         record: dict[str, Any] = {}
         # A new column goes last, so that none of the others moves.
-        for name, value in sorted(vars(row).items(), key=lambda item: item[0] == "outages"):
+        for name, value in sorted(vars(row).items(), key=lambda item: item[0] in _LATER_COLUMNS):
             if name in ("accuracy", "difference"):
                 names = name, f"{name}_low", f"{name}_high"
                 record.update(zip(names, value or (None, None, None), strict=True))
@@ -160,7 +193,7 @@ def write_csv(report: Report, path: Path) -> None:
                 record.update({f"score_{each}": value.get(each) for each in _score_names(report)})
             elif name == "failed_steps":
                 record.update({f"failed_at_step_{step}": value.get(step, 0) for step in steps})
-            else:
+            elif name != "by_share":
                 record[name] = value if row.trials or not isinstance(value, float) else None
         records.append(record)
     lines = [*records[:1], *(record.values() for record in records)]

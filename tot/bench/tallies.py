@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from tot.bench.stats import Estimate, accuracy, difference
+from tot.bench.thresholds import Cutoff, cutoffs
 from tot.bench.trials import RULES, Trial
 from tot.core.usage import Usage
 
@@ -40,6 +41,12 @@ class Row:
         errors: Trials that failed, and that a rerun tries again.
         first_error: Why the first of them failed.
         failed_steps: How many searches lost their last chance at each step.
+        escalates_to: The model that its `escalate` names, if any.
+        escalated: The share of trials that a cascade's second model answered.
+        value: The mean metric of the trials that have one, in the task's own units; else None.
+        evaluations: Mean evaluations.
+        by_share: For a vote, from the highest share down: the `share`, the part of the problems
+            that are `answered` at that share or more, and the `accuracy` of those answers.
     """
 
     method: str
@@ -64,6 +71,11 @@ class Row:
     errors: int
     first_error: str | None
     failed_steps: Mapping[int, int]
+    escalates_to: str | None = None
+    escalated: float = 0.0
+    value: float | None = None
+    evaluations: float = 0.0
+    by_share: Sequence[Cutoff] = ()
 
 
 @dataclass
@@ -85,6 +97,11 @@ class Tally:
     outages: int = 0
     errors: int = 0
     first_error: str | None = None
+    escalated: int = 0
+    evaluations: int = 0
+    value: float = 0.0
+    valued: int = 0
+    votes: Counter[tuple[str, float, bool]] = field(default_factory=Counter)
 
     def add(self, trial: Trial) -> None:
         """Count one trial."""
@@ -107,6 +124,12 @@ class Tally:
         self.unparsed += trial.unparsed
         self.failed_calls += trial.failed_calls
         self.outages += trial.outage
+        self.escalated += trial.escalated
+        self.evaluations += trial.evaluations
+        self.value += trial.value or 0.0
+        self.valued += trial.value is not None
+        if trial.share is not None and trial.answer is not None:
+            self.votes[trial.problem, trial.share, trial.correct] += 1
 
     def shares(self, problems: Sequence[str]) -> list[float]:
         """Return each problem's share of right answers."""
@@ -124,6 +147,8 @@ class Tally:
         problems, trials, solved = sorted(self.tried), self.tried.total(), self.right.total()
         cost, divisor = self.usage.cost, max(trials, 1)
         any_right = sum(self.any_right[problem] / self.tried[problem] for problem in problems)
+        # Repeats are not independent, so those of one problem weigh 1 together.
+        votes = ((s, right, n / self.tried[p]) for (p, s, right), n in self.votes.items())
         return Row(
             method=self.first.method,
             model=self.first.model,
@@ -147,6 +172,11 @@ class Tally:
             errors=self.errors,
             first_error=self.first_error,
             failed_steps=dict(sorted(self.failed_steps.items())),
+            escalates_to=self.first.escalates_to,
+            escalated=self.escalated / divisor,
+            value=self.value / self.valued if self.valued else None,
+            evaluations=self.evaluations / divisor,
+            by_share=cutoffs(votes, len(problems)),
         )
 
 

@@ -17,7 +17,7 @@ FORMAT_VERSION = 1
 TRIALS_FILE = "trials.jsonl"
 EARLIER_FILE = "earlier.jsonl"
 
-RULES = 1
+RULES = 2
 """Raise it when replies are read, voted on or graded differently. Reports then say so."""
 
 _LONGEST_LINE = 2**24
@@ -78,6 +78,18 @@ class Trial(BaseModel):
     """As in `Result`."""
     rules: int = 0
     """The edition of the library's rules for reading, voting and grading that it ran under."""
+    share: float | None = None
+    """As in `Result`: the winner's share of the vote, if there was one."""
+    shares: dict[str, float] = {}
+    """As in `Result`: each field's share, for a typed answer."""
+    escalates_to: str | None = None
+    """The name of the model that the method's `escalate` gives."""
+    escalated: bool = False
+    """Whether a cascade's second model gave the answer."""
+    value: float | None = None
+    """As in `Result`: the answer's metric, if the task has one."""
+    evaluations: int = 0
+    """As in `Result`."""
 
 
 def is_finished(trial: Trial) -> bool:

@@ -9,6 +9,7 @@ from contextlib import suppress
 from itertools import takewhile
 from string import ascii_uppercase as LETTERS
 from typing import Any
+from unicodedata import normalize
 
 from tot.base.errors import InputError
 from tot.problems.keys import marked_answer
@@ -80,7 +81,9 @@ def choices_in(row: Fields, names: Sequence[str]) -> dict[str, Any]:
         found = _choice_columns(row) if names else []
     if isinstance(found, str):
         found = _split_choices(found)
-    if isinstance(found, list) and found and all(_has_text(each) for each in found):
+    if isinstance(found, list) and any(map(_has_text, found)):
+        if not all(map(_has_text, found)):
+            raise InputError(f"one of the choices has no text: {found!r:.100}")
         found = {
             "text": [each["text"] for each in found],
             "label": [each.get("label", x) for each, x in zip(found, LETTERS, strict=False)],
@@ -97,7 +100,7 @@ def choices_in(row: Fields, names: Sequence[str]) -> dict[str, Any]:
 
 
 def _has_text(choice: object) -> bool:
-    return isinstance(choice, dict) and "text" in choice
+    return isinstance(choice, dict) and not is_blank(choice.get("text"))
 
 
 def among_wrong_answers(key: object, row: Fields, question: str) -> dict[str, str]:
@@ -112,9 +115,11 @@ def among_wrong_answers(key: object, row: Fields, question: str) -> dict[str, st
     if key is None or isinstance(key, list | dict) or len(wrong) < 2:
         return {}
     texts = {str(each).strip() for each in (key, *wrong) if not is_blank(each)}
-    order = sorted(
-        texts, key=lambda text: hashlib.sha256(ascii((question, text)).encode()).digest()
-    )
+
+    def place(text: str) -> bytes:
+        return hashlib.sha256(ascii(normalize("NFKC", f"{question}\n{text}")).encode()).digest()
+
+    order = sorted(sorted(texts), key=place)
     return choices_in({"choices": order}, ["choices"]) if len(order) > 1 else {}
 
 

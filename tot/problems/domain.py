@@ -11,11 +11,13 @@ from typing import Any, ClassVar
 from pydantic import BaseModel, ConfigDict
 
 from tot.base.errors import InputError
+from tot.base.text import loosely
 from tot.base.threads import in_thread
 from tot.engine.task import Task
 from tot.models.base import Model
 from tot.problems import columns
 from tot.problems.keys import matches_key
+from tot.problems.records import as_record, field_scores
 from tot.reading import Record, read_records
 from tot.reading.limits import MAX_PROBLEM, require_at_most
 from tot.reading.tables import OnDoubt
@@ -169,9 +171,16 @@ class Domain(BaseModel):
         return ()
 
     async def grade(self, problem: Problem, answer: str, model: Model) -> Grade:
-        """Grade an answer; by default against the key, by `same_answer`. `model` is for judges."""
+        """Grade an answer against the key, by `same_answer`. `model` is for judges.
+
+        A key that is a record, or its JSON, is graded field by field, and all must be right.
+        """
         if problem.expected is None:
             raise InputError(f"problem {problem.id or problem.input!r} has no answer to grade by")
+        if record := as_record(problem.expected):
+            scores = await in_thread(field_scores, answer, record)
+            is_verbatim = loosely(answer) == loosely(problem.expected)
+            return Grade(is_verbatim or scores["fields"] == 1, scores)
         return Grade(await in_thread(matches_key, answer, problem.expected, problem.input))
 
     def deliver(self, problem: Problem, result: Result) -> Mapping[str, str]:

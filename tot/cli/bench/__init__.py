@@ -10,6 +10,8 @@ from tot.base.errors import InputError, missing_extra
 from tot.bench import Report
 from tot.bench.config import read_config
 from tot.bench.plotting import can_plot, check_plot
+from tot.bench.tables import is_by_metric
+from tot.bench.thresholds import require_accuracy
 from tot.cli.bench.grid import EXAMPLES, make_sweep
 from tot.cli.bench.output import show_forecast, show_report, write_files, writing
 from tot.cli.columns import add_column_options
@@ -79,6 +81,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--csv", metavar="FILE", type=Path, help="the table (default: summary.csv in --out)")
     add("--plot", metavar="FILE", type=Path, help=".png or .svg (default: plot.png in --out)")
+    add(
+        "--accuracy",
+        metavar="P",
+        type=amount,
+        help="give the lowest share of a vote at which answers are this accurate, such as 0.9",
+    )
     add("--json", action="store_true", help="print the report as JSON")
     add("--report", metavar="FOLDER", type=Path, help="only report on a folder or trials file")
     add("-q", "--quiet", action="store_true", help="show no progress")
@@ -108,9 +116,11 @@ def run(args: argparse.Namespace) -> int:
     """Run a sweep, or only report on one."""
     if args.plot:
         check_plot(args.plot)
+    if args.accuracy is not None:
+        require_accuracy(args.accuracy)
     if args.report:
         report = Report.load(args.report, baseline=args.baseline)
-        show_report(report, as_json=args.json)
+        show_report(report, args.accuracy, as_json=args.json)
         write_files(report, args.csv, args.plot, args.quiet)
         return Status.ANSWERED
     if args.task is None:
@@ -135,8 +145,9 @@ async def _bench(args: argparse.Namespace) -> int:
                 scheduler=args.scheduler,
                 progress=not args.quiet,
             )
-    show_report(report, as_json=args.json)
-    plot = args.plot or (sweep.folder / "plot.png" if can_plot() else None)
+    show_report(report, args.accuracy, as_json=args.json)
+    has_plot = can_plot() and not is_by_metric(report)
+    plot = args.plot or (sweep.folder / "plot.png" if has_plot else None)
     write_files(report, args.csv or sweep.folder / "summary.csv", plot, args.quiet)
     if not can_plot() and not args.quiet:
         tell(missing_extra("plot", "The plot"))

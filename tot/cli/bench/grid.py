@@ -28,7 +28,10 @@ def make_sweep(args: argparse.Namespace, models: FlaggedModels) -> Sweep:
     settings = _shared_settings(args)
     problems = _choose_problems(args, domain)
     methods = given or (config and config.methods) or _usual_methods(domain, problems[0])
-    compared = _names(args.model) or [""]
+    # If every method names its model, there is no need to find a default one.
+    named = [method.settings.get("model") for method in methods]
+    is_named = all(named) and "model" not in type(domain).model_fields
+    compared = _names(args.model) or [_first(named[0]) if is_named else ""]
     args.model = compared[0]
     roles: dict[str, Any] = {}
     for role in ("evaluator_model", "judge"):
@@ -75,6 +78,10 @@ def _introduce(args: argparse.Namespace, sweep: Sweep, models: Mapping[str, Mode
     shared = args.price.get("") if args.price else None
     if len(names := [each.name for each in models.values() if shared and each.price is shared]) > 1:
         tell(f"Note: {', '.join(names)} share one price. Give each its own: --price NAME=IN,OUT.")
+
+
+def _first(values: object) -> str:
+    return str(values[0] if isinstance(values, list) else values)
 
 
 def _names(text: str | None) -> list[str]:

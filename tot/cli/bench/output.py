@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from tot.base.errors import InputError
+from tot.base.text import printable
 from tot.bench import Estimate, Report, Sweep
 from tot.bench.tables import as_text, lay_out
 from tot.cli.console import tell
@@ -34,17 +35,21 @@ def show_forecast(sweep: Sweep, notes: Sequence[str], *, as_json: bool) -> None:
     print("\nReplies in the cache make it fewer. A grader's own calls come on top.")
 
 
-def show_report(report: Report, *, as_json: bool) -> None:
-    """Print the table, or the same as JSON."""
+def show_report(report: Report, accuracy: float | None, *, as_json: bool) -> None:
+    """Print the table, or the same as JSON. With `accuracy`, add each vote's threshold."""
+    votes = [row for row in report.rows if row.by_share] or report.rows
+    promises = [] if accuracy is None else [report.promise(row.method, accuracy) for row in votes]
     if not as_json:
         print(as_text(report, _width()))
+        for each in promises:
+            print(printable(f"\n{each}"))
         return
     plain: dict[str, Any] = asdict(report)
     for name in ("best", "choice"):
         plain[name] = plain[name] and plain[name]["method"]
     for holder in (plain, *plain["rows"]):
         holder.update({k: v._asdict() for k, v in holder.items() if isinstance(v, Estimate)})
-    print(json.dumps(plain))
+    print(json.dumps(plain | {"thresholds": list(map(asdict, promises))}))
 
 
 def write_files(report: Report, csv: Path | None, plot: Path | None, quiet: bool) -> None:
