@@ -18,7 +18,7 @@ from tot.models.local import LocalModel
 from tot.problems.discovery import load_domain
 from tot.problems.domain import Domain
 
-_EXTRA = ("cachetools", "jsonschema", "referencing", "starlette", "uvicorn")
+_EXTRA = ("cachetools", "starlette", "uvicorn")
 _LIMITS = ("max_k", "max_searches", "max_body_bytes", "keep_seconds")
 
 

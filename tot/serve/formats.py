@@ -2,13 +2,10 @@
 
 import json
 import re
-from collections.abc import Iterator
 from typing import Any
 
-from jsonschema import Draft202012Validator, SchemaError
-from referencing import Registry
-from referencing.exceptions import Unresolvable
-
+from tot.base.errors import InputError
+from tot.parsing.schema import JsonSchema
 from tot.serve.errors import ApiError
 
 MAX_SCHEMA_BYTES = 64_000
@@ -21,28 +18,20 @@ class JsonFormat:
 
     def __init__(self, schema: dict[str, Any]) -> None:
         if len(json.dumps(schema)) > MAX_SCHEMA_BYTES:
-            raise _bad_schema(f"is longer than {MAX_SCHEMA_BYTES:,} bytes")
-        if not all(target.startswith("#") for target in _references(schema)):
-            raise _bad_schema("has a $ref to a file or an address; only '#...' is followed")
+            raise _bad_schema(f"the schema is longer than {MAX_SCHEMA_BYTES:,} bytes")
         try:
-            Draft202012Validator.check_schema(schema)
-        except SchemaError as error:
-            raise _bad_schema(f"is not valid: {error.message:.200}") from None
-        except RecursionError:
-            raise _bad_schema("is nested too deeply") from None
-        # With a registry of our own, the validator fetches nothing.
-        self._validator = Draft202012Validator(schema, registry=Registry())
+            self.schema = JsonSchema(schema)
+        except InputError as error:
+            raise _bad_schema(str(error)) from None
 
     def normal_form(self, text: str) -> str | None:
         """Return JSON that fits in a form that equal values share; else None."""
         try:
             value = json.loads(text)
             normal = json.dumps(value, sort_keys=True, ensure_ascii=False, allow_nan=False)
-            return normal if self._validator.is_valid(value) else None
         except (ValueError, RecursionError):
             return None
-        except Unresolvable:
-            raise _bad_schema("has a $ref that leads nowhere") from None
+        return normal if self.schema.fits(value) else None
 
 
 def unfenced(text: str) -> str:
@@ -51,14 +40,5 @@ def unfenced(text: str) -> str:
     return (fenced[1] if fenced else text).strip()
 
 
-def _references(value: object) -> Iterator[str]:
-    if isinstance(value, dict):
-        yield from (value[k] for k in ("$ref", "$dynamicRef") if isinstance(value.get(k), str))
-        value = list(value.values())
-    if isinstance(value, list):
-        for member in value:
-            yield from _references(member)
-
-
 def _bad_schema(why: str) -> ApiError:
-    return ApiError(400, f"The schema of 'response_format' {why}.", param="response_format")
+    return ApiError(400, f"'response_format': {why}.", param="response_format")
