@@ -3,8 +3,8 @@
 python -m benchmarks.serve --peer "$(which its-iaas)"
 
 Each proxy takes a vote among k samples. `tot serve` gets them with one call (`n`) where it can,
-and its_hub with k calls, so a third row has `tot serve` make k calls too. Only `tot serve` writes
-each reply to a cache.
+and its_hub with k calls, so another row has `tot serve` make k calls too. Only `tot serve` writes
+each reply to a cache, and logs each request.
 """
 
 import argparse
@@ -88,12 +88,14 @@ async def compare(peer_command: str, k: int, seconds: float) -> list[dict[str, A
         ours = await exits.enter_async_context(tot_serve(upstream, f"{cache}/n"))
         flags = ("--quirk", "max_samples=1")
         singly = await exits.enter_async_context(tot_serve(upstream, f"{cache}/1", *flags))
+        two = await exits.enter_async_context(tot_serve(upstream, f"{cache}/2", "--workers", "2"))
         peer = await exits.enter_async_context(running(peer_command, "--log-level", "WARNING"))
         await _configure(peer, upstream)
         cases: list[tuple[str, int, Proxy, dict[str, Any]]] = [
             ("tot", k, ours, {"model": f"self_consistency k={k}"}),
             ("its_hub", k, peer, {"model": "toy", "budget": k}),
             ("tot without n", k, singly, {"model": f"self_consistency k={k}"}),
+            ("tot, 2 workers", k, two, {"model": f"self_consistency k={k}"}),
             ("tot", 1, ours, {"model": "self_consistency k=1"}),
             ("its_hub", 1, peer, {"model": "toy", "budget": 1}),
         ]
@@ -120,7 +122,7 @@ def main() -> None:
         print(json.dumps(rows, indent=2))
         return
     for cells in (list(rows[0]), *(list(row.values()) for row in rows)):
-        print("".join(f"{cell:>14}" for cell in cells))
+        print("".join(f"{cell:>15}" for cell in cells))
 
 
 if __name__ == "__main__":

@@ -20,10 +20,20 @@ class Proxy(NamedTuple):
     process: psutil.Process
 
     @property
+    def workers(self) -> list[psutil.Process]:
+        """The processes that take requests."""
+        workers = []
+        for child in self.process.children():
+            with suppress(psutil.NoSuchProcess):
+                if "--multiprocessing-fork" in child.cmdline():
+                    workers.append(child)
+        return workers or [self.process]
+
+    @property
     def cpu_seconds(self) -> float:
-        """The CPU time of all its threads so far."""
-        times = self.process.cpu_times()
-        return times.user + times.system
+        """The CPU time so far of all its threads and living workers."""
+        times = [each.cpu_times() for each in {self.process, *self.workers}]
+        return sum(each.user + each.system for each in times)
 
 
 @asynccontextmanager

@@ -4,11 +4,13 @@ python -m benchmarks.serve.soak
 
 The upstream and the clients share this process, and every check is made from what they see. A
 client leaves while its search's only call is at the upstream, so any later call is one too many.
+Of several workers, one is killed in the middle of a call, both in the long run and under the cap.
 """
 
 import argparse
 import asyncio
 import json
+import math
 import re
 import socket
 import sys
@@ -23,6 +25,7 @@ from random import Random
 from typing import Any
 
 import aiohttp
+import psutil
 from aiohttp import web
 
 from benchmarks.faults import FAULTS
@@ -35,6 +38,7 @@ BUDGET_CALLS, BUDGET_TOKENS, BUDGET_SECONDS = 3, 3_000, 60
 REPLY_TOKENS = 64
 CAP_REQUESTS, CAP_TOKENS = 300, 20_000
 MOST_GROWTH = 0.05
+KILL_AT_CAPPED_CALL = 20
 
 # The last three would pass the budget if they could.
 _METHODS = {
@@ -65,8 +69,16 @@ class Case:
 
 @dataclass
 class Soak:
-    """The upstream, the clients, and what they have seen."""
+    """The upstream, the clients, and what they have seen.
 
+    Attributes:
+        kill_at: From this request to the upstream on, the first that is billed kills its worker.
+        killed: When that was.
+    """
+
+    kill_at: float = math.inf
+    killed: float | None = None
+    proxy: Proxy | None = None
     cases: list[Case] = field(default_factory=list)
     outcomes: Counter[str] = field(default_factory=Counter)
     attempts: int = 0
@@ -90,11 +102,21 @@ class Soak:
         usage = {"prompt_tokens": len(text) // 8, "completion_tokens": n * limit}
         case.calls += 1
         case.tokens += sum(usage.values())
+        if self.killed is None and self.attempts >= self.kill_at:
+            self._kill_sender(request)
         choices = [
             {"index": index, "message": {"content": self._sample(text)}, "finish_reason": "stop"}
             for index in range(n)
         ]
         return web.json_response({"choices": choices, "usage": usage})
+
+    def _kill_sender(self, request: web.Request) -> None:
+        assert self.proxy is not None
+        address = request.get_extra_info("peername")
+        for worker in self.proxy.workers:
+            if any(each.laddr == address for each in worker.net_connections()):
+                worker.kill()
+                self.killed = time.monotonic()
 
     def _sample(self, prompt: str) -> str:
         if "Verdict" in prompt:
@@ -105,7 +127,7 @@ class Soak:
 
     async def run(self, proxy: Proxy, requests: int) -> None:
         """Make so many more requests."""
-        turns = iter(range(requests))
+        turns, self.proxy = iter(range(requests)), proxy
 
         async def client() -> None:
             for _ in turns:
@@ -132,13 +154,15 @@ class Soak:
             "max_tokens": REPLY_TOKENS,
             "stream": self.luck.random() < 0.5,
         }
+        sent = time.monotonic()
         try:
             async with session.post(f"{proxy.url}/chat/completions", json=body) as response:
                 text = await response.text()
         except TimeoutError:
             return "hung"
         except aiohttp.ClientError:
-            return "broken"
+            # A killed worker's connections take a moment to close.
+            return "cut off" if self.killed and sent < self.killed + 1 else "broken"
         if error := re.search(r'"code":"(\w+)"', text):
             return error[1]
         is_whole = response.ok and (not body["stream"] or text.endswith("[DONE]\n\n"))
@@ -166,28 +190,34 @@ async def _serving(soak: Soak, folder: Path, *flags: str) -> AsyncIterator[Proxy
         await runner.cleanup()
 
 
-def _megabytes(proxy: Proxy) -> float:
+def _megabytes(worker: psutil.Process) -> float:
     """Resident memory, less the pages of files such as the cache's, which the system can drop."""
-    memory = proxy.process.memory_info()
+    memory = worker.memory_info()
     return round(int(memory.rss - getattr(memory, "shared", 0)) / 1e6, 1)
 
 
-async def measure(requests: int) -> dict[str, Any]:
-    """Run the soak, and then a short one that reaches a cap on total spending."""
+async def measure(requests: int, workers: int) -> dict[str, Any]:
+    """Run the soak, and then a short one that reaches a cap, and goes on after a restart."""
     soak, capped, memory = Soak(), Soak(), []
+    if workers > 1:
+        soak.kill_at, capped.kill_at = requests // 2, KILL_AT_CAPPED_CALL
+    flags = ["--workers", str(workers)]
     with tempfile.TemporaryDirectory() as name:
-        async with _serving(soak, folder := Path(name)) as proxy:
+        async with _serving(soak, folder := Path(name), *flags) as proxy:
             started = time.monotonic()
             for _ in range(10):
                 await soak.run(proxy, requests // 10)
-                memory.append(_megabytes(proxy))
-                print(f"{len(soak.cases):,} requests, {memory[-1]} MB", file=sys.stderr)
-            seconds, cpu_seconds = time.monotonic() - started, proxy.cpu_seconds
+                memory.append({worker.pid: _megabytes(worker) for worker in proxy.workers})
+                print(f"{len(soak.cases):,} requests; MB by worker: {memory[-1]}", file=sys.stderr)
+            seconds = time.monotonic() - started
             await asyncio.sleep(2)  # for any call of the last clients who left
         cache_bytes = sum(file.stat().st_size for file in (folder / "cache").iterdir())
-        async with _serving(capped, folder, "--cap-tokens", str(CAP_TOKENS)) as proxy:
-            await capped.run(proxy, CAP_REQUESTS)
+        flags += ["--cap-tokens", str(CAP_TOKENS), "--cap-file", str(folder / "cap")]
+        for _ in range(2):
+            async with _serving(capped, folder, *flags) as proxy:
+                await capped.run(proxy, CAP_REQUESTS)
         log = (folder / "log").read_text()
+    survivor = min(memory[0].keys() & memory[-1].keys())
     cases = [*soak.cases, *capped.cases]
     return {
         "requests": len(soak.cases),
@@ -197,10 +227,12 @@ async def measure(requests: int) -> dict[str, Any]:
         "most_calls": max(case.calls for case in cases),
         "most_tokens": max(case.tokens for case in cases),
         "calls_after_leaving": sum(case.calls_after_leaving for case in cases),
-        "megabytes": memory,
+        "megabytes": [each[survivor] for each in memory],
+        "workers": workers,
+        "workers_at_the_end": len(memory[-1]),
+        "killed": sum(each.killed is not None for each in (soak, capped)),
         "cache_megabytes": round(cache_bytes / 1e6, 1),
         "seconds": round(seconds),
-        "cpu_seconds": round(cpu_seconds),
         "capped_outcomes": capped.outcomes,
         "capped_tokens": sum(case.tokens for case in capped.cases),
         "errors_logged": log.count(" ERROR ") + log.count("Traceback"),
@@ -220,6 +252,8 @@ def failures(figures: dict[str, Any]) -> list[str]:
         "the cap was passed": figures["capped_tokens"] > CAP_TOKENS,
         "the cap was never reached": not outcomes["insufficient_quota"],
         "a call was begun for a client that had left": figures["calls_after_leaving"],
+        "no worker was killed": figures["workers"] > 1 and figures["killed"] < 2,
+        "a worker was not replaced": figures["workers_at_the_end"] < figures["workers"],
         "memory grew": max(later) > first * (1 + MOST_GROWTH),
         "the server logged an error": figures["errors_logged"],
     }
@@ -230,7 +264,9 @@ def main() -> int:
     """Print the figures. The status is 1 if any check failed."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--requests", type=int, default=10_000, help="memory fills by 1,000")
-    figures = asyncio.run(measure(parser.parse_args().requests))
+    parser.add_argument("--workers", type=int, default=2)
+    args = parser.parse_args()
+    figures = asyncio.run(measure(args.requests, args.workers))
     print(json.dumps(figures | {"failures": failures(figures)}, indent=2))
     return int(bool(failures(figures)))
 

@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 from contextlib import contextmanager
+from subprocess import PIPE
 
 from tot import FunctionModel
 
@@ -64,7 +65,7 @@ def events_of(response):
 def tot_serve(*flags):
     """Run the command on a free port, and give the process and its base URL."""
     command = [sys.executable, "-m", "tot", "serve", "--port", "0", *flags]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(command, stdout=PIPE, stderr=PIPE, text=True) as process:
         try:
             line = next(line for line in process.stderr if line.startswith("Serving"))
             yield process, line.split()[-1]

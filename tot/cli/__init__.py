@@ -14,7 +14,7 @@ _COMMANDS = {
     "solve": "search for the answer to a problem, or to a file of them",
     "view": "turn a saved run into a page, or a Mermaid, DOT or GraphML graph",
     "bench": "compare methods on many problems",
-    "serve": "answer OpenAI's chat completion requests by search",
+    "serve": "answer OpenAI's chat and Responses requests by search",
     "data": "get the public data sets",
     "cache": "show or clear the stored replies",
 }

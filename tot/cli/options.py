@@ -85,17 +85,22 @@ class FlaggedModels:
 
     async def find(self, name: str | None = None) -> Model:
         """Return the model of this name; by default, that of `--model`."""
-        args, prices = self._args, self._args.price or {}
-        if (name := name or args.model or "") not in self.found:
-            given = {key: getattr(args, key) for key in _KEYWORDS}
-            if name != args.model and name.partition(":")[0] == "local":  # beside a server's model
-                given = {key: given[key] for key in given.keys() & ModelOptions.__optional_keys__}
-            model = await find_model(name, **given, price=prices.get(name, prices.get("")))
-            model.price = prices.get(model.name, model.price)  # its name may be known only now
-            self.found.setdefault(name, model)
+        if (name := name or self._args.model or "") not in self.found:
+            self.found.setdefault(name, await self.make(name))
             if current_loop() is self._loop:  # a task's `solve_sync` has a loop of its own
                 await self._exits.enter_async_context(self.found[name])
         return self.found[name]
+
+    async def make(self, name: str, **own: Any) -> Model:
+        """Make a model that is the caller's to open. Its `own` settings replace the flags."""
+        args, prices = self._args, self._args.price or {}
+        given = {key: getattr(args, key) for key in _KEYWORDS}
+        if name != args.model and name.partition(":")[0] == "local":  # beside a server's model
+            given = {key: given[key] for key in given.keys() & ModelOptions.__optional_keys__}
+        model = await find_model(name, **given | {"price": prices.get(name, prices.get(""))} | own)
+        if "price" not in own:
+            model.price = prices.get(model.name, model.price)  # its name may be known only now
+        return model
 
     async def __aenter__(self) -> Self:
         return self

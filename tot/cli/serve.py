@@ -1,11 +1,18 @@
 """`tot serve`: search behind an OpenAI-compatible endpoint."""
 
 import argparse
+import gc
 import logging
 import os
 import signal
+import socket
+import sys
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
 from dataclasses import replace
-from typing import Any
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
 from urllib.parse import urlsplit
 
 import anyio
@@ -14,12 +21,19 @@ from tot.base.errors import InputError, missing_extra
 from tot.cli.console import tell
 from tot.cli.options import FlaggedModels, add_model_options, amount, whole
 from tot.core.budget import Budget
+from tot.models.base import Model
 from tot.models.local import LocalModel
 from tot.problems.discovery import load_domain
 from tot.problems.domain import Domain
 
-_EXTRA = ("cachetools", "starlette", "uvicorn")
+if TYPE_CHECKING:
+    from tot.serve import App
+
+R = TypeVar("R")
+
+_EXTRA = ("cachetools", "prometheus_client", "starlette", "uvicorn")
 _LIMITS = ("max_k", "max_searches", "max_body_bytes", "keep_seconds")
+_LOG_FORMAT = "%(asctime)s %(levelname)s %(message)s"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,12 +43,28 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--port", metavar="N", type=whole(0), default=8024, help="default: 8024; 0 for a free one")
     add("--api-key", metavar="KEY", help="what clients must send; also TOT_API_KEY")
     add(
+        "--config",
+        metavar="FILE",
+        type=Path,
+        help="a TOML file of [models.NAME] and [methods]. Its first model is the default, unless "
+        "--model names one; the model flags apply where it sets nothing",
+    )
+    add(
         "--task",
         metavar="TASK",
         action="append",
         default=[],
         help="serve an installed task, or file.py:name, under its name too; repeatable",
     )
+    add(
+        "--workers",
+        metavar="N",
+        type=whole(1),
+        default=1,
+        help="processes, which share the cap, the pages and the metrics (default: 1). "
+        "--max-searches, --concurrency, --rpm and --tpm hold for each",
+    )
+    add("--quiet", action="store_true", help="print no line for each request")
     add(
         "--grace-seconds",
         metavar="N",
@@ -48,12 +78,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--max-cost", dest="dollars", metavar="USD", type=amount)
     add("--max-total-tokens", dest="tokens", metavar="N", type=whole(0))
     add("--max-seconds", dest="seconds", metavar="SECONDS", type=amount, help="default: 540")
-    add("--max-k", metavar="N", type=whole(1), help="the largest k or b (default: 64)")
+    add("--max-k", metavar="N", type=whole(1), help="the largest k, b or n (default: 64)")
     add("--max-body-bytes", metavar="N", type=whole(1), help="default: 8000000")
 
     add = parser.add_argument_group("server", "Limits on all requests together.").add_argument
-    add("--cap-cost", metavar="USD", type=amount, help="what the server may spend until it ends")
+    add("--cap-cost", metavar="USD", type=amount, help="what the server may spend")
     add("--cap-tokens", metavar="N", type=whole(0), help="the same, for a model with no price")
+    add(
+        "--cap-file",
+        metavar="FILE",
+        type=Path,
+        help="count spending here, on a local disk, so that a restart does not renew the cap",
+    )
     add("--max-searches", metavar="N", type=whole(1), help="in flight at once (default: 256)")
     add("--keep-seconds", metavar="N", type=amount, help="a run's page is served (default: 3600)")
     add_model_options(parser)
@@ -67,20 +103,86 @@ def run(args: argparse.Namespace) -> int:
         if (error.name or "").partition(".")[0] not in _EXTRA:
             raise
         raise InputError(missing_extra("serve", "tot serve")) from None
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    anyio.run(_serve, args)
+    logging.basicConfig(format=_LOG_FORMAT)
+    if args.workers == 1:
+        _run(_serve_alone, args)
+    else:
+        _serve_with_workers(args)
     return 0
 
 
-async def _serve(args: argparse.Namespace) -> None:
-    async with FlaggedModels(args) as models:
-        await _serve_models(args, models)
+async def _serve_alone(args: argparse.Namespace) -> None:
+    from tot.serve.server import listen
+
+    async with _application(args) as (app, model):
+        with listen(args.host, args.port) as listener:
+            try:
+                await _serve(app, args, listener, partial(_announce, model, listener))
+            finally:
+                tell(f"Stopped after {app.spent}.")
 
 
-async def _serve_models(args: argparse.Namespace, models: FlaggedModels) -> None:
+def _serve_with_workers(args: argparse.Namespace) -> None:
+    from tot.serve.app import KEEP_SECONDS
+    from tot.serve.runs import SharedRuns
+    from tot.serve.server import listen
+    from tot.serve.workers import Workers, private_folder
+
+    async def rehearse() -> tuple["App", Model]:
+        """Find what is wrong with the flags once, and not in each worker."""
+        async with _application(args) as opened:
+            return opened
+
+    with private_folder() as folder:
+        args.cap_file = args.cap_file or folder / "cap"
+        app, model = _run(rehearse)
+        pages = folder / "pages"
+        runs = SharedRuns(args.keep_seconds or KEEP_SECONDS, pages)
+        with listen(args.host, args.port) as listener:
+            workers = Workers(args.workers, partial(_work, args, pages), listener)
+            try:
+                workers.run(partial(_announce, model, listener), runs.sweep)
+            finally:
+                tell(f"Stopped after {app.spent}.")
+
+
+def _work(
+    args: argparse.Namespace, pages: Path, listener: socket.socket, on_ready: Callable[[], object]
+) -> None:
+    async def work() -> None:
+        async with _application(args, pages) as (app, _):
+            await _serve(app, args, listener, on_ready)
+
+    logging.basicConfig(format=_LOG_FORMAT)
+    _run(work)
+
+
+async def _serve(
+    app: "App", args: argparse.Namespace, listener: socket.socket, on_ready: Callable[[], object]
+) -> None:
+    from tot.serve.monitoring import request_log
+    from tot.serve.server import Server
+
+    if not args.quiet:  # on stdout, apart from the warnings
+        (handler := logging.StreamHandler(sys.stdout)).setFormatter(logging.Formatter(_LOG_FORMAT))
+        request_log.handlers, request_log.propagate = [handler], False
+        request_log.setLevel(logging.INFO)
+    server = Server(app, args.grace_seconds)
+    # Uvicorn sends the signal again when it is done, which would skip closing the cache.
+    signal.signal(signal.SIGTERM, lambda *_: setattr(server, "should_exit", True))
+    gc.freeze()  # a full collection then skips all that was imported
+    on_ready()
+    await server.serve([listener])
+
+
+@asynccontextmanager
+async def _application(
+    args: argparse.Namespace, pages: Path | None = None
+) -> AsyncIterator[tuple["App", Model]]:
+    """Open the application that the flags describe, and give it with its default model."""
     from tot.serve.access import is_loopback
     from tot.serve.app import REQUEST_BUDGET, App
-    from tot.serve.server import Server, listen
+    from tot.serve.config import Config, read_config
 
     key = (os.environ.get("TOT_API_KEY") or None) if args.api_key is None else args.api_key
     if key is None and not is_loopback(args.host):
@@ -88,32 +190,48 @@ async def _serve_models(args: argparse.Namespace, models: FlaggedModels) -> None
     tasks = {spec.rpartition(":")[2]: _domain(spec) for spec in args.task}
     if len(tasks) < len(set(args.task)):
         raise InputError("two of the tasks have the same name")
-    model = await models.find()
-    upstream = urlsplit(getattr(model, "base_url", ""))
-    if upstream.port == args.port and is_loopback(upstream.hostname or ""):
-        raise InputError("the model's address (--base-url, OPENAI_BASE_URL) is this server's own")
-    app = App(
-        model,
-        tasks=tasks,
-        api_key=key,
-        budget=replace(REQUEST_BUDGET, **_given(args, "calls", "dollars", "tokens", "seconds")),
-        cap=Budget(dollars=args.cap_cost, tokens=args.cap_tokens),
-        gateway=models.gateway,
-        **_given(args, *_LIMITS),
-    )
-    with listen(args.host, args.port) as listener:
-        if isinstance(model, LocalModel) and not model.offline:
-            await model.download()  # or the first request would wait for gigabytes
-        async with app:
-            host, port = listener.getsockname()[:2]
-            server = Server(app, args.grace_seconds)
-            # Uvicorn sends the signal again when it is done, which would skip closing the cache.
-            signal.signal(signal.SIGTERM, lambda *_: setattr(server, "should_exit", True))
-            tell(f"Serving {model.name} at http://{f'[{host}]' if ':' in host else host}:{port}/v1")
+    config = read_config(args.config) if args.config else Config()
+    async with FlaggedModels(args) as flagged:
+        models = {}
+        for name, upstream in config.models.items():
             try:
-                await server.serve([listener])
-            finally:
-                tell(f"Stopped after {app.spent}.")
+                models[name] = await flagged.make(upstream.model or name, **upstream.options())
+            except InputError as error:
+                raise InputError(f"{args.config}: models.{name}: {error}") from None
+        served = models.get(args.model or next(iter(models), "")) or await flagged.find()
+        for model in (served, *models.values()):
+            address = urlsplit(getattr(model, "base_url", ""))
+            if address.port == args.port and is_loopback(address.hostname or ""):
+                raise InputError(f"the address of the model {model.name} is this server's own")
+        app = App(
+            served,
+            tasks=tasks,
+            api_key=key,
+            budget=replace(REQUEST_BUDGET, **_given(args, "calls", "dollars", "tokens", "seconds")),
+            cap=Budget(dollars=args.cap_cost, tokens=args.cap_tokens),
+            models=models,
+            methods=config.methods,
+            cap_file=args.cap_file,
+            pages_dir=pages,
+            gateway=flagged.gateway,
+            **_given(args, *_LIMITS),
+        )
+        for model in (served, *models.values()):
+            if isinstance(model, LocalModel) and not model.offline:
+                await model.download()  # or the first request would wait for gigabytes
+        async with app:
+            yield app, served
+
+
+def _run(main: Callable[..., Awaitable[R]], *args: object) -> R:
+    from uvicorn.loops.auto import auto_loop_factory
+
+    return anyio.run(main, *args, backend_options={"loop_factory": auto_loop_factory()})
+
+
+def _announce(model: Model, listener: socket.socket) -> None:
+    host, port = listener.getsockname()[:2]
+    tell(f"Serving {model.name} at http://{f'[{host}]' if ':' in host else host}:{port}/v1")
 
 
 def _given(args: argparse.Namespace, *names: str) -> dict[str, Any]:

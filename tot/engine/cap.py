@@ -1,7 +1,7 @@
 """A cap on what many searches really pay together, as in a sweep or a server."""
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
 
 import anyio
@@ -16,6 +16,8 @@ from tot.models.samples import split_reply, usage_of
 
 CAP_REACHED = "The cap on total spending does not cover another call."
 
+_POLL_SECONDS = 0.1  # nothing tells us when a call of another process has settled
+
 
 class CapReached(ModelError):
     """A call does not fit under the cap."""
@@ -28,10 +30,14 @@ class Spending:
     Attributes:
         billed: The calls that were answered.
         unsure: The worst case of the others: those in flight, cancelled, or cut off by a kill.
+        in_flight: The part of `unsure` that this cap still waits for.
+        elsewhere: The part that other living processes wait for, if they share the account.
     """
 
     billed: Usage = field(default_factory=Usage)
     unsure: Amount = NOTHING
+    in_flight: Amount = NOTHING
+    elsewhere: Amount = NOTHING
 
 
 class SpendCap:
@@ -66,7 +72,7 @@ class SpendCap:
 
     @property
     def left(self) -> Amount:
-        """What is neither spent nor possibly spent, this cap's calls in flight aside."""
+        """What is neither spent nor possibly spent, the calls in flight aside."""
         return self._allowed.minus(Amount.of(self.spending.billed)).minus(self._lost)
 
     @property
@@ -78,7 +84,12 @@ class SpendCap:
 
     @property
     def _lost(self) -> Amount:
-        return self.spending.unsure.minus(self._in_flight)
+        return self.spending.unsure.minus(self._in_flight).minus(self.spending.elsewhere)
+
+    def read_total(self) -> Usage:
+        """Return `total` with what other processes have added since."""
+        with self._account() as self.spending:
+            return self.total
 
     async def send(self, client: Client, request: Request) -> Reply:
         """Send a request to any model, or raise `CapReached`; see `Gateway.send`."""
@@ -88,7 +99,7 @@ class SpendCap:
         while not self._reserve(worst):
             # The calls in flight will use far less than was reserved for them.
             self._settled = self._settled or anyio.Event()
-            with before_sending():
+            with before_sending(), anyio.move_on_after(_POLL_SECONDS):
                 await self._settled.wait()
         billed = None
         try:
@@ -108,10 +119,13 @@ class SpendCap:
     def _reserve(self, worst: Amount) -> bool:
         with self._account() as self.spending:
             left = self.left
-            if left.minus(self._in_flight).covers(worst):
+            fits = left.minus(self._in_flight).minus(self.spending.elsewhere).covers(worst)
+            if fits:
                 self.spending.unsure = self.spending.unsure.plus(worst)
-                self._in_flight = self._in_flight.plus(worst)
-                return True
+                self.spending.in_flight = self._in_flight.plus(worst)
+        if fits:
+            self._in_flight = self.spending.in_flight
+            return True
         if left.covers(worst):
             return False
         self.reached = True
@@ -122,8 +136,10 @@ class SpendCap:
         if self._settled is not None:
             self._settled.set()
             self._settled = None
-        if billed is not None:
-            with self._account() as self.spending:
+        # An account that cannot be kept must not cost the reply. The call stays at its worst case.
+        with suppress(OSError), self._account() as self.spending:
+            self.spending.in_flight = self._in_flight
+            if billed is not None:
                 self.spending.billed += billed
                 self.spending.unsure = self.spending.unsure.minus(worst)
 

@@ -1,4 +1,4 @@
-"""The ASGI application."""
+"""The ASGI application: its routes, and who gets through to them."""
 
 from __future__ import annotations
 
@@ -7,40 +7,37 @@ import secrets
 import time
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
-from dataclasses import replace
 from functools import partial
-from typing import Any, Self
+from os import PathLike
+from pathlib import Path
+from typing import Self
 
 import anyio
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import HTMLResponse, Response
 from starlette.routing import Route, Router
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import Receive, Scope, Send
 
 from tot.base.checks import require_counts, require_numbers, require_type
-from tot.base.errors import InputError, ModelError
+from tot.base.errors import InputError
 from tot.base.threads import in_thread
-from tot.core import calls
 from tot.core.budget import Budget
 from tot.core.usage import Usage
-from tot.engine.cap import CapReached, SpendCap
 from tot.models.base import Model
-from tot.models.client import Client
 from tot.models.gateway import Gateway
-from tot.result import Result
-from tot.run import stream
 from tot.serve.access import require_key, require_local
+from tot.serve.account import spend_cap
+from tot.serve.catalog import Catalog
+from tot.serve.completions import ChatExchange
+from tot.serve.endpoint import Endpoint, Handler, cancel_on_leaving, read_body
 from tot.serve.errors import ApiError, as_api_error
-from tot.serve.methods import Methods, Plan, Poser
-from tot.serve.replies import (
-    TRANSFER_SECONDS,
-    StreamedReply,
-    WholeReply,
-    error_response,
-    json_response,
-)
-from tot.serve.request import ChatRequest, read_request
-from tot.serve.runs import Runs
+from tot.serve.methods import Methods, Poser
+from tot.serve.monitoring import Monitor, Outcome
+from tot.serve.replies import Exchange, StreamedReply, WholeReply, json_response
+from tot.serve.responses import ResponsesExchange
+from tot.serve.runs import Runs, SharedRuns
+from tot.serve.searches import Searches
 
 # The SDK gives up after 600 seconds, and would then send the request again.
 REQUEST_BUDGET = Budget(calls=200, seconds=540, nodes=10_000)
@@ -53,23 +50,31 @@ _PAGE_HEADERS = {"cache-control": "no-store", "x-frame-options": "DENY"}
 
 
 class App:
-    """An ASGI application that answers OpenAI's chat completion requests by search.
+    """An ASGI application that answers OpenAI's chat and Responses requests by search.
 
     Mounted in another application it gets no lifespan events. Use `async with app` in that one's
     lifespan, or the model is opened and closed for each request.
 
     Args:
-        model: A Model or a name; see `find_model` for the default.
+        model: A Model or a name, which answers unless a request names another; see `find_model`
+            for the default.
         tasks: More names for a request's `model`: each a Domain, or a function from the last
             message's text to a Task.
         api_key: What clients must send. Without one, only programs on this machine are served.
         check_access: False serves everyone, for an application that checks callers itself.
         budget: The limits of one request, which a client can lower.
         cap: The calls, tokens and dollars that all requests together may use.
-        max_k: The largest `k` or `b` that a request may name.
+        max_k: The largest `k`, `b` or `n` that a request may name.
         max_searches: The most requests in flight. Any more are refused.
         max_body_bytes: The largest request.
-        keep_seconds: How long a run's page is served.
+        keep_seconds: How long a run's page is served. Only the latest 256 runs are kept, and
+            fewer if they hold over 128 MB.
+        models: More models, by the names that requests use.
+        methods: Names for methods, as in `{"thorough": "default k=16"}`.
+        cap_file: Where to count what is spent. Processes that name one file share the cap, which
+            also outlasts them. It must be on a local disk.
+        pages_dir: A folder in which processes share their runs' pages, which hold prompts. By
+            default these stay in memory.
         gateway: The command's settings for the models that a task names.
     """
 
@@ -86,6 +91,10 @@ class App:
         max_searches: int = MAX_SEARCHES,
         max_body_bytes: int = MAX_BODY_BYTES,
         keep_seconds: float = KEEP_SECONDS,
+        models: Mapping[str, Model] | None = None,
+        methods: Mapping[str, str] | None = None,
+        cap_file: str | PathLike[str] | None = None,
+        pages_dir: str | PathLike[str] | None = None,
         gateway: Gateway | None = None,
     ) -> None:
         cap = cap or Budget()
@@ -96,48 +105,33 @@ class App:
             raise InputError("the API key must be one word of ASCII, and not empty")
         if api_key is not None and not check_access:
             raise InputError("with check_access=False the api_key would not be checked")
-        self._model = model
         self._api_key = api_key
         self._checks_access = check_access
         self._budget = budget
         self._max_searches = max_searches
         self._max_body_bytes = max_body_bytes
-        self._methods = Methods(tasks or {}, budget, max_k)
-        self._cap = SpendCap(cap)
-        self._gateway = replace(gateway or Gateway(), send=self._send)
-        self._runs = Runs(keep_seconds)
+        planner = Methods(tasks or {}, budget, max_k)
+        catalog = Catalog(planner.names, models or {}, methods or {})
+        self._cap = spend_cap(cap, cap_file)
+        self._searches = Searches(model, planner, catalog, self._cap, gateway or Gateway())
+        self._runs = SharedRuns(keep_seconds, Path(pages_dir)) if pages_dir else Runs(keep_seconds)
+        self._monitor = Monitor(self._cap)
         self._created = int(time.time())
         self._in_flight = 0
-        self._searches: set[anyio.CancelScope] = set()
-        self._deadline = math.inf
         self._exits = AsyncExitStack()
-        routes = [
-            Route("/v1/chat/completions", _Endpoint(self._complete), methods=["POST"]),
-            Route("/v1/models", self._list_models),
-            Route("/v1/models/{name}", self._list_models),
-            Route("/v1/runs/{name}", self._show_run),
-        ]
-        self._router = Router(routes, False, _not_found, lifespan=self._lifespan)
+        self._router = self._make_router()
 
     @property
     def spent(self) -> Usage:
         """What counts against the cap so far."""
-        return self._cap.total
+        return self._cap.read_total()
 
     def stop(self, grace_seconds: float = 0) -> None:
         """Take no more requests. Searches that outlast the grace answer with their best so far."""
-        self._deadline = min(self._deadline, anyio.current_time() + grace_seconds)
-        for search in self._searches:
-            search.deadline = self._deadline
+        self._searches.stop(grace_seconds)
 
     async def __aenter__(self) -> Self:
-        async with AsyncExitStack() as exits:
-            model = await exits.enter_async_context(self._gateway.open(self._model))
-            await (client := model.open_clients.current).open()
-            client.require_price(self._budget)
-            client.require_price(self._cap.limit)
-            self._exits.push_async_exit(exits.pop_all())
-        self._deadline = math.inf
+        await self._exits.enter_async_context(self._searches.opened(self._budget))
         return self
 
     async def __aexit__(self, *exc_info: object) -> None:
@@ -145,10 +139,21 @@ class App:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         """Serve one connection's request."""
-        try:
-            await self._router(scope, receive, send)
-        except ApiError as error:
-            await error_response(error)(scope, receive, send)
+        await self._router(scope, receive, send)
+
+    def _make_router(self) -> Router:
+        handlers: list[tuple[str, str, Handler]] = [
+            ("POST", "/v1/chat/completions", partial(self._complete, ChatExchange)),
+            ("POST", "/v1/responses", partial(self._complete, ResponsesExchange)),
+            ("GET", "/v1/models", self._list_models),
+            ("GET", "/v1/models/{name:path}", self._list_models),
+            ("GET", "/v1/runs/{name}", self._show_run),
+            ("GET", "/health", self._tell_health),
+            ("GET", "/metrics", self._show_metrics),
+        ]
+        routes = [Route(each[1], Endpoint(*each, self._monitor)) for each in handlers]
+        unknown = Endpoint(None, "unknown", _not_found, self._monitor)
+        return Router(routes, False, unknown, lifespan=self._lifespan)
 
     @asynccontextmanager
     async def _lifespan(self, _: object) -> AsyncIterator[None]:
@@ -161,11 +166,23 @@ class App:
         elif self._checks_access:
             require_local(request)
 
-    async def _list_models(self, request: Request) -> Response:
+    def _require_running(self) -> None:
+        if self._searches.deadline < math.inf:
+            raise ApiError(503, "The server is shutting down.", code="shutting_down", retry=True)
+
+    async def _tell_health(self, *_: object) -> Response:
+        self._require_running()
+        return json_response({"status": "ok"})
+
+    async def _show_metrics(self, request: Request, *_: object) -> Response:
+        self._admit(request)
+        return Response(self._monitor.metrics(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+    async def _list_models(self, request: Request, *_: object) -> Response:
         self._admit(request)
         models = {
             name: {"id": name, "object": "model", "created": self._created, "owned_by": "tot"}
-            for name in self._methods.names
+            for name in await self._searches.names()
         }
         if (name := request.path_params.get("name")) is None:
             return json_response({"object": "list", "data": list(models.values())})
@@ -173,158 +190,65 @@ class App:
             raise ApiError(404, f"There is no model {name!r:.60} here.", code="model_not_found")
         return json_response(models[name])
 
-    async def _show_run(self, request: Request) -> Response:
+    async def _show_run(self, request: Request, *_: object) -> Response:
         self._admit(request, is_page=True)
-        if (result := self._runs.get(request.path_params["name"])) is None:
+        if (result := await self._runs.get(request.path_params["name"])) is None:
             raise ApiError(404, "There is no such run, or it is no longer kept.")
         return HTMLResponse(await in_thread(result.to_html), headers=_PAGE_HEADERS)
 
-    async def _complete(self, scope: Scope, receive: Receive, send: Send) -> None:
-        http = Request(scope, receive)
+    async def _complete(
+        self, read: Callable[[bytes], Exchange], http: Request, send: Send, outcome: Outcome
+    ) -> None:
         self._admit(http)
         with self._one_more(), suppress(ClientDisconnect):
-            body = await _read_body(http, self._max_body_bytes)
-            request = read_request(body)
-            name = f"chatcmpl-{secrets.token_hex(12)}"
+            body = await read_body(http, self._max_body_bytes)
+            exchange = read(body)
+            request, outcome.id = exchange.request, exchange.id
             # Without a seed of its own, a request would get the cached replies of an equal one.
             seed = secrets.randbits(48) if request.seed is None else request.seed
-            base = str(http.url).partition("?")[0].removesuffix("/chat/completions")
-            run = {"id": name, "url": f"{base}/runs/{name}", "seed": seed}
-            reply = _reply_to(request, send, run)
+            base = str(http.url).partition("?")[0].removesuffix(outcome.route)
+            run = {"id": exchange.id, "url": f"{base}/v1/runs/{exchange.id}", "seed": seed}
+            reply = (StreamedReply if request.stream else WholeReply)(send, exchange, run)
             async with anyio.create_task_group() as group:
-                group.start_soon(_cancel_on_leaving, receive, group.cancel_scope)
+                group.start_soon(cancel_on_leaving, http.receive, group.cancel_scope)
                 if isinstance(reply, StreamedReply):
                     group.start_soon(reply.ping)
-                keep = partial(self._runs.keep, name, request_bytes=len(body))
-                await self._answer(request, seed, reply, keep)
+                await self._answer(exchange, seed, reply, outcome, len(body))
                 group.cancel_scope.cancel()
+
+    async def _answer(
+        self, exchange: Exchange, seed: int, reply: WholeReply, outcome: Outcome, size: int
+    ) -> None:
+        try:
+            try:
+                replies, result = await self._searches.answer(
+                    exchange.request, seed, reply, outcome
+                )
+            finally:
+                if outcome.result is not None:
+                    await self._runs.keep(exchange.id, outcome.result, size)
+        except Exception as raised:
+            outcome.failed(error := exchange.reworded(as_api_error(raised)))
+            await reply.fail(error, outcome.result)
+        else:
+            outcome.status = 200
+            await reply.answer(replies, result)
 
     @contextmanager
     def _one_more(self) -> Iterator[None]:
-        if self._deadline < math.inf:
-            raise ApiError(503, "The server is shutting down.", code="shutting_down", retry=True)
+        self._require_running()
         if self._in_flight >= self._max_searches:
             message = f"This server runs at most {self._max_searches:,} searches at once."
             raise ApiError(429, message, code="too_many_searches", retry=True)
         self._in_flight += 1
+        self._monitor.in_flight.set(self._in_flight)
         try:
             yield
         finally:
             self._in_flight -= 1
-
-    async def _answer(
-        self, request: ChatRequest, seed: int, reply: WholeReply, keep: Callable[[Result], None]
-    ) -> None:
-        result = completion = None
-        error: Exception | None = None
-        try:
-            async with self._gateway.open(self._model) as model:
-                plan = await self._methods.plan(request, model)
-                result, error = await self._search(plan, model, seed, reply)
-            keep(result)
-            completion = plan.reply(result)
-        except Exception as raised:
-            error = raised
-        if result is None or completion is None:
-            await reply.fail(as_api_error(error or _no_answer(result)), result)
-        else:
-            await reply.answer(completion, result)
-
-    async def _search(
-        self, plan: Plan, model: Model, seed: int, reply: WholeReply
-    ) -> tuple[Result, ModelError | None]:
-        """Run a search. One that fails or is stopped may still have an answer that was paid for."""
-        error = None
-        async with stream(
-            plan.task,
-            strategy=plan.strategy,
-            model=model,
-            budget=plan.budget,
-            seed=seed,
-            gateway=self._gateway,
-        ) as run:
-            with self._stoppable():
-                try:
-                    async for event in run:
-                        await reply.progress(event)
-                except ModelError as raised:
-                    error = raised
-        return run.result, error
-
-    async def _send(self, client: Client, request: calls.Request) -> calls.Reply:
-        """Send under the cap. An upstream's own words stay out of every note, page and log."""
-        try:
-            return await self._cap.send(client, request)
-        except CapReached:
-            raise
-        except ModelError as error:
-            what = error.summary or ("refused the request" if error.kind == "request" else "failed")
-            raise ModelError(f"The model behind this server {what}.", kind=error.kind) from None
-
-    @contextmanager
-    def _stoppable(self) -> Iterator[None]:
-        with anyio.CancelScope(deadline=self._deadline) as scope:
-            self._searches.add(scope)
-            try:
-                yield
-            finally:
-                self._searches.remove(scope)
+            self._monitor.in_flight.set(self._in_flight)
 
 
-class _Endpoint:
-    """Starlette hands a function a Request, and only an object the connection itself."""
-
-    def __init__(self, handle: ASGIApp) -> None:
-        self._handle = handle
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        await self._handle(scope, receive, send)
-
-
-async def _not_found(scope: Scope, receive: Receive, send: Send) -> None:
-    raise ApiError(404, "This server has /v1/chat/completions and /v1/models.", code="unknown_url")
-
-
-async def _read_body(request: Request, most: int) -> bytes:
-    # A web page can send a form or plain text to any address without asking, but not JSON.
-    kind = request.headers.get("content-type", "").partition(";")[0]
-    if kind.strip().lower() != "application/json":
-        raise ApiError(415, "The Content-Type must be application/json.")
-    too_large = ApiError(413, f"A request may be at most {most:,} bytes.", code="body_too_large")
-    if int(request.headers.get("content-length", 0)) > most:
-        raise too_large
-    body = bytearray()
-    with anyio.move_on_after(TRANSFER_SECONDS):
-        async for part in request.stream():
-            body += part
-            if len(body) > most:
-                raise too_large
-        return bytes(body)
-    raise ApiError(408, f"The request did not arrive within {TRANSFER_SECONDS} seconds.")
-
-
-def _reply_to(request: ChatRequest, send: Send, run: Mapping[str, Any]) -> WholeReply:
-    if not request.stream:
-        return WholeReply(send, request.model, run)
-    usage = bool((request.stream_options or {}).get("include_usage"))
-    return StreamedReply(send, request.model, run, usage=usage)
-
-
-async def _cancel_on_leaving(receive: Receive, scope: anyio.CancelScope) -> None:
-    while (await receive())["type"] != "http.disconnect":
-        pass
-    scope.cancel()
-
-
-def _no_answer(result: Result | None) -> ApiError:
-    assert result is not None
-    if result.stop_reason == "interrupted":
-        message = (
-            f"The server is shutting down. seed={result.seed} resumes the search from the cache."
-        )
-        return ApiError(503, message, code="shutting_down", retry=True)
-    if result.stop_reason == "budget":
-        message = "The request's budget ended the search before it had an answer."
-        return ApiError(422, " ".join([message, *result.notes]), code="budget_exceeded")
-    message = "The search found no answer in the form that was asked for."
-    return ApiError(422, " ".join([message, *result.notes]), code="no_answer")
+async def _not_found(*_: object) -> None:
+    message = "This server has /v1/chat/completions, /v1/responses and /v1/models."
+    raise ApiError(404, message, code="unknown_url")

@@ -56,6 +56,10 @@ def as_api_error(error: Exception) -> ApiError:
     if isinstance(error, CapReached):
         log.warning("%s", error)
         return ApiError(429, str(error), code="insufficient_quota")
+    if isinstance(error, ModelError) and error.code == "context_length_exceeded":
+        # Clients know it by the code, or by these words, and then shorten the conversation.
+        message = "The prompt is too long for the context of the model behind this server."
+        return ApiError(400, message, param="messages", code=error.code)
     if isinstance(error, ModelError):
         log.warning("%s", error)
         return ApiError(400 if error.kind == "request" else 502, str(error), code="upstream_error")

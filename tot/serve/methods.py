@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, TypeAlias
 
 from pydantic import TypeAdapter
 
 from tot.base.errors import InputError
-from tot.base.text import snake_case
 from tot.base.threads import in_thread
 from tot.core.budget import Budget
 from tot.core.calls import Completion, Sampling, text_of
@@ -23,16 +21,17 @@ from tot.engine.task import Task, derive
 from tot.methods import LIMITS, METHODS, MODELS, Method, convert, one_method, pose
 from tot.models.base import Model
 from tot.problems.domain import Domain
+from tot.serve.catalog import with_method
 from tot.serve.chat import REPLY_TOKENS, Chat, chat_task
 from tot.serve.errors import ApiError, unsupported
-from tot.serve.request import ChatRequest
+from tot.serve.request import PASSTHROUGH, ChatRequest
 from tot.strategies import STRATEGIES
 from tot.vote.attempts import Attempt
 from tot.vote.question import TREE_DEPTH, tree_of_steps
 
-PASSTHROUGH = "passthrough"
-
 Poser: TypeAlias = Domain | Callable[[str], Task[Any]]
+Find: TypeAlias = Callable[[str], Model]
+Replies: TypeAlias = Callable[[SearchRecord], Sequence[Completion]]
 
 _COUNT = TypeAdapter[int | None](int | None)
 _NOT_FOR_TREES = ("tools", "response_format", "stop")
@@ -43,13 +42,14 @@ class Plan:
     """A search that is ready to run.
 
     Attributes:
-        reply: Finds in the search's record what the client gets, if there is anything.
+        replies: Finds in the search's record what the client gets, if there is anything.
     """
 
     task: Task[Any]
     strategy: Strategy
     budget: Budget
-    reply: Callable[[SearchRecord], Completion | None]
+    model: Model
+    replies: Replies
 
 
 class Methods:
@@ -70,51 +70,69 @@ class Methods:
         self._budget = budget
         self._max_k = max_k
 
-    async def plan(self, request: ChatRequest, model: Model) -> Plan:
-        """Pose a request, or raise `ApiError` before anything is spent."""
-        name, _, rest = request.model.strip().partition(" ")
-        if name in self._tasks:
-            has_method = rest.strip() and "=" not in rest.split()[0].partition(":")[0]
-            method = self._read(rest if has_method else f"default {rest}")
-            task = await in_thread(_pose, self._tasks[name], _problem_in(request, name))
-            return self._plan(method, task.for_model(model), _written_out)
-        # The model's own name is the default, so that changing base_url is all it takes.
-        is_default = name in (PASSTHROUGH, model.name)
-        method = self._read(f"default {rest}" if is_default else request.model)
-        chat = await Chat.of(request, model)
-        if name == PASSTHROUGH:
-            plan = self._plan(method, _one_call(chat), _only_reply)
-        elif method.name in STRATEGIES:
-            plan = self._plan(method, _tree(chat, name).for_model(model), _written_out)
-        else:
-            plan = self._vote(method, chat)
-        plan.task.notes = [*plan.task.notes, *_overridden(request, model)]
-        return plan
+    async def plan(self, request: ChatRequest, model: Model, find: Find) -> Plan:
+        """Pose a request, or raise `ApiError` before anything is spent.
 
-    def _read(self, text: str) -> Method:
-        if snake_case(re.split(r"[\s:]", text.strip())[0]) not in METHODS:
-            message = f"There is no model {text!r:.60} here. Use one of {', '.join(self.names)}."
-            raise ApiError(404, message, param="model", code="model_not_found")
+        Args:
+            request: Its `model` starts with one of `names`.
+            model: What answers, unless a setting names another.
+            find: Gives the model that a setting names, if the request may use it.
+        """
+        name = request.model.partition(" ")[0]
+        method = self._read(request.model, find)
+        model = method.settings.get("model", model)
+        if name in self._tasks:
+            task = await in_thread(_pose, self._tasks[name], _problem_in(request, name))
+            return self._plan(method, task.for_model(model), model, _written_out)
+        chat = await Chat.of(request, model)
+        notes = _overridden(request, model)
+        if name == PASSTHROUGH:
+            if (request.n or 1) > self._max_k:
+                raise unsupported("n", f"may be at most {self._max_k:,} on this server.")
+            return self._plan(method, _one_call(chat), model, _all_replies, notes)
+        if method.name in STRATEGIES:
+            return self._plan(
+                method, _tree(chat, name).for_model(model), model, _written_out, notes
+            )
+        if request.temperature == 0 and method.name not in ("io", "cot", "refine"):
+            notes.insert(0, "At temperature 0 the samples are alike, so a vote gains little.")
+        return self._plan(method, chat_task(chat), model, partial(_winner, chat), notes)
+
+    async def check(self, text: str, model: Model, find: Find) -> None:
+        """Raise `ApiError` for a method that no request could use."""
+        if text.partition(" ")[0] in self._tasks:  # which takes only problems of its own kind
+            self._read(text, find)
+        else:
+            question = ChatRequest(model=text, messages=[{"role": "user", "content": "Why?"}])
+            await self.plan(question, model, find)
+
+    def _read(self, text: str, find: Find) -> Method:
+        name, _, rest = text.partition(" ")
+        if name == PASSTHROUGH:
+            text = f"default {rest}"
+        elif name in self._tasks:
+            text = with_method(rest)
         try:
-            return _parse(text, self._max_k)
+            method = _parse(text, self._max_k)
         except InputError as error:
             raise ApiError(400, str(error), param="model") from None
-
-    def _vote(self, method: Method, chat: Chat) -> Plan:
-        plan = self._plan(method, chat_task(chat), lambda record: _winner(record, chat))
-        if chat.request.temperature == 0 and method.name not in ("io", "cot", "refine"):
-            plan.task.notes = ["At temperature 0 the samples are alike, so a vote gains little."]
-        return plan
+        models = {each: find(method.settings[each]) for each in MODELS if each in method.settings}
+        return one_method(method, **models) if models else method
 
     def _plan(
-        self, method: Method, task: Task[Any], reply: Callable[[SearchRecord], Completion | None]
+        self,
+        method: Method,
+        task: Task[Any],
+        model: Model,
+        replies: Replies,
+        notes: Sequence[str] = (),
     ) -> Plan:
         """Apply a method within the operator's limits. The plan has its own copy of the task."""
         try:
             posed = pose(task, method)
         except InputError as error:
             raise ApiError(400, str(error), param="model") from None
-        limits, notes = {}, list(posed.task.notes)
+        limits, notes = {}, [*posed.task.notes, *notes]
         for name in LIMITS:
             most, asked = getattr(self._budget, name), getattr(posed.budget, name)
             if name not in method.settings:
@@ -124,16 +142,13 @@ class Methods:
             limits[name] = min((each for each in (most, asked) if each is not None), default=None)
         # Given a strategy, `solve` would turn to the task's tree.
         ready = derive(posed.task, notes=notes, tree=None)
-        return Plan(ready, posed.strategy, Budget(**limits), reply)
+        return Plan(ready, posed.strategy, Budget(**limits), model, replies)
 
 
 @lru_cache(maxsize=256)
 def _parse(text: str, max_k: int) -> Method:
-    """Read a request's method. All its settings are numbers or switches: it names no model."""
     method = one_method(text)
     for name, value in method.settings.items():
-        if name in MODELS:
-            raise InputError(f"{name} cannot be chosen by a request on this server")
         if name in ("k", "b") and (convert(name, value, _COUNT) or 0) > max_k:
             raise InputError(f"{name} may be at most {max_k:,} on this server")
     return method
@@ -175,8 +190,8 @@ def _tree(chat: Chat, name: str) -> Task[Any]:
 def _one_call(chat: Chat) -> Task[str]:
     async def ask(_: str, ctx: Context) -> list[Thought[str]]:
         sampling: Sampling = {"max_tokens": REPLY_TOKENS, **chat.sampling}
-        (reply,) = await ctx.complete(chat.turns, **sampling)
-        return [Thought(text, text)] if (text := chat.show(reply)) else []
+        replies = await ctx.complete(chat.turns, n=chat.request.n or 1, **sampling)
+        return [Thought(text, text) for reply in replies if (text := chat.show(reply))]
 
     return Task(root="", depth=1, generator=ask, title=chat.question)
 
@@ -198,28 +213,28 @@ def _samples(record: SearchRecord) -> Sequence[Completion]:
     return [reply for call in calls for reply in call.completions]
 
 
-def _only_reply(record: SearchRecord) -> Completion | None:
-    return next((each for each in _samples(record) if not each.broken_tool_calls), None)
+def _all_replies(record: SearchRecord) -> list[Completion]:
+    return [each for each in _samples(record) if not each.broken_tool_calls]
 
 
-def _winner(record: SearchRecord, chat: Chat) -> Completion | None:
+def _winner(chat: Chat, record: SearchRecord) -> list[Completion]:
     """Return the sample that won. Where none was finished, one that was cut short will do."""
     reply: Completion | None = record.state.completion
     if record.answer is None:
         cut = (each for each in _samples(record) if each.truncated and each.text.strip())
         reply = next(filter(chat.allows_calls, cut), None)
     if reply is not None and chat.format and not reply.tool_calls:
-        return replace(reply, text=chat.show(reply))
-    return reply
+        reply = replace(reply, text=chat.show(reply))
+    return [] if reply is None else [reply]
 
 
-def _written_out(record: SearchRecord) -> Completion | None:
+def _written_out(record: SearchRecord) -> list[Completion]:
     """Return the winning solution in full: a baseline's reply, or the steps and the answer."""
     if record.answer is None:
-        return None
+        return []
     if isinstance(record.state, Attempt):
-        return Completion(record.state.reply)
+        return [Completion(record.state.reply)]
     steps = [str(thought.text).strip() for thought in record.path]
     if not steps or str(record.answer).strip() not in steps[-1]:
         steps.append(f"Answer: {record.answer}")
-    return Completion("\n\n".join(steps))
+    return [Completion("\n\n".join(steps))]

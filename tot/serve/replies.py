@@ -1,9 +1,11 @@
-"""An answer on the wire: one JSON object, or a stream of chunks."""
+"""Getting an answer to the client: one JSON object, or a stream of events."""
 
 import json
+import secrets
 import time
-from collections.abc import Mapping
-from typing import Any
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
 
 import anyio
 from starlette.responses import Response
@@ -15,17 +17,27 @@ from tot.engine.record import SearchRecord
 from tot.events import Added, Event, Noted, Scored
 from tot.export.labels import one_line
 from tot.serve.errors import ApiError
+from tot.serve.request import ChatRequest
 
 PING_SECONDS = 1.0
 TRANSFER_SECONDS = 60
 """How long a client may take to send its request, or to take a part of its answer."""
 
+Json = dict[str, Any]
+
+to_json = json.JSONEncoder(separators=(",", ":")).encode
+
 _LINE_WIDTH = 120
+_STREAM_HEADERS = [
+    (b"content-type", b"text/event-stream"),
+    (b"cache-control", b"no-cache"),
+    (b"x-accel-buffering", b"no"),  # or nginx holds the pings back
+]
 
 
 def json_response(body: object, status: int = 200, **headers: Any) -> Response:
     """Return JSON in ASCII, which can carry any text that a model wrote."""
-    return Response(_dump(body), status, headers, "application/json")
+    return Response(to_json(body), status, headers, "application/json")
 
 
 def error_response(error: ApiError) -> Response:
@@ -33,39 +45,80 @@ def error_response(error: ApiError) -> Response:
     return json_response(error.body, error.status, **error.headers)
 
 
+class Exchange(ABC):
+    """One request and its answer, in the words of one of OpenAI's APIs.
+
+    A stream's parts are written in order: `opening`, each `thought`, then `ending` or `failure`.
+    In each method, `about` is our own field, `tot`.
+
+    Attributes:
+        request: What is asked, as a chat request.
+        id: The name of the answer, and of its run.
+        wants_progress: Whether a stream should tell of each thought.
+    """
+
+    id_prefix: ClassVar[str]
+
+    def __init__(self, request: ChatRequest, *, wants_progress: bool) -> None:
+        self.request = request
+        self.id = self.id_prefix + secrets.token_hex(12)
+        self.wants_progress = wants_progress
+        self._model = request.model
+        self._created = int(time.time())
+
+    @abstractmethod
+    def whole(self, replies: Sequence[Completion], usage: Usage, about: Json) -> Json:
+        """Return the body of an answer that is not streamed."""
+
+    @abstractmethod
+    def opening(self) -> str:
+        """Return a stream's first events."""
+
+    @abstractmethod
+    def thought(self, line: str) -> str:
+        """Return the events for a line of progress."""
+
+    @abstractmethod
+    def ending(self, replies: Sequence[Completion], usage: Usage, about: Json) -> str:
+        """Return the events that give the answer."""
+
+    @abstractmethod
+    def failure(self, error: ApiError, about: Json) -> str:
+        """Return the events that make the client's SDK raise."""
+
+    def reworded(self, error: ApiError) -> ApiError:
+        """Return an error that names fields as the client did."""
+        return error
+
+
 class WholeReply:
-    """Sends one `chat.completion` when the search has ended.
+    """Sends one JSON object when the search has ended.
 
     Args:
         send: The connection.
-        model: The request's `model`.
+        exchange: What words the answer.
         run: The run's id, address and seed.
     """
 
-    def __init__(self, send: Send, model: str, run: Mapping[str, Any]) -> None:
+    def __init__(self, send: Send, exchange: Exchange, run: Mapping[str, Any]) -> None:
         self._connection: Send | None = send
+        self._exchange = exchange
         self._run = run
-        self._head = {"id": run["id"], "created": int(time.time()), "model": model}
 
     async def progress(self, event: Event) -> None:
         """Tell the client of an event, if it can be told."""
 
-    async def answer(self, reply: Completion, record: SearchRecord) -> None:
+    async def answer(self, replies: Sequence[Completion], record: SearchRecord) -> None:
         """Send the answer, and end."""
-        choice = {"message": _message(reply), "finish_reason": _finish_reason(reply)}
-        body = self._body("chat.completion", choice, usage=_usage(record.usage))
-        await self._respond(json_response(body | self._about(record)))
+        body = self._exchange.whole(replies, record.usage, self._about(record))
+        await self._respond(json_response(body))
 
     async def fail(self, error: ApiError, record: SearchRecord | None) -> None:
         """Send an error, and end."""
         body = error.body | self._about(record)
         await self._respond(json_response(body, error.status, **error.headers))
 
-    def _body(self, kind: str, choice: Mapping[str, Any] | None, **more: object) -> dict[str, Any]:
-        choices = [] if choice is None else [{"index": 0, "logprobs": None, **choice}]
-        return {**self._head, "object": kind, "choices": choices, **more}
-
-    def _about(self, record: SearchRecord | None) -> dict[str, Any]:
+    def _about(self, record: SearchRecord | None) -> Json:
         if record is None:
             return {}
         outcome = {
@@ -78,34 +131,34 @@ class WholeReply:
         return {"tot": {**self._run, **outcome}}
 
     async def _respond(self, response: Response) -> None:
-        await self._start(response.status_code, response.raw_headers)
-        await self._send({"type": "http.response.body", "body": response.body})
+        start = self._start(response.status_code, response.raw_headers)
+        await self._send(start, {"type": "http.response.body", "body": response.body})
 
-    async def _start(self, status: int, headers: list[tuple[bytes, bytes]]) -> None:
-        headers = [*headers, (b"x-request-id", self._run["id"].encode())]
-        await self._send({"type": "http.response.start", "status": status, "headers": headers})
+    def _start(self, status: int, headers: list[tuple[bytes, bytes]]) -> Json:
+        headers = [*headers, (b"x-request-id", self._exchange.id.encode())]
+        return {"type": "http.response.start", "status": status, "headers": headers}
 
-    async def _send(self, message: dict[str, Any]) -> None:
-        """Send a message whole, or give the connection up."""
+    async def _send(self, *messages: Json) -> None:
+        """Send messages whole, or give the connection up."""
         if self._connection is None:
             return
         with anyio.move_on_after(TRANSFER_SECONDS, shield=True):
-            await self._connection(message)
+            for message in messages:
+                await self._connection(message)
             return
         self._connection = None
 
 
 class StreamedReply(WholeReply):
-    """Sends progress as `reasoning_content`, then the answer.
+    """Sends progress, then the answer.
 
     The response starts with the first thought or ping, so a quick failure still gets its status.
     """
 
-    def __init__(self, send: Send, model: str, run: Mapping[str, Any], *, usage: bool) -> None:
-        super().__init__(send, model, run)
-        self._with_usage = usage
+    def __init__(self, send: Send, exchange: Exchange, run: Mapping[str, Any]) -> None:
+        super().__init__(send, exchange, run)
         self._started = self._ending = False
-        self._early_notes = ""
+        self._unsent = exchange.opening()
         self._writing = anyio.Lock(fast_acquire=True)
 
     async def ping(self) -> None:
@@ -117,53 +170,31 @@ class StreamedReply(WholeReply):
 
     async def progress(self, event: Event) -> None:
         """Send a line for each thought, score and note."""
-        if line := _describe(event):
-            chunk = self._chunk({"reasoning_content": f"{line}\n\n"})
-            if isinstance(event, Noted) and not self._started:  # an error may follow
-                self._early_notes += chunk
-            else:
-                await self._write(chunk)
+        if self._exchange.wants_progress and (line := _describe(event)):
+            self._unsent += self._exchange.thought(f"{line}\n\n")
+            if self._started or not isinstance(event, Noted):  # an error may follow a note
+                await self._write("")
 
-    async def answer(self, reply: Completion, record: SearchRecord) -> None:
+    async def answer(self, replies: Sequence[Completion], record: SearchRecord) -> None:
         """Send the answer, why it ended, what the search used, and the end."""
         self._ending = True
-        delta = _message(reply)
-        del delta["role"]
-        if calls := delta.get("tool_calls"):
-            delta["tool_calls"] = [{**call, "index": index} for index, call in enumerate(calls)]
-        events = [self._chunk(delta), self._chunk({}, _finish_reason(reply), **self._about(record))]
-        if self._with_usage:
-            usage = _usage(record.usage)
-            events.append(_event(self._body("chat.completion.chunk", None, usage=usage)))
-        await self._write("".join(events) + "data: [DONE]\n\n", last=True)
+        events = self._exchange.ending(replies, record.usage, self._about(record))
+        await self._write(events, last=True)
 
     async def fail(self, error: ApiError, record: SearchRecord | None) -> None:
-        """Send an error. Once the stream has begun it is an event, which makes the SDK raise."""
+        """Send an error. Once the stream has begun, it is an event."""
         self._ending = True
         if self._started:
-            await self._write(_event(error.body | self._about(record)), last=True)
+            await self._write(self._exchange.failure(error, self._about(record)), last=True)
         else:
             await super().fail(error, record)
 
-    def _chunk(self, delta: Mapping[str, Any], finish: str | None = None, **more: object) -> str:
-        choice = {"delta": delta, "finish_reason": finish}
-        return _event(self._body("chat.completion.chunk", choice, **more))
-
     async def _write(self, text: str, *, last: bool = False) -> None:
         async with self._writing:
-            if not self._started:
-                self._started = True
-                await self._start(200, _STREAM_HEADERS)
-                text = self._chunk({"role": "assistant", "content": ""}) + self._early_notes + text
-            body = {"type": "http.response.body", "body": text.encode(), "more_body": not last}
-            await self._send(body)
-
-
-_STREAM_HEADERS = [
-    (b"content-type", b"text/event-stream"),
-    (b"cache-control", b"no-cache"),
-    (b"x-accel-buffering", b"no"),  # or nginx holds the pings back
-]
+            start = [] if self._started else [self._start(200, _STREAM_HEADERS)]
+            body, self._unsent, self._started = (self._unsent + text).encode(), "", True
+            more = {"type": "http.response.body", "body": body, "more_body": not last}
+            await self._send(*start, more)
 
 
 def _describe(event: Event) -> str | None:
@@ -180,28 +211,3 @@ def _describe(event: Event) -> str | None:
         case Noted(text):
             return text
     return None
-
-
-def _message(reply: Completion) -> dict[str, Any]:
-    return reply.message | {"content": reply.text or (None if reply.tool_calls else "")}
-
-
-def _finish_reason(reply: Completion) -> str:
-    return "tool_calls" if reply.tool_calls else "length" if reply.truncated else "stop"
-
-
-def _usage(usage: Usage) -> dict[str, Any]:
-    return {
-        "prompt_tokens": usage.prompt_tokens,
-        "completion_tokens": usage.completion_tokens,
-        "total_tokens": usage.tokens,
-        "prompt_tokens_details": {"cached_tokens": usage.cached_tokens},
-        "completion_tokens_details": {"reasoning_tokens": usage.reasoning_tokens},
-    }
-
-
-def _event(body: object) -> str:
-    return f"data: {_dump(body)}\n\n"
-
-
-_dump = json.JSONEncoder(separators=(",", ":")).encode

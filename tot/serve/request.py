@@ -1,7 +1,8 @@
 """A chat completion request: the fields that we honour, and a refusal by name for the rest."""
 
+import re
 from collections.abc import Iterator
-from typing import Annotated, Any, Literal, NotRequired, cast
+from typing import Annotated, Any, Literal, NotRequired, TypeVar, cast
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, with_config
 from typing_extensions import TypedDict
@@ -12,6 +13,12 @@ from tot.serve.errors import ApiError, unsupported
 
 MAX_MESSAGES = 1_000
 MAX_TOOLS = 128
+PASSTHROUGH = "passthrough"
+
+SENT_BACK = ("reasoning_content", "reasoning_details", "thinking_blocks", "extra_content")
+"""A model's reasoning, which some servers want back with the turn that it led to."""
+
+Parsed = TypeVar("Parsed", bound=BaseModel)
 
 # Sent to the model as they are.
 _EXTRA = (
@@ -19,16 +26,30 @@ _EXTRA = (
     *("top_k", "min_p", "repetition_penalty"),
 )
 # These change no reply.
-_IGNORED = {"user", "metadata", "safety_identifier", "prompt_cache_key"}
-# These are taken only with a value that asks for nothing.
+_IGNORED = {
+    *("user", "metadata", "safety_identifier", "store", "storage_routing", "prediction"),
+    *("prompt_cache_key", "prompt_cache_options", "prompt_cache_retention", "max_tool_calls"),
+}
+# With these values a field asks for nothing.
 _NEUTRAL: dict[str, tuple[object, ...]] = {
     "n": (1,),
     "logprobs": (False,),
     "top_logprobs": (0,),
-    "store": (False,),
     "modalities": (["text"],),
     "service_tier": ("auto", "default"),
+    "background": (False,),
+    "truncation": ("disabled",),
 }
+# Not even the passthrough sends these. Some upstreams would take them to mean another model or
+# address, or to bill for more than the cap reserved; for the last row, a reply has no place.
+_NEVER_SENT = {
+    *("models", "fallbacks", "base_url", "api_base", "api_key", "custom_llm_provider"),
+    *("best_of", "n_cmpl", "n_predict", "max_new_tokens", "max_output_tokens", "options"),
+    *("web_search_options", "plugins", "extra_body"),
+    *("audio", "modalities", "functions", "function_call", "background"),
+}
+# Our own lines, which a client may have kept from a stream.
+_PROGRESS = re.compile(r"^(?:(?:Sample|Thought) \d+[:,] .*|Number \d+ scores .*)\n\n", re.MULTILINE)
 
 _Penalty = Annotated[float, Field(ge=-2, le=2)]
 _Share = Annotated[float, Field(ge=0, le=1)]
@@ -39,14 +60,17 @@ _Stops = Annotated[list[str], Field(max_length=16)]
 
 @with_config(extra="ignore", strict=True)
 class _Turn(TypedDict):
-    """Other keys are dropped: clients send back whole replies, our progress included."""
+    """Other keys are dropped, since clients send back whole replies."""
 
     role: Literal["system", "developer", "user", "assistant", "tool"]
     content: NotRequired[str | list[dict[str, Any]] | None]
     name: NotRequired[str | None]
     tool_calls: NotRequired[list[dict[str, Any]] | None]
     tool_call_id: NotRequired[str | None]
+    reasoning_content: NotRequired[Any]
     reasoning_details: NotRequired[Any]
+    thinking_blocks: NotRequired[Any]
+    extra_content: NotRequired[Any]
 
 
 class _Function(TypedDict):
@@ -63,6 +87,9 @@ class _Tool(TypedDict):
 
 class _Schema(TypedDict):
     schema: dict[str, Any]
+    name: NotRequired[str | None]
+    description: NotRequired[str | None]
+    strict: NotRequired[bool | None]
 
 
 class _Format(TypedDict):
@@ -101,14 +128,29 @@ class ChatRequest(BaseModel):
     top_k: int | None = None
     min_p: _Share | None = None
     repetition_penalty: float | None = None
+    # Only for the passthrough.
+    n: Annotated[int, Field(ge=1)] | None = None
+    logprobs: bool | None = None
+    top_logprobs: Annotated[int, Field(ge=0, le=20)] | None = None
 
     @property
     def turns(self) -> list[Message]:
-        """The messages without their nulls."""
-        return [
-            {"content": ""} | {key: value for key, value in turn.items() if value not in (None, [])}
-            for turn in self.messages
-        ]
+        """The messages without their nulls, and without our progress."""
+        return list(map(_as_sent_on, self.messages))
+
+    @property
+    def is_passthrough(self) -> bool:
+        """Whether it asks for one call and no search."""
+        return self.model.split()[:1] == [PASSTHROUGH]
+
+    @property
+    def other_fields(self) -> dict[str, Any]:
+        """The fields that ask for something that only the model's server would know of."""
+        return {
+            name: value
+            for name, value in (self.model_extra or {}).items()
+            if value is not None and name not in _IGNORED and value not in _NEUTRAL.get(name, ())
+        }
 
     @property
     def has_pictures(self) -> bool:
@@ -147,6 +189,8 @@ class ChatRequest(BaseModel):
     def sampling(self, model: Model) -> Sampling:
         """Return those settings as a call takes them."""
         extra = {name: value for name in _EXTRA if (value := getattr(self, name))}
+        if self.is_passthrough:
+            extra |= self.other_fields
         if self.tools and self.tool_choice not in (None, "auto"):
             extra["tool_choice"] = self.tool_choice
         if self.tools and self.parallel_tool_calls is False:
@@ -164,26 +208,37 @@ class ChatRequest(BaseModel):
             "max_tokens": self.token_limit,
             "stop": self.stop or None,
             "json_schema": schema,
+            "logprobs": (self.top_logprobs or 0) if self.logprobs else None,
             "tools": self.tools or None,
             "extra": extra or None,
         }
         sampling = {name: value for name, value in given.items() if value is not None}
-        for feature in ("tools", "top_p"):
+        for feature in ("top_p", "logprobs"):
             if feature in sampling and feature not in model.supports:
                 raise unsupported(feature, "cannot be sent to this server's model.")
         return cast(Sampling, sampling)
 
 
-def read_request(body: bytes) -> ChatRequest:
-    """Read and check a request's body, or raise `ApiError`."""
+def parse(kind: type[Parsed], body: bytes | dict[str, Any]) -> Parsed:
+    """Read a request's fields, or raise `ApiError`."""
     try:
-        request = ChatRequest.model_validate_json(body)
+        if isinstance(body, bytes):
+            return kind.model_validate_json(body)
+        return kind.model_validate(body)
     except ValidationError as error:
         raise _invalid(error) from None
-    for name, value in (request.model_extra or {}).items():
-        if value is not None and name not in _IGNORED and value not in _NEUTRAL.get(name, ()):
-            only = f" except as {_NEUTRAL[name][0]}".lower() if name in _NEUTRAL else ""
-            raise unsupported(name, f"is not supported{only}.")
+
+
+def check_request(request: ChatRequest) -> None:
+    """Raise `ApiError` for what cannot be honoured, or does not fit together."""
+    for name in request.other_fields:
+        if name in _NEVER_SENT:
+            raise unsupported(name, "is not supported.")
+        if not request.is_passthrough and name != "service_tier":  # which changes no reply
+            raise _only_passed_through(name)
+    for name in ("n", "logprobs", "top_logprobs"):
+        if getattr(request, name) not in (None, *_NEUTRAL[name]) and not request.is_passthrough:
+            raise _only_passed_through(name)
     if not any(turn["role"] == "user" for turn in request.messages):
         raise ApiError(400, "'messages' has none from the user.", param="messages")
     for place, part in _parts_of(request):
@@ -192,7 +247,23 @@ def read_request(body: bytes) -> ChatRequest:
     wanted = request.response_format
     if wanted and wanted["type"] == "json_schema" and "json_schema" not in wanted:
         raise ApiError(400, "'response_format' has no 'json_schema'.", param="response_format")
-    return request
+
+
+def _only_passed_through(name: str) -> ApiError:
+    return unsupported(
+        name, f"is not supported in a search. The model {PASSTHROUGH!r} sends it on."
+    )
+
+
+def _as_sent_on(turn: _Turn) -> Message:
+    sent = {"content": ""} | {key: value for key, value in turn.items() if value not in (None, [])}
+    # Only a turn that called a tool needs its reasoning, and some servers refuse it on others.
+    reasoning = sent.pop("reasoning_content", None)
+    if isinstance(reasoning, str) and "tool_calls" in sent:
+        own = _PROGRESS.sub("", reasoning)
+        if own or not reasoning:  # DeepSeek wants even an empty one
+            sent["reasoning_content"] = own
+    return sent
 
 
 def _parts_of(request: ChatRequest) -> Iterator[tuple[str, dict[str, Any]]]:
