@@ -16,7 +16,7 @@ import anyio
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import HTMLResponse, Response
-from starlette.routing import Route, Router
+from starlette.routing import Router
 from starlette.types import Receive, Scope, Send
 
 from tot.base.checks import require_counts, require_numbers, require_type
@@ -146,14 +146,15 @@ class App:
             ("POST", "/v1/chat/completions", partial(self._complete, ChatExchange)),
             ("POST", "/v1/responses", partial(self._complete, ResponsesExchange)),
             ("GET", "/v1/models", self._list_models),
-            ("GET", "/v1/models/{name:path}", self._list_models),
+            ("GET", "/v1/models/{name}", self._list_models),
+            ("GET", "/v1/models/{name:path}", self._list_models),  # as in lab/model
             ("GET", "/v1/runs/{name}", self._show_run),
             ("GET", "/health", self._tell_health),
             ("GET", "/metrics", self._show_metrics),
         ]
-        routes = [Route(each[1], Endpoint(*each, self._monitor)) for each in handlers]
-        unknown = Endpoint(None, "unknown", _not_found, self._monitor)
-        return Router(routes, False, unknown, lifespan=self._lifespan)
+        routes = [Endpoint(*each, self._monitor) for each in handlers]
+        unknown = Endpoint(None, "/{unknown}", _not_found, self._monitor)
+        return Router(routes, False, unknown.handle, lifespan=self._lifespan)
 
     @asynccontextmanager
     async def _lifespan(self, _: object) -> AsyncIterator[None]:

@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 import anyio
 from starlette.requests import Request
 from starlette.responses import Response
+from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
 from tot.serve.errors import ApiError
@@ -15,18 +16,18 @@ Handler = Callable[[Request, Send, Outcome], Awaitable[Response | None]]
 """Returns the response, unless it has sent one itself."""
 
 
-class Endpoint:
+class Endpoint(Route):
     """One route. Its errors get OpenAI's form, and each of its requests is counted and logged."""
 
-    def __init__(self, verb: str | None, route: str, handle: Handler, monitor: Monitor) -> None:
+    def __init__(self, verb: str | None, path: str, handler: Handler, monitor: Monitor) -> None:
+        super().__init__(path, handler, methods=[verb or "GET"])
         self._verb = verb
-        self._route = route.replace(":path", "")
-        self._handle = handle
+        self._handler = handler
         self._monitor = monitor
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+    async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
         """Serve one request."""
-        outcome = Outcome(self._route)
+        outcome = Outcome(self.path_format)
         try:
             if (response := await self._respond(scope, receive, send, outcome)) is not None:
                 outcome.status = response.status_code
@@ -43,7 +44,7 @@ class Endpoint:
         try:
             if self._verb not in (None, scope["method"].replace("HEAD", "GET")):
                 raise ApiError(405, f"Use {self._verb}.", headers={"allow": str(self._verb)})
-            return await self._handle(Request(scope, receive), send, outcome)
+            return await self._handler(Request(scope, receive), send, outcome)
         except ApiError as error:
             outcome.failed(error)
             return error_response(error)
