@@ -20,6 +20,7 @@ from tot.models.openai import OpenAIModel
 from tot.models.prices import Price
 from tot.models.sending.retries import Retries
 from tot.models.shared import as_model
+from tot.optimize import optimize_task
 from tot.problems.domain import Domain, Grade, Problem
 from tot.result import Result
 from tot.run import Run, solve, solve_sync, stream
@@ -96,6 +97,7 @@ __all__ = [
     "events",
     "find_model",
     "mcp_tools",
+    "optimize_task",
     "parsing",
     "question_task",
     "reading",

@@ -3,18 +3,23 @@
 import argparse
 import json
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 
 import anyio
 
-from benchmarks.live import BENCHMARKS
+from benchmarks.live import BENCHMARKS, optimize
 from benchmarks.live.common import figures
+from benchmarks.live.optimize import peers
+from benchmarks.live.optimize.jobs import JOBS
 from benchmarks.replay import DATA_HELP, Figures, as_table, exit_status, find_data
-from tot import find_model
+from tot import Model, find_model
 
 _HOURS = 3600
+
+_Plot = Callable[[str, Path], None]
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -31,23 +36,42 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser.add_argument("--count", type=int, help="how many problems")
     parser.add_argument("--plot", type=Path, metavar="PNG", help="draw accuracy against tokens")
     parser.add_argument("--json", action="store_true", help="print {method: {figure: number}}")
+    only = parser.add_argument_group("optimize")
+    only.add_argument("--job", action="append", choices=JOBS, help="default: all")
+    only.add_argument("--first", type=int, default=0, help="the number of the first problem")
+    only.add_argument("--peers", action="store_true", help="needs openevolve and gepa")
     args = parser.parse_args(arguments)
     return exit_status(lambda: anyio.run(_run, args))
 
 
 async def _run(args: argparse.Namespace) -> None:
-    data = find_data(args.data)
     server = {"base_url": args.base_url, "timeout": 2 * _HOURS} if args.base_url else {}
     name = args.model or (None if args.base_url else "local")
     model = await find_model(name, cache_dir=args.cache_dir, offline=args.offline, **server)
     async with model:
-        measure = import_module(f"benchmarks.live.{args.name}").measure
-        table = await measure(data, model, args.count)
-    if isinstance(next(iter(table.values())), list):
-        table = figures(table)
+        table, plot = await (_optimize if args.name == "optimize" else _measure)(args, model)
     print(json.dumps(table, indent=2) if args.json else f"Live, {model.name}:\n\n{as_table(table)}")
     if args.plot:
-        _plot(table, f"{args.name}, live on {model.name}", args.plot)
+        plot(f"{args.name}, live on {model.name}", args.plot)
+
+
+async def _measure(args: argparse.Namespace, model: Model) -> tuple[Figures, _Plot]:
+    measure = import_module(f"benchmarks.live.{args.name}").measure
+    table = await measure(find_data(args.data), model, args.count)
+    if isinstance(next(iter(table.values())), list):
+        table = figures(table)
+    return table, partial(_plot, table)
+
+
+async def _optimize(args: argparse.Namespace, model: Model) -> tuple[Figures, _Plot]:
+    numbers = range(args.first, args.first + (args.count or optimize.PROBLEMS))
+    runs = {name: await optimize.run_job(name, numbers, model) for name in args.job or JOBS}
+    table: Figures = {}
+    for name, pairs in runs.items():
+        table |= optimize.figures(name, pairs)
+    if args.peers:
+        table |= await peers.compare(numbers, model)
+    return table, partial(optimize.plot, runs)
 
 
 def _plot(table: Figures, title: str, path: Path) -> None:

@@ -235,7 +235,7 @@ class Sweep:
         )
 
     async def _require_named_models(self) -> None:
-        """Refuse a misspelt `model=` or `escalate=` before the other methods have spent anything."""
+        """Refuse a misspelt `model=` or `escalate=` before other methods have spent anything."""
         given = {model.name for model in self._models}
         named = (m for each in self._models_by_arm.values() for m in (each.generator, each.second))
         for model in dict.fromkeys(named):

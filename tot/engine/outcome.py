@@ -136,7 +136,7 @@ def _text_of(node: Node[S]) -> str:
 
 
 def _is_answer(task: Task[S], node: Node[S]) -> bool:
-    if task.anytime and task.verify is None:
+    if task.anytime:
         return node.score is not None
     return node.final and (task.verify is None or bool(node.verified))
 

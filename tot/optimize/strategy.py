@@ -71,7 +71,9 @@ class Improve:
                 for node in beam
             ]
             await pool.make(moves)
-            if not (steps := [n for each in beam for n in each.children if n.thought.kind == "step"]):
+            if not (
+                steps := [n for each in beam for n in each.children if n.thought.kind == "step"]
+            ):
                 return  # the texts are finished
             # If every step does harm, try again from here. Of equals, the shorter has more room.
             steps = [node for node in steps if self._is_no_worse(node)] or beam

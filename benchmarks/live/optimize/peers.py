@@ -6,14 +6,14 @@ reaches the model through a relay that caches its replies, and refuses it once i
 
 import json
 import sys
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from statistics import fmean
 
 import anyio
 from aiohttp import web
 
-from benchmarks.live.optimize import Pair, paired_gain, value_of
+from benchmarks.live.optimize import paired_gain, run_job, value_of
 from benchmarks.peers import PEERS
 from benchmarks.replay import Figures
 from tot import Context, Model, Task, Thought, Usage, solve
@@ -24,14 +24,15 @@ SEEDS = 6
 _MOST_CANDIDATES = 40
 
 
-async def compare(pairs: list[Pair], model: Model) -> Figures:
+async def compare(numbers: Sequence[int], model: Model) -> Figures:
     """Run both peers on the first problems. `gain` is the tree's, over that peer."""
-    trees = [pair.tree for pair in pairs[:SEEDS]]
+    numbers = numbers[:SEEDS]
+    trees = [pair.tree for pair in await run_job(JOB, numbers, model)]
     ours = list(map(value_of, trees))
     table = {f"{JOB}, tree beside its peers": _row(ours, [tree.usage for tree in trees])}
     for peer in PEERS:
         values, usages = [], []
-        for number, tree in enumerate(trees):
+        for number, tree in zip(numbers, trees, strict=True):
             async with _relay(model, number, tree.usage.tokens) as (url, used):
                 arguments = map(str, [peer, JOB, number, url, _MOST_CANDIDATES, 1])
                 ran = await anyio.run_process(
