@@ -1,8 +1,21 @@
-"""The README and the docs: their Python runs, and their links lead somewhere."""
+"""The README and the docs: their examples run and print what is shown, and their links work.
+
+A page's Python blocks run in order, in one namespace. An `output` block holds what the block before
+it prints, with `...` for whatever varies; a `sh` block runs only if one follows it. A block whose
+first line is a comment that names a file, such as `# sums.py`, is also saved as that file.
+To bring a page up to date: `TOT_REWRITE_DOCS=1 pytest tests/test_docs.py -k agents.md`.
+"""
 
 import ast
+import contextlib
+import doctest
+import importlib
 import inspect
+import io
+import os
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -10,35 +23,102 @@ import pytest
 from tests.players import agreeable
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+BLOCK = re.compile(
+    r"^```(?P<language>\w*)\n(?P<code>.*?)^```\n(?:\n*```output\n(?P<output>.*?)^```$)?",
+    re.M | re.S,
+)
+
+
+def text_of(page):
+    return page.read_text(encoding="utf-8")
+
+
+def name_of(page):
+    return page.relative_to(ROOT).as_posix()
 
 
 def python_blocks(page):
-    return re.findall(r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.M | re.S)
+    return [b["code"] for b in BLOCK.finditer(text_of(page)) if b["language"] == "python"]
 
 
-@pytest.mark.parametrize("page", [*filter(python_blocks, PAGES)], ids=lambda page: page.name)
-async def test_the_code_runs(page, server, monkeypatch, tmp_path):
-    server.reply = agreeable
+def has_examples(page):
+    return bool(python_blocks(page)) or "```output" in text_of(page)
+
+
+def script_of(page):
+    name = page.stem.lower().replace("-", "_")
+    if (ROOT / "tests" / "guides" / f"{name}.py").exists():
+        return importlib.import_module(f"tests.guides.{name}")
+    return None
+
+
+async def run_python(code, namespace):
+    compiled = compile(code, "<example>", "exec", flags=ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
+    with contextlib.redirect_stdout(io.StringIO()) as printed:
+        if inspect.iscoroutine(pending := eval(compiled, namespace)):
+            await pending
+    return printed.getvalue()
+
+
+def run_shell(code):
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    env = {**os.environ, "PATH": path, "COLUMNS": "100"}
+    done = subprocess.run(["sh", "-ec", code], env=env, capture_output=True, encoding="utf-8")
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def trimmed(text):
+    return "".join(f"{line.rstrip()}\n" for line in text.strip("\n").splitlines())
+
+
+@pytest.mark.parametrize("page", [*filter(has_examples, PAGES)], ids=name_of)
+async def test_the_examples_run_and_print_what_is_shown(page, server, monkeypatch, tmp_path):
+    script = script_of(page)
+    server.reply = getattr(script, "reply", agreeable)
     monkeypatch.setenv("OPENAI_BASE_URL", server.url)
     monkeypatch.chdir(tmp_path)
-    namespace = {"__name__": __name__}
-    for block in python_blocks(page):
-        code = compile(block, page.name, "exec", flags=ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
-        if inspect.iscoroutine(pending := eval(code, namespace)):
-            await pending
+    if hasattr(script, "prepare"):
+        script.prepare(server)
+
+    text, namespace, stale = text_of(page), {"__name__": __name__}, []
+    for block in BLOCK.finditer(text):
+        language, code, shown = block.groups()
+        if file := re.match(r"# (\w+\.\w+)\n", code):
+            Path(file[1]).write_text(code if language == "python" else code[file.end() :], "utf-8")
+        if language == "python":
+            printed = trimmed(await run_python(code, namespace))
+        elif language == "sh" and shown is not None:
+            printed = trimmed(run_shell(code))
+        else:
+            assert language != "output" and shown is None, f"nothing prints this:\n{block[0]}"
+        checker = doctest.OutputChecker()
+        if shown is not None and not checker.check_output(shown, printed, doctest.ELLIPSIS):
+            stale.append((block, printed))
+
+    for block, printed in reversed(stale):
+        if not os.environ.get("TOT_REWRITE_DOCS"):
+            assert block["output"] == printed, "TOT_REWRITE_DOCS=1 brings the page up to date"
+        text = text[: block.start("output")] + printed + text[block.end("output") :]
+        page.write_text(text, encoding="utf-8")
+
+
+def prose_of(page):
+    return BLOCK.sub("", text_of(page))
 
 
 def anchors(page):
-    headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.M)
+    headings = re.findall(r"^#+ (.*)", prose_of(page), re.M)
     return {re.sub(r"[^\w\- ]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_the_links_lead_somewhere(page):
-    prose = re.sub(r"```.*?```", "", page.read_text(encoding="utf-8"), flags=re.S)
-    for link in re.findall(r"\]\((?!https?:)([^)]+)\)", prose):
+    broken = []
+    for link in re.findall(r"\]\((?!https?:)([^)]+)\)", prose_of(page)):
         file, _, anchor = link.partition("#")
         target = page.parent / file if file else page
-        assert target.exists(), link
-        assert not anchor or anchor in anchors(target), link
+        if not target.exists() or (anchor and anchor not in anchors(target)):
+            broken.append(link)
+    assert not broken
