@@ -11,7 +11,7 @@ import anyio
 import pytest
 
 from tests.agent.players import STRATEGIES, call, one_call, scripted
-from tot import InputError, OutcomeUnknown, Result, Tool, agent_task, solve
+from tot import Completion, InputError, OutcomeUnknown, Result, Tool, agent_task, solve
 
 
 async def observed(function, /, *, arguments=None, **options):
@@ -163,13 +163,37 @@ async def test_a_saved_run_tells_each_steps_kind_vote_and_outcome(tmp_path):
         (await solve(task, model=model)).save(tmp_path / "run.json")
         return [(step.kind, step.facts) for step in Result.load(tmp_path / "run.json").path]
 
-    vote = {"voters": [1, 2], "samples": 3}
-    action = vote | {"replayed": False, "unknown": True, "failed": 1}
+    alone = {"samples": 3, "rivals": [], "rival_votes": []}
+    vote = alone | {"voters": [1, 2], "calls": ['pay({"amount": 10})'], "effects": ["action"]}
+    action = vote | {"replayed": [False], "outcomes": ["unknown"]}
     assert await steps(10) == [
-        ("call", {"voters": [0, 2], "samples": 3, "failed": 1}),
+        ("call", action | {"voters": [0, 2], "calls": ["pay({})"], "outcomes": ["refused"]}),
         ("planned action", vote),
         ("action", action),
-        ("answer", {"voters": [0, 1, 2], "samples": 3}),
+        ("answer", alone | {"voters": [0, 1, 2]}),
     ]
-    replayed = action | {"replayed": True, "wanted": 'pay({"amount": 20})'}
+    replayed = action | {"replayed": [True], "wanted": 'pay({"amount": 20})'}
     assert (await steps(20))[2] == ("action", replayed)
+
+
+async def test_each_call_of_a_step_has_its_own_outcome(tmp_path):
+    def invert(number: int):
+        return 1 / number
+
+    def pay():
+        raise AssertionError
+
+    calls = (*call("invert", number=2).tool_calls, *call("invert", number=0).tool_calls)
+    both = Completion("", tool_calls=calls)
+    task = agent_task("Invert.", [Tool(invert, read_only=True), pay], run_id="1")
+    for replayed in ([False, False], [True, False]):
+        model = scripted(
+            lambda seen: ["Answer: 1"] if seen else [both, call("pay"), both],
+            name="a",
+            cache=True,
+            cache_dir=tmp_path,
+        )
+        facts = (await solve(task, model=model)).path[0].facts
+        assert (facts["outcomes"], facts["effects"]) == (["ran", "failed"], ["none", "none"])
+        assert (facts["rivals"], facts["rival_votes"]) == (["pay({})"], [1])
+        assert facts["replayed"] == replayed

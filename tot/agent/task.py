@@ -49,9 +49,12 @@ def agent_task(
         max_tokens: The longest reply. By default 1,024, or 256 for a small model.
 
     A step's `Thought.kind` is `"call"`, `"planned action"`, `"action"` or `"answer"`. Its `facts`
-    are `voters`, the numbers of the replies that chose it, out of `samples`; how many of its calls
-    `failed`; and for an action, whether it was `replayed`, whether its outcome is `unknown`, and
-    the call that the voters `wanted`, if the journal held another.
+    hold its vote: `voters`, the numbers of the replies that chose it, out of `samples`, and the
+    other choices as `rivals` with their `rival_votes`. Four lists have an item for each call:
+    `calls`; `effects` (`"none"`, `"environment"` or `"action"`); and unless it is only planned,
+    `outcomes` (`"ran"`, `"failed"`, `"unknown"`, or `"refused"` before it ran) and whether an
+    earlier run's result was `replayed`. `wanted` is the voters' call, where the journal
+    held another.
     """
     require_type(str, "text", goal=goal, run_id=run_id)
     if not goal.strip():

@@ -106,7 +106,7 @@ class Tool:
         if (call := elect(valid, samples, ctx)) is None:
             raise ModelError(next(filter(None, faults), "the model made no call"), kind="request")
         if self.read_only:
-            observation = await read(self, call, Scope(key, has_id=has_id), 0, ctx)
+            observation, _ = await read(self, call, Scope(key, has_id=has_id), 0, ctx)
         else:
             name = (Journal, self.name, json.dumps(key, sort_keys=True))
             scope = Scope([self.name, key], has_id=has_id)
@@ -129,6 +129,13 @@ def describe(tool: Tool) -> Function:
 def has_side_effects(tool: Tool) -> bool:
     """Tell whether a call of this tool cannot be undone."""
     return not tool.read_only and tool.environment is None
+
+
+def effect_of(tool: Tool | None) -> str:
+    """Name what a call of this tool may change."""
+    if tool is None or tool.read_only:
+        return "none"
+    return "action" if tool.environment is None else "environment"
 
 
 def find_fault(call: ToolCall, tools: Mapping[str, Tool]) -> str | None:
@@ -182,11 +189,13 @@ def _cut(text: str, limit: int) -> str:
     return encodable(text) or "(empty)"
 
 
-async def read(tool: Tool, call: ToolCall, scope: Scope, repeats: int, ctx: Context) -> Observation:
+async def read(
+    tool: Tool, call: ToolCall, scope: Scope, repeats: int, ctx: Context
+) -> tuple[Observation, bool]:
     """Make a read-only call once for all branches that have made it `repeats` times before.
 
     A run with an id keeps the result for its reruns. It keeps a failure only for offline ones,
-    since a failure may pass.
+    since a failure may pass. The second value tells whether an earlier run made the call.
     """
     old = ["read-only tool", scope.name, describe(tool), tool.max_characters, call_as_text(call)]
     key = [*old, scope.system, repeats]
@@ -205,12 +214,13 @@ async def read(tool: Tool, call: ToolCall, scope: Scope, repeats: int, ctx: Cont
         raise LookupError
 
     if not scope.has_id:
-        return await fresh()
+        return await fresh(), False
     keys = [key] if repeats else [key, old]  # 646fdc6 stored its results under `old`
     for failed, each in product([False, True] if ctx.model.offline else [False], keys):
         with suppress(LookupError, ModelError):  # the latter is an offline miss
-            return Observation(await ctx.remember(each + ["failed"] * failed, absent), failed)
+            text = await ctx.remember(each + ["failed"] * failed, absent)
+            return Observation(text, failed), not seen
     if not ctx.model.offline and (observation := await fresh()).failed:
         await ctx.remember([*key, "failed"], fresh_text)
-        return observation
-    return Observation(await ctx.remember(key, fresh_text))
+        return observation, False
+    return Observation(await ctx.remember(key, fresh_text)), not seen

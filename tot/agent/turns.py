@@ -18,6 +18,7 @@ from tot.agent.tool import (
     Tool,
     act,
     describe,
+    effect_of,
     find_fault,
     has_side_effects,
     observe,
@@ -30,6 +31,7 @@ from tot.engine.context import Context
 from tot.parsing import read_answer
 from tot.vote.tally import Pool, Tally
 
+_LONGEST_RIVAL = 200
 _BROKEN = error("the arguments of a call must be one JSON object")
 
 
@@ -40,6 +42,22 @@ class _Choice(NamedTuple):
     text: str
     reply: Completion
     calls: Sequence[ToolCall] = ()
+
+
+class _Made(NamedTuple):
+    """What came of one call. One that was refused has not `run`."""
+
+    observation: Observation
+    replayed: bool = False
+    run: bool = True
+
+    @property
+    def outcome(self) -> str:
+        if not self.run:
+            return "refused"
+        if self.observation.unfinished:
+            return "unknown"
+        return "failed" if self.observation.failed else "ran"
 
 
 @dataclass
@@ -116,7 +134,14 @@ class Turns:
         new = {pool.answer.text: pool for pool in pools if pool.answer.text not in poll.offered}
 
         def vote(pool: Pool[int]) -> dict[str, Any]:
-            return {"voters": list(pool.voters), "samples": poll.samples}
+            rivals = [each for each in pools if each.answer is not pool.answer]
+            return {
+                "voters": list(pool.voters),
+                "samples": poll.samples,
+                "rivals": [each.answer.text[:_LONGEST_RIVAL] for each in rivals],
+                "rival_votes": [len(each.voters) for each in rivals],
+                **self._about(pool.answer.calls),
+            }
 
         actions = [p.answer.calls[0] for p in pools if p.answer.kind == "action" for _ in p.voters]
         if (call := elect(actions, poll.samples, ctx)) and (won := new.get(call_as_text(call))):
@@ -171,6 +196,10 @@ class Turns:
         text = "\n".join(map(call_as_text, calls))
         return _Choice("calls" if safe else "action", text, reply, calls)
 
+    def _about(self, calls: Sequence[ToolCall]) -> dict[str, Any]:
+        effects = [effect_of(self.tools.get(call.name)) for call in calls]
+        return {"calls": list(map(call_as_text, calls)), "effects": effects} if calls else {}
+
     def _fault(self, call: ToolCall, state: Conversation) -> str | None:
         if call.name in state.blocked:
             return f"{call.name} was not run, because its last call may have taken effect"
@@ -182,30 +211,32 @@ class Turns:
         """Make a reply's calls at once; or in order, if they may depend on an environment."""
         snapshot = state.snapshot
 
-        async def make(call: ToolCall) -> Observation:
+        async def make(call: ToolCall) -> _Made:
             nonlocal snapshot
             if fault := self._fault(call, state):
-                return error(fault)
+                return _Made(error(fault), run=False)
             tool = self.tools[call.name]
             if run.environment is None or tool.environment is None:
                 scope = self.scope._replace(name=[self.scope.name, state.actions])
-                return await read(tool, call, scope, state.reads.count(call_as_text(call)), ctx)
+                repeats = state.reads.count(call_as_text(call))
+                return _Made(*await read(tool, call, scope, repeats, ctx))
             work = partial(observe, tool, call)
             observation, snapshot = await run.environment.run(tool, work, snapshot, ctx)
-            return observation
+            return _Made(observation)
 
         limit = None if run.environment is None else 1
-        observations = await gather(make, choice.calls, limit=limit)
-        added: Sequence[Message] = exchange(choice.reply, observations)
-        if not observations:  # a server would refuse the broken call as part of a conversation
-            observations = [_BROKEN]
+        made = await gather(make, choice.calls, limit=limit)
+        added: Sequence[Message] = exchange(choice.reply, [each.observation for each in made])
+        if not made:  # a server would refuse the broken call as part of a conversation
+            made = [_Made(_BROKEN, run=False)]
+            vote = vote | {"calls": [choice.text], "effects": [effect_of(None)]}
             added = [
                 {"role": "assistant", "content": choice.text},
                 {"role": "user", "content": _BROKEN.text},
             ]
         reads = (*state.reads, *map(call_as_text, choice.calls))
         after = replace(state, snapshot=snapshot, reads=reads)
-        return _step(after, choice.text, added, observations, "call", vote)
+        return _step(after, choice.text, added, made, "call", vote)
 
     async def _act(self, state: Conversation, run: _Run, ctx: Context) -> Thought[Conversation]:
         """Make the pending call; or if an earlier run made one here, tell the model of that."""
@@ -232,11 +263,7 @@ class Turns:
 
         observation, snapshot = await with_grace(take_in_turn, (action.observation, state.snapshot))
         call, is_unknown = call_as_text(action.call), observation.unfinished
-        facts = {
-            **(ctx.node.thought.facts or {}),
-            "replayed": action.replayed,
-            "unknown": is_unknown,
-        }
+        facts = {**(ctx.node.thought.facts or {}), "calls": [call]}
         if call != call_as_text(wanted):
             reply, facts["wanted"] = Completion("", tool_calls=(action.call,)), call_as_text(wanted)
         after = replace(
@@ -248,7 +275,8 @@ class Turns:
             reads=(),
             blocked=state.blocked | {action.call.name} if is_unknown else state.blocked,
         )
-        return _step(after, call, exchange(reply, [observation]), [observation], "action", facts)
+        made = [_Made(observation, action.replayed)]
+        return _step(after, call, exchange(reply, [observation]), made, "action", facts)
 
 
 def _agreement(pool: Pool[int], pools: Sequence[Pool[int]]) -> float:
@@ -266,20 +294,20 @@ def _step(
     state: Conversation,
     calls: str,
     added: Sequence[Message],
-    observations: Sequence[Observation],
+    made: Sequence[_Made],
     kind: str,
     facts: dict[str, Any],
 ) -> Thought[Conversation]:
-    failed = sum(each.failed for each in observations)
     after = replace(
         state,
         messages=(*state.messages, *added),
         steps=state.steps + 1,
         last_calls=calls,
-        failed=failed > 0,
+        failed=any(each.observation.failed for each in made),
     )
-    text = "\n".join([calls, *(f"→ {each.text}" for each in observations)])
-    return _thought(text, after, kind, facts | {"failed": failed})
+    text = "\n".join([calls, *(f"→ {each.observation.text}" for each in made)])
+    outcomes, replayed = [each.outcome for each in made], [each.replayed for each in made]
+    return _thought(text, after, kind, facts | {"outcomes": outcomes, "replayed": replayed})
 
 
 def _thought(
