@@ -66,6 +66,10 @@ FIELDS = {
         {"min_p": 0.05},
         "0e908794fe27a5e82f8d211d0334490d8587083eb4de3e96b008b882327730cc:0",
     ),
+    "schema_options": (
+        {"strict": True},
+        "e42bbde35612d6af14d8e0766cf60c23236594f5a789c24c56b3adfdf39e2311:0",
+    ),
 }
 MODELS = {
     "openai": (

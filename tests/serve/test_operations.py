@@ -54,8 +54,21 @@ async def test_a_request_names_the_operators_models_and_methods(team, name, answ
     assert bool(response.json()["tot"]["billed_dollars"]) == (answer == "large")
 
 
+@pytest.mark.parametrize("name", ["large", "lab/large"])
+async def test_an_unclear_vote_escalates_to_the_operators_model(connect, name):
+    large = scripted("Answer: 42", name="lab/large")
+    client = await connect(scripted("Answer: 1", "Answer: 2"), models={name: large})
+    assert content_of(await ask(client, f"default k=3 escalate={name}")) == "Answer: 42"
+    assert len(large.asked) == 1
+
+
 @pytest.mark.parametrize(
-    "name", ["cot model=gpt-4", "cot model=local", "cot:model=x", "cot 'model=x'", "cot model="]
+    "name",
+    [
+        *("cot model=gpt-4", "cot model=local", "cot:model=x", "cot 'model=x'", "cot model="),
+        *("default k=3 escalate=gpt-4", "large escalate=local", "default escalate=large,x"),
+        *("default evaluator_model=x", "default judge=x", "cot models=x", "thorough model=x"),
+    ],
 )
 async def test_and_no_others(team, name):
     assert error_of(await ask(team, name), 400)["param"] == "model"

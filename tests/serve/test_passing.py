@@ -40,6 +40,16 @@ async def test_a_tool_turns_reasoning_goes_out_and_back(connect, server, method,
     assert server.requests[-1]["messages"][1] == turn
 
 
+@pytest.mark.parametrize("method", ["default", "cot", "passthrough"])
+async def test_a_schemas_name_and_strict_reach_the_model(connect, server, method):
+    server.reply = lambda prompt, n: '{"a": 1}'
+    schema = {"properties": {"a": {"type": "integer"}}}
+    named = {"name": "bill", "description": "In euros.", "strict": True, "schema": schema}
+    wanted = {"type": "json_schema", "json_schema": named}
+    content_of(await ask(await connect(server.model()), method, response_format=wanted))
+    assert server.requests[0]["response_format"] == wanted
+
+
 @pytest.mark.parametrize(
     ("kept", "sent"),
     [("Sample 1: read()\n\nHm.", "Hm."), ("Sample 1: read()\n\n", None), ("", "")],

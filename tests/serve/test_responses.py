@@ -144,7 +144,7 @@ async def test_a_json_format_is_sent_on_and_held_to(connect, server):
     text = {"format": {"type": "json_schema", **named}}
     response = await respond(await connect(server.model()), "self_consistency k=3", text=text)
     assert json.loads(response.output_text) == {"n": 1}
-    assert server.requests[0]["response_format"]["json_schema"]["schema"] == schema
+    assert server.requests[0]["response_format"]["json_schema"] == named
 
 
 @both_ways

@@ -208,6 +208,7 @@ class ChatRequest(BaseModel):
             "max_tokens": self.token_limit,
             "stop": self.stop or None,
             "json_schema": schema,
+            "schema_options": _schema_options(wanted),
             "logprobs": (self.top_logprobs or 0) if self.logprobs else None,
             "tools": self.tools or None,
             "extra": extra or None,
@@ -247,6 +248,11 @@ def check_request(request: ChatRequest) -> None:
     wanted = request.response_format
     if wanted and wanted["type"] == "json_schema" and "json_schema" not in wanted:
         raise ApiError(400, "'response_format' has no 'json_schema'.", param="response_format")
+
+
+def _schema_options(wanted: _Format | None) -> dict[str, Any] | None:
+    named = wanted["json_schema"] if wanted and wanted["type"] == "json_schema" else {}
+    return {k: v for k, v in named.items() if k != "schema" and v is not None} or None
 
 
 def _only_passed_through(name: str) -> ApiError:
