@@ -29,7 +29,10 @@ Outcomes: TypeAlias = dict[str, list[Outcome]]
 
 
 async def run_method(
-    name: str, attempt: Callable[[T], Awaitable[Outcome]], problems: Sequence[T]
+    name: str,
+    attempt: Callable[[T], Awaitable[Outcome]],
+    problems: Sequence[T],
+    at_once: int = _PROBLEMS_AT_ONCE,
 ) -> list[Outcome]:
     """Run `attempt` on every problem, and report progress."""
     done: list[float] = []
@@ -40,7 +43,7 @@ async def run_method(
         print(f"{name}: {sum(done)} right of {len(done)}/{len(problems)}", file=sys.stderr)
         return outcome
 
-    return await gather(one, problems, limit=_PROBLEMS_AT_ONCE)
+    return await gather(one, problems, limit=at_once)
 
 
 def require_replies(result: Result, problem: str) -> None:
