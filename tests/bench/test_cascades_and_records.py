@@ -65,7 +65,7 @@ def tot(isolated, server, tmp_path, monkeypatch, capsys):
 
 
 def test_typed_answers_on_the_command_line(tot, server):
-    server.reply = lambda _, n: json.dumps({"vendor": "Acme", "total": 12 if n == 2 else 10})
+    server.reply = lambda _, n: json.dumps({"vendor": "Acme", "total": 12 if n == 1 else 10})
     status, out, _ = tot("solve ask Extract --output schema.json --json -k 3")
     answer = json.loads(out)
     assert (status, answer["output"]) == (0, {"vendor": "Acme", "total": 10})

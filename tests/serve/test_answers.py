@@ -169,6 +169,7 @@ async def test_json_is_voted_on_field_by_field(connect, method, tools):
     response = await ask(await connect(model), method, response_format=form, tools=tools)
     assert json.loads(content_of(response)) == {"a": 1, "b": 1, "c": 1}
     assert response.json()["tot"]["share"] == 2 / 3
+    assert response.json()["tot"]["shares"] == dict.fromkeys("abc", 2 / 3)
 
 
 async def test_a_tool_call_can_outvote_json(connect):

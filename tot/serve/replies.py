@@ -124,6 +124,9 @@ class WholeReply:
         outcome = {
             "stop_reason": record.stop_reason,
             "share": record.share,
+            "shares": dict(record.shares),
+            "answered_by": record.answered_by,
+            "escalation": record.escalation,
             "calls": record.usage.calls,
             "billed_dollars": record.billed.cost,
             "notes": list(record.notes),

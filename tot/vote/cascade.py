@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 from tot.core.tree import Node, Thought, VotedPath
@@ -97,8 +98,9 @@ class Escalating:
         """Return the samples that were ordered."""
         if isinstance(ctx.order, Escalate):
             thoughts = await self._dear.sample(root, ctx, Wave(0, 1), is_numbered=True)
-            why = ctx.order.why
-            return [replace(each, state=replace(each.state, escalation=why)) for each in thoughts]
+            why, model = ctx.order.why, await ctx.open(self._model)
+            marked = partial(Thought, kind="escalation", facts={"model": model.name})
+            return [marked(each.text, replace(each.state, escalation=why)) for each in thoughts]
         if not ctx.node.expansions:  # refuse a wrong name or a missing price before any call
             model = await ctx.open(self._model)
             if isinstance(model, OpenAIModel):

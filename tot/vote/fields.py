@@ -24,7 +24,8 @@ class Mark(Enum):
     ABSENT = "absent"
     RECORD = "a record"
     LIST = "a list"
-    ITEM = "this item"
+    ITEM = "present"
+    APART = "no such part"
 
 
 @dataclass(frozen=True)

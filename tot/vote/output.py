@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from pydantic import PydanticUserError, TypeAdapter, ValidationError
+from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import SchemaError, to_json
 
 from tot.base.errors import InputError
@@ -72,6 +73,12 @@ class Output(ABC):
         """Return the user's value, its fields as a vote compares them, and its JSON."""
 
 
+class _Brief(GenerateJsonSchema):
+    def field_title_should_be_set(self, schema: object) -> bool:
+        """A title that only repeats its field's name would be paid for in every prompt."""
+        return False
+
+
 class TypeOutput(Output):
     """A type that pydantic validates."""
 
@@ -80,7 +87,7 @@ class TypeOutput(Output):
             if isinstance(kind, str | bytes):  # pydantic would take it for a type's name
                 raise TypeError("text is no type")
             self._adapter = TypeAdapter[Any](kind)
-            super().__init__(self._adapter.json_schema())
+            super().__init__(self._adapter.json_schema(schema_generator=_Brief))
         except (PydanticUserError, SchemaError, TypeError, NameError, AttributeError) as error:
             raise InputError(
                 f"output must be a type that pydantic can read from JSON, or a JSON schema as a "

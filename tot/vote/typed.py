@@ -169,7 +169,7 @@ def _ballots(path: str, contest: Contest, samples: Sequence[Node[Attempt]]) -> l
     """Return each sample's part in a contest, the winners' first."""
     name = f"{contest.name}: " * (contest.name != path)
     votes = {number: pool.answer for pool in contest.pools for number in pool.voters}
-    votes |= {number: Mark.ABSENT for number in range(len(samples)) if number not in votes}
+    votes |= {number: Mark.APART for number in range(len(samples)) if number not in votes}
     why = "It is free text, which the most typical sample supplies." * contest.is_free_text
     return [
         Ballot(samples[number].id, show(vote), name + show(vote), 1, why)

@@ -121,7 +121,7 @@ def test_a_picture_in_a_conversation_is_left_out(reloaded):
 def test_a_plain_call_gains_only_its_seconds():
     old = json.loads(V1.read_bytes())
     new = json.loads(runs.game24().to_json())
-    assert new.keys() == old.keys()
+    assert new.keys() == {*old, "answered_by"}
     old, new = old["calls"][0], new["calls"][0]
     assert new.keys() - old.keys() == {"seconds"}
     assert new["request"].keys() == old["request"].keys()

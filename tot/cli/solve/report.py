@@ -14,10 +14,12 @@ from tot.cli.console import Status, complain, tell
 from tot.cli.solve.entries import Entry
 from tot.core.usage import Usage, plural
 from tot.export.labels import describe_value, format_value
+from tot.export.saved import plain_output
 from tot.problems.domain import Domain
 from tot.result import Result
 
 _ANSWERS_SHOWN = 5
+_FIELDS_SHOWN = 8
 _ENDINGS = {
     "solved": "",
     "exhausted": "the search ran out of states to try",
@@ -126,6 +128,10 @@ def _as_object(entry: Entry) -> dict[str, Any]:
         **{name: getattr(result, name) for name in (*copied, "seed")},
         "tally": dict(result.tally),
         "share": result.share,
+        "output": plain_output(result),
+        "shares": dict(result.shares),
+        "answered_by": result.answered_by,
+        "escalation": result.escalation,
         "value": result.value,
         "start_value": result.nodes[0].metric,
         "evaluations": result.evaluations,
@@ -171,8 +177,12 @@ def _describe(result: Result, delivered: Mapping[str, str]) -> Iterator[str]:
             yield "No reply named an answer, so there was no vote."
         elif ending:
             yield f"This is the best so far: {ending}."
-        if result.share:
+        if result.shares:
+            yield _shares(result.shares)
+        elif result.share:
             yield _votes(result.tally, result.share)
+        if result.escalation:
+            yield f"Escalated: the answer is {result.answered_by}'s."
     yield ""
     yield from (_hang("Note:    ", note) for note in result.notes)
     yield from _accounts(result)
@@ -186,6 +196,14 @@ def _votes(tally: Mapping[str, float], share: float) -> str:
     if more := len(tally) - len(counts):
         counts.append(f"and {plural(more, 'other answer')}")
     return f"Votes:  {'; '.join(counts)}. The winner has {share:.0%}."
+
+
+def _shares(shares: Mapping[str, float]) -> str:
+    lowest = sorted(shares, key=shares.__getitem__)[:_FIELDS_SHOWN]
+    parts = [f"{' '.join(name.split()):.40} {shares[name]:.0%}" for name in lowest]
+    if more := len(shares) - len(parts):
+        parts.append(f"and {more:,} more, none of them lower")
+    return f"Shares: {'; '.join(parts)}."
 
 
 def _accounts(result: Result) -> Iterator[str]:

@@ -2,6 +2,6 @@
 
 from tot.export.saved.read import load
 from tot.export.saved.sharing import share
-from tot.export.saved.write import draw, dump, is_media, sources_of
+from tot.export.saved.write import draw, dump, is_media, plain_output, sources_of
 
-__all__ = ["draw", "dump", "is_media", "load", "share", "sources_of"]
+__all__ = ["draw", "dump", "is_media", "load", "plain_output", "share", "sources_of"]

@@ -17,6 +17,7 @@ from tot.core.tree import Node, Thought
 from tot.engine.record import SearchRecord
 from tot.engine.task import Drawing
 from tot.export.saved.schema import (
+    ANSWER_FIELDS,
     FORMAT,
     FORMAT_VERSION,
     NODE_FIELDS,
@@ -118,10 +119,7 @@ def _rebuild(run: SavedRun) -> SearchRecord:
     merges = Counter(event.node for event in timeline if isinstance(event, events.Merged))
     if any(len(node.merged) != merges[node] for node in nodes.values()):
         raise _Damage("its events and its nodes disagree on what was merged")
-    if any(not 0 <= each.weight < math.inf for each in run.ballots) or (
-        run.ballots and not run.tally
-    ):
-        raise _Damage("its ballots are not those of a vote")
+    _check_votes(run)
     best = nodes[run.best]
     path = [_thought(step, len(nodes)) for step in run.path]
     try:
@@ -135,6 +133,7 @@ def _rebuild(run: SavedRun) -> SearchRecord:
         candidates=run.candidates,
         tally=run.tally,
         ballots=run.ballots,
+        output=run.output,
         budget=budget,
         path=best.path if path == best.path else path,
         best=best,
@@ -142,8 +141,19 @@ def _rebuild(run: SavedRun) -> SearchRecord:
         calls=run.calls,
         events=timeline,
         draw=_as_drawn,
-        **{name: getattr(run, name) for name in RUN_FIELDS},
+        **{name: getattr(run, name) for name in (*RUN_FIELDS, *ANSWER_FIELDS)},
     )
+
+
+def _check_votes(run: SavedRun) -> None:
+    by_field = [ballot for own in run.field_ballots.values() for ballot in own]
+    if (
+        any(not 0 <= ballot.weight < math.inf for ballot in (*run.ballots, *by_field))
+        or any(not 0 <= (ballot.node or 0) < len(run.nodes) for ballot in by_field)
+        or (run.ballots and not run.tally)
+        or not all(own and name in run.shares for name, own in run.field_ballots.items())
+    ):
+        raise _Damage("its ballots are not those of a vote")
 
 
 def _as_drawn(state: Drawing) -> Drawing:

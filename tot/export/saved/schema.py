@@ -1,6 +1,6 @@
 """What a saved run holds. Readers ignore fields that they do not know, so adding one is free."""
 
-from typing import Annotated, Literal, TypeAlias
+from typing import Annotated, Any, Literal, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -16,6 +16,9 @@ FORMAT_VERSION = 2
 RUN_FIELDS = ("stop_reason", "verified", "strategy", "model", "seed", "seconds")
 NODE_FIELDS = ("final", "verified", "score", "dropped", "expansions", "evaluations")
 """The fields that are saved just as a SearchRecord or a Node has them."""
+
+ANSWER_FIELDS = ("shares", "field_ballots", "answered_by", "escalation")
+"""More of a SearchRecord's, which are left out while they are empty."""
 
 OPTIONAL_FIELDS = {
     *("conversation", "prefill", "logprobs", "tools", "top_p", "extra", "reward"),  # of a Request
@@ -87,6 +90,11 @@ class SavedRun(_Part):
     candidates: list[str]
     tally: dict[str, Annotated[float, Field(ge=0)]] = {}
     ballots: list[Ballot] = []
+    output: Any = None
+    shares: dict[str, Annotated[float, Field(ge=0, le=1)]] = {}
+    field_ballots: dict[str, list[Ballot]] = {}
+    answered_by: str | None = None
+    escalation: str | None = None
     path: list[SavedThought]
     best: int
     nodes: list[SavedNode]

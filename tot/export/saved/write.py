@@ -3,8 +3,11 @@
 import json
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import fields, is_dataclass, replace
 from typing import Any
+
+from pydantic_core import to_json
 
 from tot import events
 from tot.core.calls import Call, Message, TokenLogprob
@@ -12,6 +15,7 @@ from tot.core.tree import Node, Thought
 from tot.engine.record import SearchRecord
 from tot.engine.task import Drawing
 from tot.export.saved.schema import (
+    ANSWER_FIELDS,
     FORMAT,
     FORMAT_VERSION,
     NODE_FIELDS,
@@ -51,11 +55,23 @@ def dump(result: SearchRecord) -> str:
         "candidates": list(map(str, result.candidates)),
         **({"tally": tally} if tally else {}),
         **({"ballots": result.ballots} if tally and result.ballots else {}),
+        **({} if result.output is None else {"output": plain_output(result)}),
+        **{name: value for name in ANSWER_FIELDS if (value := getattr(result, name))},
         **steps,
         "events": list(map(_event, result.events)),
         **({"shared": table} if table else {}),
     }
     return json.dumps(document, default=_plain, separators=(",", ":")) + "\n"
+
+
+def plain_output(result: SearchRecord) -> object:
+    """Return a typed answer as JSON data, under its fields' aliases."""
+    try:
+        return json.loads(to_json(result.output, round_trip=True, inf_nan_mode="null"))
+    except Exception:  # only its type knows how to write it, and has done so in the answer
+        with suppress(ValueError):
+            return json.loads(str(result.answer), parse_constant=lambda _: None)
+        return result.answer
 
 
 def draw(result: SearchRecord, state: object) -> Drawing:

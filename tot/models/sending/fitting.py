@@ -33,7 +33,8 @@ def fit_request(request: Request, quirks: Quirks) -> tuple[Request, list[str]]:
     request = _fit_sampling(request, quirks, changes)
     if request.json_schema is not None and quirks.json != "schema":
         schema = json.dumps(request.json_schema)
-        if schema not in _join(request.system, request.prompt):
+        compact = json.dumps(request.json_schema, ensure_ascii=False, separators=(",", ":"))
+        if not any(form in _join(request.system, request.prompt) for form in (schema, compact)):
             wish = f"Reply in JSON that fits this schema: {schema}"
             request = replace(request, system=_join(request.system, wish))
     if request.prefill and quirks.prefill == "none":
