@@ -18,7 +18,7 @@ from tot.base.concurrency import gather
 from tot.bench.stats import student_t
 
 PROBLEMS = 12
-CALLS = {"story": 9, "schedule": 14, "patterns": 9}
+CALLS = {"story": 9, "schedule": 12, "patterns": 9}
 """The tree's budget. For a text that grows, it is one draft and then a call for each step."""
 
 _AT_ONCE = 3

@@ -19,7 +19,7 @@ from benchmarks.replay import Figures
 from tot import Context, Model, Task, Thought, Usage, solve
 
 JOB = "schedule"
-SEEDS = 6
+SEEDS = 5
 
 _MOST_CANDIDATES = 40
 
