@@ -17,7 +17,7 @@ MAX_SAMPLES = 100_000
 """The most samples that may be asked for at once."""
 
 _ROLES = ("system", "developer", "user", "assistant", "tool")
-_SCHEMA_OPTIONS = ("name", "description", "strict")
+SCHEMA_OPTIONS = ("name", "description", "strict")
 _GO_ON = "Go on from exactly where that reply stops. Do not repeat any of it."
 # Fields of a request's body that have a setting of their own.
 _NOT_EXTRA = {"model", "messages", "n", "stream", "stop", "temperature"}
@@ -47,7 +47,7 @@ def check_sampling(sampling: Sampling, owner: str = "a call") -> None:
                 require_type(list | tuple, "a list", tools=value)
     for tool in sampling.get("tools") or ():
         tool_schema(tool)
-    require_known(sampling.get("schema_options") or (), _SCHEMA_OPTIONS, "a schema")
+    require_known(sampling.get("schema_options") or (), SCHEMA_OPTIONS, "a schema")
     if extra := sampling.get("extra"):
         check_extra(extra)
 

@@ -9,6 +9,7 @@ from typing_extensions import TypedDict
 
 from tot.core.calls import Message, Sampling
 from tot.models.base import Model
+from tot.models.requests import SCHEMA_OPTIONS
 from tot.serve.errors import ApiError, unsupported
 
 MAX_MESSAGES = 1_000
@@ -251,8 +252,10 @@ def check_request(request: ChatRequest) -> None:
 
 
 def _schema_options(wanted: _Format | None) -> dict[str, Any] | None:
-    named = wanted["json_schema"] if wanted and wanted["type"] == "json_schema" else {}
-    return {k: v for k, v in named.items() if k != "schema" and v is not None} or None
+    if not wanted or wanted["type"] != "json_schema":
+        return None
+    named = wanted["json_schema"]
+    return {name: value for name in SCHEMA_OPTIONS if (value := named.get(name)) is not None}
 
 
 def _only_passed_through(name: str) -> ApiError:
