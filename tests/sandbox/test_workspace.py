@@ -191,6 +191,13 @@ def test_the_digest_follows_the_files_that_matter(folder):
     assert len({first, renamed, workspace.digest(["out"])}) == 3
 
 
+def test_the_digest_follows_the_installed_packages(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    before = Workspace(None, sandbox=False).digest()
+    (tmp_path / "numpy-9.0.dist-info").mkdir()
+    assert Workspace(None, sandbox=False).digest() != before
+
+
 async def test_bad_input_is_refused_by_name(folder, tmp_path, monkeypatch):
     (folder / "up").symlink_to(tmp_path)
     workspace = Workspace(folder, sandbox=False)

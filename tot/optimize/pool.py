@@ -40,10 +40,10 @@ class Pool:
         if search.root.state is not None:
             self._add(search.root)
 
-    def choose_move(self) -> Move:
+    def choose_move(self, *, drafts: bool = True) -> Move:
         """Go wider with a draft, or deeper from good candidates, as Thompson sampling says."""
         kinds: list[Kind] = ["draft", "revision", "merge"]
-        kind, model = self._choose(kinds[: 1 + len(self.best)])
+        kind, model = self._choose(kinds[int(not drafts and bool(self.best)) : 1 + len(self.best)])
         if kind == "draft":
             return Move(kind, self._search.root, model=model)
         draws = {node: self._parents.draw(node) / place for place, node in enumerate(self.best, 1)}

@@ -27,6 +27,7 @@ class Improve:
 
     Attributes:
         b: The most samples in a wave. Early waves are smaller, as less is known.
+        drafts: Write fresh drafts even when there is a text to revise.
         stepwise: Between waves, grow a text step by step.
         per_call: How many samples of one move may share a call, and so its prompt.
         models: How many models the writer has.
@@ -34,6 +35,7 @@ class Improve:
     """
 
     b: int = 16
+    drafts: bool = field(default=True, repr=False)
     stepwise: bool = False
     per_call: int = 1
     models: int = field(default=1, repr=False)
@@ -52,7 +54,7 @@ class Improve:
                 await self._grow(search, pool, beam)
                 beam = min(beam + 1, _WIDEST_BEAM)
             size = min(self.b, max(_FIRST_WAVE, 2 ** (pool.samples.bit_length() - 2)))
-            moves = (pool.choose_move() for _ in range(_affordable(search, size)))
+            moves = (pool.choose_move(drafts=self.drafts) for _ in range(_affordable(search, size)))
             await pool.make(self._sharing_calls(moves))
         search.note(
             f"The last {pool.fruitless} replies gave no new candidate, so the search ended."

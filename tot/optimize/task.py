@@ -41,6 +41,7 @@ def optimize_task(
     workers: int | None = None,
     executor: Executor | None = None,
     max_tokens: int | None = None,
+    read: Callable[[str], str | None] | None = None,
 ) -> Task[Any]:
     """Pose the improvement of any text, such as a program or a prompt, against your own metric.
 
@@ -68,11 +69,14 @@ def optimize_task(
             Give 1 for a metric that measures time, or that is not safe in threads.
         executor: Where the metric runs, such as a process pool or Dask's `client.get_executor()`.
         max_tokens: The longest reply. By default there is ample room for the text to double.
+        read: Finds the whole text in a reply; sync. Where it gives None, and by default, the text
+            is the reply's longest fenced block, or all of a reply that has none.
     """
     require_type(str, "text", goal=goal)
     if not goal.strip():
         raise InputError("no goal was given")
     require_functions(metric=metric)
+    require_functions(optional=True, read=read)
     require_type(str | None, "text", start=start, run_id=run_id)
     require_type(list | tuple, "a list of models", models=models)
     require_type(Executor | None, "a concurrent.futures.Executor", executor=executor)
@@ -101,7 +105,12 @@ def optimize_task(
         workers=Slots(workers),
     )
     writer = Writer(
-        goal=goal, frame=frame, minimize=minimize, models=models or [None], max_tokens=max_tokens
+        goal=goal,
+        frame=frame,
+        minimize=minimize,
+        models=models or [None],
+        max_tokens=max_tokens,
+        read=read,
     )
     strategy = Improve(stepwise=bool(partial), models=len(writer.models), gain=evaluator.gain)
 

@@ -49,6 +49,7 @@ class Writer:
     minimize: bool
     models: Sequence[object]
     max_tokens: int | None
+    read: Callable[[str], str | None] | None = None
 
     async def __call__(self, text: Text, ctx: Context) -> list[Thought[Text]]:
         """Make the move that the strategy ordered. With no order, draft and then revise."""
@@ -100,7 +101,9 @@ class Writer:
             parts.append(f"Reply with {what}, and nothing else.")
             sampling |= {"stop": () if "```" in old else ("```\n\n",)}
         return _Ask(
-            "\n\n".join(parts), sampling, partial(_read_whole, old, sampling.get("prefill"))
+            "\n\n".join(parts),
+            sampling,
+            partial(_read_whole, old, sampling.get("prefill"), self.read),
         )
 
     def _show(self, title: str, node: Node[Text]) -> str:
@@ -144,9 +147,12 @@ class Writer:
         return _Ask(prompt, sampling, read)
 
 
-def _read_whole(old: str, prefill: str | None, reply: Completion) -> str | None:
+def _read_whole(
+    old: str, prefill: str | None, read: Callable[[str], str | None] | None, reply: Completion
+) -> str | None:
     text = plain((prefill or "") + reply.text)
     if has_edits(text):
         return None if reply.truncated else apply_edits(old, text)
     # Half a text may still score, and it was paid for.
-    return texts.read_text(texts.finished_part(text) if reply.truncated else text, old)
+    text = texts.finished_part(text) if reply.truncated else text
+    return (read(text) if read else None) or texts.read_text(text, old)

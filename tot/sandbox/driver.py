@@ -41,6 +41,15 @@ class Plugin:
         self.program_ran = False
         self._may_fail: set[str] = set()
 
+    def installed_copy(self) -> str | None:
+        """Return the module that was imported in place of the program, if any."""
+        if any(map(self._is_program, list(sys.modules.values()))):
+            return None
+        top = next(each for each in self._program.parents if not (each / "__init__.py").exists())
+        name = ".".join(self._program.relative_to(top).with_suffix("").parts)
+        file = getattr(sys.modules.get(name.replace(".__init__", "")), "__file__", None)
+        return file if file and "-packages" in file else None
+
     @pytest.hookimpl(hookwrapper=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, Any, None]:
         """Keep the tests in this process, even if the project asks for xdist."""
@@ -183,6 +192,8 @@ def main() -> None:
     Path("tot_job.json").unlink()
     sys.path[0] = str(Path.cwd())  # a test may change the directory
     _plugin = plugin = Plugin(Path(job["program"]).resolve(), job["seconds"])
+    # For a project that was never installed. It comes last, so it hides nothing.
+    sys.path += [str(each.resolve()) for each in Path(job["program"]).parents if each.name == "src"]
     channel, errors = os.fdopen(os.dup(1), "w"), io.StringIO()
     print(job["key"], file=channel, flush=True)
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
@@ -213,4 +224,5 @@ def _report(plugin: Plugin, status: object, errors: str, job: dict[str, Any]) ->
         "passed": "".join("0" if name in failed else "1" for name in counted),
         "failures": [(name[:200], text[-2_000:]) for name, text in described],
         "nothing_ran": errors.strip()[-500:] or why_none,
+        "installed_copy": plugin.installed_copy(),
     }

@@ -3,7 +3,7 @@
 import hashlib
 import os
 import stat
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -77,10 +77,10 @@ def contents(entry: Entry) -> Iterator[bytes]:
             yield bytes(entry.path.readlink()) if stat.S_ISLNK(entry.status.st_mode) else b""
 
 
-def digest(folder: Path, exclude: Collection[Path]) -> str:
-    """Hash the names and contents of a folder's files."""
-    whole = hashlib.sha256()
-    for entry in entries(folder, exclude):
+def digest(folder: Path, found: Iterable[Entry], packages: Iterable[str]) -> str:
+    """Hash the names and contents of a folder's files, and the names of installed packages."""
+    whole = hashlib.sha256(os.fsencode("/".join(packages)))
+    for entry in found:
         if not (stat.S_ISDIR(entry.status.st_mode) or is_environment(entry.path)):
             content = hashlib.sha256()
             for piece in contents(entry):

@@ -28,6 +28,8 @@ async def run_pytest(
 ) -> ProgramReport:
     """Run pytest in a copy of a folder, with the folder's own settings and plugins.
 
+    If the program lies under a folder named `src`, that is searched for modules last.
+
     The report is all passes only if at least one test passed, and every other that was collected
     passed or was left out by its own mark: `skip`, `skipif`, `xfail`, or a call of `skip` before
     the program has run in that test. Those are not listed. A test that the program skips, or
@@ -60,6 +62,9 @@ async def run_pytest(
     passed = tuple(mark == "1" for mark in report["passed"])
     failures = tuple(_shortened(name, text) for name, text in report["failures"])
     causes = [_obstacle(text, os.fspath(program)) for _, text in report["failures"]]
+    if copy := report["installed_copy"]:
+        cause = f"the tests import {copy}, and not {program}; use `pip install -e .`"
+        return ProgramReport((False,), untested=cause)
     if not passed:
         return ProgramReport((False,), untested=f"pytest ran no test: {report['nothing_ran']}")
     if causes and all(causes):
@@ -69,7 +74,7 @@ async def run_pytest(
 
 def _obstacle(failure: str, program: str) -> str | None:
     """Return the cause of a failure that no program could mend."""
-    is_programs = f"{os.path.normpath(program)}:" in failure
+    is_programs = re.search(rf"(?<!\w){re.escape(os.path.normpath(program))}:", failure)
     found = _CANNOT_RUN.search(failure) or (None if is_programs else _NOT_INSTALLED.search(failure))
     return found[1] if found else None
 

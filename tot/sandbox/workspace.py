@@ -130,12 +130,13 @@ class Workspace:
     def digest(self, exclude: Iterable[StrPath] = ()) -> str:
         """Hash the files that are copied, but for the files and folders in `exclude`.
 
-        A relative path starts at the folder. Installed packages do not count.
+        A relative path starts at the folder. Installed packages count by name and version.
         """
-        if self.folder is None:
-            return ""
         names = [exclude] if isinstance(exclude, str | os.PathLike) else exclude
-        return digest(self.folder, {_located(self.folder / name) for name in names})
+        left_out = {_located(self._root / name) for name in names}
+        packages = (each for path in self._python.search_path for each in path.glob("*.dist-info"))
+        found = entries(self.folder, left_out) if self.folder else []
+        return digest(self._root, found, sorted(each.name for each in packages))
 
     def can_import(self, module: str) -> bool:
         """Tell whether its Python finds a top-level module, installed or in the folder."""

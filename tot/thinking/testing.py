@@ -91,8 +91,9 @@ class RunTests(Generic[S]):
             self._suite = Suite(self._sources, sandbox, sandbox.seconds / _TESTS_A_RUN)
             settings += [repr(sandbox), sandbox.digest()]
         elif reason:
-            self._suite = Suite(self._sources, self._workspace(reason), self._sandbox.seconds)
-            settings += ["pytest"]
+            workspace = self._workspace(reason)
+            self._suite = Suite(self._sources, workspace, self._sandbox.seconds)
+            settings += ["pytest", workspace.digest()]
         self.packages = self._suite.packages if self._suite else []
         self._digest = hashlib.sha256(json.dumps(settings).encode()).hexdigest()
 
@@ -131,8 +132,9 @@ class RunTests(Generic[S]):
                     raise
                 stored = await run(program)  # tests need no network
             report = ProgramReport(tuple(stored[0]), tuple(stored[1]), stored[2], tuple(stored[3]))
-            # Since then bubblewrap may have been installed, or the machine may have calmed down.
-            known[program] = await run(program) if report.untested else report
+            # Since then bubblewrap or a package may have been installed, or the load have fallen.
+            is_stale = report.untested or "ModuleNotFoundError" in "".join(report.failures)
+            known[program] = await run(program) if is_stale else report
 
         await ctx.gather(recall, new)
         for program in programs:

@@ -1,29 +1,41 @@
 """Programs for the command line and the benchmarks. Hidden tests go into the answer key."""
 
 import ast
-from collections.abc import Iterable
+import json
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 
-from tot import Domain, Grade, InputError, Model, ModelError, Problem, RunTests
+from tot import Domain, Grade, InputError, Model, ModelError, Problem, Result, RunTests, Task
 from tot.reading import read_text
-from tot.sandbox import DefaultSandbox
+from tot.sandbox import DefaultSandbox, Sandbox, Workspace
+from tot_tasks.code.mending import Project, mend_task
 from tot_tasks.code.source import called_names, defined_names, name_under_test, tree_of
 from tot_tasks.code.spec import read_spec
 from tot_tasks.code.task import Code
+from tot_tasks.optimize.files import FolderDomain
+
+_TESTS_A_RUN = 12  # `RunTests` gives one test this part of a workspace's time
 
 
-class CodeDomain(Domain):
-    """Write a Python program. INPUT says what: in words, or as a signature and a docstring."""
+class CodeDomain(FolderDomain):
+    """Write a Python program. INPUT says what: in words, or as a signature and a docstring.
+
+    With --start, mend that file until its project's tests pass. The result is a new file and a
+    diff, and your files are never changed.
+    """
 
     problem_columns = ("spec", "prompt", "text", *Domain.problem_columns)
     answer_columns = ("hidden_tests", "test")
 
     tests: Path | None = None
-    """A Python file that raises when the program is wrong. It sees the program's names."""
+    """A file of asserts, or of tests for pytest or unittest. It sees the program's names.
+    With --start: the project's tests, as pytest takes them (default: all that it finds)."""
+    start: Path | None = None
+    """A file of your project to mend, in place of writing a new program."""
     examples_as_tests: bool = True
     """Count the examples in a docstring as tests."""
     samples: PositiveInt = 10
@@ -33,21 +45,49 @@ class CodeDomain(Domain):
     test_seconds: PositiveFloat = 5.0
     """The CPU time that one test may take."""
 
-    def task(self, input: Any) -> Code:
+    def task(self, input: Any) -> Task[Any]:
         """Pose one problem."""
+        if self.start is None:
+            return self._code(input)
+        workspace = self._workspace()
+        settings = input["files"], self.start, self.tests, self.test_seconds, workspace
+        return mend_task(
+            input["spec"],
+            self.start,
+            self.tests or (),
+            samples=self.samples,
+            workspace=workspace,
+            test_seconds=self.test_seconds,
+            run_id=json.dumps(settings, default=str),
+        )
+
+    def _code(self, input: Any) -> Code:
         return Code(
             input["spec"],
             input.get("tests"),
             examples=self.examples_as_tests,
             samples=self.samples,
             repairs=self.repairs,
-            sandbox=DefaultSandbox(seconds=self.test_seconds),
+            sandbox=self._sandbox(),
         )
+
+    def _sandbox(self) -> Sandbox | Workspace:
+        if self.sandbox:
+            return DefaultSandbox(seconds=self.test_seconds)
+        return Workspace(None, seconds=_TESTS_A_RUN * self.test_seconds, sandbox=False)
 
     def parse(self, text: str) -> Problem:
         """Take the text as the spec, with the tests of `--tests`."""
         if not text.strip():
             raise InputError("no problem was given")
+        if self.start is not None:
+            if self.repairs is not None:
+                raise InputError("with --start every version is a repair, so give --samples")
+            return Problem({"spec": text.strip(), "files": self._digest(self.start)})
+        if unused := sorted(self.model_fields_set & set(FolderDomain.model_fields) - {"sandbox"}):
+            raise InputError(f"--{unused[0].replace('_', '-')} needs --start FILE")
+        if self.tests is not None and self.tests.is_dir():
+            raise InputError(f"{self.tests} is a folder; name the file to mend with --start FILE")
         tests = {} if self.tests is None else {"tests": read_text(self.tests)}
         return Problem({"spec": read_spec(text).text, **tests})
 
@@ -64,8 +104,10 @@ class CodeDomain(Domain):
             posed["spec"] = _as_stub(posed["spec"], hidden, _source(value, "code"))
         elif value.get("entry_point") and _leaves_check_uncalled(hidden):
             hidden += f"\ncheck({value['entry_point']})"
-        if hidden:
-            RunTests(hidden)  # refuse them now, rather than after the search is paid for
+        if self.start is not None and (hidden or tests):
+            raise InputError("with --start the tests are the project's, so a row may have none")
+        if hidden:  # refuse them now, rather than after the search is paid for
+            RunTests(hidden, sandbox=self._sandbox())
         return replace(
             problem, input=posed, id=str(value.get("task_id", "")), expected=hidden or None
         )
@@ -78,14 +120,27 @@ class CodeDomain(Domain):
 
     async def grade(self, problem: Problem, answer: str, model: Model) -> Grade:
         """Run the hidden tests in the sandbox; for a problem that has none, its own."""
-        tests = problem.expected or self.task(problem.input).tests
-        if not tests:
+        if self.start is not None:
+            project = Project(self._workspace(), self.start, self.tests or (), self.test_seconds)
+            report = await project.test(answer)
+        elif tests := problem.expected or self._code(problem.input).tests:
+            report = await RunTests(tests, sandbox=self._sandbox()).report(answer)
+        else:
             raise InputError(f"problem {problem.id} has no tests to grade by")
-        sandbox = DefaultSandbox(seconds=self.test_seconds)
-        report = await RunTests(tests, sandbox=sandbox).report(answer)
         if report.untested:
             raise ModelError(f"a program could not be graded, as {report.untested}", kind="request")
         return Grade(all(report.passed))
+
+    def deliver(self, problem: Problem, result: Result) -> Mapping[str, str]:
+        """Write the mended file and its diff; or, named as unverified, one that came closer."""
+        if self.start is None or result.value is None:
+            return {}
+        if result.verified:
+            return self._write(self.start, result.state)
+        is_closer = result.value > (result.nodes[0].metric or 0)
+        files = self._write(self.start, result.state) if is_closer else {}
+        unverified = {f"unverified_{name}": text for name, text in files.items()}
+        return unverified | {"tests": "\n".join(result.best.verdicts)}
 
 
 def _source(row: dict[str, Any], *names: str) -> str:

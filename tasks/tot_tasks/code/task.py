@@ -28,7 +28,8 @@ class Code(Task[Attempt]):
     """Write a Python program. The answer is its source.
 
     With tests, the search samples programs, repairs those that fail, and stops at the first that
-    passes. With none, the model writes some, and agreement among the programs decides.
+    passes. With none, the model writes some, and agreement among the programs decides. To change
+    a file of a project, use `mend_task`.
 
     Args:
         spec: What to write: words, or a function's signature and docstring. At most 200,000
@@ -57,8 +58,8 @@ class Code(Task[Attempt]):
         repairs: int | None = None,
         sandbox: Sandbox | Workspace | None = None,
     ) -> None:
-        _require_count("samples", samples, least=1)
-        _require_count("repairs", repairs or 0, least=0)
+        require_count("samples", samples, least=1)
+        require_count("repairs", repairs or 0, least=0)
         if not isinstance(sandbox, Sandbox | Workspace | None):
             raise InputError(f"sandbox must be a Sandbox or a Workspace, not {sandbox!r:.60}")
         given = _as_source(tests)
@@ -124,7 +125,8 @@ class Code(Task[Attempt]):
         return task.replace(verify=repairing.PassesTests(self._run, also=task.verify))
 
 
-def _require_count(name: str, count: object, *, least: int) -> None:
+def require_count(name: str, count: object, *, least: int) -> None:
+    """Refuse what is not a whole number in range."""
     if not isinstance(count, int) or not least <= count <= _MOST:
         raise InputError(
             f"{name} must be a whole number from {least} to {_MOST:,}, not {count!r:.60}"

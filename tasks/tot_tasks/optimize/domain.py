@@ -3,23 +3,23 @@
 import json
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from pydantic import FiniteFloat, PositiveFloat, PositiveInt, PrivateAttr
+from pydantic import FiniteFloat, PositiveInt
 
-from tot import Domain, InputError, Problem, Result, Task, optimize_task
+from tot import InputError, Problem, Result, Task, optimize_task
 from tot.reading import read_text
 from tot.sandbox import Workspace
-from tot_tasks.optimize.files import name_in, require_room, write_result
+from tot_tasks.optimize.files import FolderDomain, name_in
 
 _NUMBER = re.compile(r"(?<![\w.])[-+]?(?:\d+(?:,\d{3})*\.?\d*|\.\d+)(?:e[-+]?\d+)?", re.IGNORECASE)
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
 
-class OptimizeDomain(Domain):
+class OptimizeDomain(FolderDomain):
     """Improve a file against the number that a command prints. INPUT is the goal, in words.
 
     Your files are never changed: the result is a new file and a diff.
@@ -37,34 +37,14 @@ class OptimizeDomain(Domain):
     """The command can score an unfinished file, so the search may grow one step by step."""
     writers: tuple[str, ...] = ()
     """Models to choose among, in place of --model."""
-    folder: Path = Path()
-    """The project that is copied for each run, and where the command starts (default: here)."""
-    out: Path | None = None
-    """Where to write the result and its diff (default: a new temporary folder)."""
-    run_seconds: PositiveFloat = 60
-    """The time that one run may take."""
-    run_megabytes: PositiveInt = 2048
-    """The memory that one run may take."""
     workers: PositiveInt | None = None
     """The most runs at once (default: one for each core). Give 1 for a precise timing."""
-    sandbox: bool = True
-    """Run in bubblewrap. With --no-sandbox, model-written code can do all that you can."""
-
-    _written: Sequence[Path] = PrivateAttr(())
-
-    def model_post_init(self, context: Any) -> None:
-        """Note what the command line itself writes, which is no part of the project."""
-        self._written = (context or {}).get("written", ())
 
     def parse(self, text: str) -> Problem:
         """Name the problem after all that decides a value, so that none is reused wrongly."""
         if not text.strip():
             raise InputError("no goal was given")
-        name = name_in(self.folder, self.start)
-        require_room(self.out, self.folder, name)
-        written = [*self._written, *filter(None, [self.out]), Path("tot-bench")]
-        files = self._workspace().digest([path.expanduser().absolute() for path in written])
-        return Problem({"goal": text.strip(), "files": files})
+        return Problem({"goal": text.strip(), "files": self._digest(self.start)})
 
     def task(self, input: Any) -> Task[Any]:
         """Pose one goal."""
@@ -73,7 +53,7 @@ class OptimizeDomain(Domain):
         return optimize_task(
             input["goal"],
             partial(_measure, self._workspace(), self.run, name),
-            start=read_text(self.start.expanduser()),
+            start=read_text(self.folder.expanduser() / name),
             minimize=self.minimize,
             target=self.target,
             partial=self.partial,
@@ -85,13 +65,7 @@ class OptimizeDomain(Domain):
 
     def deliver(self, problem: Problem, result: Result) -> Mapping[str, str]:
         """Write the best text and its diff."""
-        if result.answer is None:
-            return {}
-        return write_result(self.folder, name_in(self.folder, self.start), result.answer, self.out)
-
-    def _workspace(self) -> Workspace:
-        limits: dict[str, Any] = {"seconds": self.run_seconds, "megabytes": self.run_megabytes}
-        return Workspace(self.folder, sandbox=self.sandbox, **limits)
+        return {} if result.answer is None else self._write(self.start, result.answer)
 
 
 async def _measure(

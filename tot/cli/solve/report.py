@@ -162,12 +162,11 @@ def _describe(result: Result, delivered: Mapping[str, str]) -> Iterator[str]:
         ending = "nothing could be read from the model's replies; --save keeps them for `tot view`"
     if result.answer is None:
         yield f"No solution found: {ending}."
+        yield from _labelled(delivered)
     else:
         # The diff of a file says more than all of its lines.
         shown = {} if "diff" in delivered else {"answer": result.answer}
-        for name, text in {**shown, **delivered}.items():
-            label = name.replace("_", " ").capitalize()
-            yield f"{label}:" + ("\n" if "\n" in text else " ") + text.rstrip("\n")
+        yield from _labelled({**shown, **delivered})
         if result.value is not None:
             value = describe_value(result.best, result.nodes[0])
             yield f"Value:  {value}, after {plural(result.evaluations, 'evaluation')}"
@@ -186,6 +185,12 @@ def _describe(result: Result, delivered: Mapping[str, str]) -> Iterator[str]:
     yield ""
     yield from (_hang("Note:    ", note) for note in result.notes)
     yield from _accounts(result)
+
+
+def _labelled(texts: Mapping[str, str]) -> Iterator[str]:
+    for name, text in texts.items():
+        label = name.replace("_", " ").capitalize()
+        yield f"{label}:" + ("\n" if "\n" in text else " ") + text.rstrip("\n")
 
 
 def _votes(tally: Mapping[str, float], share: float) -> str:
