@@ -20,6 +20,7 @@ from pathlib import Path
 
 import pytest
 
+from tests import reference
 from tests.players import agreeable
 
 ROOT = Path(__file__).parents[1]
@@ -122,3 +123,22 @@ def test_the_links_lead_somewhere(page):
         if not target.exists() or (anchor and anchor not in anchors(target)):
             broken.append(link)
     assert not broken
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
+def test_the_commands_use_flags_that_exist(page):
+    known = set(re.findall(r"--[\w-]+", text_of(reference.FOLDER / "cli.md"))) | {"--help"}
+    text = re.sub(r'"[^"\n]*"', "", text_of(page).replace("\\\n", ""))
+    commands = re.findall(r"\btot (?:solve|view|bench|serve|data|cache)\b[^`|#\n]*", text)
+    built_in = " ".join(command for command in commands if ".py:" not in command)
+    assert set(re.findall(r"--[\w-]+", built_in)) <= known
+
+
+def test_every_page_can_be_reached_from_the_readme():
+    links = re.findall(r"\]\((docs/[^)#]+)", text_of(ROOT / "README.md"))
+    assert {name_of(page) for page in PAGES[1:]} <= set(links)
+
+
+def test_the_reference_is_up_to_date():
+    for path, text in reference.pages().items():
+        assert text_of(path) == text, "run `python -m tests.reference`"

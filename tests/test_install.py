@@ -1,20 +1,24 @@
 """The product as users get it: installed in a clean environment, run outside the checkout."""
 
+import csv
 import json
 import os
-import shutil
+import re
 import subprocess
 import sys
 import textwrap
 import zipfile
 from pathlib import Path
 
+import httpx
 import pytest
 
-from tests.players import agreeable
+from tests.guides import readme
 from tests.test_docs import ROOT, python_blocks
 
 pytestmark = pytest.mark.slow
+
+SERVED = r"http://127\.0\.0\.1:\d+/v1"
 
 
 def run(*command, **options):
@@ -36,30 +40,77 @@ def wheel(folder):
         "tot_tasks",
         "chameleon_adapter",
     }
-    return built
+    return built.as_uri()
 
 
 def git_url(folder):
     return f"git+{ROOT.as_uri()}"
 
 
-@pytest.mark.parametrize("source", [wheel, git_url])
-def test_it_runs_beside_an_applications_own_tasks_module(source, server, tmp_path):
-    uv("venv", "--python", sys.executable, tmp_path / "env")
-    uv("pip", "install", "--python", tmp_path / "env", source(tmp_path / "dist"))
-    scripts = tmp_path / "env" / ("Scripts" if os.name == "nt" else "bin")
-    python, tot = (shutil.which(name, path=scripts) for name in ("python", "tot"))
-    app = tmp_path / "app"
-    app.mkdir()
-    (app / "tasks.py").write_text("raise SystemExit('the wrong tasks module was imported')")
-    server.reply = agreeable
-    there = {"cwd": app, "env": {**os.environ, "OPENAI_BASE_URL": server.url}}
+@pytest.fixture(scope="module", params=[wheel, git_url])
+def scripts(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("installed")
+    uv("venv", "--python", sys.executable, folder / "env")
+    source = request.param(folder / "dist")
+    uv("pip", "install", "--python", folder / "env", f"tot-search[serve] @ {source}")
+    return folder / "env" / ("Scripts" if os.name == "nt" else "bin")
 
-    printed = run(tot, "solve", "game24", "4 9 10 13", "--json", "--save", "run.json", **there)
-    assert json.loads(printed)["stop_reason"] == "solved"
-    run(tot, "view", "run.json", "-o", "run.html", **there)
-    assert "<script" in Path(app, "run.html").read_text(encoding="utf-8")
 
+@pytest.fixture(autouse=True)
+def application(scripts, server, monkeypatch, tmp_path):
+    """Work in a folder that has a `tasks` module of its own, and no way to the checkout."""
+    monkeypatch.chdir(tmp_path)
+    Path("tasks.py").write_text("raise SystemExit('the wrong tasks module was imported')")
+    monkeypatch.delenv("PYTHONPATH", raising=False)
+    monkeypatch.setenv("PATH", str(scripts), prepend=os.pathsep)
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+    server.reply = readme.reply
+
+
+def test_the_readmes_program(scripts):
+    assert Path(run("python", "-c", "import tot; print(tot.__file__)")).is_relative_to(
+        scripts.parent
+    )
     body = textwrap.indent("\n".join(python_blocks(ROOT / "README.md")), "    ")
-    (app / "main.py").write_text(f"import asyncio\nasync def main():\n{body}\nasyncio.run(main())")
-    assert "= 24" in run(python, "main.py", **there)
+    Path("main.py").write_text(f"import asyncio\nasync def main():\n{body}\nasyncio.run(main())")
+    hand, story = run("python", "main.py").splitlines()
+    assert hand.endswith("= 24")
+    assert story.startswith("4")
+
+
+def test_solve_and_view():
+    printed = run("tot", "solve", "game24", "4 9 10 13", "--json", "--save", "run.json")
+    assert json.loads(printed)["stop_reason"] == "solved"
+    run("tot", "view", "run.json", "-o", "run.html")
+    assert "<script" in Path("run.html").read_text(encoding="utf-8")
+
+
+def test_bench():
+    run("tot", "bench", "game24", "-m", "io,default", "--limit", "2", "--csv", "rows.csv")
+    rows = csv.DictReader(Path("rows.csv").read_text(encoding="utf-8").splitlines())
+    assert {row["method"]: float(row["accuracy"]) for row in rows} == {"io": 0, "default": 1}
+
+
+def test_serve():
+    command = ["tot", "serve", "--port", "0"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as tot:
+        try:
+            url = next(found[0] for line in tot.stderr if (found := re.search(SERVED, line)))
+            chat = {"model": "default", "messages": [{"role": "user", "content": "6 times 7?"}]}
+            reply = httpx.post(f"{url}/chat/completions", json=chat, timeout=60, trust_env=False)
+        finally:
+            tot.terminate()
+    assert reply.json()["choices"][0]["message"]["content"].endswith("42")
+
+
+def test_optimize(server):
+    Path("project").mkdir()
+    Path("project/number.py").write_text("print(1)\n")
+    server.reply = lambda prompt, choice: "```python\nprint(7)\n```"
+    printed = run(
+        *("tot", "solve", "optimize", "Print a large number.", "--folder", "project"),
+        *("--start", "project/number.py", "--run", "python number.py", "--target", "7"),
+        *("--out", "better", "--json"),
+    )
+    assert (json.loads(printed)["start_value"], json.loads(printed)["value"]) == (1, 7)
+    assert Path("better/number.py").read_text().strip() == "print(7)"

@@ -104,10 +104,5 @@ def test_the_public_surface_is_as_pinned():
     assert surface() == pinned.splitlines()
 
 
-def test_every_public_name_is_in_the_reference():
-    page = (Path(__file__).parents[1] / "docs" / "api.md").read_text(encoding="utf-8")
-    assert [name for _, name, _ in exports() if not re.search(rf"[`. ]{name}[`(]", page)] == []
-
-
 if __name__ == "__main__":
     print("\n".join(surface()))

@@ -1,4 +1,4 @@
-"""The examples of docs/own-tasks.md, taken from the page and run to their right answers."""
+"""The examples of the guides to tasks and applications, run further than the guides show."""
 
 import ast
 import asyncio
@@ -13,12 +13,15 @@ import httpx
 import pytest
 import uvicorn
 
+from tests.guides.own_tasks import reply as planner
+from tests.test_docs import ROOT, python_blocks
 from tot import solve
 from tot.cli import main
 
-PAGE = (Path(__file__).parents[2] / "docs" / "own-tasks.md").read_text(encoding="utf-8")
-BLOCKS = re.findall(r"^```python\n(.*?)^```$", PAGE, re.DOTALL | re.MULTILINE)
-ORDER = ["keynote", "quiz", "panel", "demo"]
+BLOCKS = [
+    *python_blocks(ROOT / "docs" / "own-tasks.md"),
+    *python_blocks(ROOT / "docs" / "application.md"),
+]
 
 
 def block(mark):
@@ -41,25 +44,12 @@ def default_model(isolated, server, monkeypatch):
     monkeypatch.setenv("TOT_MODEL", "scripted")
 
 
-def planner(prompt, choice):
-    if "Can this beginning" in prompt:
-        begun = prompt.rpartition("rule?\n")[2].split()
-        return "likely" if begun == ORDER[: len(begun)] else "impossible"
-    if "JSON" in prompt:
-        thoughts = [{"reason": "it is free", "talk": talk} for talk in sorted(ORDER)]
-        return f"Here:\n```json\n{json.dumps({'thoughts': thoughts})}\n```"
-    if "List them in order" in prompt:
-        return "Answer: " + ", ".join(ORDER if choice == 3 else sorted(ORDER))
-    return "These could be next:\n1. Demo\n2. Keynote\n3. Panel\n4. Quiz\n5. Lunch"
-
-
 async def test_the_puzzle_is_solved_in_every_form(server):
     server.reply = planner
-    marks = ("talks = Task", "result = await", "class Choice", "checked = ", "def is_right")
+    marks = ("talks = Task", "result = await", "checked = ", "def is_right")
     names = await run_blocks(*marks)
-    structured = await solve(names["structured"], strategy="dfs")
     checked = await solve(names["checked"], strategy="dfs")
-    for result in (names["result"], names["plain"], structured, checked):
+    for result in (names["result"], names["plain"], checked):
         assert (result.answer, result.verified) == ("keynote, quiz, panel, demo", True)
     assert checked.usage.calls == names["result"].usage.calls - 2
 
@@ -71,12 +61,7 @@ def test_the_files_run_from_the_command_line(server, tmp_path, monkeypatch, caps
     assert main(["solve", "talks.py:talks", "--strategy", "dfs", "--save", "run.json"]) == 0
     assert "Answer: keynote, quiz, panel, demo" in capsys.readouterr().out
 
-    def copywriter(prompt, choice):
-        best = re.search(r"Choice (\d+):\nSlogan 7", prompt)
-        return f"Best choice: {best[1]}" if best else f"Slogan {choice}"
-
     Path("slogans.py").write_text(block("class Slogans"))
-    server.reply = copywriter
     assert main(["solve", "slogans.py:Slogans", "--drafts", "8", "a folding bicycle"]) == 0
     assert "Answer: Slogan 7" in capsys.readouterr().out
 

@@ -10,7 +10,7 @@ from importlib import import_module, metadata
 from tot.base.errors import InputError, ModelError
 from tot.cli.console import Status, complain
 
-_COMMANDS = {
+COMMANDS = {
     "solve": "search for the answer to a problem, or to a file of them",
     "view": "turn a saved run into a page, or a Mermaid, DOT or GraphML graph",
     "bench": "compare methods on many problems",
@@ -51,14 +51,19 @@ def main(argv: Sequence[str] | None = None) -> int:
         return Status.BAD_INPUT
 
 
-def _dispatch(argv: list[str]) -> int:
-    name = _overview().parse_args(argv[:1] or ["--help"]).command
-    command = import_module(f"{__name__}.{name}")  # only now, so that each pays only for its own
-    summary = _COMMANDS[name]
+def parser_of(name: str) -> argparse.ArgumentParser:
+    """Make a command's parser. Only now is it imported, so that each pays only for its own."""
+    summary = COMMANDS[name]
     parser = argparse.ArgumentParser(
         prog=f"tot {name}", description=f"{summary[0].upper()}{summary[1:]}.", allow_abbrev=False
     )
-    command.add_arguments(parser)
+    import_module(f"{__name__}.{name}").add_arguments(parser)
+    return parser
+
+
+def _dispatch(argv: list[str]) -> int:
+    name = _overview().parse_args(argv[:1] or ["--help"]).command
+    parser, command = parser_of(name), import_module(f"{__name__}.{name}")
     # A command whose flags depend on its arguments parses them itself.
     parse = getattr(command, "parse_arguments", argparse.ArgumentParser.parse_args)
     return int(command.run(parse(parser, argv[1:])))
@@ -73,6 +78,6 @@ def _overview() -> argparse.ArgumentParser:
     version = metadata.version("tot-search")
     parser.add_argument("--version", action="version", version=f"tot {version}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
-    for name, summary in _COMMANDS.items():
+    for name, summary in COMMANDS.items():
         commands.add_parser(name, help=summary)
     return parser

@@ -1,0 +1,9 @@
+from tests.players import agreeable
+
+STORY = ["The wolf found a kettle.", "It hid an anchor.", "Then it played the violin."]
+
+
+def reply(prompt, choice):
+    if "short story" not in prompt:
+        return agreeable(prompt)
+    return next((sentence for sentence in STORY if sentence not in prompt), "FINISHED")
