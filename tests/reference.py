@@ -60,9 +60,12 @@ def markdown(thing, defaults=()):
     return re.sub(r"^ {4}\**(\w+): ", lambda m: f"- `{named.pop(m[1], m[1])}`: ", text, flags=re.M)
 
 
-def parameters(function):
+def parameters(name, thing):
     """Write parameters without their types, and only the defaults that are plain values."""
-    for each in inspect.signature(function).parameters.values():
+    is_handed = name in NOT_CONSTRUCTED or not callable(thing)
+    if is_handed or (inspect.isclass(thing) and not (fields(thing) or is_ours(thing.__init__))):
+        return
+    for each in inspect.signature(thing).parameters.values():
         text = str(each.replace(annotation=each.empty, default=each.empty))
         if each.default is not each.empty:
             is_plain = isinstance(each.default, str | int | float | tuple | None)
@@ -71,21 +74,25 @@ def parameters(function):
             yield each.name, text
 
 
+def call(name, thing, shown):
+    if not shown and not inspect.isroutine(thing):
+        return f"`{name}`"
+    return f"`{'await ' * inspect.iscoroutinefunction(thing)}{name}({', '.join(shown)})`"
+
+
 def described(name, thing):
     """Return a call and its description. An option that the one lists is left out of the other."""
-    is_handed = name in NOT_CONSTRUCTED or not callable(thing)
-    if is_handed or (inspect.isclass(thing) and not (fields(thing) or is_ours(thing.__init__))):
-        return f"`{name}`", markdown(thing)
-    text = markdown(thing, given := [*parameters(thing)])
+    text = markdown(thing, given := [*parameters(name, thing)])
     shown = [each for _, each in given if "=" not in each or f"- `{each}`" not in text]
     if len(shown) < len(given):
         shown = [*(each for each in shown if not each.startswith("**")), "..."]
-    return f"`{'await ' * inspect.iscoroutinefunction(thing)}{name}({', '.join(shown)})`", text
+    return call(name, thing, shown), text
 
 
 def entry(name, thing):
     head, text = described(name, thing)
     yield f"### {name}"
+    text = re.sub(r"; `\w+` describes the attributes", "", text)  # they follow here
     yield text if head == f"`{name}`" else f"{head}: {text}"
     if inspect.isclass(thing):
         for base in thing.__mro__[1:]:
@@ -119,7 +126,7 @@ def api():
         yield "\n".join(summary(name, things[name]) for name in things if name not in full)
         for name in sorted(full, key=str.lower):
             yield from entry(name, things[name])
-    yield from ("## Quirks", markdown(Quirks, parameters(Quirks)))
+    yield from ("## Quirks", markdown(Quirks, parameters("Quirks", Quirks)))
 
 
 def is_documented(thing):
@@ -141,7 +148,7 @@ def summary(name, thing):
         return f"- `{name}`: [Flags](cli.md#tot-solve-{thing.__name__[:-6].lower()})."
     if not is_documented(thing):
         return f"- `{name}`"
-    head = described(name, thing)[0] if inspect.isfunction(thing) else f"`{name}`"
+    head = call(name, thing, [text for _, text in parameters(name, thing)])
     return f"- {head}: {markdown(thing).splitlines()[0]}"
 
 
