@@ -23,6 +23,7 @@ REPLAYS = (
     "code",
     "entities",
     "cascade",
+    "thresholds",
 )
 
 Figures: TypeAlias = dict[str, dict[str, float]]

@@ -11,8 +11,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from pydantic import create_model
-
 from benchmarks.replay import Figures
 from tot import FunctionModel, Majority, Request, Task, answer_task, baseline, solve
 from tot.reading import read_text
@@ -21,7 +19,7 @@ Entities = dict[str, list[str]]
 
 
 def _as_set(record: Entities) -> set[tuple[str, str]]:
-    return {(field, item) for field, items in record.items() for item in items}
+    return {(field, item) for field, items in record.items() for item in items or ()}
 
 
 def _every_sample(task: Task[Any], k: int) -> Task[Any]:
@@ -29,7 +27,7 @@ def _every_sample(task: Task[Any], k: int) -> Task[Any]:
 
 
 def _whole_records(task: Task[Any], k: int) -> Task[Any]:
-    vote = Majority[Any](lambda sample: _as_set(dict(sample.output)))
+    vote = Majority[Any](lambda sample: _as_set(sample.output))
     return _every_sample(task, k).replace(choose=vote)
 
 
@@ -53,19 +51,19 @@ async def replay(data: Path) -> Figures:
     """Compare one sample, as the mean over all of them, with the votes."""
     lines = read_text(data / "entities" / "runs.jsonl").strip().split("\n")
     rows = list(map(json.loads, lines))
+    task = answer_task("A recorded document.", output=Entities)
     figures: Figures = {}
     for name in dict.fromkeys(name for row in rows for name in row["runs"]):
         own = [(row["gold"], row["runs"][name]) for row in rows if row["runs"].get(name)]
         names = sorted({field for _, runs in own for run in runs for field in run})
-        fields: dict[str, Any] = dict.fromkeys(names, (list[str], []))
-        task = answer_task("A recorded document.", output=create_model("Entities", **fields))
         counts = {method: Counter[str]() for method in ("one sample", *_METHODS)}
-        for gold, runs in own:
+        for gold, recorded in own:
+            runs = [{field: run.get(field) or [] for field in names} for run in recorded]
             searches = [("one sample", baseline(task, "cot"), [run]) for run in runs]
             searches += [(method, pose(task, len(runs)), runs) for method, pose in _METHODS.items()]
             for method, posed, given in searches:
                 result = await solve(posed, model=_giving(given))
-                counts[method].update(_count(dict(result.output or {}), gold, result.shares))
+                counts[method].update(_count(result.output or {}, gold, result.shares))
                 counts[method].update(searches=1, samples=result.usage.completions)
         figures |= {f"{name}: {method}": _row(each) for method, each in counts.items()}
     return figures

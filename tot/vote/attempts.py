@@ -39,6 +39,7 @@ class Attempt:
         is_text: Its answer is a text, which no other sample will repeat.
         completion: The reply as the model gave it.
         output: A typed answer's value.
+        written: The JSON data that `output` was validated from.
         escalation: If it is the other model's reply in a cascade, why that was asked.
     """
 
@@ -49,6 +50,7 @@ class Attempt:
     is_text: bool = field(default=False, repr=False)
     completion: Completion | None = field(default=None, compare=False, repr=False)
     output: Any = field(default=None, compare=False, repr=False)
+    written: Any = field(default=None, compare=False, repr=False)
     escalation: str = field(default="", repr=False)
 
     @property

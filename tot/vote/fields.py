@@ -9,23 +9,34 @@ from typing import Any, TypeAlias
 
 from pydantic_core import to_json
 
+from tot.vote.free_text import is_free_text, is_sentence
 from tot.vote.tally import Pool, Tally, by_value
 
 Values: TypeAlias = Mapping[int, Any]
 """What the samples have in one place, by each sample's number."""
-
-_SENTENCE_WORDS = 4
-_LONGEST_NAME = 80
 
 
 class Mark(Enum):
     """What a sample may vote for besides a value."""
 
     ABSENT = "absent"
-    RECORD = "a record"
-    LIST = "a list"
     ITEM = "present"
     APART = "no such part"
+
+
+class Record(dict[str, Any]):
+    """An object's fields. Records of different classes, as in a union, are never mixed."""
+
+    def __init__(self, kind: type, fields: Mapping[str, Any]) -> None:
+        super().__init__(fields)
+        self.kind = kind
+
+
+@dataclass(frozen=True)
+class _Shape:
+    """A vote for a list or a class of record, whose parts then have votes of their own."""
+
+    name: str
 
 
 @dataclass(frozen=True)
@@ -89,20 +100,21 @@ class FieldVote:
         return min(range(len(own)), key=lambda number: len(own[number] ^ joined))
 
     def _vote(self, path: str, values: Values) -> Any:
-        if self._is_free_text(values.values()):
+        given = [each for each in values.values() if each not in (None, "", Mark.ABSENT)]
+        if is_free_text(given, self._labels):
             return self._take_text(path, values)
         contest = self._contest(path, {number: _kind(each) for number, each in values.items()})
         winner = contest.pools[0]
-        if winner.answer not in (Mark.RECORD, Mark.LIST) or len(contest.pools) > 1:
+        has_parts = isinstance(winner.answer, _Shape)
+        if not has_parts or len(contest.pools) > 1:
             self._report(path, contest)
+        if not has_parts:
+            return winner.answer
         agreeing = {number: values[number] for number in winner.voters}
-        if winner.answer is Mark.RECORD:
+        if isinstance(first := agreeing[winner.voters[0]], Mapping):
             return self._vote_on_record(path, agreeing)
-        if winner.answer is Mark.LIST:
-            items = self._vote_on_list(path, agreeing, values.keys())
-            is_set = isinstance(agreeing[winner.voters[0]], Set)
-            return frozenset(map(_hashable, items)) if is_set else items
-        return winner.answer
+        items = self._vote_on_list(path, agreeing, values.keys())
+        return frozenset(map(_hashable, items)) if isinstance(first, Set) else items
 
     def _vote_on_record(self, path: str, records: Values) -> dict[Any, Any]:
         joined = {}
@@ -143,7 +155,7 @@ class FieldVote:
         for place, (places, presence) in enumerate(kept):
             item, known = _join(path, place), len(self.contests)
             joined.append(self._vote(item, {n: lists[n][at] for n, at in places.items()}))
-            if _kind(joined[-1]) in (Mark.RECORD, Mark.LIST):
+            if isinstance(_kind(joined[-1]), _Shape):
                 inner = list(self.contests.values())[known:]
                 self._report(item, min([replace(presence, name=item), *inner], key=_closeness))
             else:  # the item is its own vote, against the samples that lack it
@@ -226,23 +238,8 @@ class FieldVote:
     def _report(self, path: str, contest: Contest) -> None:
         self.contests[path] = min(self.contests.get(path, contest), contest, key=_closeness)
 
-    def _is_free_text(self, values: Collection[Any]) -> bool:
-        """Most are sentences, or phrases that no two samples share."""
-        given = [each for each in values if each not in (None, "", Mark.ABSENT)]
-        if not all(isinstance(each, str) for each in given):
-            return False
-        least = 2 if len(set(given)) == len(given) > 2 else _SENTENCE_WORDS
-        return 2 * sum(self._is_sentence(each, least) for each in given) > len(given)
-
-    def _is_sentence(self, value: object, least: int = _SENTENCE_WORDS) -> bool:
-        """Names, addresses and codes are short, and have few words in lower case."""
-        if not isinstance(value, str) or value in self._labels:
-            return False
-        words = value.split()
-        if len(words) < least:
-            return sum(char > "\u0e00" for char in value) > 20  # a script without spaces
-        lower = sum(word[0].isalpha() and not word[0].isupper() for word in words)
-        return 3 * lower >= len(words) or len(value) > _LONGEST_NAME
+    def _is_sentence(self, value: object) -> bool:
+        return is_sentence(value, self._labels)
 
     def _features_of(self, value: object) -> frozenset[Hashable]:
         return frozenset(each for each in _features(value) if not self._is_sentence(each[1]))
@@ -250,8 +247,8 @@ class FieldVote:
 
 def show(value: object) -> str:
     """Write out what a sample voted for."""
-    if isinstance(value, Mark):
-        return f"({value.value})"
+    if isinstance(value, Mark | _Shape):
+        return f"({value.value if isinstance(value, Mark) else value.name})"
     return to_json(value, fallback=str, bytes_mode="base64").decode()
 
 
@@ -278,8 +275,8 @@ def _closeness(contest: Contest) -> tuple[bool, int, int]:
 
 def _kind(value: object) -> object:
     if isinstance(value, Mapping):
-        return Mark.RECORD
-    return Mark.LIST if isinstance(value, list | tuple | Set) else value
+        return _Shape(value.kind.__name__ if isinstance(value, Record) else "a record")
+    return _Shape("a list") if isinstance(value, list | tuple | Set) else value
 
 
 def _as_list(value: Collection[Any]) -> list[Any]:

@@ -1,13 +1,17 @@
 """The form of a typed answer: a type that pydantic validates, or a JSON schema."""
 
+import dataclasses
+import inspect
 import json
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from typing import Any
+from types import GenericAlias
+from typing import Any, NoReturn, get_args, get_origin
 
-from pydantic import PydanticUserError, TypeAdapter, ValidationError
+from pydantic import BaseModel, PydanticUserError, RootModel, TypeAdapter, ValidationError
 from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import SchemaError, to_json
 
@@ -16,11 +20,15 @@ from tot.core.calls import Completion
 from tot.parsing import read_answer
 from tot.parsing.schema import JsonSchema
 from tot.vote.attempts import Attempt
+from tot.vote.fields import Record
 
 _MOST_LEVELS = 64
 _ERRORS_SHOWN = 5
 _FENCED = re.compile(r"^```\w*\n(.*?)^```", re.DOTALL | re.MULTILINE)
 _OPENING = re.compile(r"[{\[]")
+_SHARED = ("$schema", "$defs", "definitions")
+_INNER_REFERENCE = re.compile(r'"\$ref": "#(?="|/(?!\$defs/|definitions/))')
+_KEYWORDS = {"type", "properties", "required", "enum", "const", "anyOf", "oneOf", "allOf", "$ref"}
 
 
 class Invalid(Exception):
@@ -44,8 +52,9 @@ class Output(ABC):
         self.schema = dict(schema)
         self._is_wrapped = schema.get("type") != "object" and "properties" not in schema
         if self._is_wrapped:
-            shared = {n: self.schema.pop(n) for n in ("$defs", "definitions") if n in schema}
-            wrapper = {"type": "object", "properties": {"value": self.schema}}
+            inner = json.loads(_INNER_REFERENCE.sub(r"\g<0>/properties/value", json.dumps(schema)))
+            shared = {name: inner.pop(name) for name in _SHARED if name in inner}
+            wrapper = {"type": "object", "properties": {"value": inner}}
             self.schema = wrapper | {"required": ["value"], "additionalProperties": False} | shared
 
     def read(self, reply: Completion) -> Attempt:
@@ -60,23 +69,33 @@ class Output(ABC):
                     errors.append(error)
         raise errors[0] if errors else Invalid("it is not JSON")
 
-    def sample(self, value: object, reply: Completion | None = None) -> Attempt:
-        """Validate what a reply said or, with no reply, what a vote joined; or raise `Invalid`."""
+    def sample(
+        self, value: object, reply: Completion | None = None, *, by_name: bool = False
+    ) -> Attempt:
+        """Validate what a reply said or, with no reply, what a vote joined; or raise `Invalid`.
+
+        With `by_name`, the fields have their own names rather than the schema's aliases.
+        """
         if _is_too_deep(value):
             raise Invalid(f"it is nested more than {_MOST_LEVELS} levels deep")
-        output, data, text = self._validate(value, is_joined=reply is None)
+        output, data, text = self._validate(value, by_name=by_name)
         reply = reply or Completion(text)
-        return Attempt(reply.text.strip(), text, key=[data], completion=reply, output=output)
+        return Attempt(
+            reply.text.strip(), text, key=[data], completion=reply, output=output, written=value
+        )
 
     @abstractmethod
-    def _validate(self, value: object, *, is_joined: bool) -> tuple[object, object, str]:
+    def _validate(self, value: object, *, by_name: bool) -> tuple[object, object, str]:
         """Return the user's value, its fields as a vote compares them, and its JSON."""
 
 
-class _Brief(GenerateJsonSchema):
+class _SchemaWriter(GenerateJsonSchema):
     def field_title_should_be_set(self, schema: object) -> bool:
         """A title that only repeats its field's name would be paid for in every prompt."""
         return False
+
+    def generator_schema(self, schema: object) -> NoReturn:
+        raise TypeError("a field that is an Iterable can be read only once; make it a list")
 
 
 class TypeOutput(Output):
@@ -84,32 +103,34 @@ class TypeOutput(Output):
 
     def __init__(self, kind: Any) -> None:
         try:
-            if isinstance(kind, str | bytes):  # pydantic would take it for a type's name
-                raise TypeError("text is no type")
-            self._adapter = TypeAdapter[Any](kind)
-            super().__init__(self._adapter.json_schema(schema_generator=_Brief))
+            # pydantic would take a text for a type's name, and would call a function.
+            if isinstance(kind, str | bytes) or inspect.isroutine(kind) or kind is BaseModel:
+                raise TypeError("give a class with fields, or a type such as list[int]")
+            if get_origin(kind) is Iterable:
+                kind = GenericAlias(list, get_args(kind) or Any)
+            self._adapter = kind if isinstance(kind, TypeAdapter) else TypeAdapter[Any](kind)
+            super().__init__(self._adapter.json_schema(schema_generator=_SchemaWriter))
         except (PydanticUserError, SchemaError, TypeError, NameError, AttributeError) as error:
             raise InputError(
                 f"output must be a type that pydantic can read from JSON, or a JSON schema as a "
                 f"dict, not {kind!r:.60}: {str(error).splitlines()[0]:.200}"
             ) from None
 
-    def _validate(self, value: object, *, is_joined: bool) -> tuple[object, object, str]:
-        # A reply uses the schema's aliases, and a vote the fields' own names.
-        names: dict[str, Any] = {"by_name": True, "by_alias": False} if is_joined else {}
-        adapter = self._adapter
+    def _validate(self, value: object, *, by_name: bool) -> tuple[object, object, str]:
+        names: dict[str, Any] = {"by_name": True, "by_alias": False} if by_name else {}
+        given, adapter = _as_json(value), self._adapter
         try:
-            output = adapter.validate_json(_as_json(value), **names)
+            output = adapter.validate_json(given, **names)
         except ValidationError as error:
             faults = error.errors()[:_ERRORS_SHOWN]
             lines = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}".lstrip(": ") for e in faults)
             raise Invalid(f"{'; '.join(lines):.600}") from None
-        try:
-            data = adapter.dump_python(output, round_trip=True, by_alias=False, warnings=False)
-        except TypeError:  # a set of records has no plain form but JSON's
-            data = adapter.dump_python(output, mode="json", round_trip=True, by_alias=False)
-        text = adapter.dump_json(output, round_trip=True, by_alias=True, warnings=False)
-        return output, data, text.decode()
+        except Exception as error:  # one odd value must not cost the other samples their vote
+            raise Invalid(f"a validator raised {error!r:.200}") from None
+        text = adapter.dump_json(
+            output, round_trip=True, by_alias=True, warnings=False, fallback=str
+        )
+        return output, _fields_of(output), text.decode()
 
 
 class SchemaOutput(Output):
@@ -119,7 +140,7 @@ class SchemaOutput(Output):
         self._validator = validator or JsonSchema(schema)
         super().__init__(schema)
 
-    def _validate(self, value: object, *, is_joined: bool) -> tuple[object, object, str]:
+    def _validate(self, value: object, *, by_name: bool) -> tuple[object, object, str]:
         if error := self._validator.error(value):
             raise Invalid(error)
         return value, value, _as_json(value)
@@ -127,7 +148,32 @@ class SchemaOutput(Output):
 
 def output_of(given: object) -> Output:
     """Return the form that `output=` names, or raise `InputError`."""
-    return SchemaOutput(given) if isinstance(given, Mapping) else TypeOutput(given)
+    if not isinstance(given, Mapping):
+        return TypeOutput(given)
+    if _KEYWORDS.isdisjoint(given):  # such as an example of a record, which any JSON would fit
+        raise InputError('the schema is not valid: it needs a "type" or "properties" at its top')
+    return SchemaOutput(dict(given))
+
+
+def _fields_of(value: Any) -> object:
+    """Take a validated value apart. No serializer runs, as one may hide or round a field."""
+    if isinstance(value, RootModel):
+        return _fields_of(value.root)
+    if isinstance(value, BaseModel):
+        fields = dict(value)
+        for name, field in type(value).model_fields.items():
+            # A fresh id or time stamp is not the model's answer.
+            if field.default_factory and name not in value.model_fields_set and fields.get(name):
+                del fields[name]
+        return Record(type(value), {name: _fields_of(each) for name, each in fields.items()})
+    if dataclasses.is_dataclass(value):
+        names = (field.name for field in dataclasses.fields(value) if field.init)
+        return Record(type(value), {name: _fields_of(getattr(value, name)) for name in names})
+    if isinstance(value, Mapping):
+        return {name: _fields_of(each) for name, each in value.items()}
+    if isinstance(value, tuple):
+        return tuple(map(_fields_of, value))
+    return list(map(_fields_of, value)) if isinstance(value, list | deque) else value
 
 
 def _as_json(value: object) -> str:

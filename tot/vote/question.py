@@ -90,8 +90,11 @@ def answer_task(
       as are equally long lists that repeat values.
     - Free text comes from the sample that agrees most with the rest, and counts neither for
       stopping nor for `Result.share`. A text is free if it reads as a sentence, with four words
-      or more and a third of them in lower case, and the schema does not offer it as a choice.
-    - A reply that fails validation goes back once with its error, and otherwise has no vote.
+      or more and a third of them in lower case, or as a phrase that no two samples share. A name,
+      a choice of the schema's, and a short phrase that most samples repeat are not.
+    - In a union of classes, the class is voted on first, and then its samples vote on its fields.
+    - A reply that fails validation, or makes a validator raise, goes back once with its error,
+      and otherwise has no vote.
     - If the joined record fails validation, the nearest whole sample wins, with a note.
 
     Args:

@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import ClassVar
@@ -17,7 +18,7 @@ from tot.vote.attempts import REVIEW, Attempt, Attempts, Draw, in_conversation
 from tot.vote.consistency import Poll
 from tot.vote.fields import Contest, FieldVote, Mark, show
 from tot.vote.output import Invalid, Output
-from tot.vote.tally import by_value
+from tot.vote.tally import Pool, by_value
 from tot.vote.voting import lost_ballots, note_losses
 
 _NEAREST = "The record joined from the fields' winners was refused ({}), so the nearest sample won."
@@ -44,7 +45,6 @@ class TypedAttempts(Attempts):
 
     async def take(self, replies: Sequence[Completion], draw: Draw, ctx: Context) -> list[Attempt]:
         """Return the valid samples."""
-
         at_first = await in_thread(lambda: list(map(self._validate, replies)))
 
         async def validated(place: int) -> Attempt | Invalid:
@@ -146,9 +146,15 @@ class FieldMajority:
         for node in samples:
             if by_value(_data(node.state)) == record:
                 return node.path
-        joined = self._output.sample(vote.record)
+        output, joined = self._output, None
+        with suppress(Invalid):
+            joined = output.sample(vote.record, by_name=True)
+        if joined is None or by_value(_data(joined)) != record:
+            # A validator that parses or converts takes only values as the model wrote them.
+            written = [node.state.written for node in samples]
+            joined = output.sample(FieldVote(written, output.labels).record)
         if by_value(_data(joined)) != record:
-            raise Invalid("validating it again changed it")
+            raise Invalid("validating it changed it")
         sources = tuple(sorted(node.id for node in samples))
         return [Thought(joined.reply, joined, sources=sources, kind="joined")]
 
@@ -168,10 +174,12 @@ def _data(sample: Attempt) -> object:
 def _ballots(path: str, contest: Contest, samples: Sequence[Node[Attempt]]) -> list[Ballot]:
     """Return each sample's part in a contest, the winners' first."""
     name = f"{contest.name}: " * (contest.name != path)
-    votes = {number: pool.answer for pool in contest.pools for number in pool.voters}
-    votes |= {number: Mark.APART for number in range(len(samples)) if number not in votes}
     why = "It is free text, which the most typical sample supplies." * contest.is_free_text
-    return [
-        Ballot(samples[number].id, show(vote), name + show(vote), 1, why)
-        for number, vote in votes.items()
-    ]
+    voters = {number for pool in contest.pools for number in pool.voters}
+    apart = Pool(Mark.APART, voters=[n for n in range(len(samples)) if n not in voters])
+    ballots, rows = [], set[str]()
+    for pool in *contest.pools, apart:
+        row = name + (answer := show(pool.answer))
+        rows.add(row := row + f" ({len(rows) + 1})" * (row in rows))  # values can print alike
+        ballots += [Ballot(samples[number].id, answer, row, 1, why) for number in pool.voters]
+    return ballots
