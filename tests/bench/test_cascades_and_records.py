@@ -1,6 +1,9 @@
 import json
+from datetime import date
+from typing import Literal
 
 import pytest
+from pydantic import create_model
 
 from tot import FunctionModel, Price, Problem
 from tot.bench import Method, Sweep, read_trials
@@ -48,6 +51,39 @@ async def test_a_new_price_for_the_second_model_makes_new_trials(tmp_path):
     await sweep(tmp_path, 100).run()
     assert [each.trials for each in sweep(tmp_path, 100).forecast()] == [0, 0, 0]
     assert [each.trials for each in sweep(tmp_path, 50).forecast()] == [0, 20, 20]
+
+
+def typed_sweep(folder, output, reply, key):
+    model = FunctionModel(lambda request: json.dumps(reply))
+    problems = [Problem("Extract.", expected=key)]
+    return Sweep(AskDomain(output=output), ["cot"], model=model, problems=problems, folder=folder)
+
+
+@pytest.mark.parametrize(
+    ("output", "reply", "key", "is_right"),
+    [
+        (Literal["spam", "ham"], "spam", "Spam", True),
+        (str, 'Zoë\'s "café"', 'Zoë\'s "café"', True),
+        (str, "007", "7", False),
+        (int, 18, "9 + 9\n#### 18", True),
+        (bool, False, "No", True),
+        (date, "2024-01-02", date(2024, 1, 2), True),
+        (list[str], ["b", "a"], '["a", "b"]', True),
+        (list[str], ["a"], ["a"], True),
+        (list[str], ["a"], ["a", "b"], False),
+    ],
+)
+async def test_a_typed_value_is_graded_as_a_field_is(tmp_path, output, reply, key, is_right):
+    report = await typed_sweep(tmp_path, output, reply, key).run()
+    assert (report.rows[0].accuracy.value, report.notes) == (is_right, [])
+
+
+async def test_a_changed_type_makes_new_trials(tmp_path):
+    def with_field(kind):
+        return typed_sweep(tmp_path, create_model("Row", x=kind), {"x": 1}, {"x": 1})
+
+    await with_field(int).run()
+    assert [with_field(kind).forecast()[0].trials for kind in (int, float)] == [0, 1]
 
 
 @pytest.fixture

@@ -34,6 +34,10 @@ async def test_the_other_model_decides_as_soon_as_the_vote_cannot_be_clear(tmp_p
     result.save(tmp_path / "run.json")
     loaded = Result.load(tmp_path / "run.json")
     assert loaded.answered_by == "dear"
+    assert (loaded.best.thought.kind, loaded.best.thought.facts) == (
+        "escalation",
+        {"model": "dear"},
+    )
     assert loaded.escalation.startswith("After 2 samples of at most 3, the vote was 1 to 1")
 
 
@@ -56,6 +60,13 @@ async def test_it_stops_where_one_taken_sample_by_sample_would(seed):
 async def test_samples_without_an_answer_escalate_too():
     result = await solve(cascade(), model=FunctionModel(lambda request: "Hmm."))
     assert (result.answer, result.answered_by, result.share) == ("9", "dear", 1 / 3)
+    assert "2 had no vote" in result.escalation
+
+
+async def test_a_sample_never_counts_twice():
+    model = saying("1234")
+    result = await solve(answer_task("What is it?", k=3, escalate=model), model=model)
+    assert result.tally == {"4": 1, "1": 1, "2": 1}
 
 
 @pytest.mark.parametrize(("dear", "calls"), [("Hmm.", 9), ("Answer: 9", 1)])
@@ -71,7 +82,7 @@ async def test_one_disputed_field_escalates_the_record():
     result = await solve(task, model=giving({"x": 1, "y": 2}, {"x": 1, "y": 3}))
     assert (result.output, result.shares) == (Point(1, 9), {"x": 1, "y": 1 / 3})
     assert result.share == 1 / 3
-    assert result.escalation
+    assert "the vote on y was 1 to 1" in result.escalation
 
 
 @pytest.mark.parametrize("escalate", ["", " ", 3, print])

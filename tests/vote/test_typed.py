@@ -1,13 +1,30 @@
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, datetime
 from decimal import Decimal
+from enum import Enum
 from typing import Annotated, Literal
+from uuid import UUID, uuid4
 
 import pytest
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    Json,
+    PlainSerializer,
+    RootModel,
+    SecretStr,
+    create_model,
+    model_validator,
+)
+from typing_extensions import TypedDict
 
 from tot import Budget, Completion, FunctionModel, InputError, Result, answer_task, baseline, solve
+from tot.parsing.schema import JsonSchema
 
 
 class Line(BaseModel):
@@ -110,6 +127,7 @@ class Aliased(BaseModel):
         (list[bool], [[True, True, True], [False, False, True], [True, False, False]], [1, 0, 1]),
         (tuple[int, int], [[1, 9], [2, 1], [8, 1], [1, 7]], (1, 1)),
         (tuple[str, ...], [["a", "b"], ["b", "x"], ["y", "a"]], ("a", "b")),
+        (Iterable[int], [[1, 2], [1], [2]], [1, 2]),
         (set[int], [[1, 2], [2, 3], [3, 1, 4]], {1, 2, 3}),
         (set[Point], [[{"x": 1, "y": 2}], [{"x": 1, "y": 2}], []], {Point(1, 2)}),
         (dict[int, int], [{1: 1, 2: 0}, {1: 1, 3: 3}, {1: 5, 3: 3, 4: 4}], {1: 1, 3: 3}),
@@ -149,13 +167,23 @@ async def test_free_text_comes_from_the_sample_that_agrees_most():
     assert (await vote(list[str], *points)).output == points[0]
 
 
-async def test_a_disputed_name_or_long_choice_keeps_the_vote_going():
-    choices = Literal["we need to know more", "it can be closed now"]
-    for output, values in (choices, choices.__args__), (str, ["12 Mill Road, Leeds", "Leeds"]):
-        result = await solve(
-            answer_task("?", output=output), model=giving(*map(json.dumps, values))
-        )
-        assert (result.usage.completions, result.share) == (8, 0.5)
+CHOICES = ("we need to know more", "it can be closed now")
+
+
+@pytest.mark.parametrize(
+    ("kind", "values", "share"),
+    [
+        (Literal[CHOICES], CHOICES, 0.5),
+        (str, ["12 Mill Road, Leeds", "Leeds"], 0.5),
+        (str, ["Bank of the West", "Bank of the East"], 0.5),
+        (str, ["acute upper airway infection"] * 2 + ["acute lower airway infection"], 5 / 7),
+    ],
+)
+async def test_a_disputed_name_or_long_choice_keeps_the_vote_going(kind, values, share):
+    task = answer_task("?", output=create_model("Record", x=kind, y=int))
+    result = await solve(task, model=giving(*({"x": each, "y": 1} for each in values)))
+    assert result.usage.completions > 3
+    assert result.share == share
 
 
 async def test_an_invalid_reply_goes_back_once_with_its_error():
@@ -206,7 +234,57 @@ async def test_a_validator_that_converts_is_not_applied_twice():
     result = await vote(
         cents, {"a": 1, "b": 5}, {"a": 1, "b": 6}, {"a": 3, "b": 2}, {"a": 4, "b": 2}
     )
-    assert result.output == {"a": 100, "b": 500}
+    assert (result.output, result.notes) == ({"a": 100, "b": 200}, [])
+
+
+@pytest.mark.parametrize(
+    ("kind", "right", "wrong"),
+    [
+        (Annotated[list[str], BeforeValidator(lambda text: text.split(","))], "a,b", "c"),
+        (Annotated[float, PlainSerializer(round)], 1.2, 1.4),
+        (Annotated[int, Field(exclude=True)], 1, 2),
+        (SecretStr, "one", "other"),
+        (Json[list[int]], "[1, 2]", "[3]"),
+        (Enum("Colour", {"RED": "red", "GREEN": "green"}), "red", "green"),
+        (datetime, "2024-01-02T10:00:00+01:00", "2024-01-02T10:00:00Z"),
+        (TypedDict("Size", {"width": int}), {"width": 1}, {"width": 2}),
+        (RootModel[list[int]], [1, 2], [3]),
+    ],
+)
+async def test_a_record_that_no_sample_gave_is_joined_whatever_its_fields(kind, right, wrong):
+    output = create_model("Record", x=kind, a=int, b=int)
+    values = [(wrong, 1, 1), (right, 2, 1), (right, 1, 2)]
+    result = await vote(output, *(dict(zip("xab", each, strict=True)) for each in values))
+    assert result.output == output(x=right, a=1, b=1)
+    assert (result.share, result.notes) == (2 / 3, [])
+
+
+async def test_a_validator_that_crashes_costs_only_its_sample():
+    code = Annotated[str, AfterValidator(lambda text: {"a": "A"}[text])]
+    result = await vote(code, '"b"', '"a"', '"a"')
+    assert (result.output, result.share) == ("A", 2 / 3)
+    assert "KeyError('b')" in result.ballots[-1].why
+
+
+async def test_the_classes_of_a_union_are_not_mixed():
+    cat = create_model("Cat", name=str, lives=int)
+    dog = create_model("Dog", name=str, breed=str)
+    dogs = [("Tom", "pug"), ("Rex", "pug"), ("Rex", "lab")]
+    replies = [{"name": "Tom", "lives": 9}] * 2 + [{"name": n, "breed": b} for n, b in dogs]
+    result = await vote(cat | dog, *replies)
+    assert (result.output, result.notes) == (dog(name="Rex", breed="pug"), [])
+
+
+async def test_a_generated_default_is_not_voted_on():
+    output = create_model("Row", id=(UUID, Field(default_factory=uuid4)), n=int)
+    result = await solve(answer_task("Extract.", output=output), model=giving({"n": 1}))
+    assert (result.usage.completions, result.shares) == (3, {"n": 1})
+
+
+async def test_a_wrapped_schema_still_refers_to_itself():
+    schema = {"type": "array", "items": {"anyOf": [{"type": "integer"}, {"$ref": "#"}]}}
+    sent = (await vote(schema, [1, [2]])).calls[0].request.json_schema
+    assert JsonSchema(sent).fits({"value": [1, [2]]})
 
 
 @pytest.mark.parametrize("kind", ["io", "cot", "refine", "best_of_k"])
@@ -227,7 +305,10 @@ class Opaque:
 
 @pytest.mark.parametrize(
     "output",
-    [Opaque, "Invoice", 3, Point(1, 2), list["Nowhere"], {"type": "record"}, {"x": int}],  # noqa: F821
+    [
+        *(Opaque, "Invoice", 3, Point(1, 2), list["Nowhere"], giving, BaseModel),  # noqa: F821
+        *({"type": "record"}, {"x": int}, {"vendor": "string"}, dict[str, Iterable[int]]),
+    ],
 )
 def test_a_bad_type_or_schema_is_refused_at_once(output):
     with pytest.raises(InputError, match=r"output must be|schema is not valid"):

@@ -17,6 +17,7 @@ from tot.engine.task import Task
 from tot.models.base import Model
 from tot.models.prices import Price
 from tot.problems.domain import Problem
+from tot.vote.typed import Typed
 
 # The first release hashed its version. Changing this, or anything else that is hashed, sets aside
 # every stored trial; `RULES` marks a change that old trials can be kept through.
@@ -46,6 +47,8 @@ def arm_hash(arm: Arm, models: TrialModels, example: Problem, revision: str) -> 
         "has a tree form": task.tree is not None,
         "small preset": models.generator.small and has_preset,
     }
+    if isinstance(task.direct, Typed):  # a type's name stays the same when its fields change
+        traits[digest(task.direct.output.schema)] = True
     used = models if arm.second else models[:-1]
     return digest(
         _EPOCH,

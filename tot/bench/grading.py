@@ -16,8 +16,9 @@ from tot.models.function import FunctionModel
 from tot.models.gateway import Gateway
 from tot.problems.domain import Domain, Grade, Problem
 from tot.problems.keys import final_key, matches_key
-from tot.problems.records import as_record
+from tot.problems.records import as_record, value_score
 from tot.result import Result
+from tot.vote.typed import Typed
 
 _LONGEST_KEY = 200
 _GIVE_A_KEY = "Give the problem an expected answer (in a file, --answer-column names the column)"
@@ -35,6 +36,8 @@ async def grade_answer(
     if answer is None:
         return Grade(False)
     if not _lacks_key(domain, problem):
+        if result.output is not None and _is_typed_value(domain, problem):
+            return Grade(await in_thread(value_score, answer, problem.expected) == 1)
         return await domain.grade(problem, answer, judge)
     task = domain.task(problem.input)
     if task.anytime:  # it is solved once it reaches its target
@@ -86,7 +89,7 @@ def key_notes(domain: Domain, problems: Iterable[Problem]) -> Iterator[str]:
         return
     keys = ((p, final_key(p.expected)) for p in problems if not as_record(p.expected))
     odd = [p for p, key in keys if isinstance(key, list | dict) or len(str(key)) > _LONGEST_KEY]
-    if odd:
+    if odd and not _is_typed_value(domain, odd[0]):
         yield (
             f"The answer key of {plural(len(odd), 'problem')} (the first is {odd[0].id}) is a list "
             "or a long text with no marked answer. An answer must equal all of it to count."
@@ -106,6 +109,13 @@ async def regrade(trial: Trial, domain: Domain, problem: Problem, judge: Model) 
     grade = await domain.grade(problem, answer, judge)
     right = {"correct": True, "any_correct": True, "failed_step": None, "scores": grade.scores}
     return trial.model_copy(update=right) if grade.correct else None
+
+
+def _is_typed_value(domain: Domain, problem: Problem) -> bool:
+    """Tell whether answers are JSON, and the key a label, a number or a list of those."""
+    if not uses_default_grader(domain) or as_record(problem.expected):
+        return False
+    return isinstance(domain.task(problem.input).direct, Typed)
 
 
 def _lacks_key(domain: Domain, problem: Problem) -> bool:

@@ -12,9 +12,12 @@ from pydantic_core import to_jsonable_python
 
 from tot.base.text import loosely
 from tot.parsing import read_answer, read_code, read_number
+from tot.problems.keys import marked_answer
 
 FIELD = "field."
 """What the name of one field's score starts with."""
+
+_TRUTHS = {"true": "true", "yes": "true", "false": "false", "no": "false"}
 
 
 def as_record(value: object) -> Any:
@@ -38,6 +41,16 @@ def field_scores(answer: str, key: Any) -> dict[str, float]:
     is_record = isinstance(given, dict)
     scores = {FIELD + n: _score(given.get(n), v) if is_record else 0.0 for n, v in key.items()}
     return {"fields": fmean(scores.values()), **scores}
+
+
+def value_score(answer: str, key: object) -> float:
+    """Score a typed answer's JSON as one field is scored. A key from a CSV file is JSON too."""
+    given, key = json.loads(answer), to_jsonable_python(key, fallback=str)
+    if isinstance(key, str) and not isinstance(given, str):
+        key = marked_answer(key) or key
+        with suppress(ValueError, RecursionError):
+            key = json.loads(_TRUTHS.get(loosely(key), key))
+    return _score(given, key)
 
 
 def _score(given: Any, key: Any) -> float:

@@ -47,12 +47,15 @@ class CheapModelFirst:
             samples = await search.expand([search.root], orders=[Wave(poll.asked, size)])
             await search.in_time(poll.count(samples, size))
         leader, rival = min(_leads(poll), key=lambda lead: confidence(*lead))
-        standing = f"After {plural(poll.asked, 'sample')} of at most {self.k}, the vote"
+        when = f"After {plural(poll.asked, 'sample')} of at most {self.k}"
         if self._is_clear(leader, rival):
-            search.note(f"{standing} was {confidence(leader, rival):.0%} sure, and stood.")
+            search.note(f"{when}, the vote was {confidence(leader, rival):.0%} sure, and stood.")
             return
-        why = f"{standing} was {leader} to {rival} and could not become clear, so it escalated."
-        search.note(why)
+        subject = f" on {poll.subject:.60}" * bool(poll.subject)
+        standing = f"the vote{subject} was {leader} to {rival} and could not become clear"
+        if rival == poll.uncounted:
+            standing = f"{rival} had no vote and the rest could not make it clear"
+        search.note(why := f"{when}, {standing}, so it escalated.")
         try:
             await search.expand([search.root], orders=[Escalate(why)])
         finally:
@@ -97,8 +100,10 @@ class Escalating:
     async def __call__(self, root: Attempt, ctx: Context) -> list[Thought[Attempt]]:
         """Return the samples that were ordered."""
         if isinstance(ctx.order, Escalate):
-            thoughts = await self._dear.sample(root, ctx, Wave(0, 1), is_numbered=True)
             why, model = ctx.order.why, await ctx.open(self._model)
+            # If it is the first model again, its sample 0 has already voted.
+            wave = Wave(self._cheap.count if model is ctx.model else 0, 1)
+            thoughts = await self._dear.sample(root, ctx, wave, is_numbered=True)
             marked = partial(Thought, kind="escalation", facts={"model": model.name})
             return [marked(each.text, replace(each.state, escalation=why)) for each in thoughts]
         if not ctx.node.expansions:  # refuse a wrong name or a missing price before any call

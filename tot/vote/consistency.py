@@ -24,9 +24,11 @@ class Poll:
     Attributes:
         asked: How many samples were asked for, whether or not they came.
         leads: The votes of the leader and of the runner-up, for each thing that is voted on.
+        subject: Where several things are voted on, the name of the one that is least sure.
     """
 
     def __init__(self) -> None:
+        self.subject = ""
         self.asked = 0
         self.leads = [(0, 0)]
         self._samples: list[Node[Attempt]] = []

@@ -97,8 +97,10 @@ class FieldPoll(Poll):
         self._samples += samples
         if samples:
             vote = await in_thread(_vote_on_fields, self._output, self._samples)
-            counted = [each.lead for each in vote.contests.values() if not each.is_free_text]
-            self.leads = counted or [vote.closest.lead]
+            counted = [each for each in vote.contests.values() if not each.is_free_text]
+            contests = counted or [vote.closest]
+            self.leads = [each.lead for each in contests]
+            self.subject = contests[self.leads.index(self.lead)].name
             self._texts = 0 if counted else len(self._samples)
 
     @property

@@ -9,7 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.export import runs
-from tot import Budget, InputError, Result, events
+from tests.vote.test_typed import Point, giving
+from tot import Budget, InputError, Result, answer_task, events, solve_sync
 from tot.export.saved import read
 
 # Never write this file again: every later version must open it as it is.
@@ -94,13 +95,15 @@ def test_other_files_are_refused(load, data, message):
         (["nodes", 1, "thought", "sources"], [0, 99], "missing node as its source, 99"),
         (["path", 0, "sources"], [-1], "missing node as its source, -1"),
         (["tally"], {"4": -1}, "tally"),
+        (["shares"], {"total": 2}, "shares"),
+        (["field_ballots"], {"total": []}, "ballots are not those of a vote"),
         (["calls", 0, "readings"], [[9, "a"]], "call 0 marks a reply"),
         (["calls", 0, "unparsed"], [9], "call 0 marks a reply"),
         (["calls", 0, "usage", "prompt_tokens"], 10**400, "call 0 has an impossible count"),
         (["events", 0], ["scored", 0, 5], "'scored' event"),
         (["events", 0], ["merged", 1, 0], "disagree on what was merged"),
     ],
-    ids=range(18),
+    ids=range(20),
 )
 def test_damage_is_named(load, place, value, message):
     with pytest.raises(InputError, match=message):
@@ -131,9 +134,14 @@ ODD_VALUES = (
 )
 
 
-@pytest.fixture(scope="module", params=["v1", "conversation", "combined"])
+def escalated_record():
+    task = answer_task("Where?", k=3, output=Point, escalate=giving({"x": 1, "y": 9}))
+    return solve_sync(task, model=giving({"x": 1, "y": 2}, {"x": 1, "y": 3}))
+
+
+@pytest.fixture(scope="module", params=[None, runs.conversation, runs.combined, escalated_record])
 def saved(request):
-    text = V1.read_bytes() if request.param == "v1" else getattr(runs, request.param)().to_json()
+    text = request.param().to_json() if request.param else V1.read_bytes()
     return text, list(places(json.loads(text)))
 
 
