@@ -16,6 +16,7 @@ from anyio.from_thread import start_blocking_portal
 from anyio.streams.memory import MemoryObjectReceiveStream
 
 from tot.base.checks import require_known, require_type
+from tot.base.concurrency import start_in
 from tot.base.errors import ModelError
 from tot.base.pacing import pace
 from tot.core.budget import Budget
@@ -83,7 +84,7 @@ async def solve(
         ModelError: The model failed. Its `result` holds what was found until then.
     """
     async with AsyncExitStack() as exits:
-        runner = await _prepare(
+        runner = await prepare(
             task,
             exits,
             None,
@@ -136,9 +137,9 @@ async def stream(
     async with AsyncExitStack() as exits:
         exits.enter_context(receiver)
         exits.enter_context(sender)
-        runner = await _prepare(task, exits, sender.send_nowait, **options)
+        runner = await prepare(task, exits, sender.send_nowait, **options)
         async with anyio.create_task_group() as group:
-            group.start_soon(execute)
+            start_in(group, execute)
             try:
                 yield Run(runner, receiver)
             except (Exception, GeneratorExit, KeyboardInterrupt, SystemExit) as raised:
@@ -157,7 +158,7 @@ class Run(Generic[Output]):
         budget: The limits that apply.
     """
 
-    def __init__(self, runner: _Runner, events: MemoryObjectReceiveStream[Event]) -> None:
+    def __init__(self, runner: Runner, events: MemoryObjectReceiveStream[Event]) -> None:
         self.task = runner.state.task
         self.budget = runner.state.ledger.budget
         self._runner = runner
@@ -185,7 +186,7 @@ class Run(Generic[Output]):
         raise self._runner.error or StopAsyncIteration
 
 
-class _Runner:
+class Runner:
     """Runs a strategy on a run's state, and makes the Result."""
 
     def __init__(self, state: RunState[Any], strategy: Strategy) -> None:
@@ -198,9 +199,11 @@ class _Runner:
 
     @property
     def result(self) -> Result:
+        """The result; until the search has finished, the best so far."""
         return self._result or self._record(conclude_now(self.state), interrupted=True)
 
     async def execute(self) -> None:
+        """Search, and conclude."""
         with search_span(lambda: self.result), self.state.ledger.gateway.inherited():
             await self._search_and_conclude()
 
@@ -263,12 +266,12 @@ class _Runner:
         )
 
 
-async def _prepare(
+async def prepare(
     task: Task[Any] | str,
     exits: AsyncExitStack,
     emit: Callable[[Event], None] | None,
     **options: Unpack[SolveOptions],
-) -> _Runner:
+) -> Runner:
     """Check the settings and open the models, which stay open until `exits` closes."""
     require_known(options, SolveOptions.__optional_keys__, "a search")
     budget, seed = options.get("budget"), options.get("seed", 0)
@@ -296,7 +299,7 @@ async def _prepare(
     for note in task.notes:
         ledger.note(note)
     models: dict[Purpose, Model] = {"generate": model, "evaluate": judge}
-    return _Runner(RunState(task, models, int(seed), ledger, emit), strategy)
+    return Runner(RunState(task, models, int(seed), ledger, emit), strategy)
 
 
 def _describe(strategy: Strategy) -> str:

@@ -245,7 +245,7 @@ async def test_a_generators_mistake_is_named():
 
 
 @pytest.mark.parametrize(
-    ("options", "message"), [({"strategy": "bsf"}, "use one of bfs"), ({"b": 0}, "b must be")]
+    ("options", "message"), [({"strategy": "bsf"}, "use one of .*bfs"), ({"b": 0}, "b must be")]
 )
 async def test_bad_settings_are_refused(options, message):
     with pytest.raises(InputError, match=message):

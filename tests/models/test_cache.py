@@ -222,8 +222,10 @@ async def test_native_cancellation_during_a_write_loses_nothing(folder, monkeypa
         return write(*args, **options)
 
     monkeypatch.setattr(store.Store, "write", slow_write)
-    search = asyncio.create_task(ask(model_on(folder), "one", "two"))
+    search = asyncio.create_task(ask(model := model_on(folder), "one", "two"))
     await asyncio.to_thread(writing.wait)
+    while len(model.open_clients.current.cache._unwritten) < 2:  # one waits behind the other
+        await asyncio.sleep(0.001)
     while not search.done():  # again and again, which gets past any shield
         search.cancel()
         await asyncio.sleep(0.001)

@@ -4,6 +4,7 @@ Hundreds of searches can all be ready in one iteration of the loop. None blocks,
 would hold up every timer and socket of the application until the last had run.
 """
 
+import threading
 import time
 
 import anyio
@@ -12,21 +13,26 @@ from anyio.lowlevel import RunVar, checkpoint
 _SLICE_SECONDS = 0.002
 
 
-class _TimeSlice:
-    def __init__(self) -> None:
-        self.queue = anyio.Lock(fast_acquire=True)
-        self.started = time.perf_counter()
+class _TimeSlice(threading.local):
+    ends = 0.0
+    waiting = 0
 
 
-_time_slice = RunVar[_TimeSlice]("tot.time_slice")
+_slice = _TimeSlice()
+_queue = RunVar[anyio.Lock]("tot.pacing")
 
 
 async def pace() -> None:
     """Go on at once if the searches' time slice is not used up; else wait for the next."""
-    current = _time_slice.get(None)
-    if current is None:
-        _time_slice.set(current := _TimeSlice())
-    async with current.queue:
-        if time.perf_counter() - current.started > _SLICE_SECONDS:
-            await checkpoint()
-            current.started = time.perf_counter()
+    if not _slice.waiting and time.perf_counter() < _slice.ends:
+        return
+    if (queue := _queue.get(None)) is None:
+        _queue.set(queue := anyio.Lock(fast_acquire=True))
+    _slice.waiting += 1
+    try:
+        async with queue:
+            if time.perf_counter() >= _slice.ends:
+                await checkpoint()
+                _slice.ends = time.perf_counter() + _SLICE_SECONDS
+    finally:
+        _slice.waiting -= 1

@@ -110,6 +110,7 @@ class _Job:
         except BaseException as error:
             self.errors.append(error)
         _current_job.reset(token)
+        del self.function  # the thread may hold this job a little longer
 
 
 _Inbox = SimpleQueue[tuple[contextvars.Context, _Job]]
@@ -154,7 +155,8 @@ async def in_thread(function: Callable[..., R], *args: object) -> R:
             raise
     if job.errors:
         raise job.errors.pop()  # kept in the job, it would form a cycle with its traceback
-    return cast(R, job.value)
+    value, job.value = job.value, None  # likewise, if it holds an exception
+    return cast(R, value)
 
 
 def is_abandoned() -> bool:

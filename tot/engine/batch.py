@@ -17,7 +17,7 @@ from typing import Any, TypeAlias
 import anyio
 from anyio.abc import TaskGroup
 
-from tot.base.concurrency import costs_one_branch
+from tot.base.concurrency import costs_one_branch, start_in
 from tot.base.errors import ModelError
 from tot.base.pacing import pace
 from tot.core.calls import Call, Request
@@ -130,7 +130,7 @@ class Job:
         It may be one that was cancelled last time: the rerun of a finished search sends nothing.
         """
         ledger = self.batch.ledger
-        if not ledger.has_sent:
+        if not ledger.has_sent and self.batch.is_busy_before(self):
             with anyio.move_on_after(_PATIENCE):
                 while not ledger.has_sent and self.batch.is_busy_before(self):
                     await self.batch.changed()
@@ -199,11 +199,11 @@ class Batch:
         """Add a job, with no allowance yet. A `queued` one waits for room at the judge."""
         job = self._add(order, work)
         if not queued:
-            self._group.start_soon(self._run_job, job)
+            start_in(self._group, self._run_job, job)
             return job
         self._queue.append(job)
         if len(self._queue) == 1:
-            self._group.start_soon(self._start_queued)
+            start_in(self._group, self._start_queued)
         return job
 
     def _add(self, order: tuple[int, ...], work: Work) -> Job:
@@ -223,7 +223,7 @@ class Batch:
             if self.in_flight:
                 await self._judge.wait_for_room()
             self._updates += 1
-            self._group.start_soon(self._run_job, self._queue.popleft())
+            start_in(self._group, self._run_job, self._queue.popleft())
             if self._queue:
                 await anyio.lowlevel.checkpoint()  # for that job to make its call
 
@@ -245,6 +245,16 @@ class Batch:
             self.out_of_budget = True
             if not optional:
                 self.end()
+
+    def close(self) -> list[Job]:
+        """Hand the jobs over once `run` has ended, leaving no cycle for the garbage collector."""
+        jobs, self.jobs = self.jobs, []
+        self._queue.clear()
+        self._blocked.clear()
+        del self._on_done
+        for job in jobs:
+            del job.work
+        return jobs
 
     def end(self) -> None:
         """Cancel whatever is still running."""

@@ -262,6 +262,7 @@ class Context:
         if optional and job.batch.out_of_budget:
             return ()
         await pace()
+        await anyio.lowlevel.checkpoint_if_cancelled()
         reservation = await job.reserve(client, request, optional=optional)
         if not reservation.granted:
             return ()

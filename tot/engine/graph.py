@@ -7,6 +7,7 @@ from collections.abc import Callable, Hashable
 from typing import Generic, TypeVar
 
 from tot.core.tree import DropReason, Node, Thought
+from tot.engine.freeing import TreeOwner
 from tot.engine.history import History
 from tot.engine.task import Score
 from tot.events import Added, Dropped, Event, Expanded, Merged, Restored, Scored, TreeEvent
@@ -26,7 +27,7 @@ class Graph(Generic[S]):
         self.nodes: list[Node[S]] = [Node(0, Thought(title, root))]
         self.settled = 1
         self.evaluations = 0
-        self.events = History()
+        self.events = History(TreeOwner(self.nodes))
         self._emit = emit
         self._by_key: dict[Hashable, Node[S]] = {}
         self._scores: dict[int, list[float]] = {}

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, overload
 
 from tot.core.tree import Node
+from tot.engine.freeing import TreeOwner
 from tot.events import TreeEvent
 
 
@@ -13,8 +14,9 @@ class History(Sequence[TreeEvent]):
     As objects they would be half of what the garbage collector has to walk in a large tree.
     """
 
-    def __init__(self, parts: Sequence[Any] = ()) -> None:
+    def __init__(self, tree: TreeOwner, parts: Sequence[Any] = ()) -> None:
         self._parts = list(parts)  # three for each event
+        self._tree = tree  # last, so that it is freed after them
 
     def add(self, kind: type[TreeEvent], node: Node[Any], detail: object = ...) -> None:
         """Record the event `kind(node)`, or `kind(node, detail)`."""
@@ -22,7 +24,7 @@ class History(Sequence[TreeEvent]):
 
     def copy(self) -> "History":
         """Return the events so far."""
-        return History(self._parts)
+        return History(self._tree, self._parts)
 
     def __len__(self) -> int:
         return len(self._parts) // 3

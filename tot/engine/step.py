@@ -48,6 +48,7 @@ class Step(Generic[S]):
         self._judge_ahead = False
         self._ahead: dict[Hashable, Job] = {}
         self._judged: list[tuple[Job, Sequence[Node[S]]]] = []
+        self._finished: Sequence[Job] = ()
         run.graph.settled = len(run.graph.nodes)
         if run.task.verify is not None:  # any step may be the last; see Job.before_sending
             run.ledger.has_sent = False
@@ -85,12 +86,11 @@ class Step(Generic[S]):
 
     def raise_errors(self) -> None:
         """Raise what ended the step, or the model's error if its service seems to be down."""
-        jobs = self._batch.jobs
         if self._batch.error is not None:
             raise self._batch.error
         self._run.ledger.review(
-            [call for job in jobs for call in job.calls],
-            [job.error for job in jobs if job.error is not None],
+            [call for job in self._finished for call in job.calls],
+            [job.error for job in self._finished if job.error is not None],
         )
 
     async def _generate(
@@ -237,8 +237,8 @@ class Step(Generic[S]):
                         nodes, job.value or [Score(None)] * len(nodes), strict=True
                     ):
                         self._graph.score(node, score)
-        ledger = self._batch.ledger
-        for job in sorted(self._batch.jobs, key=lambda job: job.order):
+        ledger, self._finished = self._batch.ledger, self._batch.close()
+        for job in sorted(self._finished, key=lambda job: job.order):
             for call in job.calls:
                 ledger.calls.append(call)
                 for note in call.notes:

@@ -20,7 +20,7 @@ from tot.core.budget import Budget
 from tot.core.calls import NOT_SENT, Call, Completion, Reply, Request
 from tot.core.usage import Usage
 from tot.models.cache import Cache, cache_key
-from tot.models.prices import PublishedTariff, Tariff, named_tier
+from tot.models.prices import Price, PublishedTariff, Tariff, named_tier
 from tot.models.requests import fit_to_model
 from tot.models.samples import (
     Sample,
@@ -195,8 +195,8 @@ class Client:
             prompt_tokens=prompt_tokens,
             completion_tokens=request.n * request.max_tokens,
         )
-        if self.tariff is None:
-            return usage(cost=None)
+        if self.tariff is None or isinstance(self.tariff, Price):
+            return usage(cost=self.tariff and self.tariff(usage()))
         tier = self.tariff.usual_tier if isinstance(self.tariff, PublishedTariff) else None
         if request.extra and "service_tier" in request.extra:
             tier = named_tier(request.extra["service_tier"])
@@ -255,7 +255,7 @@ class Client:
         """Collect what is cached or on its way into `found`, and tell whether that is all."""
         passed_gate = False
         while True:
-            if self.cache is not None:
+            if self.cache is not None and (len(keys) == 1 or self.cache.may_hold(keys)):
                 for key in keys:
                     if key not in found and (entry := await self.cache.get(key)) is not None:
                         found[key] = entry

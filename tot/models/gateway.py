@@ -1,7 +1,7 @@
 """How a search reaches its models: what a name stands for, and who sends each request."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 
@@ -22,11 +22,16 @@ class Gateway:
     find: Callable[[str | None], Awaitable[Model]] | None = None
     send: Send = send_directly
 
-    @asynccontextmanager
-    async def open(
+    def open(
         self, model: ModelLike | str | None, *, offline: bool = False
-    ) -> AsyncIterator[Model]:
+    ) -> AbstractAsyncContextManager[Model]:
         """Open whatever `solve` takes as a model. If `offline`, a name gives an offline model."""
+        return model if isinstance(model, Model) else self._find_and_open(model, offline)
+
+    @asynccontextmanager
+    async def _find_and_open(
+        self, model: ModelLike | str | None, offline: bool
+    ) -> AsyncIterator[Model]:
         if self.find is not None and isinstance(model, str | None):
             model = await self.find(model)
         async with shared_model(model, offline=offline) as opened:

@@ -17,7 +17,7 @@ from tot.models.logprobs import storable, tokens_between
 from tot.models.reasoning import set_reasoning_apart
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(slots=True, kw_only=True)
 class Sample:
     """A cache entry. Prompt tokens are the whole call's; the rest is this sample's share.
 
@@ -39,25 +39,32 @@ class Sample:
     def entry(self) -> dict[str, Any]:
         """The JSON value to store: one flat object, with optional fields only where set."""
         completion = self.completion
-        optional = {
-            "tool_calls": list(map(asdict, completion.tool_calls)),
-            "broken_tool_calls": list(completion.broken_tool_calls),
-            "provider_fields": completion.provider_fields,
-            "cache_write_tokens": self.cache_write_tokens,
-            "service_tier": self.service_tier,
+        entry: dict[str, Any] = {
+            "text": completion.text,
+            "reasoning": completion.reasoning,
+            "truncated": completion.truncated,
+            "prompt_tokens": self.prompt_tokens,
+            "cached_tokens": self.cached_tokens,
+            "completion_tokens": self.completion_tokens,
+            "reasoning_tokens": self.reasoning_tokens,
+            "cost": self.cost,
+            "estimated": self.estimated,
+            "ends_call": self.ends_call,
         }
-        entry = {name: value for name, value in optional.items() if value}
+        for name, value in (
+            ("tool_calls", completion.tool_calls and list(map(asdict, completion.tool_calls))),
+            ("broken_tool_calls", list(completion.broken_tool_calls)),
+            ("provider_fields", completion.provider_fields),
+            ("cache_write_tokens", self.cache_write_tokens),
+            ("service_tier", self.service_tier),
+        ):
+            if value:
+                entry[name] = value
         if completion.logprobs is not None:
             entry["logprobs"] = [
                 [each.token, each.logprob, each.top] for each in completion.logprobs
             ]
-        return {
-            "text": completion.text,
-            "reasoning": completion.reasoning,
-            "truncated": completion.truncated,
-            **{name: getattr(self, name) for name in _ACCOUNTS if name not in optional},
-            **entry,
-        }
+        return entry
 
     @classmethod
     def read(cls, entry: Mapping[str, Any]) -> Self:

@@ -20,6 +20,7 @@ from starlette.routing import Router
 from starlette.types import Receive, Scope, Send
 
 from tot.base.checks import require_counts, require_numbers, require_type
+from tot.base.concurrency import start_in
 from tot.base.errors import InputError
 from tot.base.threads import in_thread
 from tot.core.budget import Budget
@@ -211,9 +212,9 @@ class App:
             run = {"id": exchange.id, "url": f"{base}/v1/runs/{exchange.id}", "seed": seed}
             reply = (StreamedReply if request.stream else WholeReply)(send, exchange, run)
             async with anyio.create_task_group() as group:
-                group.start_soon(cancel_on_leaving, http.receive, group.cancel_scope)
+                start_in(group, cancel_on_leaving, http.receive, group.cancel_scope)
                 if isinstance(reply, StreamedReply):
-                    group.start_soon(reply.ping)
+                    start_in(group, reply.keep_informed)
                 await self._answer(exchange, seed, reply, outcome, len(body))
                 group.cancel_scope.cancel()
 

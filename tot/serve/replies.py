@@ -4,7 +4,7 @@ import json
 import secrets
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar
 
 import anyio
@@ -105,8 +105,10 @@ class WholeReply:
         self._exchange = exchange
         self._run = run
 
-    async def progress(self, event: Event) -> None:
-        """Tell the client of an event, if it can be told."""
+    @property
+    def listener(self) -> Callable[[Event], None] | None:
+        """What takes the search's events, if the client is told of them."""
+        return None
 
     async def answer(self, replies: Sequence[Completion], record: SearchRecord) -> None:
         """Send the answer, and end."""
@@ -162,21 +164,23 @@ class StreamedReply(WholeReply):
         super().__init__(send, exchange, run)
         self._started = self._ending = False
         self._unsent = exchange.opening()
+        self._news = anyio.Event()
         self._writing = anyio.Lock(fast_acquire=True)
 
-    async def ping(self) -> None:
-        """Keep proxies and clients from giving up, until the answer or an error is sent."""
-        await anyio.sleep(PING_SECONDS)
-        while not self._ending:
-            await self._write(": ping\n\n")
-            await anyio.sleep(PING_SECONDS)
+    @property
+    def listener(self) -> Callable[[Event], None] | None:
+        """What writes a line for each thought, score and note, if the client wants those."""
+        return self._tell if self._exchange.wants_progress else None
 
-    async def progress(self, event: Event) -> None:
-        """Send a line for each thought, score and note."""
-        if self._exchange.wants_progress and (line := _describe(event)):
-            self._unsent += self._exchange.thought(f"{line}\n\n")
-            if self._started or not isinstance(event, Noted):  # an error may follow a note
-                await self._write("")
+    async def keep_informed(self) -> None:
+        """Send progress until the end. In a lull, send pings, so that no proxy gives up."""
+        while True:
+            with anyio.move_on_after(PING_SECONDS) as lull:
+                await self._news.wait()
+            if self._ending:
+                return
+            self._news = anyio.Event()
+            await self._write(": ping\n\n" if lull.cancelled_caught else "")
 
     async def answer(self, replies: Sequence[Completion], record: SearchRecord) -> None:
         """Send the answer, why it ended, what the search used, and the end."""
@@ -187,10 +191,16 @@ class StreamedReply(WholeReply):
     async def fail(self, error: ApiError, record: SearchRecord | None) -> None:
         """Send an error. Once the stream has begun, it is an event."""
         self._ending = True
-        if self._started:
+        if self._started or self._news.is_set():
             await self._write(self._exchange.failure(error, self._about(record)), last=True)
         else:
             await super().fail(error, record)
+
+    def _tell(self, event: Event) -> None:
+        if line := _describe(event):
+            self._unsent += self._exchange.thought(f"{line}\n\n")
+            if self._started or not isinstance(event, Noted):  # an error may follow a note
+                self._news.set()
 
     async def _write(self, text: str, *, last: bool = False) -> None:
         async with self._writing:

@@ -16,7 +16,7 @@ from tot.models.base import Model
 from tot.models.client import Client
 from tot.models.gateway import Gateway
 from tot.result import Result
-from tot.run import stream
+from tot.run import prepare
 from tot.serve.catalog import Catalog
 from tot.serve.errors import ApiError
 from tot.serve.methods import Methods, Plan
@@ -98,25 +98,24 @@ class Searches:
     async def _search(
         self, plan: Plan, seed: int, reply: WholeReply, outcome: Outcome
     ) -> ModelError | None:
-        run = None
-        try:
-            async with stream(
+        async with AsyncExitStack() as exits:
+            runner = await prepare(
                 plan.task,
+                exits,
+                reply.listener,
                 strategy=plan.strategy,
                 model=plan.model,
                 budget=plan.budget,
                 seed=seed,
                 gateway=self._gateway,
-            ) as run:
+            )
+            try:
                 with self._stoppable():
-                    async for event in run:
-                        await reply.progress(event)
-        except ModelError as error:
-            if run is None:
-                raise
-            return error
-        finally:
-            outcome.result = None if run is None else run.result
+                    await runner.execute()
+            except ModelError as error:
+                return error
+            finally:
+                outcome.result = runner.result
         return None
 
     async def _send(self, client: Client, request: Request) -> Reply:

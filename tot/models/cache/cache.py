@@ -3,7 +3,7 @@
 import sqlite3
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -75,6 +75,15 @@ class Cache:
             return await self.get(key)
         return None if entry is None else unseal(entry)
 
+    def may_hold(self, keys: Sequence[str]) -> bool:
+        """Tell with one read whether `get` could find any of some keys that sort together."""
+        if self._rebuilding or any(map(self._unwritten.__contains__, keys)):
+            return True
+        try:
+            return self._store.has_any_between(min(keys), max(keys))
+        except (sqlite3.Error, ValueError):
+            return True  # `get` deals with the fault
+
     def put(self, values: Mapping[str, Any], *, replace: bool = False) -> Write:
         """Start to store JSON values."""
         entries = {key: seal(key, value) for key, value in values.items()}
@@ -115,7 +124,7 @@ class Cache:
                 return
             batch = dict(self._unwritten)
         try:
-            held = self._store.write(batch.items(), replace=self._replacing)
+            held = self._store.write(batch, replace=self._replacing)
         except Exception as error:
             if is_damage(error) and not self._rebuilt:
                 self._rebuild(_cause(error))
@@ -154,7 +163,7 @@ class Cache:
         self._write({})
         with suppress(Exception):  # a nearly full disk may have room for some of them
             for entry in self._unwritten.items():
-                self._store.write([entry], replace=self._replacing)
+                self._store.write(dict([entry]), replace=self._replacing)
         self._store.close()
 
     def _note(self, text: str) -> None:

@@ -14,15 +14,18 @@ FORMAT_VERSION = 1
 ENTRY = re.compile(rb'\["[0-9a-f]{16}","([0-9a-f]{64}(?::\d+)?)",[ -~]++\n')
 _CHECKSUM_END = len('["0123456789abcdef",')
 
+_sorted_json = json.JSONEncoder(sort_keys=True).encode
+_compact_json = json.JSONEncoder(separators=(",", ":")).encode
+
 
 def cache_key(*parts: object) -> str:
     """Hash JSON values, with the format version."""
-    return hashlib.sha256(json.dumps([FORMAT_VERSION, *parts], sort_keys=True).encode()).hexdigest()
+    return hashlib.sha256(_sorted_json([FORMAT_VERSION, *parts]).encode()).hexdigest()
 
 
 def seal(key: str, value: object) -> str:
     """Make the entry for a JSON value."""
-    return _with_checksum(f'"{key}",{json.dumps(value, separators=(",", ":"))}]\n')
+    return _with_checksum(f'"{key}",{_compact_json(value)}]\n')
 
 
 def is_intact(key: str, entry: str) -> bool:

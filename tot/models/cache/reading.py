@@ -90,6 +90,12 @@ def read_entry(connection: sqlite3.Connection, key: str) -> str | None:
     return entry
 
 
+def has_any_between(connection: sqlite3.Connection, first: str, last: str) -> bool:
+    """Tell whether any key lies in a range, its ends included. Raises `sqlite3.Error`."""
+    query = "SELECT 1 FROM Cache WHERE key BETWEEN ? AND ? LIMIT 1"
+    return bool(select(connection, query, first, last))
+
+
 def salvage(directory: Path) -> Iterator[tuple[str, str]]:
     """Yield every intact entry of a damaged database, with its key. Some may come twice."""
     for source in (_rows(directory), _scan(directory / LOG), _scan(directory / DATABASE)):

@@ -3,11 +3,10 @@
 import sqlite3
 import threading
 import time
-from collections.abc import Container, Iterable
+from collections.abc import Container, Mapping, Sequence
 from contextlib import suppress
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
-from typing import Any
 
 import diskcache
 
@@ -16,28 +15,20 @@ from tot.models.cache.reading import DATABASE, FILES, LOCK_TIMEOUT, BadEntry
 
 DAMAGED, SALVAGED = "damaged-", "salvaged-"
 _SALVAGED_AT_ONCE = 1_000
+_ROWS_A_STATEMENT = 32  # SQLite keeps a compiled statement for each size
 
-
-class _TextOnlyDisk(diskcache.Disk):  # type: ignore[misc]
-    """Never unpickles, and never touches a file that a row names."""
-
-    def get(self, key: Any, raw: bool) -> Any:
-        return key
-
-    def fetch(self, mode: int, filename: str | None, value: Any, read: bool) -> Any:
-        return value
-
-    def remove(self, file_path: str) -> None:
-        pass
+_INSERT = "INSERT OR IGNORE INTO Cache (store_time, access_time, raw, mode, key, value) VALUES "
+_OVERWRITE = "UPDATE Cache SET mode = 1, filename = NULL, value = ? WHERE key = ? AND raw = 1"
 
 
 class _Writer(diskcache.Cache):  # type: ignore[misc]
+    """diskcache makes the tables. We fill them, so it never unpickles or opens a file."""
+
     def __init__(self, directory: Path) -> None:
         try:
             super().__init__(
                 str(directory),
                 timeout=LOCK_TIMEOUT,
-                disk=_TextOnlyDisk,
                 eviction_policy="none",
                 cull_limit=0,
                 disk_min_file_size=2**40,
@@ -47,6 +38,21 @@ class _Writer(diskcache.Cache):  # type: ignore[misc]
         except BaseException:
             self.close()
             raise
+
+    def execute(self, statement: str, values: Sequence[object] = ()) -> int:
+        """Run a statement, and count the rows that it changed."""
+        return int(self._sql(statement, values).rowcount)
+
+    def add_new(self, entries: Mapping[str, str]) -> int:
+        """Add the entries whose keys are free, and count them.
+
+        Many share a statement, since after each this thread must wait for the interpreter.
+        """
+        added, pairs, now = 0, iter(entries.items()), time.time()
+        while some := list(islice(pairs, _ROWS_A_STATEMENT)):
+            rows = ",".join(["(?1, ?1, 1, 1, ?, ?)"] * len(some))
+            added += self.execute(_INSERT + rows, [now, *chain(*some)])
+        return added
 
 
 class Store:
@@ -71,24 +77,29 @@ class Store:
         with self._reading:
             return reading.read_entry(self._reader, key) if self._reader else None
 
-    def write(
-        self, entries: Iterable[tuple[str, str]], *, replace: Container[str] = ()
-    ) -> dict[str, str]:
+    def has_any_between(self, first: str, last: str) -> bool:
+        """Tell whether any key lies in a range. Raises `sqlite3.Error`."""
+        with self._reading:
+            return bool(self._reader and reading.has_any_between(self._reader, first, last))
+
+    def write(self, entries: Mapping[str, str], *, replace: Container[str] = ()) -> dict[str, str]:
         """Add entries in one transaction. Return any that were there first, which stay."""
         found_first = {}
         writer = self._writer
         if writer is None or self._inode() != self._opened:  # cleared or rebuilt meanwhile
             writer = self._open_writer()
         try:
-            with writer.transact():
-                for key, entry in entries:
+            writer.execute("BEGIN IMMEDIATE")
+            if writer.add_new(entries) < len(entries):
+                for key, entry in entries.items():
                     if key in replace or (held := self._held(key)) is None:
-                        writer.set(key, entry)
+                        writer.execute(_OVERWRITE, (entry, key))
                     elif held != entry:
                         found_first[key] = held
-        except Exception as error:
-            self._close_writer()
-            raise _first_cause(error) from None
+            writer.execute("COMMIT")
+        except Exception:
+            self._close_writer()  # which rolls back
+            raise
         return found_first
 
     def set_aside(self) -> None:
@@ -105,7 +116,7 @@ class Store:
         """Copy back what is intact in those folders. After a kill, the next call starts again."""
         for aside in sorted(self.directory.glob(f"{DAMAGED}[0-9]*")):
             entries = reading.salvage(aside)
-            while some := list(islice(entries, _SALVAGED_AT_ONCE)):
+            while some := dict(islice(entries, _SALVAGED_AT_ONCE)):
                 self.write(some)
             with suppress(FileNotFoundError):
                 aside.rename(aside.with_name(aside.name.replace(DAMAGED, SALVAGED)))
@@ -149,9 +160,3 @@ class Store:
             return (self.directory / DATABASE).stat().st_ino
         except FileNotFoundError:
             return None
-
-
-def _first_cause(error: Exception) -> Exception:
-    """diskcache hides SQLite's error behind its own Timeout, or behind a failed rollback."""
-    hides = isinstance(error, diskcache.Timeout) or "cannot rollback" in str(error)
-    return error.__context__ if hides and isinstance(error.__context__, sqlite3.Error) else error

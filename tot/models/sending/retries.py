@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 import anyio
+from anyio.lowlevel import checkpoint_if_cancelled
 
 from tot.base.errors import ModelError
 from tot.base.pacing import pace
@@ -48,6 +49,7 @@ class Sender:
         """Get `n` samples, of `tokens` at most in all, or raise the last attempt's `Failure`."""
         with before_sending():
             await pace()  # many calls get their slots at once
+            await checkpoint_if_cancelled()
             departure = await self._limit.depart(tokens)
         attempts = 1
         while True:
