@@ -6,7 +6,6 @@
 from __future__ import annotations
 
 import dataclasses
-import inspect
 import shlex
 from collections.abc import Iterable
 from functools import cache
@@ -14,6 +13,7 @@ from typing import Any, NamedTuple, get_type_hints
 
 from pydantic import TypeAdapter, ValidationError
 
+from tot.base.callbacks import parameters_of
 from tot.base.errors import InputError
 from tot.base.text import snake_case
 from tot.core.budget import DEFAULT_BUDGET, Budget
@@ -148,7 +148,7 @@ def form_settings(name: Strategy | str, task: Task[Any]) -> dict[str, Any]:
     if not isinstance(name, str):
         return {}
     own = task.methods.get(name)
-    takes = _OF_BASELINES.get(name, ()) if own is None else inspect.signature(own).parameters
+    takes = _OF_BASELINES.get(name, ()) if own is None else parameters_of(own)
     return {each: SETTINGS[each] for each in takes if each in SETTINGS and each != "model"}
 
 

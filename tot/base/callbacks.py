@@ -3,7 +3,7 @@
 import inspect
 import math
 import re
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from functools import partial
 from time import perf_counter
 from typing import Any, Generic, TypeAlias, TypeVar, cast
@@ -38,6 +38,17 @@ def requires_two(function: Callable[..., object]) -> bool:
         return True
 
     return not takes(1) and takes(2)
+
+
+def parameters_of(function: Callable[..., object]) -> Collection[str]:
+    """Name a function's parameters. For a plain one, that is far quicker than a signature."""
+    inner, bound = function, 0
+    if isinstance(function, partial):
+        inner, bound = function.func, len(function.args)
+    if not inspect.isfunction(inner) or vars(inner):  # such as `__wrapped__`
+        return inspect.signature(function).parameters
+    code = inner.__code__
+    return code.co_varnames[bound : code.co_argcount + code.co_kwonlyargcount]
 
 
 class Callback(Generic[R]):

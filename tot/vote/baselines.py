@@ -1,11 +1,10 @@
 """What a search must beat: the paper's baselines, as tasks for the same engine."""
 
-import inspect
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-from tot.base.callbacks import passes
+from tot.base.callbacks import parameters_of, passes
 from tot.base.checks import require_counts, require_numbers, require_type
 from tot.base.errors import InputError
 from tot.base.text import snake_case
@@ -54,7 +53,7 @@ def baseline(
     if isinstance(task, str):
         return _pose(Direct(question=task), task, kind, k, until, models)
     if own := task.methods.get(kind):
-        takes = inspect.signature(own).parameters
+        takes = parameters_of(own)
         given = {"until": until, "models": models}
         if unknown := [name for name, value in given.items() if value and name not in takes]:
             raise InputError(f"the {kind} of {task!r} has no setting {unknown[0]!r}")

@@ -54,7 +54,7 @@ class Majority(Generic[S]):
         self._answer = answer
         self._by = by
         self._key = key
-        self._why = why or self._usual_why
+        self._why = why
 
     def __call__(self, nodes: Sequence[Node[S]]) -> VotedPath[S] | None:
         """Return the winner's path, or None if no final state has an answer."""
@@ -75,7 +75,7 @@ class Majority(Generic[S]):
             row = str(pool.answer)
             row += f" ({len(votes) + 1})" * (row in votes)  # different values can print alike
             votes[row] = round(pool.weight, 9)
-            ballots += [Ballot(n.id, str(a), row, w, self._why(n)) for n, a, w in pool.voters]
+            ballots += [Ballot(n.id, str(a), row, w, self._why_of(n)) for n, a, w in pool.voters]
 
         paths = sum(map(_paths, finals)) - sum(map(_paths, silent))
         notes = [_HURRIED] * tally.was_hurried
@@ -101,7 +101,9 @@ class Majority(Generic[S]):
             return float(weight)
         return _paths(node) * (node.merit if self._by == "score" else 1)
 
-    def _usual_why(self, node: Node[S]) -> str:
+    def _why_of(self, node: Node[S]) -> str:
+        if self._why is not None:
+            return self._why(node)
         if callable(self._by):
             return "The task gave it this weight."
         merged = [f"{_paths(node)} paths reached it."] * bool(node.merged)
