@@ -17,7 +17,7 @@ _CHECK = "assert add(1, 2) == 3"
 _SMALL = f"def test_small():\n    {_CHECK}\n"
 _METHOD = f"    def test_small(self):\n        {_CHECK}\n"
 
-# These need no pytest.
+# These also run where pytest has no sandbox.
 PLAIN = {
     "functions": _PASSES + _SMALL,
     "a default argument": f"{_PASSES}def test_small(a=1):\n    assert add(a, 2) == 3",
@@ -27,6 +27,8 @@ PLAIN = {
     "a call that never runs": f"{_PASSES}{_SMALL}def main():\n    test_small()",
     "a main guard": f"{_PASSES}{_SMALL}if __name__ == '__main__':\n    test_equal()",
     "a test that is defined twice": f"def test_small():\n    assert False\n{_SMALL}",
+    "an unused helper": f"{_SMALL}def close(a, b):\n    assert abs(a - b) < 1",
+    "a test that is called and redefined": f"{_PASSES}test_equal()\ndef test_equal():\n    {_CHECK}",
     "asserts beside functions": f"{_PASSES}{_CHECK}",
     "asyncio.run": (
         "import asyncio\nasync def go():\n    return add(1, 2)\n"
@@ -44,6 +46,7 @@ OTHERS = {
         "import tempfile\ndef test_small():\n    with tempfile.TemporaryFile() as file:\n"
         "        assert file.write(b'x' * add(1, 2)) == 3"
     ),
+    "the source of the program": f"{_SMALL}def test_here():\n    assert __import__('inspect').getsource(add)",
     "threads": (
         "from concurrent.futures import ThreadPoolExecutor\ndef test_small():\n"
         "    assert ThreadPoolExecutor().submit(add, 1, 2).result() == 3"

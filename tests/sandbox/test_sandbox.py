@@ -47,7 +47,7 @@ async def test_results(kind, code, result):
     [
         (ENDLESS, 0.2, "stopped after 0.2 seconds"),
         ("ans = len('x' * 10**10)", 5, "stopped at 256 MB"),
-        ("while True:\n    print('x' * 1000)", 5, "characters of output"),
+        ("while True:\n    print('x' * 1000)", 0.5, "characters of output"),
         ("ans = 'x' * 10**6", 5, "characters of output"),
         ("ans = open(SECRET).read()", 5, "Error"),
     ],

@@ -28,13 +28,14 @@ class Tests(NamedTuple):
     """One source of tests.
 
     Attributes:
-        tests: Each statement that checks something, with the set-up before it; or the whole file.
-        is_file: It defines tests that pytest has to find.
+        tests: For the quick sandbox: each statement that checks something, with the set-up before
+            it. If only pytest can find the tests, the whole file.
+        file: The source for pytest, if it defines tests for a runner to find.
         needs_pytest: Why the quick sandbox cannot run it in full, if so.
     """
 
     tests: list[str]
-    is_file: bool = False
+    file: str | None = None
     needs_pytest: str | None = None
 
 
@@ -57,14 +58,14 @@ def read_tests(source: str, *, with_unittest: bool) -> Tests:
     defined = [node for node in tree.body if _defines_tests(node, used, classes)]
     text = ast.unparse(tree)
     if _SETS_NAMES.search(text) and _NAMES_A_TEST.search(text):
-        return Tests([text], True, "they make tests as they load")
+        return Tests([text], text, "they make tests as they load")
     if odd := [node for node in defined if not _is_plain(node, with_unittest)]:
-        return Tests([text], True, reason or f"line {odd[0].lineno} is more than a plain function")
+        return Tests([text], text, reason or f"line {odd[0].lineno} is more than a plain function")
     if defined and (word := _RUNNERS_WORDS.search(text)):
-        return Tests([text], True, f"they use {word[0]}")
-    if defined and reason:
-        return Tests([text], True, reason)
-    return Tests(_split(tree, list(_missing_calls(tree, defined, used))), needs_pytest=reason)
+        return Tests([text], text, f"they use {word[0]}")
+    if defined:
+        return Tests(_split(tree, list(_test_calls(defined))), text, reason)
+    return Tests(_split(tree, list(_unused_checks(tree, used))), needs_pytest=reason)
 
 
 def imports(tree: ast.AST) -> Iterator[str]:
@@ -132,33 +133,28 @@ def _needs_a_caller(function: ast.FunctionDef | ast.AsyncFunctionDef) -> bool:
     return _required_arguments(function) > 0 or isinstance(function, ast.AsyncFunctionDef)
 
 
-def _missing_calls(tree: ast.Module, defined: list[ast.stmt], used: set[str]) -> Iterator[str]:
-    """Call the plain tests that are only defined. Left alone, they would pass any program."""
-    called = set(_sure_calls(tree.body))
-    for node in tree.body:
+def _test_calls(defined: list[ast.stmt]) -> Iterator[str]:
+    """Call plain tests, for where pytest cannot run."""
+    for node in defined:
         match node:
-            case ast.ClassDef(name, [_]) if node in defined:
+            case ast.ClassDef(name, [_]):
                 loader = "import unittest\nunittest.defaultTestLoader"
                 yield f"{loader}.loadTestsFromTestCase({name}).debug()"
-            case ast.ClassDef(name) if node in defined:
-                methods = (each.name for each in node.body if isinstance(each, ast.FunctionDef))
+            case ast.ClassDef(name, _, _, body):
+                methods = (each.name for each in body if isinstance(each, ast.FunctionDef))
                 yield from (f"{name}().{each}()" for each in methods if each.startswith("test"))
-            case ast.FunctionDef(name) if node in defined and name not in called:
+            case ast.FunctionDef(name):
                 yield f"{name}()"
-            case ast.FunctionDef(name) | ast.AsyncFunctionDef(name) if name not in used:
-                if any(isinstance(each, ast.Assert) for each in ast.walk(node)):
-                    if _needs_a_caller(node):
-                        raise InputError(f"the tests define {name} and never call it; add a call")
-                    yield f"{name}()"
 
 
-def _sure_calls(body: list[ast.stmt]) -> Iterator[str]:
-    for node in body:
-        match node:
-            case ast.Expr(ast.Call(ast.Name(name))):
-                yield name
-            case ast.If(ast.Compare(ast.Name("__name__"), [ast.Eq()])):
-                yield from _sure_calls(node.body)
+def _unused_checks(tree: ast.Module, used: set[str]) -> Iterator[str]:
+    """Call a script's checks that are only defined. Left alone, they would pass any program."""
+    for node in tree.body:
+        checks = (isinstance(each, ast.Assert) for each in ast.walk(node))
+        if isinstance(node, _FUNCTIONS) and node.name not in used and any(checks):
+            if _needs_a_caller(node):
+                raise InputError(f"the tests define {node.name} and never call it; add a call")
+            yield f"{node.name}()"
 
 
 def _split(tree: ast.Module, calls: list[str]) -> list[str]:

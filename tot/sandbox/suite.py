@@ -28,8 +28,8 @@ class Suite:
 
     def __init__(self, sources: Sequence[Tests], workspace: Workspace, seconds: float) -> None:
         self._workspace, self._seconds = workspace, seconds
-        trees = [parse_python(test) for each in sources if each.is_file for test in each.tests]
-        if plain := [test for each in sources if not each.is_file for test in each.tests]:
+        trees = [parse_python(each.file) for each in sources if each.file]
+        if plain := [test for each in sources if not each.file for test in each.tests]:
             trees.append(_as_file(plain))
         whole = ast.Module([node for tree in trees for node in tree.body], [])
         modules = sorted({name for name in imports(whole) if not is_standard(name)})

@@ -39,11 +39,11 @@ _NO_PYTEST = (
 class RunTests(Generic[S]):
     """Score each state by the share of tests that its program passes. Failures are its verdicts.
 
-    Plain tests run in a quick sandbox that has only the standard library. They are top-level
-    `assert`s and other statements, one test each, and `test_` functions with no argument or
-    decorator. Any other file of tests is run by pytest in a `Workspace`, with your installed
-    packages; see `run_pytest` for what counts as passing. So is a program that turns out to need a
-    package, a thread or a file, unless `restarts` or a sandbox of another kind is given.
+    Plain `assert`s and other top-level statements, one test each, run in a quick sandbox that has
+    only the standard library. A file that defines tests is run by pytest in a `Workspace`, with
+    your installed packages; see `run_pytest` for what counts as passing. So is a program that turns
+    out to need a package, a thread or a file. Without bubblewrap, or with `restarts` or a sandbox
+    of another kind, the quick sandbox also calls `test_` functions that need no runner.
 
     Args:
         tests: Python source, or a list of sources. It sees the program's names. It may also
@@ -90,10 +90,10 @@ class RunTests(Generic[S]):
         if isinstance(sandbox, Workspace):
             self._suite = Suite(self._sources, sandbox, sandbox.seconds / _TESTS_A_RUN)
             settings += [repr(sandbox), sandbox.digest()]
-        elif reason:
-            workspace = self._workspace(reason)
-            self._suite = Suite(self._sources, workspace, self._sandbox.seconds)
-            settings += ["pytest", workspace.digest()]
+        elif reason or (self._may_leave_sandbox and any(each.file for each in self._sources)):
+            if workspace := self._workspace(reason):
+                self._suite = Suite(self._sources, workspace, self._sandbox.seconds)
+                settings += ["pytest", [each.file for each in self._sources], workspace.digest()]
         self.packages = self._suite.packages if self._suite else []
         self._digest = hashlib.sha256(json.dumps(settings).encode()).hexdigest()
 
@@ -156,15 +156,19 @@ class RunTests(Generic[S]):
     @cached_property
     def _roomier_suite(self) -> Suite | None:
         with suppress(InputError):
-            return Suite(self._sources, self._workspace(""), self._sandbox.seconds)
+            if workspace := self._workspace(None):
+                return Suite(self._sources, workspace, self._sandbox.seconds)
         return None
 
-    def _workspace(self, reason: str) -> Workspace:
+    def _workspace(self, reason: str | None) -> Workspace | None:
+        """Return a place for pytest. To have none is an error if there is a `reason` to need it."""
         seconds = max(60, _TESTS_A_RUN * self._sandbox.seconds)
         megabytes = self._sandbox.megabytes + _PYTEST_MEGABYTES
         try:
             return Workspace(None, seconds=seconds, megabytes=megabytes)
         except InputError as error:
+            if reason is None:
+                return None
             way_out = str(error).replace("sandbox=False", "sandbox=Workspace(None, sandbox=False)")
             raise InputError(_NO_PYTEST.format(reason, way_out)) from None
 

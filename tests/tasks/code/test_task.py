@@ -188,8 +188,7 @@ async def test_a_vote_pools_only_programs_that_are_the_same(wrong, right):
 @pytest.mark.parametrize(
     "tests",
     [
-        "def test_three():\n    assert double(3) == 6",
-        "class TestIt:\n    def test_three(self):\n        assert double(3) == 6",
+        pytest.param("def test_three():\n    assert double(3) == 6", marks=pytest.mark.slow),
         "def check(f):\n    assert f(3) == 6\nif __name__ == '__main__':\n    check(double)",
         "assert double(2) == 4\nx = [1 / (double(3) - 9)]\ny = 0",
         "x = int(1 / (double(3) - 9))",
