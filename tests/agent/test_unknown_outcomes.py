@@ -134,6 +134,12 @@ def slow_command():
         (raising(ValueError("timeout must be a number")), 3),
         (raising(FileNotFoundError()), 3),
         (raising(SystemExit(2)), 3),
+        (raising(BaseExceptionGroup("", [SystemExit(2)])), 3),
+        (raising(httpx.CloseError("")), 1),
+        (raising(subprocess.CalledProcessError(-9, "pay")), 1),
+        (raising(subprocess.CalledProcessError(124, "timeout 1 pay")), 1),
+        (raising(subprocess.CalledProcessError(28, ["curl", "-m1"])), 1),
+        (raising(subprocess.CalledProcessError(28, "pay")), 3),
     ],
 )
 async def test_an_error_is_judged_with_its_causes(work, expected):

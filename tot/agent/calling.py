@@ -61,6 +61,10 @@ async def call_function(function: Callable[[], Any], *, may_restart: bool) -> st
         if exited.code:
             raise ToolError(f"it exited with {exited.code}") from exited
         value = items or "It exited with 0."
+    except BaseExceptionGroup as group:
+        if group.subgroup(SystemExit) is None:
+            raise
+        raise ToolError("one of its tasks exited") from group
     finally:
         is_over = True  # a generator that has timed out stops at its next item
     try:

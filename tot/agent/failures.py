@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterator
+from subprocess import CalledProcessError
 
 # Errors are told by their classes' names, since a tool may use any library and we import none.
 _CUT_OFF = re.compile(
     r"Time[dD]?[oO]ut|DeadlineExceeded|TooSlow|Disconnected|Connection(Reset|Aborted|Closed|Lost)"
     r"|BrokenPipe|BrokenResource|EndOfStream|IncompleteRead|BadStatusLine|SSLEOF|ChunkedEncoding"
-    r"|RemoteProtocol|ClientPayload|urllib3\S*ProtocolError|http\S*\.(Read|Write)Error"
+    r"|RemoteProtocol|ClientPayload|urllib3\S*ProtocolError|http\S*\.(Read|Write|Close)Error"
 )
 _OF_A_CONNECTION = re.compile(r"ConnectionError|ClientOSError")
 _NEVER_CONNECTED = re.compile(
@@ -15,6 +16,8 @@ _NEVER_CONNECTED = re.compile(
 )
 # A gateway passed the request on, and got no proper reply.
 _GATEWAY_STATUSES = (502, 504)
+# How `timeout` and a shell report a command that was stopped, and curl a reply that it lost.
+_STOPPED, _CURL_CUT_OFF = (124, 137, 143), (18, 28, 52, 55, 56)
 # An MCP server refused the method or its arguments.
 _MCP_REFUSALS = (-32601, -32602)
 
@@ -55,6 +58,9 @@ def is_refusal(error: BaseException) -> bool:
 def _had_no_reply(error: BaseException) -> bool:
     if type(error).__name__ == "MCPError":
         return not is_refusal(error)
+    if isinstance(error, CalledProcessError):
+        is_curls = "curl" in str(error.cmd) and error.returncode in _CURL_CUT_OFF
+        return is_curls or error.returncode < 0 or error.returncode in _STOPPED
     holders = error, getattr(error, "response", None)
     statuses = (getattr(each, name, None) for each in holders for name in ("status", "status_code"))
     return any(status in _GATEWAY_STATUSES for status in statuses)

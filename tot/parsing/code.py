@@ -24,10 +24,15 @@ _LONG_STRING = re.compile(r"\"\"\".*?\"\"\"|'''.*?'''", re.DOTALL)
 _HIDE, _SHOW = str.maketrans("`~", "\ue0f0\ue0f1"), str.maketrans("\ue0f0\ue0f1", "`~")
 _CODE_LINE = re.compile(r"^(?:def |class |import |from \S+ import |\w+ = |[ \t]+return\b)", re.M)
 _FUTURE = re.compile(r"^from __future__ import .*\n?", re.MULTILINE)
+_STARTS_CODE = "(?:def|class|import|from) "
 # Fences that Markdown would miss. Each match is replaced by its groups, a line each.
 _MISPLACED_FENCES = (
     # Here it is: ```python def f(): ...```
-    re.compile(r"^([^`\n]*+)(```py\w*+) ++((?:def|class|import|from) [^`\n]*+)(```)?$", re.M),
+    re.compile(rf"^([^`\n]*+)(```py\w*+) ++({_STARTS_CODE}[^`\n]*+)(```)?$", re.M),
+    # Use ```def f(): ...``` for that.
+    re.compile(rf"^(?:[A-Z][\w ,:.]*+)?(```)(?:py\w*+ )?({_STARTS_CODE}[^`\n]*+)(```).*", re.M),
+    #     return n``` That is all.
+    re.compile(r"^([ \t]++return [^`#'\"\n]*+)(```) [^`\n]*+$", re.M),
     # Here it is: ```python          or          return n```          but not in a comment
     re.compile(r"^(?![ \t>]*+``)((?:##++ )?(?:[^`#\n]|`(?!``)|#(?! ))++)(`{3,}+\w*+) *+$", re.M),
     # ``` That is all.

@@ -86,14 +86,14 @@ class RunTests(Generic[S]):
             raise InputError("the tests check nothing: they have no assert and call nothing")
         settings = [self.tests, repr(self._sandbox), restarts]
         reason = next((each.needs_pytest for each in self._sources if each.needs_pytest), None)
+        files = [each.file for each in self._sources if each.file]
         self._suite = None
         if isinstance(sandbox, Workspace):
             self._suite = Suite(self._sources, sandbox, sandbox.seconds / _TESTS_A_RUN)
-            settings += [repr(sandbox), sandbox.digest()]
-        elif reason or (self._may_leave_sandbox and any(each.file for each in self._sources)):
-            if workspace := self._workspace(reason):
-                self._suite = Suite(self._sources, workspace, self._sandbox.seconds)
-                settings += ["pytest", [each.file for each in self._sources], workspace.digest()]
+            settings += [repr(sandbox), files, sandbox.digest()]
+        elif (reason or (files and self._may_leave_sandbox)) and (room := self._workspace(reason)):
+            self._suite = Suite(self._sources, room, self._sandbox.seconds)
+            settings += ["pytest", files, room.digest()]
         self.packages = self._suite.packages if self._suite else []
         self._digest = hashlib.sha256(json.dumps(settings).encode()).hexdigest()
 

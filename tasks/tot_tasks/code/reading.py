@@ -6,14 +6,16 @@ import textwrap
 
 from tot.parsing import free_names, parse_python, read_code
 from tot_tasks.code.source import DEFINITIONS, called_names, defined_names, lines_of, tree_of
-from tot_tasks.code.spec import Spec
+from tot_tasks.code.spec import TYPES, Spec
 
 # Long strings are matched too, so that a label inside one is passed over.
 _ANSWER_LABEL = re.compile(r"(?s:\"\"\".*?\"\"\"|'''.*?''')|(^[*# ]*+Answer:\**[ \t]*)", re.M)
 _CODE_START = re.compile(r"^(?:def |async def |class |import |from \S+ import |@\w)", re.MULTILINE)
+_INDENTED = re.compile(r"^([ \t]++)(?:def |async def |class )", re.MULTILINE)
 _FUTURE = re.compile(r"^from __future__ import .*\n", re.MULTILINE)
 # Only a demo calls these as the program is loaded.
 _DEMO_CALLS = {"print", "pprint", "input", "exit", "quit", "main", "testmod"}
+_USERS_INPUT = {"argv", "stdin"}
 
 
 def read_program(reply: str, spec: Spec) -> str | None:
@@ -30,6 +32,8 @@ def read_program(reply: str, spec: Spec) -> str | None:
         code = f"{spec.stub}\n{textwrap.indent(code, spec.indent)}"
         return _preceded_by(_types_left_out(code, spec), code)
     if tree is None:
+        if not _CODE_START.search(code) and (indented := _INDENTED.search(code)):
+            code = re.sub(f"(?m)^{indented[1]}", "", code)
         if not (start := _CODE_START.search(code)):
             return None
         code = _without_talk(code[start.start() :])
@@ -86,8 +90,8 @@ def _without_demo(code: str, tree: ast.Module, spec: Spec) -> str:
     kept: list[ast.stmt] = [definitions[-1]]
     for node in ending:
         stored = _names(node, ast.Store)
-        sets_up = stored & (needed | asked) or _is_alias(node, spec)
-        if _is_demo(node, set() if sets_up else asked | demos):
+        sets_up = stored & (needed | asked | {"input"}) or _is_alias(node, spec)
+        if _is_demo(node, set() if sets_up else asked | demos | _USERS_INPUT):
             demos |= stored - asked
         else:
             kept.append(node)
@@ -110,7 +114,8 @@ def _is_demo(node: ast.stmt, tried: set[str]) -> bool:
             return False
     calls = (each.func for each in ast.walk(node) if isinstance(each, ast.Call))
     called = {getattr(each, "id", None) or getattr(each, "attr", None) for each in calls}
-    return bool(called & _DEMO_CALLS or _names(node, ast.Load) & tried)
+    read = {getattr(each, "attr", None) for each in ast.walk(node)} & _USERS_INPUT
+    return bool(called & _DEMO_CALLS or (read | _names(node, ast.Load)) & tried)
 
 
 def _is_alias(node: ast.stmt, spec: Spec) -> bool:
@@ -142,14 +147,17 @@ def _taken_for_granted(code: str, tree: ast.Module, spec: Spec) -> list[str]:
 
 
 def _types_left_out(code: str, spec: Spec) -> list[str]:
-    """Return an import of the types, such as `List`, that the spec uses without importing them."""
+    """Return what lets a program use the types, such as `List`, that the spec does not import."""
     if not spec.types or (tree := tree_of(code)) is None:
         return []
-    missing = sorted(spec.types & free_names(tree))
-    return [f"from typing import {', '.join(missing)}"] if missing else []
+    missing = spec.types & free_names(tree)
+    lines = ["from __future__ import annotations"] if missing - TYPES else []
+    names = ", ".join(sorted(missing & TYPES))
+    return lines + ([f"from typing import {names}"] if names else [])
 
 
 def _preceded_by(first: list[str], code: str) -> str:
     if not first:
         return code
-    return "".join(_FUTURE.findall(code)) + "\n\n".join([*first, _FUTURE.sub("", code)])
+    code = "\n\n".join([*first, code])
+    return "".join(dict.fromkeys(_FUTURE.findall(code))) + _FUTURE.sub("", code)

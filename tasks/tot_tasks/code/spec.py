@@ -11,7 +11,8 @@ from tot.parsing import free_names
 from tot_tasks.code.source import defined_names, name_under_test, tree_of
 
 _LONGEST_SPEC = 200_000
-_TYPES = frozenset(name for name in typing.__all__ if name[0].isupper())
+_HINTS = ("annotation", "returns")
+TYPES = frozenset(name for name in typing.__all__ if name[0].isupper())
 
 
 class Spec(NamedTuple):
@@ -24,7 +25,7 @@ class Spec(NamedTuple):
         stub: If it ends in a function with no body: all of it up to where the body goes.
         indent: How that body is to be indented.
         mentioned: The names that the problem calls or that its tests use.
-        types: The names from `typing` that it uses without importing them.
+        types: The names from `typing`, or in annotations, that it uses without importing them.
     """
 
     text: str
@@ -48,10 +49,12 @@ def read_spec(text: str, tests: str = "") -> Spec:
     if tree is None or not (names := defined_names(tree)):
         signature = re.search(r"\bdef (\w+)\(", text)
         name = signature[1] if signature else name_under_test(tests)
-        types = _TYPES.intersection(re.findall(r"\w+", text))
+        types = TYPES.intersection(re.findall(r"\w+", text))
         return Spec(text, name, mentioned=mentioned, types=types)
     empty = [node for node in tree.body if isinstance(node, ast.FunctionDef) and _is_empty(node)]
-    name, types = empty[-1].name if empty else names[-1], _TYPES & free_names(tree)
+    name = empty[-1].name if empty else names[-1]
+    hints = (getattr(node, kind, None) for node in ast.walk(tree) for kind in _HINTS)
+    types = TYPES.union(*map(free_names, filter(None, hints))) & free_names(tree)
     spec = Spec(text, name, tree, mentioned=mentioned, types=types)
     return _with_stub(spec, empty[0]) if empty == tree.body[-1:] else spec
 

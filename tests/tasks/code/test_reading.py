@@ -25,6 +25,8 @@ WHOLE = f"import math\n\n{FUNCTION}"
         f"```python\n{FUNCTION}\nwhile True:\n    print(root(int(input())))\n```",
         f"Let me think.\n**Answer:** {FUNCTION}",
         f"def root(x): wrong\nAnswer:\n{FUNCTION}\nIt is exact.",
+        f"So: ```python\n{FUNCTION}``` That is all.",
+        "So:\n\n    def root(x):\n        return math.isqrt(x)\n\nThat is all.",
         f"{FUNCTION}\n\nAnswer: the function above",
         f"```python\nimport math\n```\nThen:\n```python\n{FUNCTION}\n```",
     ],
@@ -48,6 +50,7 @@ def test_a_label_inside_a_string_stays_there(form):
         ("MEMO = {1: f(0)}\nf = cache(f)\nf.calls = 0\ndouble = f", None),
         ("input = sys.stdin.readline\nsys.setrecursionlimit(9999)", None),
         ("def test_f(): assert f(1)\ntest_f()", "\ndef test_f(): assert f(1)"),
+        ("a, b = sys.argv[1:]\nn = int(sys.stdin.read())\nprint(f(n))", ""),
         ("import sys\nsys.exit(f(1))", "\nimport sys"),
     ],
 )
@@ -61,6 +64,16 @@ def test_a_demo_is_dropped_and_set_up_is_kept(ending, kept):
 def test_types_that_the_stub_does_not_import_are_imported(reply):
     program = read_program(reply, read_spec("def f(xs: List[int]) -> Any:"))
     assert program == "from typing import Any, List\n\ndef f(xs: List[int]) -> Any:\n    return xs"
+
+
+def test_other_types_that_the_stub_does_not_import_are_never_looked_up():
+    spec = read_spec("import math\ndef f(xs: typing.List[Tree]) -> Any:")
+    exec(read_program("def f(xs: Tree) -> Any: return xs", spec), names := {})
+    assert names["f"](1) == 1
+
+
+def test_a_program_may_stand_inside_a_sentence():
+    assert read_program("Use ```def f(): pass``` here.", read_spec("Write f().")) == "def f(): pass"
 
 
 @pytest.mark.parametrize("ending", ["", "    pass\n", "    ...\n", "    raise NotImplementedError"])
