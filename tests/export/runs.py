@@ -42,8 +42,9 @@ SQUARE = {
 ENDINGS = ["The kettle was still warm.", "Nobody had seen the ferry leave."]
 
 
-def _solve(task, reply, **options):
+def solved(task, reply, small=False, **options):
     model = FunctionModel(reply, name="scripted", price=Price(30, 60))
+    model.small = small
     return solve_sync(task, model=model, **options)
 
 
@@ -53,7 +54,7 @@ def game24():
         unsure = ["likely", "impossible", "impossible", "Let me think about that."]
         return Random(request.prompt[-20:]).choice(unsure) if text == "impossible" else text
 
-    return _solve(Game24("4 9 10 13"), reply, strategy="bfs", b=5)
+    return solved(Game24("4 9 10 13"), reply, strategy="bfs", b=5)
 
 
 def crossword():
@@ -68,7 +69,7 @@ def crossword():
             for name, clue in waiting
         )
 
-    return _solve(Crossword([*SQUARE, *SQUARE], samples=2), reply)
+    return solved(Crossword([*SQUARE, *SQUARE], samples=2), reply)
 
 
 def unfinished_crossword():
@@ -81,7 +82,7 @@ def unfinished_crossword():
             return "I see nothing more."
         return "h1. lungs (high)\nv1. heart (medium)\nv2. ember (medium)\nv3. abuse (medium)"
 
-    return _solve(Crossword([*SQUARE, *SQUARE], samples=1, visits=1), reply)
+    return solved(Crossword([*SQUARE, *SQUARE], samples=1, visits=1), reply)
 
 
 def writing():
@@ -97,7 +98,7 @@ def writing():
         choices = re.findall(r"Choice (\d):\n(.*)", request.prompt)
         return f"Best choice: {next(number for number, text in choices if 'Mara' in text)}"
 
-    return _solve(CreativeWriting(ENDINGS, plans=3, passages=3, votes=3), reply)
+    return solved(CreativeWriting(ENDINGS, plans=3, passages=3, votes=3), reply)
 
 
 def chameleon():
@@ -113,7 +114,7 @@ def chameleon():
         return "```python\npen, pad = 2, 5\nans = 3 * pen + pad\n```"
 
     table = Table.parse("Item | Price\npen | $2\npad | $5")
-    return _solve(Chameleon(Query("What do 3 pens and a pad cost?", table=table)), reply)
+    return solved(Chameleon(Query("What do 3 pens and a pad cost?", table=table)), reply)
 
 
 def code():
@@ -125,7 +126,7 @@ def code():
         return f"```python\ndef size(a):\n    return {body}\n```"
 
     tests = "assert size(2) == 2\nassert size(-3) == 3"
-    return _solve(Code("Write size(a), the absolute value.", tests, samples=2), reply)
+    return solved(Code("Write size(a), the absolute value.", tests, samples=2), reply)
 
 
 def agent():
@@ -141,13 +142,13 @@ def agent():
         return Completion("", tool_calls=(ToolCall("call_1", "population", {"city": city}),))
 
     tools = [Tool(population, read_only=True)]
-    return _solve(agent_task("How many people live in Oslo?", tools, steps=2), reply)
+    return solved(agent_task("How many people live in Oslo?", tools, steps=2), reply)
 
 
 def self_consistency():
     answers = ["18", "17", "$18", "18 dollars", *["18"] * 36]
     task = baseline("What do the eggs bring in?", "self_consistency", k=40, until=0.95)
-    return _solve(task, lambda request: f"Try {request.index}.\nAnswer: {answers[request.index]}")
+    return solved(task, lambda request: f"Try {request.index}.\nAnswer: {answers[request.index]}")
 
 
 def refused():
@@ -163,7 +164,7 @@ def refused():
 
     task = Task(root="", depth=3, generator=generator, notes=["A default plan ran."], title="Steps")
     try:
-        _solve(task, reply)
+        solved(task, reply)
     except ModelError as error:
         return error.result
 
@@ -179,7 +180,7 @@ def scored(scores, strategy, priors=None, **changes):
         return [scores[state] for state in states]
 
     task = Task(root="", depth=max(map(len, scores)), generator=generator, evaluator=evaluator)
-    return _solve(task.replace(**changes), str, strategy=strategy)
+    return solved(task.replace(**changes), str, strategy=strategy)
 
 
 def conversation(text="Paris", picture=False):
@@ -211,7 +212,7 @@ def conversation(text="Paris", picture=False):
         return [Thought(first.text, first.text)]
 
     task = Task(root="", depth=1, generator=generator, title="Weather")
-    return _solve(task, lambda request: replies[request.index])
+    return solved(task, lambda request: replies[request.index])
 
 
 def combined(sources=(1, 2, 3)):
@@ -226,7 +227,7 @@ def combined(sources=(1, 2, 3)):
         return VotedPath(nodes[-1].path, {"all three": 3, "neither": 1}, ["Stopped after 4."])
 
     task = Task(root="", depth=2, generator=generator, choose=choose, title="Drafts")
-    return _solve(task, str, strategy=BFS(b=3))
+    return solved(task, str, strategy=BFS(b=3))
 
 
 def hostile_task(text=HOSTILE, **changes):
@@ -270,7 +271,7 @@ def backtracking():
         return [scores.get(state, 0.0) for state in states]
 
     task = Task(root="", depth=3, generator=generator, evaluator=evaluator, title="Letters")
-    return _solve(task, str, strategy=DFS(b=3))
+    return solved(task, str, strategy=DFS(b=3))
 
 
 def reading(steps=12, length=2_000, samples=1):

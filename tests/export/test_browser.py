@@ -232,3 +232,39 @@ def test_it_works_in_a_notebooks_frame(show, expect):
     expect(frame.locator("#panel")).to_contain_text("Verified")
     frame.click("#theme")  # the frame may not use storage
     expect(frame.locator("html")).to_have_attribute("data-theme", "dark")
+
+
+def test_escape_and_folding_keep_the_selection(show, expect):
+    page = show(result := runs.game24(), width=1280, height=500)
+    selected = page.locator("[aria-selected=true]")
+    page.fill("#search", result.nodes[-1].thought.text)
+    page.keyboard.press("Shift+Enter")
+    name = selected.get_attribute("id")
+    for key, tab in [("Escape", "node"), ("f", "node"), ("f", "node"), ("Escape", "run")]:
+        page.keyboard.press(key)
+        page.evaluate("new Promise(requestAnimationFrame)")
+        expect(selected).to_have_id(name)
+        expect(selected).to_be_in_viewport()
+        expect(page.locator(f"#tab-{tab}")).to_have_attribute("aria-pressed", "true")
+
+
+def test_f_folds_and_unfolds_with_a_node_selected_off_the_path(show, expect):
+    page = show(result := runs.game24(), height=3200)
+    node = next(n for n in result.nodes if n.depth == 2 and n.parent not in result.best.lineage)
+    page.click(f"#item-{node.id} .label")
+    for words in ("Unfold all", "Fold to path"):
+        page.keyboard.press("f")
+        expect(page.locator("#fold")).to_have_text(words)
+        expect(page.locator(f"#item-{node.id}")).to_be_in_viewport()
+
+
+def test_the_replay_has_speeds(show, expect):
+    page = show(runs.backtracking())
+    page.clock.install()
+    page.clock.pause_at(2**31)
+    page.keyboard.press("p")
+    for keys, step in [("", 6), (">", 18), ("<<", 21)]:
+        page.keyboard.type(keys)
+        page.clock.run_for(1040 if step == 6 else 1000)
+        expect(page.locator("#slider")).to_have_value(str(step))
+    expect(page.locator("#speed")).to_have_value("0.5")

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.export import runs
-from tot import BFS, Result, Score
+from tot import BFS, Result, Score, Task, Thought
 from tot.base.text import printable
 from tot.events import Added
 
@@ -196,3 +196,25 @@ def test_a_long_conversation_is_shown_whole_from_its_shared_texts(show, expect):
     shown = page.locator("details[open] .turn pre").all_text_contents()
     assert [text for text in shown if text.startswith("Page")] == results
     expect(page.locator("pre", has_text="User: Read.")).to_contain_text("Page 3 😀")
+
+
+def test_the_grid_stays_in_place_through_a_replay(show):
+    page = show(result := runs.crossword(), width=1100)
+    tops = set()
+    for step in range(1, min(len(result.events), 16)):
+        page.evaluate("byId('panel').replaceChildren()")
+        page.fill("#slider", str(step))
+        tops.add(page.locator(".grid").bounding_box()["y"])
+    assert len(tops) == 1
+
+
+def test_a_piece_of_the_answer_leads_to_the_proposal_that_counted(show, expect):
+    def generator(state, ctx):
+        words = {"": {"x": 0.1, "y": 0.5}, "y": {"x": 0.9}}.get(state, {})
+        return [Thought(word, state + word, prior=prior) for word, prior in words.items()]
+
+    pieces = [Thought("x", "x", prior=0.9), Thought("z", "xz")]
+    task = Task(root="", depth=2, generator=generator, choose=lambda nodes: pieces)
+    page = show(runs.solved(task, str))
+    page.locator(".entry", has_text="prior 0.9").click()
+    expect(page.locator("dt:text-is('Prior') + dd")).to_have_text("0.9")

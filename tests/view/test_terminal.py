@@ -5,7 +5,7 @@ import anyio
 import pytest
 from rich.cells import cell_len
 
-from tests.export import runs
+from tests.export import jobs, runs
 from tests.players import perfect_game24, tree_of
 from tot import Budget, FunctionModel, ModelError, Node, Price, Task, Thought, events, solve, stream
 from tot.view import terminal, watch
@@ -158,10 +158,20 @@ async def test_the_library_prints_nothing_by_default(capfd):
     assert capfd.readouterr() == ("", "")
 
 
+def last_frame(result):
+    return "\n".join(line.plain for line in draw_frame(progress_of(result), 90, 30, result))
+
+
+def test_rows_show_answers_actions_and_changes(tmp_path):
+    assert "[Counted for 18] $18" in last_frame(jobs.spellings())
+    assert "escalated to dear, with 1 of 3 votes" in last_frame(jobs.escalated())
+    assert "[Ran once · 2 of 3 votes] pay(" in last_frame(jobs.payment(tmp_path))
+    assert "[revision] + total += eggs * " in last_frame(jobs.improvement())
+
+
 def test_the_end_shows_the_vote_and_what_was_combined():
     result = runs.combined()
-    progress = progress_of(result)
-    frame = "\n".join(line.plain for line in draw_frame(progress, 90, 30, result))
+    progress, frame = progress_of(result), last_frame(result)
     assert "won with 3 of 4 votes (75%)  all three: 3 · neither: 1" in frame
     assert "[combines 3] all three" in frame
     assert summarize(progress, result).endswith("solved, with 3 of 4 votes (75%)")

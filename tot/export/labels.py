@@ -19,7 +19,7 @@ DROPPED: dict[DropReason, str] = {
 
 def format_votes(count: float) -> str:
     """Show a count of votes. Votes that are weighted by scores are not whole."""
-    return f"{count:,.2f}".removesuffix(".00")
+    return f"{count:.2g}" if 0 < count < 0.01 else f"{count:,.2f}".rstrip("0").rstrip(".")
 
 
 def format_value(metric: float | None) -> str:

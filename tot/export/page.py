@@ -14,10 +14,11 @@ from tot.export.page_data import page_data
 # They run as one script, in this order.
 _SCRIPTS = (
     *("dom", "run", "search", "layout", "camera", "paint", "cards", "stage", "timeline"),
-    *("panel", "drawing", "calls", "run_view", "node_view", "found_view"),
+    *("panel", "texts", "diff", "drawing", "calls", "changes", "votes", "steps", "curve"),
+    *("run_view", "node_view", "found_view"),
     *("header", "theme", "main"),
 )
-_STYLES = ("page", "stage", "timeline", "panel", "boxes")
+_STYLES = ("page", "stage", "timeline", "panel", "boxes", "texts", "votes", "curve")
 
 # A notebook keeps every output in its file, and its editor slows down with large ones.
 _MAX_NOTEBOOK_CHARACTERS = 3_000_000

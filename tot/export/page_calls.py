@@ -38,16 +38,16 @@ def call_details(result: SearchRecord) -> Iterator[dict[str, object]]:
         }
 
 
-def troubles_of(call: Call) -> Iterator[str]:
-    """Name the ways in which a call went wrong, as the result counts them."""
-    if call.unparsed:
-        yield "unparsed"
+def troubles_of(call: Call) -> Iterator[tuple[str, int | None]]:
+    """Name what went wrong in a call, as the result counts it, each with its reply's place."""
+    yield from (("unparsed", place) for place in call.unparsed)
     if call.error is not None:
-        yield "failed"
-    if any(completion.truncated for completion in call.completions):
-        yield "truncated"
-    if any(map(is_empty, call.completions)):
-        yield "empty"
+        yield "failed", None
+    for place, completion in enumerate(call.completions):
+        if completion.truncated:
+            yield "truncated", place
+        if is_empty(completion):
+            yield "empty", place
 
 
 def usage_detail(usage: Usage) -> dict[str, object]:

@@ -10,19 +10,27 @@ import base64
 import gzip
 import json
 import math
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import count
 from typing import Any
 
 from tot import events
 from tot.base.text import printable
-from tot.core.tree import Thought
+from tot.core.tree import Node, Thought
 from tot.core.usage import format_dollars
 from tot.engine.record import SearchRecord
 from tot.export import explain
-from tot.export.labels import DROPPED, format_votes, one_line
+from tot.export.cards import find_cards
+from tot.export.explain.changes import find_changes
+from tot.export.explain.origins import Origin, find_origins
+from tot.export.explain.steps import Step, step_of
+from tot.export.explain.values import Values
+from tot.export.explain.votes import is_joined
+from tot.export.labels import DROPPED, one_line
 from tot.export.page_calls import call_details, troubles_of, usage_detail
+from tot.export.page_values import curve_detail
+from tot.export.page_votes import vote_detail
 from tot.export.saved import draw, share, sources_of
 
 _CHUNK = 200
@@ -34,17 +42,24 @@ def page_data(result: SearchRecord) -> dict[str, object]:
     nodes = result.nodes
     merges = [(node, source, thought) for node in nodes for source, thought in node.merged]
     thoughts = [*(node.thought for node in nodes), *(thought for *_, thought in merges)]
-    troubled: dict[str, dict[int, None]] = {}
-    for call in result.calls:
-        for trouble in troubles_of(call):
-            troubled.setdefault(trouble, {})[call.nodes[0] if call.nodes else 0] = None
-    details = [*_node_details(result), *(_thought_detail(result, t) for *_, t in merges)]
+    cards, origins, values = find_cards(result), find_origins(result), Values(result)
+    labels = [thought.text for thought in thoughts]
+    for node, card in cards.items():
+        labels[node.id] = card.label
+    details = [*_node_details(result, origins), *(_thought_detail(result, t) for *_, t in merges)]
     (details, calls), table = share(_printable([details, list(call_details(result))]))
+    steps = {node.id: step for node in nodes if (step := step_of(node.thought))}
     return {
         "summary": _printable(_summary(result, thoughts)),
         "reasons": DROPPED,
         "best": result.best.id,
-        "labels": [one_line(thought.text, _LABEL_LENGTH) for thought in thoughts],
+        "labels": [one_line(label, _LABEL_LENGTH) for label in labels],
+        "captions": {
+            node.id: [one_line(card.caption, _LABEL_LENGTH), card.tone]
+            for node, card in cards.items()
+        },
+        "values": {node.id: value for node in nodes if (value := values.label(node))},
+        "actions": [item for item, step in steps.items() if step.kind == "action"],
         "parents": [
             *(node.parent.id if node.parent else -1 for node in nodes),
             *(source.id for _, source, _ in merges),
@@ -53,11 +68,13 @@ def page_data(result: SearchRecord) -> dict[str, object]:
         "sources": {item: sources_of(result, t) for item, t in enumerate(thoughts) if t.sources},
         "final": [node.id for node in nodes if node.final],
         "verified": [node.id for node in nodes if node.verified],
-        "troubled": {trouble: list(ids) for trouble, ids in troubled.items()},
+        "troubles": _troubles(result, origins, steps),
         **_timeline(result),
         "chunk": _CHUNK,
         "details": _chunks(details),
         "calls": _chunks(calls),
+        "vote": _pack(_printable(vote_detail(result))) if result.tally else None,
+        "curve": _pack(curve) if (curve := curve_detail(result, values)) else None,
         "shared": _pack(table) if table else None,
     }
 
@@ -70,24 +87,18 @@ def _summary(result: SearchRecord, thoughts: Sequence[Thought[Any]]) -> dict[str
     spelled += [] if budget.dollars is None else [f"${budget.dollars:,}"]
     spelled += [] if budget.seconds is None else [f"{budget.seconds:,} s"]
     error = explain.find_error(result)
+    told = (error, result.escalation if result.tally else None)
     is_composed = result.answer is not None and not explain.path_is_answer(result)
     return {
         "title": str(result.title),
         "answer": None if result.answer is None else str(result.answer),
         "why": explain.explain_answer(result)._asdict(),
         "pieces": _pieces(result, thoughts) if is_composed else None,
-        "tally": _tally(result),
         "error": error,
         "stopReason": result.stop_reason,
         "state": _drawing(result, result.state),
-        "notes": [note for note in map(str, result.notes) if note != error],
+        "notes": [note for note in map(str, result.notes) if note not in told],
         "totals": {name: usage_detail(usage) for name, usage in totals},
-        "troubles": {
-            "unparsed": result.unparsed,
-            "failed": result.failed,
-            "truncated": result.truncated,
-            "empty": result.empty,
-        },
         "settings": {
             "Model": result.model,
             "Strategy": explain.describe_strategy(result),
@@ -100,24 +111,44 @@ def _summary(result: SearchRecord, thoughts: Sequence[Thought[Any]]) -> dict[str
 
 def _pieces(result: SearchRecord, thoughts: Sequence[Thought[Any]]) -> list[dict[str, object]]:
     """List the thoughts that an answer was put together from, each with an item that has it."""
-    items = {str(thought.text): item for item, thought in reversed(list(enumerate(thoughts)))}
-    items |= {str(node.thought.text): node.id for node in result.best.lineage}
+    if is_joined(result):
+        return []  # the vote on its fields says where each came from
+    proposals = defaultdict(list)
+    for item, thought in enumerate(thoughts):
+        proposals[str(thought.text)].append(item)
+    on_path = {node.id for node in result.best.lineage}
+
+    def item_of(step: Thought[Any]) -> int | None:
+        """A thought may have been proposed many times. Its prior tells which proposal counted."""
+        return max(
+            proposals[str(step.text)],
+            key=lambda item: (thoughts[item].prior == step.prior, item in on_path),
+            default=None,
+        )
+
     return [
-        {
-            "label": one_line(step.text, _LABEL_LENGTH),
-            "item": items.get(str(step.text)),
-            "prior": _prior(step),
-        }
+        {"label": one_line(step.text, _LABEL_LENGTH), "item": item_of(step), "prior": _prior(step)}
         for step in result.path
     ]
 
 
-def _tally(result: SearchRecord) -> list[dict[str, object]]:
-    total = result.total_votes or 1
-    return [
-        {"answer": str(answer), "votes": format_votes(votes), "share": f"{votes / total:.0%}"}
-        for answer, votes in result.tally.items()
-    ]
+def _troubles(
+    result: SearchRecord, origins: Mapping[Node[Any], Origin], steps: Mapping[int, Step]
+) -> dict[str, object]:
+    """Count each kind of trouble, and list its items. A bad reply is its own node's, if any."""
+    made = {origin: node.id for node, origin in origins.items() if origin[1] is not None}
+    items = defaultdict(list)
+    for number, call in enumerate(result.calls):
+        for trouble, place in troubles_of(call):
+            items[trouble].append(made.get((number, place), call.nodes[0] if call.nodes else 0))
+    for item, step in steps.items():
+        items["tool"] += [item] * step.failed
+        items["unknown"] += [item] * step.unknown
+    return {
+        trouble: {"count": len(own), "items": list(dict.fromkeys(own))}
+        for trouble, own in items.items()
+        if own
+    }
 
 
 def _timeline(result: SearchRecord) -> dict[str, object]:
@@ -163,28 +194,34 @@ def _thought_detail(result: SearchRecord, thought: Thought[Any]) -> dict[str, ob
     return {"text": str(thought.text), "state": state, "prior": _prior(thought)}
 
 
-def _node_details(result: SearchRecord) -> Iterator[dict[str, object]]:
+def _node_details(
+    result: SearchRecord, origins: Mapping[Node[Any], Origin]
+) -> Iterator[dict[str, object]]:
+    changes = find_changes(result)
     calls_of: dict[int, list[int]] = {}
     # A verdict that was read from just one call links to it, wherever that verdict is used.
-    origins: dict[str, dict[str, int] | None] = {}
+    read_in: dict[str, dict[str, int] | None] = {}
     for number, call in enumerate(result.calls):
         # A call that was still running when the search ended has no node, and goes to the root.
         node_ids = call.nodes or (0,)
         for node_id in node_ids:
             calls_of.setdefault(node_id, []).append(number)
         for meaning in {str(meaning) for _, meaning in call.readings}:
-            origins[meaning] = None if meaning in origins else {"call": number, "item": node_ids[0]}
+            read_in[meaning] = None if meaning in read_in else {"call": number, "item": node_ids[0]}
     for node, reason in zip(result.nodes, explain.explain_nodes(result), strict=True):
         yield {
             **_thought_detail(result, node.thought),
             "why": reason._asdict(),
             "verdicts": [
-                {"text": verdict, "count": times, "origin": origins.get(verdict)}
+                {"text": verdict, "count": times, "origin": read_in.get(verdict)}
                 for verdict, times in Counter(map(str, node.verdicts)).items()
             ],
             "tokens": round(node.tokens),
             "cost": None if node.cost is None else format_dollars(node.cost),
             "calls": calls_of.get(node.id, []),
+            "origin": origins.get(node),
+            "change": changes[node].kind if node in changes else None,
+            "step": (step := step_of(node.thought)) and step._asdict(),
         }
 
 
@@ -200,6 +237,6 @@ def _printable(value: object) -> object:
     """Spell out the control characters in all of a JSON value's text, so that they can be seen."""
     if isinstance(value, dict):
         return {key: _printable(inner) for key, inner in value.items()}
-    if isinstance(value, list):
+    if isinstance(value, list | tuple):
         return list(map(_printable, value))
     return printable(value) if isinstance(value, str) else value

@@ -1,10 +1,14 @@
 """One picture of a search for a terminal: a heading, part of the tree, and the spend."""
 
 from collections.abc import Callable
+from typing import Any
 
 from rich.text import Text
 
+from tot.core.tree import Node
 from tot.core.usage import format_dollars, plural
+from tot.export.cards import Card, find_cards, step_card
+from tot.export.explain.changes import gist_of
 from tot.export.labels import (
     DROPPED,
     describe_value,
@@ -25,7 +29,7 @@ _FINAL_ROWS = 12
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 _ACCENT = "green"
 
-ASCII = str.maketrans("├└│─●○×✓◆━·…" + _SPINNER, "+`|-*ox!#=-~" + "|/-\\|/-\\|/")
+ASCII = str.maketrans("├└│─●○×✓◆━·…−→" + _SPINNER, "+`|-*ox!#=-~->" + "|/-\\|/-\\|/")
 """Stand-ins for terminals that cannot show our glyphs."""
 
 
@@ -35,7 +39,7 @@ def draw_frame(progress: Progress, width: int, height: int, result: Result | Non
     footer = [_counts(progress, result), *_spend(progress, width)]
     if result is not None and (vote := describe_vote(result)):
         tally = " · ".join(tally_lines(result, 4, 16))
-        footer.insert(0, Text.assemble(f"won with {vote}  ", (tally, "dim")))
+        footer.insert(0, Text.assemble(f"{_how_chosen(result)} with {vote}  ", (tally, "dim")))
     if value := _best_value(progress, result):
         footer.insert(0, Text(value, f"bold {_ACCENT}"))
     if progress.note and result is None:
@@ -43,10 +47,12 @@ def draw_frame(progress: Progress, width: int, height: int, result: Result | Non
     gap = [Text()] if height >= len(footer) + 10 else []
     room = min(height - 1 - len(footer) - 2 * len(gap), _FINAL_ROWS if result else _LIVE_ROWS)
     rows = _rows(progress, width, room, result)
+    cards = find_cards(result) if result and result.ballots else {}
+    words = {row.node: _words(row.node, cards.get(row.node), width) for row in rows}
     # Scores stay near short thoughts, however wide the window is.
-    longest = max((len(row.guide) + len(str(row.node.thought.text)) for row in rows), default=width)
+    longest = max((len(row.guide) + len(words[row.node]) for row in rows), default=width)
     inner = min(width, max(longest + _BESIDE_A_THOUGHT, _SNUG_WIDTH))
-    tree = [_row(row, inner, is_top=row is rows[0]) for row in rows]
+    tree = [_row(row, words[row.node], inner, is_top=row is rows[0]) for row in rows]
     if tree:
         tree = [*gap, *tree, *gap]
     lines = [_heading(progress, inner, result), *tree, *footer][:height]
@@ -63,12 +69,19 @@ def summarize(progress: Progress, result: Result | None) -> str:
         return f"{line}; {value}" + (f"; {_ending(result)}" if result else "")
     if result is not None:
         vote = describe_vote(result)
-        return f"{line}; {_ending(result)}" + (f", with {vote}" if vote else "")
+        ending = _ending(result) + " by escalating" * bool(result.escalation)
+        return f"{line}; {ending}" + (f", with {vote}" if vote else "")
     for node in progress.frontier(1):
         if node.parent is not None:
             score = "" if node.score is None else f", score {node.score:.2f}"
             return f"{line}; best at depth {node.depth}{score}: {one_line(node.thought.text, 60)}"
     return line
+
+
+def _how_chosen(result: Result) -> str:
+    if result.escalation:
+        return f"escalated to {one_line(result.answered_by or 'another model', 30)},"
+    return "closest field won" if result.field_ballots else "won"
 
 
 def _best_value(progress: Progress, result: Result | None) -> str:
@@ -101,7 +114,22 @@ def _rows(progress: Progress, width: int, room: int, result: Result | None) -> l
     return outline(tip, [] if result else frontier, room, levels)
 
 
-def _row(row: Row, width: int, *, is_top: bool) -> Text:
+def _words(node: Node[Any], card: Card | None, width: int) -> str:
+    """Say what a node is. What matters most goes first, as the line may be cut."""
+    thought = node.thought
+    if node.parent is None:
+        return "start"
+    if card := card or step_card(node):
+        return one_line(f"[{card.caption}] {card.label}", width)
+    if node.metric is not None and thought.kind:
+        old = node.parent.state
+        gist = gist_of(old, str(thought.text)) if isinstance(old, str) else ""
+        return one_line(f"[{thought.kind}] {gist or thought.text}", width)
+    combines = f"[combines {len(thought.sources):,}] " if thought.sources else ""
+    return combines + one_line(thought.text, width)
+
+
+def _row(row: Row, words: str, width: int, *, is_top: bool) -> Text:
     node = row.node
     if node.dropped:
         mark = "×"
@@ -110,11 +138,6 @@ def _row(row: Row, width: int, *, is_top: bool) -> Text:
     else:
         mark = "●" if node.expansions else "○"
     style = f"bold {_ACCENT}" if row.on_path else "dim" if node.dropped else ""
-    words = "start" if node.parent is None else one_line(node.thought.text, width)
-    if node.metric is not None and node.thought.kind:
-        words = f"[{node.thought.kind}] {words}"
-    elif node.thought.sources:
-        words = f"[combines {len(node.thought.sources):,}] {words}"
     if is_top and node.parent is not None:
         words = f"… step {node.depth:,}: {words}"
     left = Text.assemble((row.guide, "dim"), (f"{mark} {words}", style))

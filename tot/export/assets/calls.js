@@ -4,18 +4,26 @@ const PAGE_OF_CALLS = 10;
 const PAGE_OF_TOKENS = 50;
 const OWN_ORDERS = "Each ballot lists the choices in its own order, so their numbers differ.";
 
-async function callSections(panel, item, detail, parent, soughtCall) {
-  const unpack = (numbers = []) => Promise.all(numbers.map((call) => panel.run.calls.get(call)));
-  const [own, above] = await Promise.all([unpack(detail.calls), unpack(parent?.calls)]);
-  const sought = own[detail.calls?.indexOf(soughtCall)];
+async function callSections(panel, item, detail, soughtCall) {
+  const { run } = panel;
+  const unpack = (numbers = []) => Promise.all(numbers.map((call) => run.calls.get(call)));
   const made = (purpose) => (call) => call.nodes > 0 && call.purpose === purpose;
+  const own = await unpack(detail.calls);
+  const above = (await unpack(await proposingCalls(run, item, detail))).filter(made("generate"));
+  const sought = own[detail.calls?.indexOf(soughtCall)];
   const groups = {
     "How it was judged": own.filter(made("evaluate")),
     "What was proposed from it": own.filter(made("generate")),
-    "Where it was proposed": above.filter(made("generate")),
+    "Where it was proposed": above,
     "Calls left over when the search ended": own.filter((call) => !call.nodes),
   };
-  const box = (call) => callBox(panel, item, call, call === sought);
+  const replies = above.flatMap((call) => call.replies);
+  const places = detail.step?.voters ?? [detail.origin?.[1]];
+  const words = detail.step ? "A vote for this step" : replies.length > 1 && "This node's reply";
+  const remarks = new Map(places.map((place) => [replies[place], words]));
+  // An agent's voters are numbered through all the calls of their turn.
+  const numbers = new Map(detail.step ? replies.map((reply, place) => [reply, place + 1]) : []);
+  const box = (call) => callBox(panel, item, call, { isSought: call === sought, remarks, numbers });
   return Object.entries(groups).map(
     ([title, calls]) =>
       calls.length > 0 &&
@@ -25,6 +33,14 @@ async function callSections(panel, item, detail, parent, soughtCall) {
         paged(notableFirst(calls, sought), PAGE_OF_CALLS, box),
       ),
   );
+}
+
+/** The one call that gave an item, if that is known; else all of its parent's. */
+async function proposingCalls(run, item, { origin, step }) {
+  if (origin && !step) return [origin[0]];
+  let source = run.parents[item];
+  if (step?.kind === "action" && source > 0) source = run.parents[source]; // it was planned first
+  return source === NONE ? [] : (await run.details.get(source)).calls;
 }
 
 function isBallot(call) {
@@ -39,7 +55,7 @@ function notableFirst(calls, sought) {
   return calls.length > PAGE_OF_CALLS ? calls.toSorted((a, b) => weight(b) - weight(a)) : calls;
 }
 
-function callBox(panel, item, call, isSought) {
+function callBox(panel, item, call, { isSought, remarks, numbers }) {
   const { sent, received, cost, estimated } = call.usage;
   const spend = [
     `${estimated ? "~" : ""}${number(sent)} in`,
@@ -48,12 +64,17 @@ function callBox(panel, item, call, isSought) {
     !call.cached && call.seconds,
   ];
   const bad = panel.seeksTrouble ? "div.bad.sought" : "div.bad";
+  const name = (each, index) =>
+    numbers.has(each) || call.replies.length > 1
+      ? `Reply ${numbers.get(each) ?? index + 1}`
+      : "Reply";
   const reply = (each, index) =>
     make(
       problemsOf(each).length ? bad : "div",
       make(
         "div.row",
-        make("span.quiet", call.replies.length > 1 ? `Reply ${index + 1}` : "Reply"),
+        make("span.quiet", name(each, index)),
+        remarks.get(each) && tag(".good", remarks.get(each)),
         problemsOf(each).map(problemTag),
       ),
       ...replyParts(panel, item, each, call.prefill),

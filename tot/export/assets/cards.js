@@ -30,6 +30,14 @@ function showCards(stage, items) {
   else stage.element.removeAttribute("aria-activedescendant");
 }
 
+/** What an item is or what came of it, as cards.py words it; null for a plain thought. */
+function captionOf(run, item, selector) {
+  if (!(item in run.captions)) return null;
+  const [text, tone] = run.captions[item];
+  const marks = [run.actions.includes(item) && icon("action"), tone === "warn" && icon("trouble")];
+  return make(tone ? `${selector}.${tone}` : selector, marks, make("span", text));
+}
+
 function fillCard(stage, card, item) {
   const { run, moment } = stage;
   const kind = moment.kind(item);
@@ -48,11 +56,15 @@ function fillCard(stage, card, item) {
   });
   card.style.setProperty("--score", `${score * 100}%`);
   const count = run.below[item] < 1000 ? run.below[item] : `${Math.round(run.below[item] / 1000)}k`;
+  const label = Object.assign(make("span.label", run.labels[item] || "(no text)"), { dir: "auto" });
+  const caption = captionOf(run, item, "span.caption");
+  card.classList.toggle("action", run.actions.includes(item));
+  card.classList.toggle("backs-winner", kind === "final" && run.captions[item]?.[1] === "good");
   const parts = [
     icon(kind),
-    Object.assign(make("span.label", run.labels[item] || "(no text)"), { dir: "auto" }),
-    run.inTrouble.has(item) && icon("trouble"),
-    score && make("span.score", score),
+    caption ? make("span.words", label, caption) : label,
+    run.inTrouble.has(item) && !caption?.matches(".warn") && icon("trouble"),
+    score && make(item in run.values ? "span.score.value" : "span.score", score),
     foldable && make("span.knob", stage.folded[item] ? `+${count}` : "−"),
   ];
   card.replaceChildren(...parts.filter(Boolean));

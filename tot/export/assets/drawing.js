@@ -12,7 +12,7 @@ function drawState(panel, { text, grid, sections }, before) {
   const part = ([title, body]) =>
     make(
       before && old.get(title) !== body ? "div.changed" : "div",
-      make("h3", title),
+      looksLikeCode(body) ? copyHeading(make("h3", title), body) : make("h3", title),
       panel.text(needsColumns(body) ? "pre" : "p.body", body),
     );
   return sections.length > 0 && make("div.box", sections.map(part));
@@ -20,7 +20,7 @@ function drawState(panel, { text, grid, sections }, before) {
 
 /** Tables and code are read in a fixed-width font. */
 function needsColumns(text) {
-  return / [|=] |\t| {2}/.test(text);
+  return / [|=] |\t| {2}/.test(text) || looksLikeCode(text);
 }
 
 function drawGrid(grid, before) {

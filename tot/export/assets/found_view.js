@@ -3,12 +3,22 @@
 class Found {
   /** `onVisit(item)` shows a hit's item, or the run's summary for NONE. */
   constructor(panel, hits, onVisit) {
-    Object.assign(this, { panel, hits, onVisit, index: NONE, entries: [] });
-    this.list = make(
-      "div",
-      paged(hits, PAGE_OF_ENTRIES, (hit, index) => this.entry(hit, index)),
-    );
+    Object.assign(this, { panel, hits, onVisit, index: NONE });
+    this.list = make("div");
+    this.listFrom(0);
     this.label();
+  }
+
+  /** Only one page is built, however far down the list it lies. */
+  listFrom(start) {
+    const back = () => {
+      this.listFrom(start - PAGE_OF_ENTRIES);
+      this.entries[start - 1].focus();
+    };
+    this.entries = [];
+    const rows = paged(this.hits, PAGE_OF_ENTRIES, (hit, index) => this.entry(hit, index), start);
+    if (start) rows.unshift(button(".link", back, `Show earlier (${number(start)} above)`));
+    this.list.replaceChildren(...rows);
   }
 
   view() {
@@ -23,7 +33,7 @@ class Found {
   }
 
   visit(index) {
-    while (!this.entries[index]) this.list.querySelector(".more").click();
+    if (!this.entries[index]) this.listFrom(index - (index % PAGE_OF_ENTRIES));
     this.entries[this.index]?.removeAttribute("aria-current");
     this.index = index;
     this.entries[index].ariaCurrent = true;

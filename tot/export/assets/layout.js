@@ -6,15 +6,27 @@ const ROOT_WIDTH = 96;
 
 /** The size of every card but the root's, chosen so that most of a run's thoughts fit on one line. */
 class Grid {
-  constructor(labels) {
+  constructor({ labels, captions }) {
     const context = byId("lines").getContext("2d");
     context.font = `550 12px ${getComputedStyle(document.body).fontFamily}`;
     const stride = Math.ceil(labels.length / 200);
     const sample = labels.filter((_, index) => index % stride === 0);
     const widths = sample.map((label) => context.measureText(label).width).sort((a, b) => a - b);
     const wanted = Math.ceil(widths[Math.floor(widths.length * 0.97)]) + 80; // with its mark and score
+    this.lines = wanted > 280 ? 3 : 1;
     this.card =
       wanted > 280 ? { width: 216, height: 60 } : { width: clamp(wanted, 130, 260), height: 34 };
+    const notes = new Set(Object.values(captions).map(([text]) => text));
+    if (notes.size) {
+      context.font = context.font.replace("12px", "11px");
+      const widest = [...notes].reduce(
+        (most, text) => Math.max(most, context.measureText(text).width),
+        0,
+      );
+      this.lines = Math.min(this.lines, 2);
+      this.card.width = clamp(Math.ceil(widest) + 90, this.card.width, 280);
+      this.card.height = 15 * this.lines + 28;
+    }
     this.pitch = { width: this.card.width + GAP.width, height: this.card.height + GAP.height };
   }
 

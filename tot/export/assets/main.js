@@ -39,7 +39,7 @@ class Viewer {
     const search = byId("search");
     search.addEventListener("input", () => (this.searching = this.search(search.value.trim())));
 
-    const anywhere = { Escape: () => this.clear() };
+    const anywhere = { Escape: () => this.back() };
     const inSearch = { Enter: (event) => this.nextFound(event.shiftKey ? -1 : 1) };
     const outsideSearch = {
       "/": () => search.select(),
@@ -48,6 +48,8 @@ class Viewer {
       "[": () => timeline.seek(timeline.step - 1),
       "]": () => timeline.seek(timeline.step + 1),
       p: () => timeline.togglePlay(),
+      "<": () => timeline.changeSpeed(-1),
+      ">": () => timeline.changeSpeed(1),
       f: actions.fold,
       w: actions.enlarge,
       0: actions.fit,
@@ -64,7 +66,7 @@ class Viewer {
       ArrowUp: move,
       ArrowDown: move,
       " ": fold,
-      Enter: fold,
+      Enter: () => this.panel.element.focus(),
       Home: () => this.select(0),
       End: () => this.select(this.run.best),
     };
@@ -147,13 +149,21 @@ class Viewer {
     this.found?.step(direction);
   }
 
+  /** End a search. A node that it led to stays selected and open. */
   clear() {
     this.searches++;
     byId("search").value = "";
-    this.stage.selected = NONE;
     this.setFound(null);
     this.stage.element.focus();
-    this.open("run");
+    this.open(this.panel.tab === "node" ? "node" : "run");
+  }
+
+  /** Undo one thing: a search, else the way to a node's tab, else the way into the panel. */
+  back() {
+    this.timeline.pause();
+    if (this.found || document.activeElement === byId("search")) this.clear();
+    else if (this.panel.tab !== "run") this.open("run");
+    else this.stage.element.focus();
   }
 }
 

@@ -13,21 +13,50 @@ async function nodeView(panel, item, moment, soughtCall) {
   const { run } = panel;
   const detail = await run.details.get(item);
   const parent = item ? await run.details.get(run.parents[item]) : null;
-  const thought = panel.prose(detail.text || run.labels[item] || "(no text)");
+  const why = panel.reason(detail.why ?? WHY_MERGED);
+  const about = nodeFacts(panel, item, detail);
+  const status = statusRow(item, moment);
+  const drawing = stateOf(panel, detail, parent);
+  let top;
+  if (detail.change) {
+    const changes = await changeSections(panel, item, detail);
+    top = [section(null, status, why), ...changes, section(null, about)];
+  } else if (moment.isEnd) {
+    const thought = thoughtOf(panel, item, detail);
+    // What came of a sample or a step matters more than its wording, which may be long.
+    const parts = item in run.captions ? [why, thought] : [thought, why];
+    top = [
+      section(null, status, ...parts),
+      detail.step && stepVoteSection(panel, item, detail.step),
+      fieldsSection(panel, item, await run.vote),
+      section(null, about),
+    ];
+  } else {
+    // A grid comes first, where a thought of another length cannot move it.
+    const parts = [thoughtOf(panel, item, detail), drawing];
+    top = [
+      section(null, status, ...(detail.state.grid ? parts.reverse() : parts)),
+      section("How it ended", make("p", statusTag(item, run.end)), why, about),
+    ];
+  }
+  const state = (moment.isEnd || detail.change) && drawing && section("State", drawing);
+  return [...top, state, ...(await callSections(panel, item, detail, soughtCall))];
+}
+
+function thoughtOf(panel, item, { text, step }) {
+  const thought = step?.calls.length
+    ? panel.text("pre", text)
+    : prose(panel, text || panel.run.labels[item] || "(no text)");
   thought.classList.add("thought");
-  const drawing =
-    detail.state.text !== detail.text && drawState(panel, detail.state, parent?.state);
-  const outcome = [panel.reason(detail.why ?? WHY_MERGED), nodeFacts(panel, item, detail)];
-  const top = moment.isEnd
-    ? [
-        section(null, statusRow(item, moment), thought, outcome),
-        drawing && section("State", drawing),
-      ]
-    : [
-        section(null, statusRow(item, moment), thought, drawing),
-        section("How it ended", make("p", statusTag(item, run.end)), outcome),
-      ];
-  return [...top, ...(await callSections(panel, item, detail, parent, soughtCall))];
+  const isProgram = item && !step && thought.matches("pre");
+  return isProgram ? [copyHeading(make("h2", "Thought"), text), thought] : thought;
+}
+
+/** The state, without what only repeats the thought. */
+function stateOf(panel, { text, state, change }, parent) {
+  if (state.text === text) return null;
+  const sections = state.sections?.filter(([, body]) => !change || body !== text);
+  return drawState(panel, { ...state, sections }, parent?.state);
 }
 
 function statusTag(item, moment) {
@@ -41,11 +70,12 @@ function statusRow(item, moment) {
   const place = [
     run.twin(item) === NONE && `Node ${item}`,
     `depth ${run.depths[item]}`,
-    score && `score ${score}`,
+    score && `${item in run.values ? "value" : "score"} ${score}`,
   ];
   return make(
-    "div.row",
+    isEnd ? "div.row.status" : "div.row.status.steady",
     statusTag(item, moment),
+    isEnd && captionOf(run, item, "span.tag"),
     isEnd && run.verified.has(item) && tag(".good", "Verified"),
     isEnd && run.summary.pieces && run.highlighted.has(item) && tag(".good", run.pathName),
     make("span.quiet", place.filter(Boolean).join(" · ")),
@@ -64,8 +94,9 @@ function nodeFacts(panel, item, detail) {
   const uses = Object.keys(run.sources).filter((other) => run.sources[other].includes(item));
   const verdicts = detail.verdicts?.map((verdict) => verdictChip(panel, item, detail, verdict));
   return facts({
-    Score: run.end.score(item) || (run.end.judged[item] ? "no verdict" : ""),
-    Verdicts: verdicts?.length > 0 && make("div.row.verdicts", verdicts),
+    [item in run.values ? "Value" : "Score"]:
+      run.end.score(item) || (run.end.judged[item] ? "no verdict" : ""),
+    Verdicts: verdicts?.length > 0 && !detail.change && make("div.row.verdicts", verdicts),
     Prior: detail.prior,
     Spent:
       detail.tokens > 0 && `${plural(detail.tokens, "token")} · ${detail.cost ?? "cost unknown"}`,

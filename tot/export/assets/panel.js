@@ -13,14 +13,24 @@ const facts = (pairs) =>
 /** A long list, a page at a time. */
 function paged(values, size, render, start = 0) {
   const end = start + size;
-  const parts = values.slice(start, end).map((value, index) => render(value, start + index));
+  const parts = values.slice(start, end).flatMap((value, index) => render(value, start + index));
   if (end >= values.length) return parts;
   const more = button(
     ".link.more",
-    () => more.replaceWith(...paged(values, size, render, end)),
+    () => unfold(more, paged(values, size, render, end)),
     `Show more (${number(values.length - end)} left)`,
   );
   return [...parts, more];
+}
+
+/** Put `parts` in a button's place. The keyboard goes on from the first of them. */
+function unfold(control, parts) {
+  const hadFocus = document.activeElement === control;
+  control.replaceWith(...parts);
+  if (!hadFocus) return;
+  const first = parts[0].querySelector(":scope > summary") ?? parts[0];
+  if (first.tabIndex < 0) first.tabIndex = -1;
+  first.focus({ preventScroll: true });
 }
 
 class Panel {
@@ -37,14 +47,15 @@ class Panel {
     const turn = ++this.turn;
     const sections = kept.get(tab)?.sections ?? (await build()).filter(Boolean);
     if (turn !== this.turn) return;
-    if (kept.has(this.tab)) kept.get(this.tab).scrollTop = element.scrollTop;
+    const hadFocus = element.contains(document.activeElement);
+    const place = { scrollTop: element.scrollTop, focus: hadFocus ? document.activeElement : null };
+    if (kept.has(this.tab)) Object.assign(kept.get(this.tab), place);
     this.tab = tab;
     for (const each of document.querySelectorAll("[id^=tab-]"))
       each.ariaPressed = each.id === `tab-${tab}`;
-    const hadFocus = element.contains(document.activeElement);
     element.replaceChildren(...sections);
     element.scrollTop = kept.get(tab)?.scrollTop ?? 0;
-    if (hadFocus) element.focus();
+    if (hadFocus) (kept.get(tab)?.focus ?? element).focus({ preventScroll: true });
     if (kept.has(tab)) return;
     // The lists are kept as they are, so that coming back to one finds the same place.
     if (tab !== "node") kept.set(tab, { sections, scrollTop: 0 });
@@ -68,11 +79,6 @@ class Panel {
     return make(`${selector}.text`, this.marked(text));
   }
 
-  prose(text) {
-    if (/\n( {4}|\t)/.test(text)) return this.text("pre", text); // indented, as code is
-    return this.text(text.length <= 80 && !text.includes("\n") ? "p.lead" : "p", text);
-  }
-
   link(item) {
     return button(".link", () => this.onSelect(item), this.run.labels[item] || `node ${item}`);
   }
@@ -84,13 +90,15 @@ class Panel {
   }
 
   /** A row of a list that leads to an item. */
-  entry(item, { below, aside = this.run.end.score(item), onClick } = {}) {
-    const { labels, end } = this.run;
+  entry(item, options = {}) {
+    const { run } = this;
+    const { label = run.labels[item], aside = run.end.score(item), onClick } = options;
+    const below = options.below ?? captionOf(run, item, "span.caption");
     return button(
       ".entry",
       onClick ?? (() => this.onSelect(item)),
-      icon(end.kind(item)),
-      make("span", make("bdi", this.marked(labels[item])), below),
+      icon(run.end.kind(item)),
+      make("span", make("bdi", this.marked(label)), below),
       make("span.quiet", aside),
     );
   }

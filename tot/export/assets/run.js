@@ -98,7 +98,9 @@ class Moment {
     return this.expanded[item] ? "expanded" : "open";
   }
 
+  /** The score, or the value in the user's own units where there is one. */
   score(item) {
+    if (this.judged[item] && item in this.run.values) return this.run.values[item];
     return this.scores[item] === NONE ? "" : this.scores[item].toFixed(2);
   }
 
@@ -120,10 +122,12 @@ class Run {
     this.reasonNames = Object.keys(data.reasons);
     this.final = new Set(data.final);
     this.verified = new Set(data.verified);
-    this.inTrouble = new Set(Object.values(data.troubled).flat());
+    this.inTrouble = new Set(Object.values(data.troubles).flatMap(({ items }) => items));
     const unpack = unpacker(data.shared);
     this.details = new PackedList(data.details, data.chunk, unpack);
     this.calls = new PackedList(data.calls, data.chunk, unpack);
+    this.vote = data.vote && unpack(data.vote);
+    this.curve = data.curve && unpack(data.curve);
     this.labels[0] = "Start";
     this.path = this.lineage(this.best);
     this.onPath = new Set(this.path);

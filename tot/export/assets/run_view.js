@@ -1,7 +1,6 @@
-// The panel's Run tab: notes, the answer and why it won, totals and settings.
+// The panel's Run tab: the answer and why it won, notes, totals and settings.
 
 const NOTES_SHOWN = 3;
-const VOTES_SHOWN = 8;
 const TOTAL_NAMES = {
   generate: "Generate",
   evaluate: "Evaluate",
@@ -10,59 +9,66 @@ const TOTAL_NAMES = {
 };
 const KEYS = {
   "← ↑ ↓ →": "Move in the tree",
+  Enter: "Go to the panel",
+  Esc: "Back to Run, then to the tree",
   Space: "Fold or unfold",
   F: "Fold or unfold all",
   "+ - 0": "Zoom in, out, to fit",
   "[ ] P": "Step back, on, replay",
+  "< >": "Slower, faster",
   "/ N": "Search, next found",
   W: "Enlarge the panel",
 };
 
-function runView(panel) {
-  const { summary, pathName } = panel.run;
-  const { answer, state, tally } = summary;
+async function runView(panel) {
+  const { run } = panel;
+  const { answer, state, why, totals, settings } = run.summary;
+  const [vote, curve] = await Promise.all([run.vote, run.curve]);
   const drawing = !("text" in state) && drawState(panel, state);
   const bare = (text) => text.replace(/[\s_]/g, "");
   const isDrawn = state.grid && answer !== null && bare(drawingText(state)) === bare(answer);
-  const steps = pathEntries(panel);
-  // A search may match any vote, so it gets them all.
-  const votes = paged(tally, panel.pattern ? Infinity : VOTES_SHOWN, (each) =>
-    voteRow(panel, each),
-  );
+  const steps = vote && run.path.length < 3 ? [] : pathEntries(panel); // a sample is no path
+  const outcome =
+    answer === null
+      ? [notesSection(panel), section("Answer", make("p.lead", "None found"), panel.reason(why))]
+      : [
+          section(
+            null,
+            copyHeading(make("h2", "Answer"), answer),
+            isDrawn ? drawing : prose(panel, answer),
+            panel.reason(why),
+          ),
+          notesSection(panel),
+        ];
   return [
-    notesSection(panel),
-    section(
-      "Answer",
-      answer === null ? make("p.lead", "None found") : isDrawn ? drawing : panel.prose(answer),
-      panel.reason(summary.why),
-    ),
-    votes.length > 0 && section("Vote", make("div", votes)),
-    steps.length > 0 && section(pathName, make("div", steps)),
+    errorSection(panel),
+    ...curveSections(panel, curve),
+    ...outcome,
+    actionsSection(panel),
+    ...voteSections(panel, vote),
+    steps.length > 0 && section(run.pathName, make("div", steps)),
     drawing && !isDrawn && section("Last state", drawing),
-    totalsSection(summary.totals),
-    section("Settings", facts(summary.settings)),
+    totalsSection(totals),
+    section("Settings", facts(settings)),
     keysSection(),
   ];
 }
 
-function notesSection(panel) {
-  const { error, notes } = panel.run.summary;
-  if (!error && !notes.length) return null;
-  return section(
-    "Notes",
-    error && panel.text("p.note.error", error),
-    paged(notes, panel.pattern ? Infinity : NOTES_SHOWN, (note) => panel.text("p.note", note)),
-  );
+function errorSection(panel) {
+  const { error } = panel.run.summary;
+  return error && section(null, panel.text("p.note.error", error));
 }
 
-function voteRow(panel, { answer, votes, share }) {
-  const row = make(
-    "div.vote",
-    panel.text("span", answer),
-    make("span.quiet", `${votes} · ${share}`),
+function notesSection(panel) {
+  const { notes } = panel.run.summary;
+  const size = panel.pattern ? Infinity : NOTES_SHOWN; // a search may match any note
+  return (
+    notes.length > 0 &&
+    section(
+      "Notes",
+      paged(notes, size, (note) => panel.text("p.note", note)),
+    )
   );
-  row.style.setProperty("--share", share);
-  return row;
 }
 
 /** The answer's own thoughts; with no answer, those of the most promising path. */

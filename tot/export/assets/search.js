@@ -45,14 +45,20 @@ async function findHits(run, pattern) {
       if (hit) byItem.set(item, { ...hit, item });
     });
   }
-  const { answer, pieces, tally, error, notes } = run.summary;
+  const { answer, pieces, error, notes, why } = run.summary;
+  const { rows = [], fields = [] } = (await run.vote) ?? {};
+  const tally = [...rows, ...fields.flatMap((field) => field.rows)];
   const inSummary = [
     first(
       "Answer",
       answer,
       pieces?.map((piece) => piece.label),
     ),
-    first("Vote", ...tally.map((entry) => entry.answer)),
+    first(
+      "Vote",
+      tally.map((row) => row.answer),
+      run.vote && why.text,
+    ),
     ...[error, ...notes].map((note) => first("Note", note)),
   ];
   return [...inSummary.filter(Boolean).map((hit) => ({ ...hit, item: NONE })), ...byItem.values()];

@@ -9,9 +9,9 @@ class Stage {
     this.cards = new Map();
     this.folded = new Uint8Array(run.size);
     this.element = byId("stage");
-    this.grid = new Grid(run.labels);
+    this.grid = new Grid(run);
     this.element.style.setProperty("--card-height", `${this.grid.card.height}px`);
-    this.element.style.setProperty("--card-lines", Math.floor((this.grid.card.height - 4) / 15));
+    this.element.style.setProperty("--card-lines", this.grid.lines);
     this.camera = new Camera(this.element, () => this.redraw());
     this.element.addEventListener("click", (event) => this.click(event));
     new ResizeObserver(() => this.redraw()).observe(this.element);
@@ -37,9 +37,17 @@ class Stage {
   }
 
   home() {
-    const { fitsWidth } = this.camera;
-    // The whole path, if its text stays legible so; else its beginning.
-    this.camera.reset(fitsWidth >= 0.7 ? Math.min(fitsWidth, 1) : 0.85);
+    const { camera, run } = this;
+    // The whole path, if its text stays legible so; else one end of it.
+    const fits = camera.fitsWidth >= 0.7;
+    camera.reset(fits ? Math.min(camera.fitsWidth, 1) : 0.85);
+    // A puzzle is read from its start. An agent's steps or a text's versions lead up to the answer.
+    if (fits || !run.pathIsAnswer || !(run.vote || run.best in run.captions)) return;
+    const { left, width } = this.place(run.best);
+    camera.moveTo(
+      Math.min(MARGIN, camera.width - 2 * MARGIN - (left + width) * camera.zoom),
+      MARGIN,
+    );
   }
 
   place(item) {
@@ -60,11 +68,13 @@ class Stage {
     this.redraw();
   }
 
+  /** Fold or unfold everything. The path and the selected item stay in sight. */
   foldAll(fold) {
     this.folded.fill(fold ? 1 : 0);
     for (const item of this.run.path) this.folded[item] = 0;
     this.arrange();
     this.home();
+    if (this.selected !== NONE) this.reveal(this.selected);
   }
 
   /** Fold or unfold one item, which stays where it is on screen. */

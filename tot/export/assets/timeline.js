@@ -54,16 +54,23 @@ class Timeline {
   togglePlay() {
     if (this.timer) return this.pause();
     const { steps } = this.run;
-    const from = this.step === steps ? 0 : this.step;
-    const speed = Math.max(STEPS_A_SECOND, steps / REPLAY_SECONDS) / 1000;
-    const started = performance.now();
+    const pace = Math.max(STEPS_A_SECOND, steps / REPLAY_SECONDS) / 1000;
+    let place = this.step === steps ? 0 : this.step;
+    let then = performance.now();
     byId("play").replaceChildren(icon("pause"));
-    this.goTo(from);
+    this.goTo(place);
     this.timer = setInterval(() => {
-      const step = from + Math.floor((performance.now() - started) * speed);
-      if (step >= steps) this.seek(steps);
-      else if (step !== this.step) this.goTo(step);
+      const now = performance.now();
+      place += (now - then) * pace * byId("speed").value;
+      then = now;
+      if (place >= steps) this.seek(steps);
+      else if (Math.floor(place) !== this.step) this.goTo(Math.floor(place));
     }, 40);
+  }
+
+  changeSpeed(notches) {
+    const speed = byId("speed");
+    speed.selectedIndex = clamp(speed.selectedIndex + notches, 0, speed.length - 1);
   }
 
   pause() {
@@ -83,15 +90,16 @@ class Timeline {
     if (step === run.steps) return ["End of the search", "drag to replay it"];
     if (step === 0) return ["Start", "nothing proposed yet"];
     const value = run.eventValues[step - 1];
+    const item = run.eventItems[step - 1];
     const phrases = {
       A: () => "Proposed",
       M: () => "Merged into a known state",
       E: () => (this.backtracks.has(step - 1) ? "Backtracked and expanded" : "Expanded"),
-      S: () => (value === NONE ? "No verdict" : `Scored ${value.toFixed(2)}`),
+      S: () => (value === NONE ? "No verdict" : `Scored ${run.values[item] ?? value.toFixed(2)}`),
       D: () => `Pruned: ${run.reasons[run.reasonNames[value]]}`,
       R: () => "Returned to a pruned node",
     };
-    return [phrases[run.eventKinds[step - 1]](), run.labels[run.eventItems[step - 1]]];
+    return [phrases[run.eventKinds[step - 1]](), run.labels[item]];
   }
 
   drawDepths() {

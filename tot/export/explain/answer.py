@@ -6,7 +6,9 @@ from tot.core.tree import Node, rank
 from tot.core.usage import plural
 from tot.engine.record import SearchRecord
 from tot.export.explain.ranking import Reason, contrast, last_standing
-from tot.export.labels import describe_vote
+from tot.export.explain.steps import step_of
+from tot.export.explain.values import Values
+from tot.export.explain.votes import explain_vote, is_joined
 
 _ERROR_NOTE = "The search ended on an error: "
 
@@ -14,7 +16,8 @@ _ERROR_NOTE = "The search ended on an error: "
 def path_is_answer(result: SearchRecord) -> bool:
     """Tell whether the answer is a branch of the tree; a task may put it together from many."""
     steps, branch = (sorted(str(t.text) for t in path) for path in (result.path, result.best.path))
-    return result.answer is not None and steps == branch
+    is_start = not branch and steps == [str(result.best.thought.text)]
+    return result.answer is not None and (steps == branch or is_start) and not is_joined(result)
 
 
 def find_error(result: SearchRecord) -> str | None:
@@ -38,13 +41,17 @@ def explain_answer(result: SearchRecord) -> Reason:
         failed = sum(node.verified is False for node in result.nodes)
         others = f" {plural(failed, 'other')} failed it." if failed else ""
         return Reason(f"It is the first finished state that passed the task's check.{others}")
-    if vote := describe_vote(result):
-        first, *rest = result.tally.values()
-        tie = " It tied for the lead, and the task broke the tie." if first in rest else ""
-        return Reason(f"It won with {vote}.{tie}")
+    if result.share is not None and result.tally:
+        text, rival_id = explain_vote(result)
+        has_acted = any(thought.kind == "action" for thought in result.path if step_of(thought))
+        return Reason(
+            text + " That vote is on the answer; each action had its own." * has_acted, rival_id
+        )
     if not path_is_answer(result):
         steps = plural(len(result.path), "thought")
         return Reason(f"The task put it together from {steps}, which need not lie on one branch.")
+    if best is next(reversed((values := Values(result)).rises), None):
+        return values.explain_best()
     if not best.final:
         return Reason("It is not a finished state. The task's own rule chose it.")
     rivals = [node for node in result.nodes if node.final and node is not best]
@@ -72,6 +79,9 @@ def explain_loss(result: SearchRecord, node: Node[Any], winner: Node[Any] | None
 
 
 def _no_answer(result: SearchRecord) -> str:
+    values = Values(result)
+    if not values.measured and (count := sum(bool(values.label(n)) for n in result.nodes)):
+        return f"The metric failed on every candidate, {count:,} in all."
     if failed := sum(node.verified is False for node in result.nodes):
         return f"{plural(failed, 'finished state')} failed the task's check, and none passed."
     if finished := sum(node.final for node in result.nodes):

@@ -1,5 +1,6 @@
 """Why each node was kept or dropped."""
 
+from bisect import bisect
 from typing import Any
 
 from tot import events
@@ -8,6 +9,9 @@ from tot.engine.record import SearchRecord, StopReason
 from tot.export.explain.answer import explain_answer, explain_loss, path_is_answer
 from tot.export.explain.cuts import explain_cuts
 from tot.export.explain.ranking import Reason, read_setting
+from tot.export.explain.steps import step_of
+from tot.export.explain.values import Values
+from tot.export.explain.votes import find_voters
 from tot.export.saved import sources_of
 from tot.strategies.dfs import DEFAULT_THRESHOLD
 
@@ -17,7 +21,7 @@ _DROPPED: dict[DropReason, str] = {
     "rejected": "It is a finished state, and the task's check rejected it.",
     "depth": "It reached the depth limit unfinished.",
     "failed": "The call to expand it failed.",
-    "superseded": "Another branch took an action, which this one knows nothing of.",
+    "superseded": "It was closed when another branch took an action, of which it knows nothing.",
     "settled": "Enough samples had answered, on a branch that ranks at least as high.",
 }
 _NOT_REACHED: dict[StopReason, str] = {
@@ -57,27 +61,65 @@ class _Explainer:
         self._chosen = _CHOSEN_BY.get(result.strategy.partition("(")[0], "The strategy chose it.")
         self._threshold = read_setting(describe_strategy(result), "threshold")
         self._sources = {each for node in result.nodes for each in sources_of(result, node.thought)}
+        self._combined = {n.depth - 1: n for n in result.nodes if sources_of(result, n.thought)}
+        self._asked = {i for call in result.calls if call.purpose == "generate" for i in call.nodes}
+        self._values = Values(result)
+        self._voters = find_voters(result)
+        self._actions = [
+            node.id for node in result.nodes if (s := step_of(node.thought)) and s.kind == "action"
+        ]
 
     def explain(self, node: Node[Any]) -> Reason:
         if node is self._winner:
-            return explain_answer(self._result)
+            return _join(self._part_in_vote(node), explain_answer(self._result))
+        if node in self._voters:
+            return self._part_in_vote(node)
+        step = step_of(node.thought)
+        story = Reason(step.story if step else "")
         if node.dropped:
-            return self._dropped(node, node.dropped)
+            return _join(story, self._dropped(node, node.dropped))
+        if self._values.label(node):
+            return self._values.explain(node)
         if node.final:
+            if self._actions and node.id < self._actions[-1]:
+                return self._dropped(node, "superseded")
             return explain_loss(self._result, node, self._winner)
-        kept, rival = self._kept(node)
-        sentences = [kept]
+        if step and step.kind == "planned action":
+            return self._planned(node)
+        if step and step.kind == "action":
+            return _join(story, self._ending(node))
         if node.verified is False:
-            sentences.insert(0, "It failed the task's check, and stayed open to be repaired.")
+            story = Reason("It failed the task's check, and stayed open to be repaired.")
+        return _join(story, self._kept(node), self._ending(node))
+
+    def _part_in_vote(self, node: Node[Any]) -> Reason:
+        return Reason(self._voters[node].reason if node in self._voters else "")
+
+    def _planned(self, node: Node[Any]) -> Reason:
+        if node.children:
+            return Reason("Most samples chose this tool, and no branch ranked higher, so it ran.")
+        if node.expansions:
+            return Reason("It never ran: its score ruled it out, or another branch ranked higher.")
+        return Reason(f"It never ran. {_NOT_REACHED[self._result.stop_reason]}")
+
+    def _ending(self, node: Node[Any]) -> Reason:
+        """Say what became of a node that stayed open."""
         if node.id in self._sources:
-            sentences.append("It went into a combined thought.")
-        elif not node.expansions:
-            sentences.append(_NOT_REACHED[self._result.stop_reason])
-        elif not node.children:
-            sentences.append("The generator gave no thought from it.")
-        return Reason(" ".join(filter(None, sentences)), rival)
+            return Reason("It went into a combined thought.")
+        if not node.expansions:
+            return Reason(_NOT_REACHED[self._result.stop_reason])
+        if node.children:
+            return Reason("")
+        if node.id not in self._asked and (combined := self._combined.get(node.depth)):
+            return Reason("It was left out of the combined thought.", combined.id)
+        if node.id not in self._asked and self._asked:
+            return Reason("The task passed it over, and did not ask the model to go on from it.")
+        return Reason("The generator gave no thought from it.")
 
     def _dropped(self, node: Node[Any], reason: DropReason) -> Reason:
+        if reason == "superseded":
+            later = self._actions[bisect(self._actions, node.id) :]
+            return Reason(_DROPPED[reason], later[0] if later else None)
         if reason == "outranked" and node in self._cuts:
             return self._cuts[node]
         if reason == "threshold" and self._threshold and node.score is not None:
@@ -93,3 +135,9 @@ class _Explainer:
             text, rival = self._cuts[node]
             return Reason(f"It was kept. {text}", rival)
         return Reason(self._chosen if node.expansions and node.parent else "")
+
+
+def _join(*reasons: Reason) -> Reason:
+    """Say several things in turn, and compare with the last node that any of them names."""
+    rivals = [rival for _, rival in reasons if rival is not None]
+    return Reason(" ".join(text for text, _ in reasons if text), rivals[-1] if rivals else None)

@@ -1,0 +1,31 @@
+// An agent's steps in the panel, as explain/steps.py describes them.
+
+/** The calls with side effects, each with its own vote. */
+function actionsSection(panel) {
+  const { actions } = panel.run;
+  const entry = (item) => panel.entry(item, { aside: "" });
+  return actions.length > 0 && section("Actions", make("div", paged(actions, VOTES_SHOWN, entry)));
+}
+
+/** Which replies chose a step, and what the others chose. */
+function stepVoteSection(panel, item, { voters, samples, rivals, calls, wanted }) {
+  const row = (text, votes, below, style = "") =>
+    barRow({
+      label: panel.text(looksLikeCode(text) ? "code" : "span", text),
+      below,
+      figure: `${number(votes)} of ${number(samples)}`,
+      share: `${(100 * votes) / (samples || 1)}%`,
+      style,
+    });
+  const numbers = new Intl.ListFormat("en").format(voters.map((voter) => String(voter + 1)));
+  const who = `Chosen by ${voters.length === 1 ? "reply" : "replies"} ${numbers}`;
+  const own = wanted ?? (calls.join("\n") || panel.run.labels[item]);
+  return section(
+    "Vote on this step",
+    make(
+      "div",
+      row(own, voters.length, who, ".won"),
+      paged(rivals, VOTES_SHOWN, ([text, votes]) => row(text, votes)),
+    ),
+  );
+}

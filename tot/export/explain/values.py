@@ -1,0 +1,84 @@
+"""How a search with a metric got better, in the user's own units."""
+
+import math
+from functools import cached_property
+from typing import Any
+
+from tot.core.tree import Node
+from tot.engine.record import SearchRecord
+from tot.export.explain.changes import CANDIDATE_KINDS
+from tot.export.explain.ranking import Reason
+from tot.export.labels import describe_value, format_value
+
+
+class Values:
+    """A run's measured nodes. A record does not say which way is better, but its scores do.
+
+    Attributes:
+        measured: The nodes that have a metric, in the order in which they were made.
+        sign: 1 if a higher value is better, and -1 if a lower one is.
+    """
+
+    def __init__(self, result: SearchRecord) -> None:
+        self._result = result
+        self._value = {
+            node: node.metric
+            for node in result.nodes
+            if node.metric is not None and math.isfinite(node.metric)
+        }
+        self.measured = list(self._value)
+        ranked = sorted(self.measured, key=lambda node: (node.merit, node is result.best))
+        self.sign = -1 if ranked and self._value[ranked[-1]] < self._value[ranked[0]] else 1
+
+    @cached_property
+    def rises(self) -> dict[Node[Any], Node[Any] | None]:
+        """Each node that was the best so far, with the one that it beat."""
+        rises: dict[Node[Any], Node[Any] | None] = {}
+        best = None
+        for node in self.measured:
+            if best is None or self._standing(node) > self._standing(best):
+                rises[node], best = best, node
+        return rises
+
+    def label(self, node: Node[Any]) -> str | None:
+        """Return a node's value as text; None if the metric did not run on it."""
+        if node in self._value:
+            return format_value(node.metric)
+        is_candidate = node.thought.kind in CANDIDATE_KINDS and node.verified is None
+        has_failed = node.score == 0 and (is_candidate or bool(self.measured))
+        return format_value(None) if has_failed else None
+
+    def explain_best(self) -> Reason:
+        """Say why the best node is the answer."""
+        best, root = self._result.best, self._result.nodes[0]
+        count = sum(self.label(node) is not None for node in self._result.nodes)
+        if count == 1:
+            return Reason(f"It is the only candidate. Its value is {self.label(best)}.")
+        return Reason(
+            f"It is the best of {count:,} candidates. Its value is {describe_value(best, root)}."
+        )
+
+    def explain(self, node: Node[Any]) -> Reason:
+        """Compare a node with its parent, and with the best before it."""
+        if node not in self._value:
+            return Reason("The metric failed on it.")
+        own, parent = self.label(node), node.parent
+        if parent is None:
+            return Reason(f"The search started from it, at a value of {own}.")
+        text = f"Its value is {own}."
+        if parent in self._value:
+            new, old = self._standing(node), self._standing(parent)
+            verdict = "better than" if new > old else "worse than" if new < old else "the same as"
+            text = f"Its value is {own}, {verdict} its parent's {self.label(parent)}."
+        if node not in self.rises:
+            best = self._result.best
+            if best not in self._value:
+                return Reason(text)
+            return Reason(f"{text} The answer has {self.label(best)}.", best.id)
+        beaten = self.rises[node]
+        if beaten is None or beaten is parent:
+            return Reason(f"{text} It was the best so far.")
+        return Reason(f"{text} It beat the best so far, {self.label(beaten)}.", beaten.id)
+
+    def _standing(self, node: Node[Any]) -> tuple[float, float]:
+        return node.merit, self.sign * self._value[node]
