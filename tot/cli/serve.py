@@ -33,6 +33,8 @@ R = TypeVar("R")
 
 _EXTRA = ("cachetools", "prometheus_client", "starlette", "uvicorn")
 _LIMITS = ("max_k", "max_searches", "max_body_bytes", "keep_seconds")
+# Searches leave few cycles, so the usual frequent collections would mostly walk live requests.
+_GC_THRESHOLDS = (10_000, 2, 2)
 _LOG_FORMAT = "%(asctime)s %(levelname)s %(message)s"
 
 
@@ -171,6 +173,7 @@ async def _serve(
     # Uvicorn sends the signal again when it is done, which would skip closing the cache.
     signal.signal(signal.SIGTERM, lambda *_: setattr(server, "should_exit", True))
     gc.freeze()  # a full collection then skips all that was imported
+    gc.set_threshold(*_GC_THRESHOLDS)
     on_ready()
     await server.serve([listener])
 

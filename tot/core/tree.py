@@ -187,6 +187,6 @@ def most_promising(nodes: Sequence[Node[S]], *, by_score: bool) -> Node[S]:
     """
     if by_score:
         nodes = [node for node in nodes if node.dropped != "rejected"]
-        top = max(node.score or 0.0 for node in nodes)
+        top = max([node.score or 0.0 for node in nodes])
         nodes = [node for node in nodes if (node.score or 0.0) == top]
     return min(nodes, key=lambda node: (node.dropped is not None, -node.depth, rank(node)))

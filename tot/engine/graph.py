@@ -28,6 +28,7 @@ class Graph(Generic[S]):
         self.settled = 1
         self.evaluations = 0
         self.events = History(TreeOwner(self.nodes))
+        self._record = self.events.recorder
         self._emit = emit
         self._by_key: dict[Hashable, Node[S]] = {}
         self._scores: dict[int, list[float]] = {}
@@ -105,7 +106,7 @@ class Graph(Generic[S]):
                 restored.append(node)
         return restored
 
-    def _log(self, kind: type[TreeEvent], node: Node[S], *detail: object) -> None:
-        self.events.add(kind, node, *detail)
+    def _log(self, kind: type[TreeEvent], node: Node[S], detail: object = ...) -> None:
+        self._record((kind, node, detail))
         if self._emit is not None:
             self._emit(self.events[-1])

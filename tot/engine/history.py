@@ -1,6 +1,6 @@
 """A tree's events, kept without an object for each."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, overload
 
 from tot.core.tree import Node
@@ -18,9 +18,10 @@ class History(Sequence[TreeEvent]):
         self._parts = list(parts)  # three for each event
         self._tree = tree  # last, so that it is freed after them
 
-    def add(self, kind: type[TreeEvent], node: Node[Any], detail: object = ...) -> None:
-        """Record the event `kind(node)`, or `kind(node, detail)`."""
-        self._parts += kind, node, detail
+    @property
+    def recorder(self) -> Callable[[tuple[type[TreeEvent], Node[Any], object]], None]:
+        """Records `(kind, node, detail)`. With `...` as the detail, the event is `kind(node)`."""
+        return self._parts.extend
 
     def copy(self) -> "History":
         """Return the events so far."""

@@ -83,7 +83,7 @@ def _unless_awaitable(value: object) -> object:
 async def _conclude(run: RunState[S], call_each: _Map) -> Outcome[S]:
     """Take a verified node, else the task's own choice, else the best final node."""
     task, nodes = run.task, run.graph.nodes
-    finals = [node for node in nodes if _is_answer(task, node)]
+    finals = _answers(task, nodes)
     eligible = run.accepted or [node for node in finals if node.dropped != "threshold"]
     winner = min(eligible, key=rank, default=None)
     path: Sequence[Thought[S]] | None = winner.path if winner else None
@@ -135,10 +135,10 @@ def _text_of(node: Node[S]) -> str:
     return node.thought.text if node.parent else state_as_text(node.state)
 
 
-def _is_answer(task: Task[S], node: Node[S]) -> bool:
+def _answers(task: Task[S], nodes: Sequence[Node[S]]) -> list[Node[S]]:
     if task.anytime:
-        return node.score is not None
-    return node.final and (task.verify is None or bool(node.verified))
+        return [node for node in nodes if node.score is not None]
+    return [node for node in nodes if node.final and (task.verify is None or node.verified)]
 
 
 async def _is_whole(task: Task[S], path: Sequence[Thought[S]] | None, call_each: _Map) -> bool:

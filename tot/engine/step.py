@@ -233,9 +233,8 @@ class Step(Generic[S]):
                 if job.done:
                     self._attribute(job, nodes)
                     self.scored += nodes
-                    for node, score in zip(
-                        nodes, job.value or [Score(None)] * len(nodes), strict=True
-                    ):
+                    scores = job.value or [Score(None)] * len(nodes)
+                    for node, score in zip(nodes, scores, strict=True):
                         self._graph.score(node, score)
         ledger, self._finished = self._batch.ledger, self._batch.close()
         for job in sorted(self._finished, key=lambda job: job.order):
