@@ -30,7 +30,11 @@ async function runView(panel) {
   const steps = vote && run.path.length < 3 ? [] : pathEntries(panel); // a sample is no path
   const outcome =
     answer === null
-      ? [notesSection(panel), section("Answer", make("p.lead", "None found"), panel.reason(why))]
+      ? [
+          notesSection(panel),
+          section("Answer", make("p.lead", "None found"), panel.reason(why)),
+          actionsSection(panel),
+        ]
       : [
           section(
             null,
@@ -38,13 +42,13 @@ async function runView(panel) {
             isDrawn ? drawing : prose(panel, answer),
             panel.reason(why),
           ),
+          actionsSection(panel),
           notesSection(panel),
         ];
   return [
     errorSection(panel),
     ...curveSections(panel, curve),
     ...outcome,
-    actionsSection(panel),
     ...voteSections(panel, vote),
     steps.length > 0 && section(run.pathName, make("div", steps)),
     drawing && !isDrawn && section("Last state", drawing),
