@@ -25,12 +25,15 @@ _HIDE, _SHOW = str.maketrans("`~", "\ue0f0\ue0f1"), str.maketrans("\ue0f0\ue0f1"
 _CODE_LINE = re.compile(r"^(?:def |class |import |from \S+ import |\w+ = |[ \t]+return\b)", re.M)
 _FUTURE = re.compile(r"^from __future__ import .*\n?", re.MULTILINE)
 _STARTS_CODE = "(?:def|class|import|from) "
+# A reply with one block and no other mark needs no parser: on lines of its own, or in a sentence.
+_ONLY_BLOCK = re.compile(
+    r"```python\n([^`~\0]++)(?<=\n)```\s*+"
+    rf"|[\w ,:.]*+```(?:py\w*+ )?({_STARTS_CODE}[^`\n]*+)```[^`\n]*+"
+)
 # Fences that Markdown would miss. Each match is replaced by its groups, a line each.
 _MISPLACED_FENCES = (
     # Here it is: ```python def f(): ...```
     re.compile(rf"^([^`\n]*+)(```py\w*+) ++({_STARTS_CODE}[^`\n]*+)(```)?$", re.M),
-    # Use ```def f(): ...``` for that.
-    re.compile(rf"^(?:[A-Z][\w ,:.]*+)?(```)(?:py\w*+ )?({_STARTS_CODE}[^`\n]*+)(```).*", re.M),
     #     return n``` That is all.
     re.compile(r"^([ \t]++return [^`#'\"\n]*+)(```) [^`\n]*+$", re.M),
     # Here it is: ```python          or          return n```          but not in a comment
@@ -87,6 +90,8 @@ def _blocks(text: str) -> list[str]:
     """Return the blocks of Python; else those in any language; else the text before any fence."""
     if "```" not in text and "~~~" not in text:
         return [text]
+    if only := _ONLY_BLOCK.fullmatch(text):
+        return [only[1] or only[2]]
     for pattern in _MISPLACED_FENCES:
         text = pattern.sub(lambda line: "\n".join(filter(None, line.groups())), text)
     # A reply that goes on from a fence in the prompt has only the closing one.
