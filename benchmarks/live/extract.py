@@ -20,7 +20,7 @@ from tot.base.concurrency import gather
 from tot.bench.stats import student_t, wilson
 
 _SAMPLES = 5
-_AT_ONCE = 2
+_AT_ONCE = 4
 
 _Day = Literal["Monday", "Tuesday", "Wednesday", "Thursday", "Friday"]
 _NAMES = ("Ana", "Ben", "Carla", "Dev", "Elif", "Femi", "Greta", "Hugo", "Ines", "Jon")
