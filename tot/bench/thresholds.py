@@ -126,7 +126,8 @@ def _chance(count: float, measured: float, goal: float) -> float:
         math.exp(_log_choose(both, n) + _log_choose(2 * size - both, size - n) - ways)
         for n in range(right, min(size, both) + 1)
     )
-    return math.fsum(takewhile(lambda term: term > _SLACK, terms))
+    large = takewhile(lambda term: term > _SLACK, terms)
+    return math.fsum(large)
 
 
 def _log_choose(n: int, k: int) -> float:

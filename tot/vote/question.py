@@ -5,6 +5,8 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar, overload
 
+from typing_extensions import TypeForm
+
 from tot.base.checks import require_counts, require_numbers, require_type
 from tot.base.errors import InputError
 from tot.core.calls import Message, Sampling
@@ -53,6 +55,16 @@ def answer_task(
     question: str,
     *,
     output: type[T],
+    k: int = ...,
+    until: float = ...,
+    history: Sequence[Message] = ...,
+    escalate: ModelLike | str | None = ...,
+) -> Task[Any, T]: ...
+@overload
+def answer_task(
+    question: str,
+    *,
+    output: TypeForm[T],  # a union or a Literal, for checkers that know PEP 747
     k: int = ...,
     until: float = ...,
     history: Sequence[Message] = ...,
