@@ -56,7 +56,7 @@ async def _load(url: str, fields: dict[str, Any], clients: int, seconds: float) 
 async def _measure(
     upstream: str, proxy: Proxy, fields: dict[str, Any], clients: int, seconds: float
 ) -> dict[str, float]:
-    await _load(proxy.url, fields, min(clients, 16), 0)  # imports and connections
+    await _load(proxy.url, fields, max(clients, 16), 0)  # imports and connections
     direct = await _load(upstream, {"model": "toy"}, clients, seconds / 10)
     await asyncio.to_thread(read_log, upstream)
     cpu, started = proxy.cpu_seconds, time.perf_counter()

@@ -5,6 +5,7 @@ python -m benchmarks.serve.soak
 The upstream and the clients share this process, and every check is made from what they see. A
 client leaves while its search's only call is at the upstream, so any later call is one too many.
 Of several workers, one is killed in the middle of a call, both in the long run and under the cap.
+The first kill comes before memory is first read, since the survivor then holds every client.
 """
 
 import argparse
@@ -200,7 +201,7 @@ async def measure(requests: int, workers: int) -> dict[str, Any]:
     """Run the soak, and then a short one that reaches a cap, and goes on after a restart."""
     soak, capped, memory = Soak(), Soak(), []
     if workers > 1:
-        soak.kill_at, capped.kill_at = requests // 2, KILL_AT_CAPPED_CALL
+        soak.kill_at, capped.kill_at = requests // 20, KILL_AT_CAPPED_CALL
     flags = ["--workers", str(workers)]
     with tempfile.TemporaryDirectory() as name:
         async with _serving(soak, folder := Path(name), *flags) as proxy:

@@ -11,6 +11,8 @@ from tot.base.errors import InputError
 def require_counts(*, least: int = 1, most: float = math.inf, **counts: object) -> None:
     """Refuse any setting that is not a whole number from `least` to `most`."""
     for name, count in counts.items():
+        if type(count) is int and least <= count <= most:  # far quicker than the abstract type
+            continue
         if not isinstance(count, Integral) or int(count) < least:
             raise InputError(f"{name} must be a whole number, {least} or more, not {count!r:.60}")
         if int(count) > most:

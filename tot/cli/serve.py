@@ -2,6 +2,7 @@
 
 import argparse
 import gc
+import importlib
 import logging
 import os
 import signal
@@ -172,6 +173,7 @@ async def _serve(
     server = Server(app, args.grace_seconds)
     # Uvicorn sends the signal again when it is done, which would skip closing the cache.
     signal.signal(signal.SIGTERM, lambda *_: setattr(server, "should_exit", True))
+    importlib.import_module("aiohttp")  # or the first request would wait for it
     gc.freeze()  # a full collection then skips all that was imported
     gc.set_threshold(*_GC_THRESHOLDS)
     on_ready()

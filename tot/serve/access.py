@@ -5,6 +5,7 @@ import hmac
 import ipaddress
 import re
 from contextlib import suppress
+from functools import lru_cache
 
 from starlette.requests import Request
 
@@ -14,6 +15,7 @@ _PORT = re.compile(r":\d+$")
 _ASK_THE_BROWSER = {"www-authenticate": 'Basic realm="The password is the API key"'}
 
 
+@lru_cache(maxsize=64)
 def is_loopback(host: str) -> bool:
     """Tell whether a name or an address can only mean this machine. No name is looked up."""
     with suppress(ValueError):
