@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any, Literal, TypeAlias, TypedDict
 
-from tot.core.usage import Usage
+from tot.core.usage import UNUSED, Usage
 
 Purpose: TypeAlias = Literal["generate", "evaluate"]
 
@@ -261,8 +261,8 @@ class Call:
     completions: tuple[Completion, ...] = ()
     unparsed: tuple[int, ...] = ()
     readings: tuple[tuple[int, str], ...] = ()
-    usage: Usage = field(default_factory=Usage)
-    billed: Usage = field(default_factory=Usage)
+    usage: Usage = UNUSED
+    billed: Usage = UNUSED
     error: str | None = None
     notes: tuple[str, ...] = ()
     seconds: float | None = None

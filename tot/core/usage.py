@@ -39,6 +39,8 @@ class Usage:
         return self.prompt_tokens + self.completion_tokens
 
     def __add__(self, other: Usage) -> Usage:
+        if self is UNUSED and other.calls:
+            return other
         tier = self.service_tier if self.calls else other.service_tier
         return Usage(
             calls=self.calls + other.calls,
@@ -57,6 +59,10 @@ class Usage:
         about = "about " if self.estimated else ""
         cost = "cost unknown" if self.cost is None else about + format_dollars(self.cost)
         return f"{plural(self.calls, 'call')}, {about}{plural(self.tokens, 'token')}, {cost}"
+
+
+UNUSED = Usage()
+"""What a sum starts from."""
 
 
 def format_dollars(amount: float) -> str:

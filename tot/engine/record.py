@@ -8,7 +8,7 @@ from typing import Any, Literal, TypeAlias
 from tot.core.budget import Budget
 from tot.core.calls import Call, Purpose, is_empty
 from tot.core.tree import Ballot, Node, Thought
-from tot.core.usage import Usage
+from tot.core.usage import UNUSED, Usage
 from tot.engine.task import Drawing
 from tot.events import TreeEvent
 
@@ -111,12 +111,12 @@ class SearchRecord:
     @cached_property
     def usage(self) -> Usage:
         """What the search used, as if nothing had been cached."""
-        return sum((call.usage for call in self.calls), Usage())
+        return sum((call.usage for call in self.calls), UNUSED)
 
     @cached_property
     def billed(self) -> Usage:
         """What this run really sent."""
-        return sum((call.billed for call in self.calls), Usage())
+        return sum((call.billed for call in self.calls), UNUSED)
 
     @cached_property
     def usage_by_purpose(self) -> dict[Purpose, Usage]:

@@ -45,6 +45,7 @@ _CHAT_TEMPLATE_TOKENS = 64
 _TURN_TOKENS = 16
 _TOOL_PREAMBLE_TOKENS = 512
 _IMAGE_TOKENS = 4_000
+_ONE_CALL = Usage(calls=1)
 
 
 async def send_directly(client: Client, request: Request) -> Reply:
@@ -310,7 +311,7 @@ class Client:
         with self._claim(missing, what) as entries:
             # The slot is held until the reply is on disk, so a kill loses only calls in flight.
             async with self._shared.slots:
-                call.billed = Usage(calls=1)
+                call.billed = _ONE_CALL
                 reply = await send(self, request)
                 samples = split_reply(request, reply)
                 entries.update(zip(missing, (sample.entry for sample in samples), strict=False))

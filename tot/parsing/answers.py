@@ -107,6 +107,8 @@ def _with_plain_leads(text: str) -> str:
 
 def _before_invented_question(text: str) -> str:
     """Cut a reply where, having answered, it sets itself another question and answers that."""
+    if not _QUESTION.search(text):
+        return text
     starts = [match.end() for match in _LEAD.finditer(text)] + [box.end for box in boxes(text)]
     if len(starts) < 2 or not (question := _QUESTION.search(text, min(starts))):
         return text

@@ -126,6 +126,7 @@ def read_form(answer: str) -> Form:
     return Form(key, None, _read_choice(text), _read_list(text), latex)
 
 
+@lru_cache(maxsize=256)  # a vote asks several times about each answer
 def as_text(text: str) -> str:
     """Drop case, spacing, an opening "the" and the stops that carry no meaning."""
     text = " ".join(text.casefold().split()).rstrip(".").removeprefix("the ")

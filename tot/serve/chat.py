@@ -12,7 +12,7 @@ from typing import Any, ClassVar, cast
 from tot.agent.conversation import call_as_text
 from tot.base.threads import in_thread
 from tot.core.calls import Completion, Message, Sampling, is_empty, text_of
-from tot.engine.task import Direct, Task, derive
+from tot.engine.task import Direct, Task
 from tot.models.base import Model
 from tot.parsing import read_answer
 from tot.serve.formats import JsonFormat, unfenced
@@ -20,7 +20,7 @@ from tot.serve.request import ChatRequest
 from tot.thinking.evaluators import Vote
 from tot.thinking.prompts import with_instruction
 from tot.vote.attempts import AT_ONCE, REVIEW, STEPWISE, Attempt, Attempts, is_long
-from tot.vote.baselines import counting, task_of
+from tot.vote.baselines import BASELINES, counting, task_of
 from tot.vote.consistency import SelfConsistency
 from tot.vote.examples import needs_examples
 from tot.vote.output import Invalid, Output, SchemaOutput
@@ -166,10 +166,12 @@ class Chat(Direct):
         return set(names).issubset(request.tool_names)
 
 
-def chat_task(chat: Chat) -> Task[Any]:
-    """Pose a chat as the default vote, from which every baseline can be made too."""
-    task = vote_on(chat)
-    return derive(task, methods={**task.methods, "self_consistency": partial(_judged_vote, chat)})
+def chat_task(chat: Chat, method: object) -> Task[Any]:
+    """Pose a chat as the default vote or, for a baseline, as just what that is made from."""
+    if method not in BASELINES:
+        return vote_on(chat)
+    own = {"self_consistency": partial(_judged_vote, chat)}
+    return task_of(ChatAttempts(chat, STEPWISE, 1), direct=chat, title=chat.question, methods=own)
 
 
 def _judged_vote(chat: Chat, k: int, until: float | None = None) -> Task[Attempt]:

@@ -96,7 +96,8 @@ class Methods:
             )
         if request.temperature == 0 and method.name not in ("io", "cot", "refine"):
             notes.insert(0, "At temperature 0 the samples are alike, so a vote gains little.")
-        return self._plan(method, chat_task(chat), model, partial(_winner, chat), notes)
+        task = chat_task(chat, method.name)
+        return self._plan(method, task, model, partial(_winner, chat), notes)
 
     async def check(self, text: str, model: Model, find: Find) -> None:
         """Raise `ApiError` for a method that no request could use."""

@@ -38,7 +38,7 @@ def read_choice(choice: object, redact: Redact) -> Completion:
     reasoning = (
         _text_of(message.get("reasoning_content"))
         or _text_of(message.get("reasoning"))
-        or "".join(_text_of(part.get("thinking")) for part in _objects(content))
+        or "".join([_text_of(part.get("thinking")) for part in _objects(content)])
     )
     written = _text_of(content)
     completion = Completion(
@@ -55,6 +55,8 @@ def read_choice(choice: object, redact: Redact) -> Completion:
 
 def read_logprobs(logprobs: object) -> tuple[TokenLogprob, ...] | None:
     """Return every token, or None: with one missing, a sum or a position would be wrong."""
+    if not logprobs:
+        return None
     tokens = []
     for entry in _objects(logprobs.get("content") if isinstance(logprobs, dict) else logprobs):
         if not _is_token(entry):
@@ -112,6 +114,8 @@ def _parts_of_call(call: dict[str, Any]) -> tuple[str, str, object]:
 def _text_of(content: object) -> str:
     if isinstance(content, str):
         return content
+    if not content:
+        return ""
     return "".join(text for part in _objects(content) if isinstance(text := part.get("text"), str))
 
 

@@ -25,6 +25,7 @@ from tot.models.sending.failures import Failure
 
 _KEEP_ALIVE_SECONDS = 5
 _importing = threading.Lock()
+_to_json = json.JSONEncoder(separators=(",", ":")).encode
 
 
 class Connection:
@@ -49,7 +50,7 @@ class Connection:
 
     async def request(self, url: str, body: object, timeout: float) -> dict[str, Any]:
         """Post a body or, without one, get. Return the reply's JSON object, or raise `Failure`."""
-        content = json.dumps(body, separators=(",", ":")).encode() if body else None
+        content = _to_json(body).encode() if body else None
         if self._query:
             url += ("&" if "?" in url else "?") + self._query
         response = None
