@@ -87,7 +87,7 @@ async def test_the_examples_run_and_print_what_is_shown(page, server, monkeypatc
     for block in BLOCK.finditer(text):
         language, code, shown = block.groups()
         if file := re.match(r"# (\w+\.\w+)\n", code):
-            Path(file[1]).write_text(code if language == "python" else code[file.end() :], "utf-8")
+            Path(file[1]).write_text(code, encoding="utf-8")
         if language == "python":
             printed = trimmed(await run_python(code, namespace))
         elif language == "sh" and shown is not None:
