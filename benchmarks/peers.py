@@ -7,6 +7,7 @@ Their settings suit a small model: whole rewrites, one population, and prompts a
 
 import inspect
 import json
+import multiprocessing
 import sys
 import tempfile
 import time
@@ -48,6 +49,8 @@ def measure(name: str, number: int, text: str) -> tuple[float, str]:
 def openevolve(name: str, number: int, url: str, candidates: int, at_once: int) -> str:
     """Return OpenEvolve's best text."""
     settings, job = import_module("openevolve.config"), _job(name, number)
+    if job is not TOY:  # the sandbox's threads do not survive a fork
+        multiprocessing.set_start_method("spawn")
     config = settings.Config(diff_based_evolution=False, log_level="ERROR", random_seed=number)
     model = settings.LLMModelConfig(name="model", api_base=url, api_key="none", retries=0)
     vars(model).update(_SAMPLING, timeout=7200, retry_delay=0)

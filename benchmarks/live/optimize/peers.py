@@ -8,6 +8,7 @@ import json
 import sys
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
+from functools import partial
 from statistics import fmean
 
 import anyio
@@ -17,6 +18,7 @@ from benchmarks.live.optimize import paired_gain, run_job, value_of
 from benchmarks.peers import PEERS
 from benchmarks.replay import Figures
 from tot import Context, Model, Task, Thought, Usage, solve
+from tot.base.concurrency import gather
 
 JOB = "schedule"
 SEEDS = 5
@@ -30,23 +32,23 @@ async def compare(numbers: Sequence[int], model: Model) -> Figures:
     trees = [pair.tree for pair in await run_job(JOB, numbers, model)]
     ours = list(map(value_of, trees))
     table = {f"{JOB}, tree beside its peers": _row(ours, [tree.usage for tree in trees])}
+    limits = {number: tree.usage.tokens for number, tree in zip(numbers, trees, strict=True)}
+
+    async def run(peer: str, number: int) -> tuple[float, Usage]:
+        async with _relay(model, number, limits[number]) as (url, used):
+            arguments = map(str, [peer, JOB, number, url, _MOST_CANDIDATES, 1])
+            ran = await anyio.run_process([sys.executable, "-m", "benchmarks.peers", *arguments])
+        best = json.loads(ran.stdout.splitlines()[-1])
+        print(f"{JOB} {number}, {peer}: {best['value']}\n{best['text']}\n", file=sys.stderr)
+        return best["value"], sum(used, Usage())
+
     for peer in PEERS:
-        values, usages = [], []
-        for number, tree in zip(numbers, trees, strict=True):
-            async with _relay(model, number, tree.usage.tokens) as (url, used):
-                arguments = map(str, [peer, JOB, number, url, _MOST_CANDIDATES, 1])
-                ran = await anyio.run_process(
-                    [sys.executable, "-m", "benchmarks.peers", *arguments]
-                )
-            best = json.loads(ran.stdout.splitlines()[-1])
-            print(f"{JOB} {number}, {peer}: {best['value']}\n{best['text']}\n", file=sys.stderr)
-            values.append(best["value"])
-            usages.append(sum(used, Usage()))
+        values, usages = zip(*await gather(partial(run, peer), numbers), strict=True)
         table[f"{JOB}, {peer}"] = _row(values, usages) | paired_gain(JOB, ours, values)
     return table
 
 
-def _row(values: list[float], usages: list[Usage]) -> dict[str, float]:
+def _row(values: Sequence[float], usages: Sequence[Usage]) -> dict[str, float]:
     return {
         "problems": len(values),
         "value": fmean(values),
