@@ -1,6 +1,6 @@
 """200 searches on one model, while the application's own timer tries to tick.
 
-Each run has a fresh process, so one on an empty cache includes importing the SDK. Python's full
+Each run has a fresh process, so one on an empty cache includes importing aiohttp. Python's full
 garbage collections stop every thread, whoever made the objects, so all is also run without them.
 """
 
