@@ -1,5 +1,6 @@
 from itertools import cycle
 
+FAST = "# unique.py\ndef unique(items):\n    return list(dict.fromkeys(items))"
 SLOGANS = ["Our tea is very good.", "Good stuff.", "Tea, done well.", "Time for tea."]
 SENTENCES = {
     "anchor": "The ship dropped anchor.",
@@ -13,7 +14,7 @@ def prepare(server):
 
     def reply(prompt, choice):
         if "unique" in prompt:
-            return "```python\n# unique.py\ndef unique(items):\n    return list(dict.fromkeys(items))\n```"
+            return f"```python\n{FAST}\n```"
         if "slogan" in prompt:
             return next(slogans)
         if "Write only the" not in prompt:

@@ -136,6 +136,7 @@ async def test_a_fault_of_the_metric_costs_its_candidate_but_on_the_start_is_ref
 async def test_with_nothing_but_failures_there_is_no_answer():
     result = await run(optimize_task("A number.", float), lambda r: f"word {r.index}", 8)
     assert (result.answer, result.value) == (None, None)
+    assert "failed on all the first candidates, as in: ValueError" in result.notes[0]
 
 
 async def test_a_model_with_nothing_new_ends_a_search_that_has_no_limit():

@@ -72,6 +72,9 @@ class Pool:
         for move in moves:
             made = [by_thought[id(each)] for each in move.thoughts if id(each) in by_thought]
             self._learn(move, made)
+        if new and not self.best and all(node.metric is None for node in new):
+            cause = " ".join(new[0].verdicts)[:200]
+            self._search.note(f"The metric failed on all the first candidates, as in: {cause}")
         for node in new:
             self._add(node)
         return new

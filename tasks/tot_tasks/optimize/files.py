@@ -2,6 +2,7 @@
 
 import codecs
 import difflib
+import io
 import os
 import tempfile
 from collections.abc import Sequence
@@ -88,8 +89,8 @@ def _compare(folder: Path, name: str, text: str) -> tuple[bytes, bytes]:
     new = old if text == read_text(source) else _saved_like(old, text)
     lines = difflib.diff_bytes(
         difflib.unified_diff,
-        old.splitlines(keepends=True),
-        new.splitlines(keepends=True),
+        io.BytesIO(old).readlines(),
+        io.BytesIO(new).readlines(),
         f"a/{name}".encode(),
         f"b/{name}".encode(),
     )
