@@ -17,6 +17,11 @@ def prepare(server):
             return f"```python\n{FAST}\n```"
         if "slogan" in prompt:
             return next(slogans)
+        if "Write an instruction" in prompt:
+            return "Is this review good or bad? Reply in one word."
+        if "It broke" in prompt or "I use it" in prompt:
+            label = "bad" if "It broke" in prompt else "good"
+            return f"Answer: {label if 'good or bad' in prompt else 'a review'}"
         if "Write only the" not in prompt:
             return "A sailor lost an anchor. He went home."
         word = next(word for word in SENTENCES if SENTENCES[word] not in prompt)

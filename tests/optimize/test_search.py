@@ -224,6 +224,12 @@ async def test_a_partial_text_grows_from_its_best_beginning_with_the_feedback(sm
     assert result.calls[-1].request.prefill == (result.path[-2].text if small else None)
 
 
+async def test_a_partial_text_grows_from_a_draft_that_equals_its_first_step():
+    task = optimize_task("Prose.", lambda text: text.count("on."), target=3, partial=True)
+    result = await run(task, lambda r: "And on." if "so far" in r.prompt else "It goes on.", 20)
+    assert result.answer == "It goes on. And on. And on."
+
+
 async def test_a_partial_program_grows_by_lines_and_keeps_their_indent():
     def write(request):
         if "whole text" in request.prompt:

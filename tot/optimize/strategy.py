@@ -73,9 +73,11 @@ class Improve:
                 for node in beam
             ]
             await pool.make(moves)
-            if not (
-                steps := [n for each in beam for n in each.children if n.thought.kind == "step"]
-            ):
+            # A step may equal a short draft, which then stands for it.
+            written = {thought.state for move in moves for thought in move.thoughts}
+            children = (child for node in beam for child in node.children)
+            steps = [n for n in children if n.thought.kind == "step" or n.state in written]
+            if not steps:
                 return  # the texts are finished
             # If every step does harm, try again from here. Of equals, the shorter has more room.
             steps = [node for node in steps if self._is_no_worse(node)] or beam
