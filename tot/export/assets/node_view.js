@@ -55,7 +55,8 @@ function thoughtOf(panel, item, { text, step }) {
 /** The state, without what only repeats the thought. */
 function stateOf(panel, { text, state, change }, parent) {
   if (state.text === text) return null;
-  const sections = state.sections?.filter(([, body]) => !change || body !== text);
+  const isShown = change || looksLikeCode(text);
+  const sections = state.sections?.filter(([, body]) => !isShown || body !== text);
   return drawState(panel, { ...state, sections }, parent?.state);
 }
 
