@@ -7,7 +7,7 @@ from random import Random
 import pytest
 
 from tests.export import jobs, runs
-from tot import Result, Task, Thought, agent_task, answer_task, baseline
+from tot import Budget, Result, Task, Thought, agent_task, answer_task, baseline, optimize_task
 from tot.base.text import printable
 
 pytestmark = pytest.mark.slow
@@ -86,6 +86,7 @@ def test_each_field_has_its_tally(show, expect):
     expect(page.locator(".field")).to_have_text(
         ["vendor", "total", "lines.0.item", "lines.0.count", "remark"]
     )
+    expect(page.locator(".why")).to_contain_text("The closest, on vendor, was won with 2 of 3")
     expect(page.locator("summary:has-text('remark')")).to_contain_text("Free text")
     page.keyboard.press("Enter")
     tab_to(page, "summary:has-text('total')")
@@ -172,6 +173,13 @@ def test_a_click_on_a_rise_opens_its_candidate(show, expect):
     assert float(value) == result.value
     page.locator(".plot").click(position={"x": 0, "y": 1})  # beside the start, which has no mark
     expect(page.locator(".why")).to_contain_text("The search started from it")
+
+
+def test_the_starts_value_fits_its_card(show):
+    task = optimize_task("Pick.", lambda text: -1234567.5, "start")
+    page = show(runs.solved(task, str, budget=Budget(calls=1)))
+    card, value = (page.locator(each).bounding_box() for each in ("#item-0", "#item-0 .score"))
+    assert value["x"] + value["width"] < card["x"] + card["width"]
 
 
 def test_a_repair_is_a_diff(show, expect):

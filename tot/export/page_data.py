@@ -46,6 +46,9 @@ def page_data(result: SearchRecord) -> dict[str, object]:
     labels = [thought.text for thought in thoughts]
     for node, card in cards.items():
         labels[node.id] = card.label
+    for item, (twin, _, thought) in enumerate(merges, len(nodes)):
+        if thought.text == twin.thought.text:
+            labels[item] = labels[twin.id]
     details = [*_node_details(result, origins), *(_thought_detail(result, t) for *_, t in merges)]
     (details, calls), table = share(_printable([details, list(call_details(result))]))
     steps = {node.id: step for node in nodes if (step := step_of(node.thought))}

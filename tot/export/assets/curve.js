@@ -18,7 +18,7 @@ function curveSections(panel, curve) {
         "small",
         [
           panel.run.captions[item]?.[0].split(" · ")[0],
-          from >= 0 && `from ${values[from]}`,
+          from >= 0 && `beat ${values[from]}`,
           `after ${cost}`,
         ]
           .filter(Boolean)

@@ -6,7 +6,7 @@ const ROOT_WIDTH = 96;
 
 /** The size of every card but the root's, chosen so that most of a run's thoughts fit on one line. */
 class Grid {
-  constructor({ labels, captions }) {
+  constructor({ labels, captions, values }) {
     const context = byId("lines").getContext("2d");
     context.font = `550 12px ${getComputedStyle(document.body).fontFamily}`;
     const stride = Math.ceil(labels.length / 200);
@@ -18,24 +18,25 @@ class Grid {
       wanted > 280 ? { width: 216, height: 60 } : { width: clamp(wanted, 130, 260), height: 34 };
     const notes = new Set(Object.values(captions).map(([text]) => text));
     if (notes.size) {
-      context.font = context.font.replace("12px", "11px");
       const widest = [...notes].reduce(
         (most, text) => Math.max(most, context.measureText(text).width),
         0,
       );
       this.lines = Math.min(this.lines, 2);
-      this.card.width = clamp(Math.ceil(widest) + 90, this.card.width, 280);
+      this.card.width = clamp(Math.ceil(widest) + 75, this.card.width, 280);
       this.card.height = 15 * this.lines + 28;
     }
+    this.rootWidth =
+      ROOT_WIDTH + (0 in values ? Math.ceil(context.measureText(values[0]).width) + 8 : 0);
     this.pitch = { width: this.card.width + GAP.width, height: this.card.height + GAP.height };
   }
 
   width(depth) {
-    return depth ? this.card.width : ROOT_WIDTH;
+    return depth ? this.card.width : this.rootWidth;
   }
 
   left(depth) {
-    return depth ? ROOT_WIDTH + GAP.width + (depth - 1) * this.pitch.width : 0;
+    return depth ? this.rootWidth + GAP.width + (depth - 1) * this.pitch.width : 0;
   }
 
   depthAt(x) {

@@ -49,8 +49,12 @@ function drawSources(stage, context, view, items, isDrawn) {
     const [toX, , toY] = anchors(stage, view, item);
     context.beginPath();
     for (const source of sources) {
-      const [, fromX, fromY] = anchors(stage, view, source);
-      const middle = (fromX + toX) / 2;
+      const [left, right, fromY] = anchors(stage, view, source);
+      // A curve from a source that lies no further left would cross cards, so it shows on demand.
+      const isBefore = right < toX;
+      if (!isBefore && item !== stage.selected) continue;
+      const fromX = isBefore ? right : left;
+      const middle = isBefore ? (fromX + toX) / 2 : toX - GAP.width * view.zoomX;
       context.moveTo(fromX, fromY);
       context.bezierCurveTo(middle, fromY, middle, toY, toX, toY);
     }

@@ -25,7 +25,9 @@ function stepVoteSection(panel, item, { voters, samples, rivals, calls, wanted }
     make(
       "div",
       row(own, voters.length, who, ".won"),
-      paged(rivals, VOTES_SHOWN, ([text, votes]) => row(text, votes)),
+      paged(rivals, VOTES_SHOWN, ([text, votes]) =>
+        row(text, votes, calls.length > 0 && !text.includes("{") && "An answer, with no call"),
+      ),
     ),
   );
 }

@@ -61,7 +61,7 @@ function tallyRow(panel, { answer, votes, share, ballots }, hasWon, style = "") 
   return barRow(
     {
       label: panel.text(looksLikeCode(answer) ? "code" : "span", answer),
-      below: spellings(panel, ballots),
+      below: !answer.includes("\n") && spellings(panel, ballots),
       figure: `${votes} · ${share}`,
       share,
       style: hasWon ? ".won" : style,

@@ -43,7 +43,8 @@ def explain_vote(result: SearchRecord) -> Reason:
         return Reason("No sample had a vote, so a whole reply stands in for an answer.")
     if result.field_ballots:
         joined = " No one sample has all the winners." * is_joined(result)
-        return Reason(f"Each field had a vote of its own. The closest was won with {vote}.{joined}")
+        closest = f"The closest{_closest_field(result)} was won with {vote}"
+        return Reason(f"Each field had a vote of its own. {closest}.{joined}")
     if not others:
         return Reason(f"It won with {vote}. No other answer had a vote.")
     row, second = max(others, key=lambda other: other[1])
@@ -70,8 +71,7 @@ def is_free_text(ballots: Sequence[Ballot]) -> bool:
 
 def repeats_a_part(result: SearchRecord, ballot: Ballot) -> bool:
     """Tell a ballot of a list or an item that only repeats that of one of its fields."""
-    name = str(ballot.counted_for).removesuffix(f": {ballot.answer}")
-    return name != ballot.counted_for and name in result.field_ballots
+    return _field_of(ballot) in result.field_ballots
 
 
 def find_voters(result: SearchRecord) -> dict[Node[Any], Voter]:
@@ -102,6 +102,17 @@ def sentence(why: str) -> str:
     return why and why[0].upper() + why[1:] + "." * (why[-1] not in ".!?")
 
 
+def _closest_field(result: SearchRecord) -> str:
+    """The rows of a typed answer's tally begin with the name of their field."""
+    name = _field_of(result.ballots[0]) if result.ballots else None
+    return f", on {name}," * (name in result.field_ballots and len(result.tally) > 1)
+
+
+def _field_of(ballot: Ballot) -> str | None:
+    name = str(ballot.counted_for).removesuffix(f": {ballot.answer}")
+    return None if name == ballot.counted_for else name
+
+
 def _on_answer(ballot: Ballot, won: bool) -> Voter:
     answer, row = str(ballot.answer), str(ballot.counted_for)
     if _is_short(row):
@@ -109,7 +120,7 @@ def _on_answer(ballot: Ballot, won: bool) -> Voter:
         reason = f"It answered {one_line(answer, _ANSWER_LENGTH)}, and counted for {row}, which "
         reason += "won." if won else "lost."
     else:
-        status = "Counted for the winner" if won else "Counted for a loser"
+        status = "Counted for the winner" if won else "Counted for a rival"
         reason = "It counted for the winner." if won else "It counted for an answer that lost."
     if ballot.weight != 1:
         status += f" · weight {format_votes(ballot.weight)}"
