@@ -12,10 +12,9 @@ from itertools import product, takewhile
 from typing import TYPE_CHECKING, Any
 
 import anyio
-import anyio.to_thread
 
 from tot.base.errors import InputError, ModelError
-from tot.base.threads import Slots
+from tot.base.threads import Slots, in_thread
 from tot.core.budget import Budget
 from tot.core.calls import NOT_SENT, Call, Completion, Reply, Request
 from tot.core.usage import Usage
@@ -144,7 +143,7 @@ class Client:
                 if stored := await self.cache.get(self._quirks_key):
                     self._stored_quirks = stored
                     self._shared.learn({**stored, **self._shared.learned})
-            self.tariff = await anyio.to_thread.run_sync(model.tariff, abandon_on_cancel=True)
+            self.tariff = await in_thread(model.tariff)
             self._open = True
 
     async def wait_if_opening(self) -> None:
@@ -196,8 +195,10 @@ class Client:
             prompt_tokens=prompt_tokens,
             completion_tokens=request.n * request.max_tokens,
         )
-        if self.tariff is None or isinstance(self.tariff, Price):
-            return usage(cost=self.tariff and self.tariff(usage()))
+        if self.tariff is None:
+            return usage(cost=None)
+        if isinstance(self.tariff, Price):  # which has no tiers and no surcharge
+            return usage(cost=self.tariff(usage()))
         tier = self.tariff.usual_tier if isinstance(self.tariff, PublishedTariff) else None
         if request.extra and "service_tier" in request.extra:
             tier = named_tier(request.extra["service_tier"])
