@@ -77,6 +77,12 @@ def test_an_optimisation_that_found_nothing_better_or_nothing_at_all():
     assert reasons(failing)[1] == "The metric failed on it."
 
 
+def test_an_optimisation_with_a_value_and_no_answer():
+    result = replace(jobs.improvement(), answer=None)
+    assert explain_answer(result).text.endswith(f"The best value was {result.value:g}.")
+    assert not any("answer" in reason for reason in reasons(result))
+
+
 def test_a_candidate_is_traced_to_its_call_and_its_cost():
     result = jobs.improvement()
     origins, spent = find_origins(result), spent_by_node(result, lambda call: call.usage.tokens)

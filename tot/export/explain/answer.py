@@ -82,6 +82,9 @@ def _no_answer(result: SearchRecord) -> str:
     values = Values(result)
     if not values.measured and (count := sum(bool(values.label(n)) for n in result.nodes)):
         return f"The metric failed on every candidate, {count:,} in all."
+    if values.rises and not any(node.final or node.verified is False for node in result.nodes):
+        best = values.label(next(reversed(values.rises)))
+        return f"The task took no candidate as its answer. The best value was {best}."
     if failed := sum(node.verified is False for node in result.nodes):
         return f"{plural(failed, 'finished state')} failed the task's check, and none passed."
     if finished := sum(node.final for node in result.nodes):

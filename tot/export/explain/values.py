@@ -74,7 +74,7 @@ class Values:
             best = self._result.best
             if best not in self._value:
                 return Reason(text)
-            return Reason(f"{text} The answer has {self.label(best)}.", best.id)
+            return Reason(f"{text} The best has {self.label(best)}.", best.id)
         beaten = self.rises[node]
         if beaten is None or beaten is parent:
             return Reason(f"{text} It was the best so far.")
