@@ -92,6 +92,9 @@ async def measure(data: Path, model: Model, count: int | None) -> Figures:
         if own := [is_right for kind, is_right in fields if kind == is_unanimous]:
             value, low, high = (100 * each for each in wilson(sum(own), len(own)))
             table[title] = {"fields": len(own), "right_%": value, "low": low, "high": high}
+    agreed, disputed = table.get("its unanimous fields"), table.get("its disputed fields")
+    if agreed and disputed and agreed["right_%"] < 100:
+        disputed["times_as_often_wrong"] = (100 - disputed["right_%"]) / (100 - agreed["right_%"])
     return table
 
 
