@@ -39,7 +39,7 @@ async def measure(data: Path, model: Model, count: int | None) -> Outcomes:
     async def best_of(name: str, k: int) -> Outcomes:
         return await method(name, lambda posed: _best_of_k(posed["spec"], k))
 
-    with_examples = sum(bool(domain.task(problem.input).tests) for problem in problems)
+    with_examples = sum(bool(Code(problem.input["spec"]).tests) for problem in problems)
     greedy = await best_of("greedy", 1)
     code = await method(f"Code ({with_examples} have examples)", domain.task)
     [spent], [per_sample] = map(output_tokens, code.values()), map(output_tokens, greedy.values())

@@ -1,9 +1,12 @@
 import json
+import subprocess
+import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date, datetime
 from decimal import Decimal
 from enum import Enum
+from pathlib import Path
 from typing import Annotated, Literal
 from uuid import UUID, uuid4
 
@@ -313,3 +316,10 @@ class Opaque:
 def test_a_bad_type_or_schema_is_refused_at_once(output):
     with pytest.raises(InputError, match=r"output must be|schema is not valid"):
         answer_task("Extract.", output=output)
+
+
+@pytest.mark.slow
+def test_a_type_checker_knows_the_outputs_type():
+    command = [sys.executable, "-m", "mypy", "--strict", "tests/vote/typing_example.py"]
+    checked = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)
+    assert checked.returncode == 0, checked.stdout

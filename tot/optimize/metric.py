@@ -6,7 +6,7 @@ from concurrent.futures import Executor
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import partial
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 import anyio
@@ -45,7 +45,7 @@ class Metric:
     executor: Executor | None
     workers: Slots
 
-    async def __call__(self, texts: Sequence[str], ctx: Context) -> list[Score]:
+    async def __call__(self, texts: Sequence[Any], ctx: Context) -> list[Score]:
         """Measure all `texts`, or recall what an earlier run measured."""
         return await ctx.gather(partial(self._score, ctx=ctx), texts)
 
@@ -90,15 +90,14 @@ class Metric:
 
 
 def _read(outcome: object) -> Measurement:
-    has_feedback = isinstance(outcome, tuple | list) and len(outcome) == 2
-    given, feedback = outcome if has_feedback else (outcome, None)  # type: ignore[misc]
-    value, feedback = as_python(given), "" if feedback is None else str(feedback)
+    pair = outcome if isinstance(outcome, tuple | list) and len(outcome) == 2 else (outcome, None)
+    value, feedback = as_python(pair[0]), "" if pair[1] is None else str(pair[1])
     if not isinstance(value, Real | Decimal):
         wanted = "a number, or (number, feedback)"
         return Measurement(None, feedback or f"The metric must give {wanted}, not {outcome!r:.60}.")
     if not math.isfinite(value):
         return Measurement(None, feedback or f"The metric gave {value}.")
-    return Measurement(value if type(value) is int else float(value), feedback)
+    return Measurement(int(value) if isinstance(value, Integral) else float(value), feedback)
 
 
 def _shortened(text: str) -> str:

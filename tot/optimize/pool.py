@@ -43,12 +43,16 @@ class Pool:
     def choose_move(self, *, drafts: bool = True) -> Move:
         """Go wider with a draft, or deeper from good candidates, as Thompson sampling says."""
         kinds: list[Kind] = ["draft", "revision", "merge"]
-        kind, model = self._choose(kinds[int(not drafts and bool(self.best)) : 1 + len(self.best)])
+        possible = kinds[: 1 + len(self.best)]
+        kind, model = self._choose(possible if drafts else possible[1:] or possible)
         if kind == "draft":
             return Move(kind, self._search.root, model=model)
         draws = {node: self._parents.draw(node) / place for place, node in enumerate(self.best, 1)}
-        parents = sorted(draws, key=draws.__getitem__, reverse=True)[: 1 + (kind == "merge")]
-        return Move(kind, *sorted(parents, key=self.best.index), model=model)  # type: ignore[misc]
+        luckiest = sorted(draws, key=draws.__getitem__, reverse=True)
+        if kind == "revision":
+            return Move(kind, luckiest[0], model=model)
+        better, other = sorted(luckiest[:2], key=self.best.index)
+        return Move(kind, better, other, model=model)
 
     def choose_model(self, kind: Kind) -> int:
         """Return the model that is to make a move of this kind."""

@@ -58,13 +58,9 @@ class Writer:
         )
         model = await ctx.open(self.models[move.model])
         ask = (self._next_step if move.kind == "step" else self._whole_text)(move, model)
+        sampling: Sampling = {"temperature": _TEMPERATURE, **ask.sampling}
         replies = await ctx.complete(
-            ask.prompt,
-            move.count,
-            model=model,
-            partial=True,
-            first=move.first,
-            **{"temperature": _TEMPERATURE, **ask.sampling},
+            ask.prompt, move.count, model=model, partial=True, first=move.first, **sampling
         )
         sources = (move.parent.id, move.other.id) if move.other else ()
         for reply in replies:

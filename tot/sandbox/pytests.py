@@ -47,7 +47,7 @@ async def run_pytest(
     key = secrets.token_hex(16)
     job = {
         "key": key,
-        "tests": list(map(os.fspath, tests)),
+        "tests": [os.fspath(test) for test in tests],
         "program": os.fspath(program),
         "seconds": seconds,
         "failures": MOST_FAILURES,
