@@ -153,6 +153,14 @@ async def test_every_method_answers_only_with_what_is_verified(tiny, method, num
 
 
 @pytest.mark.slow
+async def test_tests_that_the_model_adds_to_the_file_are_left_out(tiny):
+    added = "\n\n# Tests\nclass TestOne(unittest.TestCase): pass\nunittest.main()"
+    model = FunctionModel(lambda _: f"def one(): return 1{added}")
+    result = await solve(mend_task("Mend", "one.py", samples=1, workspace=tiny), model=model)
+    assert result.answer == "def one(): return 1\n"
+
+
+@pytest.mark.slow
 async def test_a_pass_that_does_not_repeat_is_not_verified(tiny, tmp_path):
     lucky = f"import os\ndef one():\n    os.mkdir({str(tmp_path / 'once')!r})\n    return 1"
     task = mend_task("Mend", "one.py", samples=1, workspace=tiny)

@@ -20,6 +20,7 @@ StrPath = str | os.PathLike[str]
 
 _GOAL = "{goal}\n\nThe file is {name}, and its tests must pass. Change only what you have to."
 _TEST_FILE = re.compile(r"test_.*\.py|.*_test\.py|conftest\.py")
+_TESTS = re.compile(r"^(?:(?:#|@|import ).*\n+){0,5}(?:def test_|class Test[A-Z(:])", re.MULTILINE)
 _PASS_ALREADY = "The tests pass already, so nothing was changed. Add a test that shows the fault."
 _UNSTEADY = "A version passed the tests once and then failed them, so it is not verified."
 
@@ -86,7 +87,7 @@ def mend_task(
         target=1,
         run_id=run_id,
         timeout=None,  # the workspace has a clock that stops while a run waits its turn
-        read=partial(_read_file, project.names[-1]) if project.names else None,
+        read=partial(_read_file, project.text, project.names[-1]) if project.names else None,
     )
     # The first reply is often right, so no more are bought at once; a small model's cost little.
     usual, small = (cast(Any, each) for each in (task.strategy, task.small_preset["strategy"]))
@@ -153,9 +154,13 @@ def _names_in(text: str) -> list[str]:
     return defined_names(tree) if (tree := tree_of(text)) else []
 
 
-def _read_file(name: str, reply: str) -> str | None:
+def _read_file(old: str, name: str, reply: str) -> str | None:
     """Take the block that defines `name`, and not a quoted line or an example that is longer."""
     code = read_code(reply, name)
+    # A small model often goes on to write tests, which may not even load.
+    defined = re.search(rf"^(?:async def|def|class) {name}\b", code, re.MULTILINE)
+    if defined and not _TESTS.search(old) and (tests := _TESTS.search(code, defined.end())):
+        code = code[: tests.start()]
     return code if name in _names_in(code) else None
 
 
