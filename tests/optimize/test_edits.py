@@ -99,6 +99,13 @@ def test_candidates_keep_the_line_endings_of_the_start_so_that_a_copy_is_one():
     assert frame.fit("a\nc") == "a\r\nc\r\n"
 
 
+def test_backticks_around_a_whole_one_line_reply_are_a_fence():
+    for reply in "`\\d+`", "Here is the pattern:\n`\\d+`\n":
+        assert read_text(reply, like="") == "\\d+"
+    assert read_text("`a` or `b`", like="") == "`a` or `b`"
+    assert read_text("`date`", like="`pwd`") == "`date`"
+
+
 def test_a_text_with_fences_of_its_own_is_read_whole():
     page = "# Use\n\n```sh\nrun\n```\n\nDone."
     for reply in page, f"````markdown\n{page}\n````", f"Here is the page:\n```\n{page}\n```\nBye":

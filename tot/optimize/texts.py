@@ -7,6 +7,7 @@ from tot.parsing.markup import fenced_blocks
 _SENTENCE_END = re.compile(r"""\w\w[.!?]+["”’']?(?=\s|\Z)|[。！？]""")
 _ENDED = re.compile(r"""[.!?…。！？]["”’')]*\Z""")
 _PREAMBLE = re.compile(r"\A(?:sure|certainly|here(?: is|'s| are))\b[^\n]*:\s*\n", re.IGNORECASE)
+_CODE_SPAN = re.compile(r"\s*`([^`\n]+)`\s*")
 
 
 def is_prose(text: str) -> bool:
@@ -42,6 +43,8 @@ def read_text(reply: str, like: str) -> str:
     If the text that it is to be `like` has fences of its own, only one around everything counts.
     """
     reply = _PREAMBLE.sub("", reply.lstrip("\n"))
+    if (span := _CODE_SPAN.fullmatch(reply)) and not _CODE_SPAN.fullmatch(like):
+        return span[1]
     if "```" not in like:
         return max((block.content for block in fenced_blocks(reply)), key=len, default=reply)
     first, *inner = reply.strip().split("\n")
