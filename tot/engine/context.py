@@ -28,7 +28,7 @@ from tot.core.calls import (
     without_prefill,
 )
 from tot.core.tree import Node, Thought, rank
-from tot.engine.batch import Job
+from tot.engine.job import Job
 from tot.engine.ledger import SHORTENED, Amount
 from tot.engine.state import RunState
 from tot.engine.task import state_as_text

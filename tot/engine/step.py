@@ -11,8 +11,9 @@ from typing import Generic, TypeVar
 from tot.base.callbacks import passes
 from tot.core.calls import Call
 from tot.core.tree import Node, Thought
-from tot.engine.batch import Batch, Job
+from tot.engine.batch import Batch
 from tot.engine.context import Context
+from tot.engine.job import Job
 from tot.engine.returns import checked_key, checked_scores, checked_thoughts
 from tot.engine.state import RunState
 from tot.engine.task import Score

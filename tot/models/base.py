@@ -10,7 +10,7 @@ from typing import Any, Self, TypedDict
 from tot.base.checks import require_counts, require_numbers, require_type
 from tot.core.calls import Reply, Request
 from tot.models.cache import cache_folder
-from tot.models.client import Clients
+from tot.models.clients import Clients
 from tot.models.prices import Price, Tariff
 
 ALL_FEATURES = frozenset({"history", "tools", "prefill", "logprobs", "top_p", "extra"})

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import threading
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -14,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import anyio
 
 from tot.base.errors import InputError, ModelError
-from tot.base.threads import Slots, in_thread
+from tot.base.threads import in_thread
 from tot.core.budget import Budget
 from tot.core.calls import NOT_SENT, Call, Completion, Reply, Request
 from tot.core.usage import Usage
@@ -68,51 +67,6 @@ class _Fetch:
 
     done: anyio.Event = field(default_factory=anyio.Event)
     entries: dict[str, Any] = field(default_factory=dict)
-
-
-class Clients:
-    """A model's clients, and what they share. A client's locks belong to one event loop.
-
-    Attributes:
-        slots: The limit on calls in flight.
-        learned: The quirks that the server's rejections have shown. The cache keeps them.
-        on_learn: Called after `learned` has changed.
-        make: Makes the client for a loop.
-    """
-
-    def __init__(self, model: Model) -> None:
-        self.slots = Slots(model.concurrency)
-        self.learned: Mapping[str, Any] = {}
-        self.on_learn: Callable[[], None] | None = None
-        self.make: Callable[[Any], Client] = Client
-        self._model = model
-        self._by_thread: dict[int, Client] = {}  # a thread runs one loop at a time
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_by_thread": {}}
-
-    @property
-    def current(self) -> Client:
-        """The client of the running loop, on which the model must be open."""
-        return self._by_thread[threading.get_ident()]
-
-    def acquire(self) -> None:
-        """Count one more user on the running loop."""
-        if threading.get_ident() not in self._by_thread:
-            self._by_thread[threading.get_ident()] = self.make(self._model)
-        self.current.users += 1
-
-    async def release(self) -> None:
-        """Count one user less, and close the client after the last."""
-        self.current.users -= 1
-        if not self.current.users:
-            await self._by_thread.pop(threading.get_ident()).aclose()
-
-    def learn(self, quirks: Mapping[str, Any]) -> None:
-        """Add to `learned`."""
-        self.learned = {**self.learned, **quirks}
-        if self.on_learn is not None:
-            self.on_learn()
 
 
 class Client:

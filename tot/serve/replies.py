@@ -130,7 +130,7 @@ class WholeReply:
             "answered_by": record.answered_by,
             "escalation": record.escalation,
             "calls": record.usage.calls,
-            "billed_dollars": record.billed.cost,
+            "billed_dollars": record.billed.cost and round(record.billed.cost, 12),
             "notes": list(record.notes),
         }
         return {"tot": {**self._run, **outcome}}

@@ -103,9 +103,13 @@ class SelfConsistency:
             samples = await search.expand([search.root], orders=[Wave(poll.asked, size)])
             await search.in_time(poll.count(samples, size))
         if self.until is not None and poll.lead[0] > 1:
+            sure = confidence(*poll.lead)
+            is_out_of_reach = sure < self.until and poll.asked < self.k
             search.note(
                 f"The vote stopped after {plural(poll.asked, 'sample')} of at most "
-                f"{self.k}, with the leader {confidence(*poll.lead):.0%} sure."
+                f"{self.k}, with the leader {sure:.0%} sure."
+                + " The other samples could not have caught it."
+                * is_out_of_reach
             )
         await search.evaluate(poll.undecided)
 

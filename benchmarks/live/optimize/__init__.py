@@ -22,13 +22,15 @@ CALLS = {"story": 9, "schedule": 12, "patterns": 9}
 """The tree's budget. For a text that grows, it is one draft and then a call for each step."""
 
 _AT_ONCE = 3
+_METHODS = ("tree", "best_of_k", "one draft")
 
 
 class Pair(NamedTuple):
-    """One problem's two searches."""
+    """One problem's two searches, and the first of the drafts alone."""
 
     tree: Result
     drafts: Result
+    one_draft: Result
 
 
 async def run_job(name: str, numbers: Sequence[int], model: Model) -> list[Pair]:
@@ -41,7 +43,8 @@ async def run_job(name: str, numbers: Sequence[int], model: Model) -> list[Pair]
         for method, result in ("tree", tree), ("best_of_k", drafts):
             require_replies(result, f"{name} {number}")
             print(f"{name} {number}, {method}: {result.value}\n{result.answer}\n", file=sys.stderr)
-        return Pair(tree, drafts)
+        one = await solve(baseline(job.task(), "best_of_k", k=1), model=model, seed=number)
+        return Pair(tree, drafts, one)
 
     return await gather(run, numbers, limit=_AT_ONCE)
 
@@ -59,7 +62,7 @@ async def _drafts_of(job: Job, tokens: int, model: Model, seed: int) -> Result:
 
 def figures(name: str, pairs: Sequence[Pair]) -> Figures:
     """Give both methods' means, and the tree's paired gain, which is positive where it is ahead."""
-    tree, drafts = ([value_of(result) for result in side] for side in zip(*pairs, strict=True))
+    tree, drafts, _ = ([value_of(result) for result in side] for side in zip(*pairs, strict=True))
     table = {
         f"{name}, {method}": {
             "problems": len(results),
@@ -68,7 +71,7 @@ def figures(name: str, pairs: Sequence[Pair]) -> Figures:
             "prompt_tokens": fmean(result.usage.prompt_tokens for result in results),
             "output_tokens": fmean(result.usage.completion_tokens for result in results),
         }
-        for method, results in zip(("tree", "best_of_k"), zip(*pairs, strict=True), strict=True)
+        for method, results in zip(_METHODS, zip(*pairs, strict=True), strict=True)
     }
     table[f"{name}, tree"] |= paired_gain(name, tree, drafts)
     return table
@@ -101,7 +104,7 @@ def plot(runs: dict[str, list[Pair]], title: str, path: Path) -> None:
         minimize = JOBS[name](0).minimize
         best = min if minimize else max
         tokens = range(0, max(pair.drafts.usage.completion_tokens for pair in pairs) + 10, 10)
-        for method, results in zip(("tree", "best of k"), zip(*pairs, strict=True), strict=True):
+        for method, results in zip(("tree", "best of k"), zip(*pairs, strict=True), strict=False):
             found = list(map(_values_by_tokens, results))
             means = [
                 fmean(best((v for at, v in each if at <= limit), default=0) for each in found)
