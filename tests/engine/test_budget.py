@@ -65,7 +65,7 @@ async def test_the_default_budget_is_finite_and_a_given_one_replaces_it():
 
 
 async def test_a_lock_of_the_users_own_cannot_deadlock_the_budget(monkeypatch):
-    monkeypatch.setattr(batch, "_PATIENCE", 0.01)
+    monkeypatch.setattr(batch, "PATIENCE", 0.01)
     lock = anyio.Lock()
 
     async def generator(state, ctx):

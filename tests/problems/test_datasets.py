@@ -8,6 +8,8 @@ import pytest
 from tot.cli import main
 from tot.problems.datasets import DataSet, File, catalogue
 
+NOT_FETCHED = ("cruxeval", "entities")  # docs/benchmarks.md says how these are made
+
 
 @pytest.fixture
 def mirror(tmp_path, monkeypatch, capsys):
@@ -105,6 +107,7 @@ def test_the_catalogue_rebuilds_the_folder_that_replays_read(mirror, data, tmp_p
         )
     assert mirror()[0] == 0
     expected = {path.relative_to(data) for path in data.glob("*/**/*") if path.is_file()}
+    expected = {path for path in expected if path.parts[0] not in NOT_FETCHED}
     assert {p.relative_to(tmp_path) for p in tmp_path.rglob("*") if p.is_file()} == expected
     for file in files:
         ours, theirs = ((folder / file.path).read_bytes() for folder in (tmp_path, data))
