@@ -41,6 +41,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     only = parser.add_argument_group("optimize")
     only.add_argument("--job", action="append", choices=JOBS, help="default: all")
     only.add_argument("--first", type=int, default=0, help="the number of the first problem")
+    only.add_argument("--all-tokens", action="store_true", help="match prompt tokens too")
     only.add_argument("--peers", action="store_true", help="needs openevolve and gepa")
     args = parser.parse_args(arguments)
     if args.vote is not None and args.name != "tabmwp":
@@ -70,7 +71,10 @@ async def _measure(args: argparse.Namespace, model: Model) -> tuple[Figures, _Pl
 
 async def _optimize(args: argparse.Namespace, model: Model) -> tuple[Figures, _Plot]:
     numbers = range(args.first, args.first + (args.count or optimize.PROBLEMS))
-    runs = {name: await optimize.run_job(name, numbers, model) for name in args.job or JOBS}
+    runs = {
+        name: await optimize.run_job(name, numbers, model, all_tokens=args.all_tokens)
+        for name in args.job or JOBS
+    }
     table: Figures = {}
     for name, pairs in runs.items():
         table |= optimize.figures(name, pairs)

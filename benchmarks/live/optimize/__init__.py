@@ -5,7 +5,8 @@ Prompts and settings were chosen on problems 1000 and up. The reported ones star
 
 import math
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from operator import attrgetter
 from pathlib import Path
 from statistics import fmean, stdev
 from typing import NamedTuple
@@ -33,13 +34,19 @@ class Pair(NamedTuple):
     one_draft: Result
 
 
-async def run_job(name: str, numbers: Sequence[int], model: Model) -> list[Pair]:
-    """Search each problem, and then draft until at least as many output tokens are used."""
+async def run_job(
+    name: str, numbers: Sequence[int], model: Model, *, all_tokens: bool = False
+) -> list[Pair]:
+    """Search each problem, and then draft until at least as many output tokens are used.
+
+    With `all_tokens`, prompt tokens count too.
+    """
+    tokens_of = attrgetter("usage.tokens" if all_tokens else "usage.completion_tokens")
 
     async def run(number: int) -> Pair:
         job = JOBS[name](number)
         tree = await solve(job.task(), model=model, budget=Budget(calls=CALLS[name]), seed=number)
-        drafts = await _drafts_of(job, tree.usage.completion_tokens, model, number)
+        drafts = await _drafts_of(job, tokens_of(tree), tokens_of, model, number)
         for method, result in ("tree", tree), ("best_of_k", drafts):
             require_replies(result, f"{name} {number}")
             print(f"{name} {number}, {method}: {result.value}\n{result.answer}\n", file=sys.stderr)
@@ -49,14 +56,16 @@ async def run_job(name: str, numbers: Sequence[int], model: Model) -> list[Pair]
     return await gather(run, numbers, limit=_AT_ONCE)
 
 
-async def _drafts_of(job: Job, tokens: int, model: Model, seed: int) -> Result:
+async def _drafts_of(
+    job: Job, tokens: int, tokens_of: Callable[[Result], int], model: Model, seed: int
+) -> Result:
     assert job.max_tokens
     k = used = 0
     while True:
         # Earlier drafts come from the cache. Only the last new one can pass the tree's tokens.
         k += max(1, (tokens - used) // job.max_tokens)
         drafts = await solve(baseline(job.task(), "best_of_k", k=k), model=model, seed=seed)
-        if (used := drafts.usage.completion_tokens) >= tokens or drafts.stop_reason == "solved":
+        if (used := tokens_of(drafts)) >= tokens or drafts.stop_reason == "solved":
             return drafts
 
 
