@@ -14,7 +14,7 @@ from typing import NamedTuple
 from benchmarks.live.common import require_replies
 from benchmarks.live.optimize.jobs import JOBS, Job
 from benchmarks.replay import Figures
-from tot import Budget, Model, Result, baseline, events, solve
+from tot import Budget, Model, Result, Usage, baseline, events, solve
 from tot.base.concurrency import gather
 from tot.bench.stats import student_t
 
@@ -23,15 +23,13 @@ CALLS = {"story": 9, "schedule": 12, "patterns": 9}
 """The tree's budget. For a text that grows, it is one draft and then a call for each step."""
 
 _AT_ONCE = 3
-_METHODS = ("tree", "best_of_k", "one draft")
 
 
 class Pair(NamedTuple):
-    """One problem's two searches, and the first of the drafts alone."""
+    """One problem's tree, and the best of its first draft, of its first two, and so on."""
 
     tree: Result
-    drafts: Result
-    one_draft: Result
+    drafts: list[Result]
 
 
 async def run_job(
@@ -47,43 +45,55 @@ async def run_job(
         job = JOBS[name](number)
         tree = await solve(job.task(), model=model, budget=Budget(calls=CALLS[name]), seed=number)
         drafts = await _drafts_of(job, tokens_of(tree), tokens_of, model, number)
-        for method, result in ("tree", tree), ("best_of_k", drafts):
+        for method, result in ("tree", tree), ("best_of_k", drafts[-1]):
             require_replies(result, f"{name} {number}")
             print(f"{name} {number}, {method}: {result.value}\n{result.answer}\n", file=sys.stderr)
-        one = await solve(baseline(job.task(), "best_of_k", k=1), model=model, seed=number)
-        return Pair(tree, drafts, one)
+        return Pair(tree, drafts)
 
     return await gather(run, numbers, limit=_AT_ONCE)
 
 
 async def _drafts_of(
     job: Job, tokens: int, tokens_of: Callable[[Result], int], model: Model, seed: int
-) -> Result:
+) -> list[Result]:
+    async def best_of(k: int) -> Result:
+        return await solve(baseline(job.task(), "best_of_k", k=k), model=model, seed=seed)
+
     assert job.max_tokens
     k = used = 0
-    while True:
+    while used < tokens:
         # Earlier drafts come from the cache. Only the last new one can pass the tree's tokens.
         k += max(1, (tokens - used) // job.max_tokens)
-        drafts = await solve(baseline(job.task(), "best_of_k", k=k), model=model, seed=seed)
-        if (used := tokens_of(drafts)) >= tokens or drafts.stop_reason == "solved":
-            return drafts
+        result = await best_of(k)
+        used = tokens if result.stop_reason == "solved" else tokens_of(result)
+    return [await best_of(size) for size in range(1, k + 1)]
 
 
 def figures(name: str, pairs: Sequence[Pair]) -> Figures:
-    """Give both methods' means, and the tree's paired gain, which is positive where it is ahead."""
-    tree, drafts, _ = ([value_of(result) for result in side] for side in zip(*pairs, strict=True))
-    table = {
-        f"{name}, {method}": {
-            "problems": len(results),
-            "value": fmean(map(value_of, results)),
-            "samples": fmean(result.usage.completions for result in results),
-            "prompt_tokens": fmean(result.usage.prompt_tokens for result in results),
-            "output_tokens": fmean(result.usage.completion_tokens for result in results),
-        }
-        for method, results in zip(_METHODS, zip(*pairs, strict=True), strict=True)
+    """Give the methods' means, and the tree's paired gain, which is positive where it is ahead."""
+    methods = {
+        "tree": [pair.tree for pair in pairs],
+        "best_of_k": [pair.drafts[-1] for pair in pairs],
+        "one draft": [pair.drafts[0] for pair in pairs],
     }
-    table[f"{name}, tree"] |= paired_gain(name, tree, drafts)
+    values = {method: list(map(value_of, results)) for method, results in methods.items()}
+    table = {
+        f"{name}, {method}": row(values[method], [result.usage for result in results])
+        for method, results in methods.items()
+    }
+    table[f"{name}, tree"] |= paired_gain(name, values["tree"], values["best_of_k"])
     return table
+
+
+def row(values: Sequence[float], usages: Sequence[Usage]) -> dict[str, float]:
+    """Give one method's means over its problems."""
+    return {
+        "problems": len(values),
+        "value": fmean(values),
+        "samples": fmean(usage.completions for usage in usages),
+        "prompt_tokens": fmean(usage.prompt_tokens for usage in usages),
+        "output_tokens": fmean(usage.completion_tokens for usage in usages),
+    }
 
 
 def value_of(result: Result) -> float:
@@ -112,9 +122,12 @@ def plot(runs: dict[str, list[Pair]], title: str, path: Path) -> None:
     ):
         minimize = JOBS[name](0).minimize
         best = min if minimize else max
-        tokens = range(0, max(pair.drafts.usage.completion_tokens for pair in pairs) + 10, 10)
-        for method, results in zip(("tree", "best of k"), zip(*pairs, strict=True), strict=False):
-            found = list(map(_values_by_tokens, results))
+        curves = {
+            "tree": [_tree_curve(pair.tree) for pair in pairs],
+            "best of k": [_drafts_curve(pair.drafts) for pair in pairs],
+        }
+        tokens = range(0, max(pair.drafts[-1].usage.completion_tokens for pair in pairs) + 10, 10)
+        for method, found in curves.items():
             means = [
                 fmean(best((v for at, v in each if at <= limit), default=0) for each in found)
                 for limit in tokens
@@ -127,7 +140,12 @@ def plot(runs: dict[str, list[Pair]], title: str, path: Path) -> None:
     figure.savefig(path, dpi=110)
 
 
-def _values_by_tokens(result: Result) -> list[tuple[int, float]]:
+def _drafts_curve(drafts: Sequence[Result]) -> list[tuple[int, float]]:
+    start = drafts[0].nodes[0].metric or 0.0
+    return [(0, start), *((best.usage.completion_tokens, value_of(best)) for best in drafts)]
+
+
+def _tree_curve(result: Result) -> list[tuple[int, float]]:
     """Pair each value with the tokens up to the end of its call. An expansion is one call."""
     calls = {node: iter(node.calls) for node in result.nodes}
     used, found = 0, [(0, result.nodes[0].metric)]

@@ -9,12 +9,11 @@ import sys
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from functools import partial
-from statistics import fmean
 
 import anyio
 from aiohttp import web
 
-from benchmarks.live.optimize import paired_gain, run_job, value_of
+from benchmarks.live.optimize import paired_gain, row, run_job, value_of
 from benchmarks.peers import PEERS
 from benchmarks.replay import Figures
 from tot import Context, Model, Task, Thought, Usage, solve
@@ -31,7 +30,7 @@ async def compare(numbers: Sequence[int], model: Model) -> Figures:
     numbers = numbers[:SEEDS]
     trees = [pair.tree for pair in await run_job(JOB, numbers, model)]
     ours = list(map(value_of, trees))
-    table = {f"{JOB}, tree beside its peers": _row(ours, [tree.usage for tree in trees])}
+    table = {f"{JOB}, tree beside its peers": row(ours, [tree.usage for tree in trees])}
     limits = {number: tree.usage.tokens for number, tree in zip(numbers, trees, strict=True)}
 
     async def run(peer: str, number: int) -> tuple[float, Usage]:
@@ -44,18 +43,8 @@ async def compare(numbers: Sequence[int], model: Model) -> Figures:
 
     for peer in PEERS:
         values, usages = zip(*await gather(partial(run, peer), numbers), strict=True)
-        table[f"{JOB}, {peer}"] = _row(values, usages) | paired_gain(JOB, ours, values)
+        table[f"{JOB}, {peer}"] = row(values, usages) | paired_gain(JOB, ours, values)
     return table
-
-
-def _row(values: Sequence[float], usages: Sequence[Usage]) -> dict[str, float]:
-    return {
-        "problems": len(values),
-        "value": fmean(values),
-        "samples": fmean(usage.completions for usage in usages),
-        "prompt_tokens": fmean(usage.prompt_tokens for usage in usages),
-        "output_tokens": fmean(usage.completion_tokens for usage in usages),
-    }
 
 
 @asynccontextmanager
