@@ -14,6 +14,7 @@ import inspect
 import io
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -76,6 +77,8 @@ def trimmed(text):
 
 @pytest.mark.parametrize("page", [*filter(has_examples, PAGES)], ids=name_of)
 async def test_the_examples_run_and_print_what_is_shown(page, server, monkeypatch, tmp_path):
+    if "--start" in text_of(page) and not shutil.which("bwrap"):
+        pytest.skip("a project's files are run in bubblewrap, which is not installed")
     script = script_of(page)
     server.reply = getattr(script, "reply", agreeable)
     monkeypatch.setenv("OPENAI_BASE_URL", server.url)
