@@ -41,6 +41,14 @@ async def reply(request):
     return "Go on."
 
 
+async def all_are_freed():
+    """A thread may still be running a function of the task's on one state."""
+    with anyio.move_on_after(10):
+        while ALIVE:
+            await anyio.sleep(0.001)
+    return not ALIVE
+
+
 @pytest.fixture(autouse=True)
 def no_collections():
     ALIVE.clear()
@@ -55,8 +63,7 @@ async def test_dropping_the_result_frees_the_tree(strategy, ending):
     result = await solve(counting(**ENDINGS[ending]), strategy=strategy, model=FunctionModel(reply))
     assert len(ALIVE) >= len(result.nodes) > 3
     del result
-    await anyio.sleep(0.01)
-    assert not ALIVE
+    assert await all_are_freed()
 
 
 def test_also_outside_an_event_loop():
@@ -72,8 +79,7 @@ async def test_so_does_leaving_a_stream():
                     break
 
     await watch()
-    await anyio.sleep(0.01)
-    assert not ALIVE
+    assert await all_are_freed()
 
 
 @pytest.mark.parametrize(

@@ -146,10 +146,10 @@ def _rebuild(run: SavedRun) -> SearchRecord:
 
 
 def _check_votes(run: SavedRun) -> None:
-    by_field = [ballot for own in run.field_ballots.values() for ballot in own]
+    ballots = [ballot for own in (run.ballots, *run.field_ballots.values()) for ballot in own]
     if (
-        any(not 0 <= ballot.weight < math.inf for ballot in (*run.ballots, *by_field))
-        or any(not 0 <= (ballot.node or 0) < len(run.nodes) for ballot in by_field)
+        any(not 0 <= ballot.weight < math.inf for ballot in ballots)
+        or any(not 0 <= (ballot.node or 0) < len(run.nodes) for ballot in ballots)
         or (run.ballots and not run.tally)
         or not all(own and name in run.shares for name, own in run.field_ballots.items())
     ):
