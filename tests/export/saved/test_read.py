@@ -145,6 +145,11 @@ def saved(request):
     return text, list(places(json.loads(text)))
 
 
+def test_a_call_that_was_billed_at_a_service_tier_opens(load, saved):
+    result = load(changed(("calls", 0, "usage", "service_tier"), "flex", saved[0]))
+    assert result.calls[0].usage.service_tier == "flex"
+
+
 @settings(max_examples=100)
 @given(data=st.data(), value=ODD_VALUES)
 def test_any_damage_is_refused_or_harmless(load, saved, data, value):

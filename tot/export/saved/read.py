@@ -211,6 +211,7 @@ def _attach_calls(calls: list[Call], nodes: _Nodes) -> None:
             getattr(usage, field.name) or 0
             for usage in (call.usage, call.billed)
             for field in fields(usage)
+            if field.name != "service_tier"
         ]
         if not all(0 <= count < 2**53 for count in counts):
             raise _Damage(f"call {number} has an impossible count or cost")
