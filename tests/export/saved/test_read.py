@@ -145,8 +145,8 @@ def saved(request):
     return text, list(places(json.loads(text)))
 
 
-def test_a_call_that_was_billed_at_a_service_tier_opens(load, saved):
-    result = load(changed(("calls", 0, "usage", "service_tier"), "flex", saved[0]))
+def test_a_call_that_was_billed_at_a_service_tier_opens(load):
+    result = load(changed(("calls", 0, "usage", "service_tier"), "flex"))
     assert result.calls[0].usage.service_tier == "flex"
 
 
