@@ -113,6 +113,28 @@ async def test_a_reply_that_was_cut_short_says_so(connect, method):
     assert (choice["message"]["content"], choice["finish_reason"]) == ("Once upon a", "length")
 
 
+CUT = Completion('{"n": ', truncated=True)
+RECORD = {"type": "object", "properties": {"n": {"type": "integer"}}}
+
+
+@pytest.mark.parametrize("method", ["default", "self_consistency k=3", "best_of_k k=3"])
+@pytest.mark.parametrize(
+    ("replies", "answer"),
+    [
+        ([CUT, '{"n": 7}', '{"n": 7}'], ('{"n": 7}', "stop")),
+        ([CUT, CUT, CUT], ('{"n":', "length")),
+        ([calls("read"), '{"n": 7}', '{"n": 7}'], ('{"n": 7}', "stop")),
+        (['{"n": 7}', calls("read"), calls("read")], (None, "tool_calls")),
+    ],
+)
+async def test_records_beside_cut_replies_and_tool_calls(connect, method, replies, answer):
+    form = {"type": "json_schema", "json_schema": {"name": "n", "schema": RECORD}}
+    client = await connect(scripted(*replies * 3, judge=prefers(answer[0] or "read")))
+    choice = choice_of(await ask(client, method, response_format=form, tools=TOOLS))
+    content = choice["message"]["content"]
+    assert (content and content.strip(), choice["finish_reason"]) == answer
+
+
 async def test_samples_vote_on_the_exact_tool_call(connect):
     upper = calls("read", path="A.txt", lines=1)
     lower = [calls("read", path="a.txt", lines=1), calls("read", lines=1, path="a.txt")]

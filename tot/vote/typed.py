@@ -15,7 +15,7 @@ from tot.engine.context import Context
 from tot.engine.task import Direct
 from tot.models.base import Model
 from tot.vote.attempts import REVIEW, Attempt, Attempts, Draw, in_conversation
-from tot.vote.consistency import Poll
+from tot.vote.consistency import Poll, SampleMajority
 from tot.vote.fields import Contest, FieldVote, Mark, show
 from tot.vote.output import Invalid, Output
 from tot.vote.tally import Pool, by_value
@@ -94,8 +94,8 @@ class FieldPoll(Poll):
     async def count(self, samples: Sequence[Node[Attempt]], asked: int) -> None:
         """Take in a wave."""
         self.asked += asked
-        self._samples += samples
-        if samples:
+        if valid := [node for node in samples if node.state.is_read]:
+            self._samples += valid
             vote = await in_thread(_vote_on_fields, self._output, self._samples)
             counted = [each for each in vote.contests.values() if not each.is_free_text]
             contests = counted or [vote.closest]
@@ -119,7 +119,7 @@ class FieldMajority:
         """Return the joined record. The tally is that of the field with the lowest share."""
         samples = sorted((n for n in nodes if n.final and n.verified is not False), key=rank)
         if not (valid := [node for node in samples if node.state.is_read]):
-            return None
+            return SampleMajority()(samples)  # a served reply that was cut short stands in
         vote_with = partial(_vote_on_fields, self._output, valid)
         decider = next((n for n, node in enumerate(valid) if node.state.escalation), None)
         vote, notes = vote_with(decider), []
