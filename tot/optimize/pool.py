@@ -63,8 +63,8 @@ class Pool:
             ((kind, model) for kind in kinds for model in self._models), key=self._moves.draw
         )
 
-    async def make(self, moves: Sequence[Move]) -> list[Node[Text]]:
-        """Make the moves at once, and return the new candidates, scored."""
+    async def make(self, moves: Sequence[Move]) -> None:
+        """Make the moves at once, and take in the new candidates, scored."""
         for move in moves:
             # A sample's number is its seed, and on like prompts one seed gives like replies.
             move.first = self.samples
@@ -81,7 +81,6 @@ class Pool:
             self._search.note(f"The metric failed on all the first candidates, as in: {cause}")
         for node in new:
             self._add(node)
-        return new
 
     def _learn(self, move: Move, made: Sequence[Node[Text]]) -> None:
         """A sample that was a copy, or could not be read, has not paid."""

@@ -43,9 +43,7 @@ class CheapModelFirst:
     async def run(self, search: Search[Any]) -> None:
         """Sample, count, and sample again; then accept the vote, or escalate."""
         poll = self.poll()
-        while size := self._next_wave(poll):
-            samples = await search.expand([search.root], orders=[Wave(poll.asked, size)])
-            await search.in_time(poll.count(samples, size))
+        await poll.sample(search, self._next_wave)
         leader, rival = min(_leads(poll), key=lambda lead: confidence(*lead))
         when = f"After {plural(poll.asked, 'sample')} of at most {self.k}"
         if self._is_clear(leader, rival):

@@ -35,6 +35,12 @@ class Poll:
         self._texts = 0
         self._tally = Tally[Node[Attempt]]()
 
+    async def sample(self, search: Search[Any], next_wave: Callable[["Poll"], int]) -> None:
+        """Draw and count waves of samples, until `next_wave` asks for none."""
+        while size := next_wave(self):
+            samples = await search.expand([search.root], orders=[Wave(self.asked, size)])
+            await search.in_time(self.count(samples, size))
+
     async def count(self, samples: Sequence[Node[Attempt]], asked: int) -> None:
         """Take in a wave."""
         self.asked += asked
@@ -99,18 +105,16 @@ class SelfConsistency:
     async def run(self, search: Search[Any]) -> None:
         """Sample, count, and sample again; then break a tie."""
         poll = self.poll()
-        while size := self._next_wave(poll):
-            samples = await search.expand([search.root], orders=[Wave(poll.asked, size)])
-            await search.in_time(poll.count(samples, size))
+        await poll.sample(search, self._next_wave)
         if self.until is not None and poll.lead[0] > 1:
             sure = confidence(*poll.lead)
-            is_out_of_reach = sure < self.until and poll.asked < self.k
-            search.note(
+            note = (
                 f"The vote stopped after {plural(poll.asked, 'sample')} of at most "
                 f"{self.k}, with the leader {sure:.0%} sure."
-                + " The other samples could not have caught it."
-                * is_out_of_reach
             )
+            if sure < self.until and poll.asked < self.k:
+                note += " The other samples could not have caught it."
+            search.note(note)
         await search.evaluate(poll.undecided)
 
     def _next_wave(self, poll: Poll) -> int:
