@@ -12,8 +12,8 @@ from benchmarks.game24_methods import METHODS
 from benchmarks.replay import DATA_HELP, exit_status, find_data
 from benchmarks.replay.game24 import recorded_figures, run_method, sample_grades, seeds_of
 from benchmarks.replay.game24_recording import Recording
+from tot.base.stats import accuracy, wilson
 from tot.bench.plotting import Point, plot
-from tot.bench.stats import accuracy, wilson
 
 _PICTURE = "docs/images/game24.png"
 _RECORDED = "The paper's runs"

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeAlias, TypeVar
 from benchmarks.replay import Figures
 from tot import Model, Problem, Result, Usage
 from tot.base.concurrency import gather
-from tot.bench.stats import accuracy, difference
+from tot.base.stats import accuracy, difference
 from tot.problems.domain import Domain
 
 T = TypeVar("T")

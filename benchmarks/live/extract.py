@@ -4,11 +4,10 @@ Code writes the orders, so their fields are known. Each mentions a second person
 and day, which are not the ones asked for.
 """
 
-import math
 import sys
 from pathlib import Path
 from random import Random
-from statistics import fmean, stdev
+from statistics import fmean
 from typing import Literal, get_args
 
 from pydantic import BaseModel
@@ -17,7 +16,7 @@ from benchmarks.live.common import require_replies
 from benchmarks.replay import Figures
 from tot import Model, Result, answer_task, baseline, solve
 from tot.base.concurrency import gather
-from tot.bench.stats import student_t, wilson
+from tot.base.stats import mean_interval, wilson
 
 _SAMPLES = 5
 _AT_ONCE = 4
@@ -76,12 +75,11 @@ async def measure(data: Path, model: Model, count: int | None) -> Figures:
     voted = [_rights(truth, result) for truth, _, result in runs]
     gains = [fmean(b.values()) - fmean(a.values()) for a, b in zip(single, voted, strict=True)]
     # Fields of one document are not independent, so the interval is over documents.
-    reach = student_t(len(gains) - 1) * stdev(gains) / math.sqrt(len(gains)) if gains[1:] else 1
-    gain = fmean(gains)
+    gain = [100 * each for each in mean_interval(gains)]
     table = {
         "one greedy reply": _row(single, [run[1] for run in runs]),
         "vote on fields": _row(voted, [run[2] for run in runs])
-        | {"gain": 100 * gain, "gain_low": 100 * (gain - reach), "gain_high": 100 * (gain + reach)},
+        | dict(zip(("gain", "gain_low", "gain_high"), gain, strict=True)),
     }
     fields = [
         (result.shares.get(name) == 1, is_right)

@@ -7,9 +7,9 @@ import pytest
 from PIL import Image
 
 from tot import InputError, Usage
+from tot.base.stats import wilson
 from tot.bench import Report, Trial, read_trials
 from tot.bench.plotting import Point, draw, pareto_front, plot
-from tot.bench.stats import wilson
 from tot.bench.tables import as_text
 
 VERSION_1 = Path(__file__).parents[1] / "fixtures" / "v1" / "bench"

@@ -2,7 +2,7 @@ from random import Random
 
 import pytest
 
-from tot.bench.stats import accuracy, difference, student_t, wilson
+from tot.base.stats import accuracy, difference, mean_interval, student_t, wilson
 
 
 @pytest.mark.parametrize(
@@ -81,3 +81,9 @@ def test_intervals_cover_when_repeats_are_correlated():
 
 def covers(estimate, truth):
     return estimate.low <= truth <= estimate.high
+
+
+def test_the_paired_interval_of_students_sleep_data():
+    gains = [1.2, 2.4, 1.3, 1.3, 0.0, 1.0, 1.8, 0.8, 4.6, 1.4]
+    assert mean_interval(gains) == pytest.approx((1.58, 0.7001, 2.4599), abs=2e-4)
+    assert mean_interval([3]) == (3, float("-inf"), float("inf"))

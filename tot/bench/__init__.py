@@ -1,8 +1,8 @@
 """Measure cost against accuracy: does search pay for your task, and with which settings?"""
 
+from tot.base.stats import Estimate
 from tot.bench.methods import Method
 from tot.bench.report import Report
-from tot.bench.stats import Estimate
 from tot.bench.sweep import Sweep
 from tot.bench.tallies import Row
 from tot.bench.thresholds import Promise

@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
 from tot.base.errors import InputError, missing_extra
+from tot.base.stats import Estimate
 from tot.base.text import printable
-from tot.bench.stats import Estimate
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

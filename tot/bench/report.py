@@ -9,10 +9,10 @@ from os import PathLike
 from pathlib import Path
 
 from tot.base.errors import InputError
+from tot.base.stats import Estimate
 from tot.base.text import snake_case
 from tot.bench.plotting import Point, plot
 from tot.bench.spend import Spent
-from tot.bench.stats import Estimate
 from tot.bench.tables import as_text, show_points, write_csv
 from tot.bench.tallies import Row, Tallies, Tally
 from tot.bench.thresholds import Promise, promise

@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Any
 from rich.cells import cell_len
 
 from tot.base.files import write_whole
+from tot.base.stats import Estimate
 from tot.base.text import printable
-from tot.bench.stats import Estimate
 from tot.bench.tallies import Row
 from tot.bench.thresholds import Cutoff, show_share
 from tot.core.usage import format_dollars, plural

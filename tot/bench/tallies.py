@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from tot.bench.stats import Estimate, accuracy, difference
+from tot.base.stats import Estimate, accuracy, difference
 from tot.bench.thresholds import Cutoff, cutoffs
 from tot.bench.trials import RULES, Trial
 from tot.core.usage import Usage

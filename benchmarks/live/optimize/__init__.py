@@ -16,7 +16,7 @@ from benchmarks.live.optimize.jobs import JOBS, Job
 from benchmarks.replay import Figures
 from tot import Budget, Model, Result, Usage, baseline, events, solve
 from tot.base.concurrency import gather
-from tot.bench.stats import student_t
+from tot.base.stats import student_t
 
 PROBLEMS = 12
 CALLS = {"story": 9, "schedule": 12, "patterns": 9}

@@ -1,8 +1,8 @@
-"""95% intervals for accuracies, where repeats on one problem are not independent."""
+"""95% intervals: for a mean, and for accuracies whose repeats are not independent."""
 
 import math
 from collections.abc import Sequence
-from statistics import NormalDist, covariance, fmean, pvariance
+from statistics import NormalDist, covariance, fmean, pvariance, stdev
 from typing import NamedTuple
 
 _Z = NormalDist().inv_cdf(0.975)
@@ -14,6 +14,16 @@ class Estimate(NamedTuple):
     value: float
     low: float
     high: float
+
+
+def mean_interval(values: Sequence[float]) -> Estimate:
+    """Estimate a mean by Student's t. Given each pair's difference, this is the paired interval.
+
+    One value says nothing about the spread, so its interval has no ends.
+    """
+    mean, count = fmean(values), len(values)
+    half = student_t(count - 1) * stdev(values) / math.sqrt(count) if count > 1 else math.inf
+    return Estimate(mean, mean - half, mean + half)
 
 
 def wilson(solved: float, count: float) -> Estimate:
