@@ -22,7 +22,7 @@ from tot.optimize.executors import run_on
 _LONGEST_FEEDBACK = 4_000
 
 
-class Measurement(NamedTuple):
+class Observation(NamedTuple):
     """What the metric said of one text. A failure has no value, and its cause as the feedback."""
 
     value: float | None
@@ -68,7 +68,7 @@ class Metric:
         # Any number must become a score below 1, in the same order, whatever the others are.
         return Score(0.5 + 0.3 * math.atan(math.asinh(self._signed(value))), verdicts, value)
 
-    async def _measure(self, text: str) -> Measurement:
+    async def _measure(self, text: str) -> Observation:
         cause = None
         async with self.workers:
             try:
@@ -79,7 +79,7 @@ class Metric:
         if value is None and text == self.start:
             message = f"the metric failed on the start, so no model was called. {feedback}"
             raise InputError(_shortened(message)) from cause
-        return Measurement(value, _shortened(feedback.strip()))
+        return Observation(value, _shortened(feedback.strip()))
 
     async def _call(self, text: str) -> object:
         with anyio.move_on_after(self.timeout):
@@ -89,15 +89,15 @@ class Metric:
         raise TimeoutError(f"stopped after {self.timeout:g} seconds")
 
 
-def _read(outcome: object) -> Measurement:
+def _read(outcome: object) -> Observation:
     pair = outcome if isinstance(outcome, tuple | list) and len(outcome) == 2 else (outcome, None)
     value, feedback = as_python(pair[0]), "" if pair[1] is None else str(pair[1])
     if not isinstance(value, Real | Decimal):
         wanted = "a number, or (number, feedback)"
-        return Measurement(None, feedback or f"The metric must give {wanted}, not {outcome!r:.60}.")
+        return Observation(None, feedback or f"The metric must give {wanted}, not {outcome!r:.60}.")
     if not math.isfinite(value):
-        return Measurement(None, feedback or f"The metric gave {value}.")
-    return Measurement(int(value) if isinstance(value, Integral) else float(value), feedback)
+        return Observation(None, feedback or f"The metric gave {value}.")
+    return Observation(int(value) if isinstance(value, Integral) else float(value), feedback)
 
 
 def _shortened(text: str) -> str:

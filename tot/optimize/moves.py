@@ -1,5 +1,6 @@
 """What the strategy asks the writer for."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
@@ -41,3 +42,7 @@ class Move:
     def name(self) -> tuple[object, ...]:
         """What the moves that send the same request have in common."""
         return self.kind, self.parent, self.other, self.model
+
+    def feedback(self, node: Node[Text]) -> Sequence[str]:
+        """Return what the model is to be told about `parent` or `other`."""
+        return node.verdicts

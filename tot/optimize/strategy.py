@@ -9,7 +9,7 @@ from tot.core.tree import Node
 from tot.engine.search import Search
 from tot.optimize import texts
 from tot.optimize.moves import Move, Text
-from tot.optimize.pool import Pool
+from tot.optimize.population import Population
 
 _FIRST_WAVE = 4
 _MOST_FRUITLESS = 48
@@ -46,7 +46,7 @@ class Improve:
 
     async def run(self, search: Search[Text]) -> None:
         """Improve until the target is reached, the budget ends, or the models only repeat."""
-        pool, beam = Pool(search, self.gain, self.models), 1
+        pool, beam = Population(search, self.gain, self.models), 1
         if self.stepwise:  # one whole text shows what a step is, and how many to expect
             await pool.make([Move("draft", search.root)])
         while pool.fruitless < _MOST_FRUITLESS:
@@ -60,7 +60,7 @@ class Improve:
             f"The last {pool.fruitless} replies gave no new candidate, so the search ended."
         )
 
-    async def _grow(self, search: Search[Text], pool: Pool, width: int) -> None:
+    async def _grow(self, search: Search[Text], pool: Population, width: int) -> None:
         """Keep the best beginnings at each step: breadth-first search, as in Yao et al."""
         whole = next((node.state for node in pool.best if node.thought.kind == "draft"), None)
         whole = whole or search.nodes[-1].state or "Prose."
@@ -112,7 +112,7 @@ class Drafts:
 
     async def run(self, search: Search[Text]) -> None:
         """Draft in waves, so that a target can end the search early."""
-        pool = Pool(search, self.gain, self.models)
+        pool = Population(search, self.gain, self.models)
         while pool.samples < self.k:
             size = _affordable(search, min(Improve.b, self.k - pool.samples))
             shares = (len(range(model, size, self.models)) for model in range(self.models))

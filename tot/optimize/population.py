@@ -16,7 +16,7 @@ _MEMORY = 0.95  # drafts pay early and revisions late, so old rewards must fade
 _FAILED_EDITS = 3
 
 
-class Pool:
+class Population:
     """One search's candidates. It chooses moves, has them made, and learns from their scores.
 
     Attributes:
