@@ -9,7 +9,7 @@ import pytest
 SOURCE = '''
 from pathlib import Path
 from typing import Literal
-from pydantic import AliasChoices, Field
+from pydantic import Field
 from tot import Domain, Task, Thought
 
 def echo(text):
@@ -34,7 +34,8 @@ class Settings(Domain):
 
     choices: tuple[str, ...] = ()
     sizes: list[int] | None = None
-    picture: Path | None = Field(None, validation_alias=AliasChoices("picture", "image"))
+    picture: Path | None = Field(None, alias="image")
+    start: tuple[Path, ...] = ()
     refine: bool = True
     """Whether to refine 100% of it."""
     rule: Literal["most_likely", 2] = 2
@@ -89,6 +90,10 @@ def test_a_grid_is_printed(tot):
         ("tasks.py:fixed x", "takes no input"),
         ("tasks.py:Needy x", "needs --table"),
         ("tasks.py:Settings x --rule best", "--rule best: Input should be 'most_likely' or 2"),
+        ("tasks.py:Settings goal --start a.py b.py", "between 'goal' and 'b.py'"),
+        ("tasks.py:Settings --start a.py b.py goal", "b.py looks like a second file"),
+        ("tasks.py:Settings --start=a.txt broken.py", "broken.py looks like a second file"),
+        ("tasks.py:Settings x --picture a.png --picture=b.png", "--picture takes one value"),
         ("broken.py:task", "broken.py, line 2: ZeroDivisionError"),
     ],
 )
@@ -115,7 +120,9 @@ def test_a_fault_in_the_task_loses_no_other_problem(tot):
         ("Settings x --choices 1,5 b", {"choices": ["1,5", "b"]}),
         ("Settings x --choices 1,5|b", {"choices": ["1,5", "b"]}),
         ('Settings x --choices [1,"b"] --sizes 1,2', {"choices": ["1", "b"], "sizes": [1, 2]}),
-        ("Settings --image a.png --no-refine x", {"picture": "a.png", "refine": False}),
+        ("Settings --picture a.png --no-refine x", {"picture": "a.png", "refine": False}),
+        ("Settings --start a,b.py --start c.py x", {"start": ["a,b.py", "c.py"]}),
+        ("Settings --start c.py -- b.py", {"start": ["c.py"]}),
         ("Settings x --rule most-likely", {"rule": "most_likely"}),
         ('Settings x --rule 2 --weights {"a":1}', {"weights": {"a": 1}}),
         ("Settings x --seed 1 --task-seed 2", {"seed": 2}),

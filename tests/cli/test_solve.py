@@ -104,7 +104,8 @@ def test_baselines(tot, server, flag):
         (f"{HAND} --file x", "not both"),
         (f"{HAND} --strategy astar", "unknown method"),
         (f"{HAND} --baseline guess", "unknown method"),
-        (f"{HAND} --baseline io -b 2", "no tree"),
+        (f"{HAND} --baseline io -b 2", "io has no setting 'b'"),
+        (f"{HAND} --baseline io --strategy bfs", "no tree"),
         (f"{HAND} -k 2", "default has no setting 'k'; it has b"),
         (f"{HAND} -b 0", "1 or more"),
         (f"{HAND} --max-cost nan", "expected a number"),
@@ -112,7 +113,7 @@ def test_baselines(tot, server, flag):
         (f"{HAND} --price 1", "0.4,1.6"),
         (f"{HAND} --extra low", "KEY=VALUE"),
         (f"{HAND} --verdicts 0", "--verdicts 0: Input should be greater than 0"),
-        (f"{HAND} --save nowhere/run.json", "cannot save"),
+        (f"{HAND} --save /dev/null/run.json", "cannot write"),
         (f"{HAND} --save .", "it is a folder"),
     ],
 )
@@ -129,7 +130,7 @@ def test_bad_input_names_its_cause_before_any_call(tot, server, command, cause):
         ["4,9,10,13"],
         ["[4, 9, 10, 13]"],
         ["4,", "9,", "10,", "13"],
-        ["4", "--seed", "1", "9", "10", "k"],
+        ["--seed", "1", "4", "9", "10", "k"],
         ["--", "13", "4", "9", "10"],
         ["４　９　１０　１３"],
     ],
@@ -168,6 +169,34 @@ def test_a_run_is_never_saved_over_its_input(tot):
     Path("hand.json").write_text("[4, 6]")
     assert tot("solve game24 --file hand.json --save ./hand.json").status == 2
     assert Path("hand.json").read_text() == "[4, 6]"
+
+
+def test_a_rerun_replaces_its_own_run_and_no_other_file(tot, server):
+    Path("hands.txt").write_text("4 6\n3 8\n")
+    Path("run-2.json").write_text("mine")
+    command = "solve game24 --file hands.txt --save run.json"
+    assert (tot(command).status, server.requests) == (2, [])
+    assert Path("run-2.json").read_text() == "mine"
+    Path("run-2.json").unlink()
+    assert [tot(command, "--seed", seed).status for seed in (1, 2)] == [0, 0]
+    assert Result.load("run-2.json").seed == 2
+
+
+@pytest.mark.parametrize(
+    ("flag", "limit", "unit"),
+    [("--max-cost", 0.03, "cost"), ("--max-total-tokens", 12000, "tokens")],
+)
+def test_a_limit_on_spending_covers_the_whole_file(tot, server, flag, limit, unit):
+    server.reply = lambda prompt, choice: "Let me think. " * 30 + "\nAnswer: 4"
+    Path("many.txt").write_text("".join(f"What is {n} + 1?\n" for n in range(60)))
+    command = "solve ask --file many.txt --price 2,2 --max-tokens 200 --json"
+    stopped = tot(command, flag, limit)
+    assert stopped.status == 1
+    assert limit / 2 < sum(each["billed"][unit] for each in stopped.objects) <= limit
+    assert "Stopped at the limit" in stopped.err and "error" not in stopped.err
+    assert sum(each["error"] is not None for each in stopped.objects) <= 1
+    assert tot(command, "--max-cost-each", 0.03).status == 0
+    assert len(server.prompts) == len(set(server.prompts)) == 60
 
 
 def test_a_failed_model_leaves_its_partial_result(tot):
@@ -233,7 +262,7 @@ def test_a_method_with_its_settings_and_its_own_model(tot, server):
     for flags in (["-m", "default k=16 until=0.99"], ["-k", "16", "--until", "0.99"]):
         [vote] = tot("solve ask Why? --json", *flags).objects
         assert vote["usage"]["completions"] == 6
-    [cot] = tot("solve ask Why? --json -k 3 --no-widen -m", "cot model=other").objects
+    [cot] = tot("solve ask Why? --json -m", "cot model=other").objects
     assert (cot["model"], cot["usage"]["completions"]) == ("other", 1)
 
 

@@ -29,6 +29,13 @@ def test_it_writes_the_view_and_names_the_file(saved, tmp_path, capsys, argument
     assert (tmp_path / name).read_text(encoding="utf-8") == getattr(saved, view)()
 
 
+def test_it_replaces_its_own_page_and_not_a_user_s(saved, tmp_path):
+    assert [main(["view", "run.json"]) for _ in range(2)] == [0, 0]
+    (tmp_path / "run.html").write_text("mine")
+    assert main(["view", "run.json"]) == 2
+    assert (tmp_path / "run.html").read_text() == "mine"
+
+
 def test_standard_output(saved, capsys):
     assert main(["view", "run.json", "-o", "-", "--format", "dot", "--max-nodes", "5"]) == 0
     assert capsys.readouterr().out == saved.to_dot(max_nodes=5)

@@ -150,19 +150,21 @@ def _price(text: str) -> dict[str, Price]:
     return {name.strip(): Price(*map(amount, rates))}
 
 
-def _pairs(text: str) -> dict[str, Any]:
-    if text.lstrip().startswith("{"):
-        try:
-            return dict(json.loads(text))
-        except (ValueError, RecursionError) as error:
-            raise argparse.ArgumentTypeError(f"not valid JSON: {error}") from None
-    key, equals, value = text.partition("=")
-    if not key or not equals:
-        raise argparse.ArgumentTypeError(f"expected KEY=VALUE or a JSON object, not {text!r}")
+def json_or_text(text: str) -> Any:
+    """Read a value that may be JSON."""
     try:
-        return {key: json.loads(value)}
+        return json.loads(text)
     except (ValueError, RecursionError):
-        return {key: value}
+        return text
+
+
+def _pairs(text: str) -> dict[str, Any]:
+    if isinstance(pairs := json_or_text(text), dict):
+        return pairs
+    key, equals, value = text.partition("=")
+    if not key or not equals or "{" in key:
+        raise argparse.ArgumentTypeError(f"expected KEY=VALUE or a JSON object, not {text!r}")
+    return {key: json_or_text(value)}
 
 
 class _Merge(argparse.Action):

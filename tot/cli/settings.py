@@ -1,52 +1,54 @@
 """A Domain's pydantic fields as flags."""
 
 import argparse
-import json
 from collections.abc import Collection, Mapping
-from contextlib import suppress
 from enum import Enum
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
-from pydantic import AliasChoices, BaseModel, ValidationError
+from pydantic import BaseModel, ValidationError
 from pydantic.fields import FieldInfo
 
 from tot.base.errors import InputError
 from tot.base.text import snake_case
+from tot.cli.options import json_or_text
 from tot.models.cache import cache_folder
 from tot.problems.domain import Domain
 
 _PREFIX = "setting:"
 
 
-def add_settings(parser: argparse.ArgumentParser, kind: type[Domain], title: str) -> None:
-    """Add a flag for each field. One whose name the command has taken becomes `--task-NAME`."""
+def add_settings(parser: argparse.ArgumentParser, kind: type[Domain], title: str) -> list[str]:
+    """Add a flag for each field, and return those that take a single value.
+
+    One whose name the command has taken becomes `--task-NAME`.
+    """
     summary = (kind.__doc__ or "").strip().partition("\n\n")[0]
-    group = parser.add_argument_group(title, summary or None)
+    group = parser.add_argument_group(title, summary or None, argument_default=argparse.SUPPRESS)
 
-    def add(names: list[str], **options: Any) -> None:
-        for prefix in ("--", "--task-"):
-            with suppress(argparse.ArgumentError):
-                flags = [prefix + name.replace("_", "-") for name in names]
-                group.add_argument(*flags, default=argparse.SUPPRESS, **options)
-                return
+    def add(name: str, **options: Any) -> list[str]:
+        try:
+            return [*group.add_argument("--" + name.replace("_", "-"), **options).option_strings]
+        except argparse.ArgumentError:
+            return add(f"task_{name}", **options)
 
+    single = []
     for name, field in kind.model_fields.items():
-        names, kinds, text = _names(name, field), _kinds(field.annotation), _help(field)
-        dest, metavar = _PREFIX + name, _metavar(name, kinds)
+        kinds = _kinds(field.annotation)
+        options = {"dest": _PREFIX + name, "help": _help(field), "metavar": _metavar(name, kinds)}
         if kinds == [bool]:
-            add(names, dest=dest, help=text, action=argparse.BooleanOptionalAction)
-        elif plurals := [each for each in names if each.endswith("s") and _is_list(kinds)]:
-            singulars = dict.fromkeys([*(n for n in names if n not in plurals), plurals[0][:-1]])
-            add(plurals, dest=dest, metavar=metavar, help=text, action=_Several, nargs="+")
-            if free := [n for n in singulars if n and (n == name or n not in kind.model_fields)]:
-                text = f"one of --{plurals[0].replace('_', '-')}; repeatable"
-                add(free, dest=dest, metavar=metavar, help=text, action="append")
-        elif _is_list(kinds):
-            add(names, dest=dest, metavar=metavar, help=text, action=_Several, nargs=1)
+            add(name, dest=_PREFIX + name, help=_help(field), action=argparse.BooleanOptionalAction)
+        elif Path in _item_kinds(kinds):  # a comma may be part of a file's name
+            add(name, action="append", **options)
+        elif not all(map(_is_list, kinds)):
+            single += add(name, **options)
+        elif name.endswith("s") and name[:-1] not in kind.model_fields:
+            [flag] = add(name, action=_Several, nargs="+", **options)
+            add(name[:-1], action="append", **options | {"help": f"one of {flag}; repeatable"})
         else:
-            add(names, dest=dest, metavar=metavar, help=text)
+            add(name, action=_Several, nargs="+" if name.endswith("s") else 1, **options)
+    return single
 
 
 def domain_from(args: argparse.Namespace, kind: type[Domain]) -> Domain:
@@ -54,12 +56,12 @@ def domain_from(args: argparse.Namespace, kind: type[Domain]) -> Domain:
 
     Its validation context names, as `written`, the files and folders that the command writes.
     """
-    outputs = (getattr(args, name, None) for name in ("save", "out"))
-    context = {"written": [cache_folder(args.cache_dir), *map(Path, filter(None, outputs))]}
+    outputs = filter(None, map(vars(args).get, ("save", "csv", "out")))
+    context = {"written": [cache_folder(args.cache_dir), *outputs]}
     given = {
-        name: _convert(getattr(args, _PREFIX + name), _kinds(field.annotation))
+        name: _convert(vars(args)[_PREFIX + name], _kinds(field.annotation))
         for name, field in kind.model_fields.items()
-        if hasattr(args, _PREFIX + name)
+        if _PREFIX + name in args
     }
     try:
         return kind.model_validate(given, by_name=True, by_alias=False, context=context)
@@ -81,16 +83,10 @@ class _Several(argparse.Action):
         self, parser: object, namespace: argparse.Namespace, values: Any, option: object = None
     ) -> None:
         if len(values) == 1:
-            whole = _json(values[0])
+            whole = json_or_text(values[0])
             parts = values[0].split("|" if "|" in values[0] else ",")
             values = whole if isinstance(whole, list) else [part.strip() for part in parts]
         setattr(namespace, self.dest, [*getattr(namespace, self.dest, ()), *values])
-
-
-def _names(name: str, field: FieldInfo) -> list[str]:
-    alias = field.validation_alias
-    aliases = alias.choices if isinstance(alias, AliasChoices) else [alias]
-    return list(dict.fromkeys([name, *(each for each in aliases if isinstance(each, str))]))
 
 
 def _kinds(annotation: Any) -> list[Any]:
@@ -102,13 +98,18 @@ def _kinds(annotation: Any) -> list[Any]:
     return [] if annotation is NoneType else [annotation]
 
 
+def _item_kinds(kinds: list[Any]) -> list[Any]:
+    items = (item for kind in filter(_is_list, kinds) for item in get_args(kind))
+    return [kind for item in items for kind in _kinds(item)]
+
+
 def _is_a(kind: Any, bases: type | tuple[type, ...]) -> bool:
     origin = get_origin(kind) or kind
     return isinstance(origin, type) and issubclass(origin, bases)
 
 
-def _is_list(kinds: list[Any]) -> bool:
-    return all(_is_a(kind, Collection) and not _is_a(kind, (str, bytes, Mapping)) for kind in kinds)
+def _is_list(kind: Any) -> bool:
+    return _is_a(kind, Collection) and not _is_a(kind, (str, bytes, Mapping))
 
 
 def _choices(kind: Any) -> list[Any]:
@@ -137,7 +138,7 @@ def _help(field: FieldInfo) -> str:
 def _convert(value: Any, kinds: list[Any]) -> Any:
     """Do what pydantic's own reading of strings does not: choices, JSON and lists of those."""
     if isinstance(value, list):
-        inner = [each for kind in kinds for item in get_args(kind) for each in _kinds(item)]
+        inner = _item_kinds(kinds)
         is_text = str in inner  # then the 1 in a JSON list such as [1, 2] is text too
         return [str(item) if is_text else _convert(item, inner) for item in value]
     if not isinstance(value, str):
@@ -146,11 +147,4 @@ def _convert(value: Any, kinds: list[Any]) -> Any:
         if snake_case(str(choice)) == snake_case(value):
             return choice
     takes_json = any(_is_a(kind, (Mapping, BaseModel)) for kind in kinds)
-    return _json(value) if takes_json else value
-
-
-def _json(text: str) -> Any:
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError):
-        return text
+    return json_or_text(value) if takes_json else value

@@ -6,7 +6,7 @@ import webbrowser
 from pathlib import Path
 
 from tot.base.errors import InputError
-from tot.base.files import write_whole
+from tot.base.outputs import write_output
 from tot.base.text import printable
 from tot.result import VIEW_BY_SUFFIX, Result
 
@@ -48,18 +48,14 @@ def run(args: argparse.Namespace) -> int:
     if args.output == "-":
         sys.stdout.buffer.write(text.encode())
         return 0
-    output = _destination(args.run, args.output, _SUFFIX_BY_VIEW[view])
-    write_whole(output, text)
+    beside = args.run.with_suffix(_SUFFIX_BY_VIEW[view])
+    output = Path(args.output or beside)
+    if output.is_dir():
+        output /= beside.name
+    if output.suffix.lower() == ".json" or (output.exists() and output.samefile(args.run)):
+        raise InputError(f"{output} may be a saved run; give -o a name such as {beside.name}")
+    write_output(output, text)
     print(printable(str(output)))
     if args.open and not webbrowser.open(output.resolve().as_uri()):
         print("No browser was found; open the file yourself.", file=sys.stderr)
     return 0
-
-
-def _destination(source: Path, given: str | None, suffix: str) -> Path:
-    output = Path(given) if given else source.with_suffix(suffix)
-    if output.is_dir():
-        output /= source.with_suffix(suffix).name
-    if output.suffix.lower() == ".json" or (output.exists() and output.samefile(source)):
-        raise InputError(f"{output} may be a saved run; give -o a name such as run{suffix}")
-    return output

@@ -3,6 +3,7 @@
 import argparse
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -17,8 +18,10 @@ from tot.cli.solve.entries import plan_saves, read_input
 from tot.cli.solve.report import Report, show_inputs
 from tot.cli.solve.runner import Runner
 from tot.core.budget import Budget
-from tot.methods import LIMITS, Method, one_method, pose
+from tot.engine.cap import SpendCap
+from tot.methods import Method, one_method, pose
 from tot.models.base import Model
+from tot.models.openai import OpenAIModel
 from tot.problems.discovery import installed_tasks, load_domain
 from tot.run import SolveOptions
 from tot.strategies import STRATEGIES
@@ -52,12 +55,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="when the frontier dies, return to dropped states and sample again",
     )
     add("--baseline", metavar="KIND", help=f"use no tree: {', '.join(BASELINES)}")
-    add(
-        "-k",
-        metavar="N",
-        type=whole(1),
-        help="the most samples, or revisions",
-    )
+    add("-k", metavar="N", type=whole(1), help="the most samples, or revisions")
     add(
         "--until",
         metavar="P",
@@ -67,14 +65,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--seed", metavar="N", type=int, default=0, help="another seed gives other samples")
     add("--evaluator-model", metavar="NAME", help="another model to judge states")
 
-    note = "Limits on each problem. Giving any replaces the whole default budget."
+    add = parser.add_argument_group("spending", "Limits on the whole command.").add_argument
+    add("--max-cost", metavar="USD", type=amount)
+    add("--max-total-tokens", metavar="N", type=whole(0))
+
+    note = "Limits on each problem. The task's limits of other kinds still hold."
     add = parser.add_argument_group("budget", note).add_argument
-    add("--max-calls", dest="most_calls", metavar="N", type=whole(0))
-    add("--max-cost", dest="most_dollars", metavar="USD", type=amount)
-    add("--max-total-tokens", dest="most_tokens", metavar="N", type=whole(0))
-    add("--max-seconds", dest="most_seconds", metavar="SECONDS", type=amount)
-    add("--max-nodes", dest="most_nodes", metavar="N", type=whole(0))
-    add("--max-evaluations", dest="most_evaluations", metavar="N", type=whole(0))
+    add("--max-cost-each", metavar="USD", type=amount)
+    add("--max-calls", metavar="N", type=whole(0))
+    add("--max-seconds", metavar="SECONDS", type=amount)
+    add("--max-nodes", metavar="N", type=whole(0))
+    add("--max-evaluations", metavar="N", type=whole(0))
     add_model_options(parser)
 
 
@@ -88,50 +89,70 @@ def parse_arguments(parser: argparse.ArgumentParser, argv: Sequence[str]) -> arg
         parser.parse_args(argv)  # prints the help, or says that TASK is missing
     name = parser.parse_known_args(plain)[0].task if plain[0].startswith("-") else plain[0]
     kind = load_domain(name)
-    add_settings(parser, kind, name)
+    flags = [word.partition("=")[0] for word in argv]
+    for flag in ("--file", *add_settings(parser, kind, name)):
+        if flags.count(flag) > 1:
+            raise InputError(f"{flag} takes one value, and was given {flags.count(flag)} times")
     args = parser.parse_intermixed_args(argv)
+    _refuse_stray_values(argv, name, args.input)
     args.input = [*args.input, *literal]
     args.domain = domain_from(args, kind)
     return args
 
 
+def _refuse_stray_values(argv: Sequence[str], task: str, words: list[str]) -> None:
+    """In `--start a.py b.py`, the second file must not become part of the problem."""
+    advice = (
+        "A flag takes one value: repeat the flag for more, or put quotes around one with spaces. "
+        "INPUT goes in one piece, right after TASK or after --"
+    )
+    starts = [place for place in range(len(argv)) if argv[place : place + len(words)] == words]
+    if not words or any(argv[place - 1] == task for place in starts):
+        return
+    if not starts:
+        raise InputError(f"flags stand between {words[0]!r:.40} and {words[-1]!r:.40}. {advice}")
+    suffix = Path(argv[starts[-1] - 1]).suffix
+    is_alike = suffix[1:].isalpha() and words[0].endswith(suffix) and " " not in words[0]
+    if is_alike or (suffix and os.path.exists(words[0])):  # noqa: PTH110 - Path's fails on long text
+        raise InputError(f"{words[0]} looks like a second file. {advice}")
+
+
 def run(args: argparse.Namespace) -> int:
     """Check everything that can be checked for free, then search."""
     entries = read_input(args, args.domain)
-    method = _method(args)
+    if args.baseline and args.strategy:
+        raise InputError("a baseline has no tree, so it takes no --strategy or --method")
+    settings = {"b": args.b, "widen": args.widen, "k": args.k, "until": args.until}
+    method = one_method(args.baseline or args.strategy, **settings)
     for entry in entries:
         if entry.task is not None:
             pose(entry.task, method)
     if args.save is not None:
-        plan_saves(entries, args.save.expanduser(), args.file)
+        plan_saves(entries, args.save.expanduser(), [Path(args.file)] if args.file else [])
     if args.dry_run:
         return show_inputs(entries, as_json=args.json)
     report = Report(args.domain, as_json=args.json, several=len(entries) > 1)
-    runner = Runner(entries, report, quiet=args.quiet)
+    # A lone problem's budget is enough, and ends its search with the best so far.
+    total = Budget(dollars=args.max_cost, tokens=args.max_total_tokens)
+    cap = SpendCap(total if len(entries) > 1 else Budget())
+    runner = Runner(entries, report, cap, quiet=args.quiet)
+    resume = "The same command goes on from the cache, and pays for no reply twice."
+    if args.cache is False:
+        resume = "No replies were kept."
     try:
         if any(entry.task for entry in entries):
-            anyio.run(_solve, args, method, runner, len(entries))
+            anyio.run(_solve, args, method, runner)
     except KeyboardInterrupt:  # the loop has cancelled the searches and closed the cache
         runner.finish()
-        resume = "The same command resumes from the cache, and pays for no reply twice."
-        tell(f"Interrupted. {'No replies were kept.' if args.cache is False else resume}")
+        tell(f"Interrupted. {resume}")
         return Status.INTERRUPTED
     runner.finish()
-    return report.status
+    if cap.reached:
+        tell(f"Stopped at the limit on the whole command, after {cap.total}. {resume}")
+    return max(report.status, Status.NO_ANSWER if cap.reached else Status.ANSWERED)
 
 
-def _method(args: argparse.Namespace) -> Method:
-    """Join the flags that name a method, and those that are short for its settings."""
-    if args.baseline and (args.strategy or args.b or args.widen):
-        raise InputError("a baseline has no tree, so it takes no --strategy, -b or --widen")
-    named = one_method(args.baseline or args.strategy)
-    # Released commands could give these to any baseline.
-    k = None if named.name in ("io", "cot") else args.k
-    widen = args.widen or None if named.name in BASELINES else args.widen
-    return one_method(named, b=args.b, widen=widen, k=k, until=args.until)
-
-
-async def _solve(args: argparse.Namespace, method: Method, runner: Runner, count: int) -> None:
+async def _solve(args: argparse.Namespace, method: Method, runner: Runner) -> None:
     async with FlaggedModels(args) as models:
         name = method.settings.get("model")
         model, judge = await models.find(name), await models.find(args.evaluator_model or name)
@@ -140,23 +161,33 @@ async def _solve(args: argparse.Namespace, method: Method, runner: Runner, count
             tell(f"Model: {_introduce(model)}{'' if is_named else '; --model chooses another'}")
             if judge is not model:
                 tell(f"Evaluator: {_introduce(judge)}")
-        budget = Budget(**{limit: getattr(args, f"most_{limit}") for limit in LIMITS})
+        budget = Budget(
+            calls=args.max_calls,
+            tokens=args.max_total_tokens,
+            dollars=min({args.max_cost, args.max_cost_each} - {None}, default=None),
+            seconds=args.max_seconds,
+            nodes=args.max_nodes,
+            evaluations=args.max_evaluations,
+        )
+        gateway = models.gateway
+        if runner.cap.limit != Budget():
+            gateway = replace(gateway, send=runner.cap.send)
         options = SolveOptions(
             strategy=method,
             model=model,
             evaluator_model=judge,
             budget=None if budget == Budget() else budget,
             seed=args.seed,
-            gateway=models.gateway,
+            gateway=gateway,
         )
-        if count == 1:
+        if len(runner.entries) == 1:
             await runner.run_one(options)
         else:
             await runner.run_all(options, at_once=model.concurrency, offline=model.offline)
 
 
 def _introduce(model: Model) -> str:
-    url = getattr(model, "base_url", None)
-    # Only the host: the rest of an address may hold a secret.
-    place = f"at {urlsplit(url).netloc.rpartition('@')[2]}" if url else "on this machine"
+    place = "on this machine"
+    if isinstance(model, OpenAIModel):  # only the host: the rest of an address may hold a secret
+        place = f"at {urlsplit(model.base_url).netloc.rpartition('@')[2]}"
     return f"{model.name} {place}{', from the cache only' if model.offline else ''}"

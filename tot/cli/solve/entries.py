@@ -11,8 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from tot.base.errors import InputError, ModelError
+from tot.base.outputs import check_destination
 from tot.cli.columns import read_file, refuse_column_options
 from tot.cli.console import Status, tell
+from tot.engine.cap import CapReached
 from tot.engine.task import Task
 from tot.problems.domain import Domain, Problem
 from tot.reading.limits import MAX_BYTES, require_at_most
@@ -25,7 +27,7 @@ class Entry:
 
     Attributes:
         problem: None for a row that could not be read.
-        task: None if the problem could not be posed.
+        task: None if the problem could not be made a task.
         save: Where its run is to be saved.
         result: What the search found; with `error`, what it had found until then.
         error: Why it did not run, or did not finish.
@@ -38,8 +40,15 @@ class Entry:
     error: Exception | None = None
 
     @property
+    def has_ended(self) -> bool:
+        """Whether there is anything to report."""
+        return self.result is not None or self.error is not None
+
+    @property
     def status(self) -> Status:
         """The exit status, were this the only problem."""
+        if isinstance(self.error, CapReached):
+            return Status.NO_ANSWER
         if self.error is not None:
             return Status.BAD_INPUT if isinstance(self.error, InputError) else Status.FAILED
         answered = self.result is not None and self.result.answer is not None
@@ -60,10 +69,10 @@ class Entry:
 
 
 def read_input(args: argparse.Namespace, domain: Domain) -> list[Entry]:
-    """Understand and pose the typed problem, or each one in the file."""
+    """Make a task of the typed problem, or of each one in the file."""
     if args.file is None:
         refuse_column_options(args)
-        return [_pose(domain, _parse(domain, args.input))]
+        return [_entry(domain, _parse(domain, args.input))]
     if args.input:
         raise InputError("give either a problem or --file, not both")
     if args.file == "-":
@@ -71,7 +80,8 @@ def read_input(args: argparse.Namespace, domain: Domain) -> list[Entry]:
     else:
         found, notes = read_file(args, domain, Path(args.file))
     entries = [
-        Entry(error=each) if isinstance(each, InputError) else _pose(domain, each) for each in found
+        Entry(error=each) if isinstance(each, InputError) else _entry(domain, each)
+        for each in found
     ]
     if not entries:
         raise InputError(f"{args.file} holds no problems")
@@ -80,21 +90,13 @@ def read_input(args: argparse.Namespace, domain: Domain) -> list[Entry]:
     return entries
 
 
-def plan_saves(entries: Sequence[Entry], path: Path, source: str | None) -> None:
-    """Give each entry its file, numbered if there are several; refuse any that is unwritable."""
-    if path.is_dir():
-        raise InputError(f"cannot save to {path}: it is a folder; name a file such as run.json")
-    try:
-        tempfile.TemporaryFile(dir=path.parent).close()
-        for place, entry in enumerate(entries, 1):
-            number = f"{place:0{len(str(len(entries)))}}"
-            entry.save = path if len(entries) == 1 else path.with_stem(f"{path.stem}-{number}")
-            if entry.save.exists():
-                if source not in (None, "-") and entry.save.samefile(str(source)):
-                    raise InputError(f"cannot save to {entry.save}: it holds the problems")
-                entry.save.open("a").close()
-    except OSError as error:
-        raise InputError(f"cannot save to {path}: {error.strerror}") from None
+def plan_saves(entries: Sequence[Entry], path: Path, inputs: Sequence[Path]) -> None:
+    """Give each entry its file, numbered if there are several, or raise `InputError`."""
+    is_numbered = len(entries) > 1 and not path.is_dir()
+    for place, entry in enumerate(entries, 1):
+        number = f"{place:0{len(str(len(entries)))}}"
+        entry.save = path.with_stem(f"{path.stem}-{number}") if is_numbered else path
+        check_destination(entry.save, inputs)
 
 
 def _parse(domain: Domain, words: Sequence[str]) -> Problem:
@@ -127,7 +129,7 @@ def _read_stdin(
         return found, list(map(renamed, notes))
 
 
-def _pose(domain: Domain, problem: Problem) -> Entry:
+def _entry(domain: Domain, problem: Problem) -> Entry:
     try:
         return Entry(problem, domain.task(problem.input))
     except Exception as error:  # one bad problem loses no other

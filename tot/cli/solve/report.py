@@ -9,14 +9,16 @@ from itertools import islice
 from typing import Any
 
 from tot.base.errors import InputError
+from tot.base.outputs import write_output
 from tot.base.text import printable
 from tot.cli.console import Status, complain, tell
 from tot.cli.solve.entries import Entry
 from tot.core.usage import Usage, plural
+from tot.engine.cap import CapReached
 from tot.export.labels import describe_value, format_value
 from tot.export.saved import plain_output
 from tot.problems.domain import Domain
-from tot.result import Result
+from tot.result import VIEW_BY_SUFFIX, Result
 
 _ANSWERS_SHOWN = 5
 _FIELDS_SHOWN = 8
@@ -44,14 +46,15 @@ class Report:
         result, delivered = entry.result, dict[str, str]()
         if result is not None and entry.save is not None:
             with self._reporting_faults():
-                result.save(entry.save)
+                view = VIEW_BY_SUFFIX.get(entry.save.suffix.lower(), "json")
+                write_output(entry.save, getattr(result, f"to_{view}")())
         if result is not None and entry.problem is not None:
             with self._reporting_faults():
                 delivered.update(self._domain.deliver(entry.problem, result))
         self.status = max(self.status, entry.status)
         self._count += 1
         if result is not None:
-            self._answered += result.answer is not None
+            self._answered += entry.status is Status.ANSWERED
             self._usage += result.usage
             self._billed += result.billed
         if self._as_json:
@@ -70,10 +73,12 @@ class Report:
             complain(error)
             self.status = max(self.status, Status.BAD_INPUT)
 
-    def finish(self) -> None:
+    def finish(self, untried: int) -> None:
         """Print the totals of several problems."""
+        if untried:
+            tell(f"Not started: {plural(untried, 'problem')}.")
         if self._several:
-            head = f"Answered {self._answered:,} of {plural(self._count, 'problem')}."
+            head = f"Answered {self._answered:,} of {plural(self._count + untried, 'problem')}."
             text = f"{head}\nUsed:    {self._usage}\nBilled:  {self._billed}"
             (tell if self._as_json else print)(text)
 
@@ -100,12 +105,9 @@ def show_inputs(entries: Sequence[Entry], *, as_json: bool) -> Status:
 
 
 def _explain(entry: Entry, *, several: bool) -> None:
-    if entry.error is not None:
-        complain(
-            f"problem {entry.problem.id}: {entry.cause}"
-            if several and entry.problem
-            else entry.cause
-        )
+    if entry.error is not None and not isinstance(entry.error, CapReached):
+        label = f"problem {entry.problem.id}: " if several and entry.problem else ""
+        complain(f"{label}{entry.cause}")
 
 
 def _as_object(entry: Entry) -> dict[str, Any]:
