@@ -13,7 +13,7 @@ from benchmarks.replay import DATA_HELP, exit_status, find_data
 from benchmarks.replay.game24 import recorded_figures, run_method, sample_grades, seeds_of
 from benchmarks.replay.game24_recording import Recording
 from tot.base.stats import accuracy, wilson
-from tot.bench.plotting import Point, plot
+from tot.bench.plotting import Point, check_plot, draw, render
 
 _PICTURE = "docs/images/game24.png"
 _RECORDED = "The paper's runs"
@@ -37,14 +37,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _draw(data: Path, path: str | Path) -> None:
-    plot(
+    check_plot(path)
+    figure = draw(
         [*anyio.run(_searches, data), *_recorded(data)],
-        path,
         title="Game of 24: hands solved against completions spent",
         subtitle="Replayed on GPT-4's recorded replies for the paper's 100 hard hands, "
         "with one cache for all hands.",
         cost_label="Completions per hand",
     )
+    Path(path).write_bytes(render(figure, path))
     print(f"Wrote {path}")
 
 

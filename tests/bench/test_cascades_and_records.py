@@ -3,7 +3,6 @@ from datetime import date
 from typing import Literal
 
 import pytest
-from pydantic import create_model
 
 from tot import FunctionModel, Price, Problem
 from tot.bench import Method, Sweep, read_trials
@@ -47,12 +46,6 @@ async def test_a_cascade_beside_each_model_alone(tmp_path, price, verdict):
     assert "small, then large" in (tmp_path / "plot.svg").read_text()
 
 
-async def test_a_new_price_for_the_second_model_makes_new_trials(tmp_path):
-    await sweep(tmp_path, 100).run()
-    assert [each.trials for each in sweep(tmp_path, 100).forecast()] == [0, 0, 0]
-    assert [each.trials for each in sweep(tmp_path, 50).forecast()] == [0, 20, 20]
-
-
 def typed_sweep(folder, output, reply, key):
     model = FunctionModel(lambda request: json.dumps(reply))
     problems = [Problem("Extract.", expected=key)]
@@ -76,14 +69,6 @@ def typed_sweep(folder, output, reply, key):
 async def test_a_typed_value_is_graded_as_a_field_is(tmp_path, output, reply, key, is_right):
     report = await typed_sweep(tmp_path, output, reply, key).run()
     assert (report.rows[0].accuracy.value, report.notes) == (is_right, [])
-
-
-async def test_a_changed_type_makes_new_trials(tmp_path):
-    def with_field(kind):
-        return typed_sweep(tmp_path, create_model("Row", x=kind), {"x": 1}, {"x": 1})
-
-    await with_field(int).run()
-    assert [with_field(kind).forecast()[0].trials for kind in (int, float)] == [0, 1]
 
 
 @pytest.fixture

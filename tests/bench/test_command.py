@@ -84,7 +84,7 @@ def test_flags_and_toml_give_the_same_grid(bench, server, tmp_path):
         ('task = "game24"\nfile = "a.toml"', "line 1"),
         ('task = "game24"\nrange = "5:2"', "no problems"),
         ('task = "game24"\nmax_cost = 1', "needs a price"),
-        ('task = "game24"\nout = "a.toml"', "cannot keep trials"),
+        ('task = "game24"\nout = "a.toml"', "Not a directory"),
     ],
 )
 def test_mistakes(bench, server, tmp_path, toml, message):
@@ -151,14 +151,25 @@ def test_the_cap_has_its_own_status(bench):
     assert (status, json.loads(out)["missing"]) == (1, 24)
 
 
-def test_editing_the_task_runs_its_trials_again(bench, tmp_path):
-    source = "from tests.bench.sums import Doubling\ndef pose(n): return Doubling().task(n)\n"
-    (tmp_path / "problems.csv").write_text("problem,answer\n1,2\n")
-    arguments = ("mine.py:pose", "--file", "problems.csv", "-m", "bfs", "--json")
-    for edit, to_run in (("", 1), ("", 0), ("# edited", 1)):
-        (tmp_path / "mine.py").write_text(source + edit)
-        assert json.loads(bench(*arguments, "--dry-run")[1])["trials"] == to_run
-        assert json.loads(bench(*arguments)[1])["rows"][0]["accuracy"]["value"] == 1
+@pytest.mark.parametrize(
+    "flags", ["--csv mine.csv", "--plot mine.png", "--out .", "--csv q.csv", "--csv o/trials.jsonl"]
+)
+def test_no_file_of_the_users_is_replaced(bench, server, tmp_path, flags):
+    files = dict.fromkeys(["mine.csv", "mine.png", "summary.csv", "q.csv"], "problem,answer\n1,2\n")
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    out = [] if "--out" in flags else ["-o", "o"]
+    assert bench(DOUBLING, "--file", "q.csv", *out, *flags.split())[0] == 2
+    assert not server.requests
+    assert {name: (tmp_path / name).read_text() for name in files} == files
+
+
+def test_a_report_replaces_only_its_own_files(bench, tmp_path):
+    bench(DOUBLING, "-m", "io", "-o", "o")
+    assert [bench("--report", "o", "--csv", "a.csv")[0] for _ in range(2)] == [0, 0]
+    (tmp_path / "a.csv").write_text("mine")
+    assert bench("--report", "o", "--csv", "a.csv")[0] == 2
+    assert (tmp_path / "a.csv").read_text() == "mine"
 
 
 def test_kill_and_rerun(bench, server, tmp_path):
@@ -183,7 +194,7 @@ def test_kill_and_rerun(bench, server, tmp_path):
     assert 10 < len(finished) < 48
     assert bench(*arguments, "-o", "a")[0] == 0
     assert 72 < len(server.requests) <= 72 + 4
-    assert list(read_trials(tmp_path / "a"))[: len(finished)] == finished
+    assert all(trial in list(read_trials(tmp_path / "a")) for trial in finished)
     assert bench(*arguments, "-o", "b", "--cache-dir", "other")[0] == 0
     assert sums.outcomes(tmp_path / "a") == sums.outcomes(tmp_path / "b")
 

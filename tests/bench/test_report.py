@@ -9,7 +9,7 @@ from PIL import Image
 from tot import InputError, Usage
 from tot.base.stats import wilson
 from tot.bench import Report, Trial, read_trials
-from tot.bench.plotting import Point, draw, pareto_front, plot
+from tot.bench.plotting import Point, draw, pareto_front
 from tot.bench.tables import as_text
 
 VERSION_1 = Path(__file__).parents[1] / "fixtures" / "v1" / "bench"
@@ -121,10 +121,16 @@ def test_crowded_labels_stay_apart_and_inside():
     assert all(axes.bbox.contains(*corner) for box in boxes for corner in box.corners())
 
 
-@pytest.mark.parametrize(("name", "cost"), [("plot.gif", 1), ("plot.png", 0)])
-def test_what_cannot_be_plotted(tmp_path, name, cost):
+@pytest.mark.parametrize(("name", "tokens"), [("plot.gif", 1), ("plot.png", 0)])
+def test_what_cannot_be_plotted(tmp_path, name, tokens):
     with pytest.raises(InputError):
-        plot([Point("a", cost, wilson(1, 2))], tmp_path / name)
+        report_of(tmp_path, {"a": (1, 0, tokens)}).plot(tmp_path / name)
+
+
+def test_no_axis_runs_past_100_percent():
+    points = [Point(f"method {n}", 1 + n, wilson(20, 20)) for n in range(5)]
+    figure = draw(points, "", "", "Cost", curves={"vote": [(0.5, 1), (1, 1)]})
+    assert [axes.get_ylim()[1] for axes in figure.axes] == [1, 1]
 
 
 def test_notes_that_differ_only_in_numbers_are_shown_once(tmp_path):

@@ -51,43 +51,51 @@ async def test_only_the_answer_returned_is_scored(tmp_path):
     assert (report.rows[0].accuracy.value, report.rows[0].any_correct) == (0, 1)
 
 
-async def test_a_rerun_does_only_what_is_new(tmp_path):
+async def test_a_rerun_pays_only_for_what_is_new(tmp_path):
     sent = []
-    await sweep(tmp_path, ["bfs"], model=counting(sent)).run()
+    cached = counting(sent, cache_dir=tmp_path / "cache")
+    first = await sweep(tmp_path, ["bfs"], model=cached).run()
     sent.clear()
-    wider = sweep(tmp_path, ["io", Method("bfs", label="tree")], model=counting(sent))
-    assert wider.forecast() == [("io", 8, 8), ("tree", 0, 0)]
-    report = await wider.run()
-    assert len(sent) == 8
-    assert [(row.method, row.trials) for row in report.rows] == [("io", 8), ("tree", 8)]
+    report = await sweep(tmp_path, ["io", "bfs"], model=cached).run()
+    assert (len(sent), report.billed.calls) == (8, 24)
+    assert [(row.method, row.trials) for row in report.rows] == [("io", 8), ("bfs", 8)]
+    assert (report.rows[1].seconds, report.rows[1].warm) == (
+        pytest.approx(first.rows[0].seconds),
+        False,
+    )
+    assert not (tmp_path / "earlier.jsonl").exists()
 
 
-@pytest.mark.parametrize(
-    "change",
-    [
-        {"domain": Doubling(depth=1)},
-        {"settings": {"b": 2}},
-        {"settings": {"calls": 1}},
-        {"model": model(name="other")},
-        {"model": model(temperature=0.1)},
-        {"model": model(price=None)},
-        {"evaluator_model": model(name="other")},
-        {"judge": model(name="other")},
-        {"seeds": [1]},
-        {"revision": "2"},
-        {"problems": [Problem(n, id=f"p{n}", expected=n + 100) for n in range(8)]},
-    ],
-)
-async def test_changed_settings_never_keep_stale_trials(tmp_path, change):
-    await sweep(tmp_path, ["bfs"]).run()
-    before = {trial.key for trial in read_trials(tmp_path)}
-    report = await sweep(tmp_path, ["bfs"], **change).run()
-    assert report.rows[0].trials == 8
-    assert before.isdisjoint(trial.key for trial in read_trials(tmp_path))
-    assert {trial.key for trial in read_trials(tmp_path / "earlier.jsonl")} == before
+async def test_a_change_that_no_setting_shows_is_never_missed(tmp_path):
+    hidden = {"prompt": "Step of", "grade": True}
+
+    class Changing(Domain):
+        def task(self, input):
+            async def step(state, ctx):
+                return [Thought(each, 1) for each in await ctx.sample(f"{hidden['prompt']} 1")]
+
+            return Task(root=0, depth=1, generator=step)
+
+        async def grade(self, problem, answer, model):
+            return Grade((answer == "2") == hidden["grade"])
+
+    options = {"model": model(cache_dir=tmp_path / "cache"), "problems": problems(1)}
+    for change, right in ({}, 1), ({"prompt": "Double"}, 0), ({"grade": False}, 1):
+        hidden.update(change)
+        (row,) = (await sweep(tmp_path, ["bfs"], Changing(), **options).run()).rows
+        assert (row.trials, row.accuracy.value) == (1, right)
+    assert [each.correct for each in read_trials(tmp_path / "earlier.jsonl")] == [True, False]
 
 
-async def test_a_torn_or_damaged_line_costs_only_its_trial(tmp_path):
+@pytest.mark.parametrize("name", ["trials.jsonl", "earlier.jsonl", "spent.json"])
+async def test_a_file_of_the_users_is_left_alone(tmp_path, name):
+    (tmp_path / name).write_text(text := '{"patient": 7}\n')
+    with pytest.raises(InputError, match=name):
+        await sweep(tmp_path).run()
+    assert (tmp_path / name).read_text() == text
+
+
+async def test_a_rerun_replaces_torn_and_damaged_lines(tmp_path):
     await sweep(tmp_path).run()
     whole, file = outcomes(tmp_path), tmp_path / "trials.jsonl"
     file.write_bytes(file.read_bytes()[:-40])
@@ -95,9 +103,7 @@ async def test_a_torn_or_damaged_line_costs_only_its_trial(tmp_path):
     file.write_bytes(b"\xff\xe0" + file.read_bytes())
     with pytest.raises(InputError, match="line 1 is not a trial"):
         Report.load(tmp_path)
-    again = sweep(tmp_path)
-    assert sum(each.trials for each in again.forecast()) == 2
-    await again.run()
+    await sweep(tmp_path).run()
     assert outcomes(tmp_path) == whole
 
 
@@ -115,11 +121,12 @@ async def test_a_failed_trial_is_no_wrong_answer_and_is_tried_again(tmp_path, er
             raise error
         return reply(request.prompt)
 
-    (row,) = (await sweep(tmp_path, ["bfs"], model=model(flaky)).run()).rows
+    cache = {"cache_dir": tmp_path / "cache"}
+    (row,) = (await sweep(tmp_path, ["bfs"], model=model(flaky, **cache)).run()).rows
     assert (row.errors, row.trials, row.accuracy.value) == (1, 7, pytest.approx(5 / 7))
     assert str(error) in row.first_error
     sent = []
-    (row,) = (await sweep(tmp_path, ["bfs"], model=counting(sent)).run()).rows
+    (row,) = (await sweep(tmp_path, ["bfs"], model=counting(sent, **cache)).run()).rows
     assert (row.errors, row.trials, len(sent), len(outcomes(tmp_path))) == (0, 8, 2, 8)
 
 
@@ -130,7 +137,6 @@ async def test_a_dead_model_ends_the_sweep(tmp_path, kind, recorded):
 
     with pytest.raises(ModelError, match="no way"):
         await sweep(tmp_path, ["io"], model=model(dead), problems=problems(99)).run(jobs=1)
-    assert sum(each.trials for each in sweep(tmp_path, ["io"]).forecast()) == 8
     assert recorded == (len(outcomes(tmp_path)) if recorded else len(list(tmp_path.glob("tr*"))))
 
 
@@ -168,8 +174,9 @@ class WithOwnModel(Doubling):
 @pytest.mark.parametrize("kind", [Doubling, Judged, WithOwnJudge, WithOwnModel])
 async def test_the_cap_is_never_passed_and_cuts_no_trial_short(tmp_path, server, kind, cap):
     server.reply = reply
-    paid = server.model(price=PRICE)
-    domain = kind(own=server.model("own", price=PRICE)) if "own" in kind.model_fields else kind()
+    cached = {"price": PRICE, "cache_dir": tmp_path / "cache"}
+    paid = server.model(**cached)
+    domain = kind(own=server.model("own", **cached)) if "own" in kind.model_fields else kind()
     capped = sweep(tmp_path, ["bfs"], domain, model=paid, problems=problems(30))
     for _ in range(2):  # a rerun gets no new allowance
         report = await capped.run(max_cost=cap)
@@ -250,7 +257,6 @@ async def test_the_forecast_is_an_upper_bound(tmp_path):
         ({"methods": ["bfs b"]}, "a setting looks like"),
         ({"methods": ["bfs depth=deep"]}, "depth: .*integer"),
         ({"methods": ["io", "io"]}, "two methods"),
-        ({"methods": ["io", "io label=again"]}, "the same method"),
         ({"settings": {"k": 2}}, "none of these methods has a setting 'k'"),
         ({"settings": {"b": []}}, "no values"),
         ({"baseline": "cot"}, "not among the methods"),

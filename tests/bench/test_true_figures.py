@@ -6,7 +6,6 @@ import pytest
 from tests.bench.sums import Doubling, model, problems, reply
 from tot import Domain, Grade, InputError, ModelError, Problem, Propose, Task, Value
 from tot.bench import Method, Report, Sweep, read_trials
-from tot_tasks.ask import AskDomain
 
 
 class Pick(Domain):
@@ -39,9 +38,9 @@ async def test_a_trial_that_met_an_outage_runs_again(tmp_path):
     assert (row.trials, row.accuracy.value, row.outages) == (1, 1, 0)
 
 
-async def test_a_call_that_can_never_succeed_is_not_tried_again(tmp_path):
-    assert (await picks(tmp_path, picker("request")).run()).rows[0].failed_calls == 1
-    assert picks(tmp_path, picker()).forecast()[0].trials == 0
+async def test_a_call_that_can_never_succeed_is_no_outage(tmp_path):
+    (row,) = (await picks(tmp_path, picker("request")).run()).rows
+    assert (row.failed_calls, row.outages) == (1, 0)
 
 
 async def test_notes_reach_the_report(tmp_path):
@@ -135,13 +134,3 @@ async def test_a_model_may_be_a_name(tmp_path, server, monkeypatch):
         Doubling(), ["io"], model="tiny", problems=problems(1), folder=tmp_path
     ).run()
     assert (report.rows[0].model, report.rows[0].accuracy.value) == ("tiny", 1)
-
-
-async def test_a_vote_and_a_tree_never_share_trials(tmp_path):
-    options = {"problems": [Problem("Why?", expected=4)], "folder": tmp_path}
-    options["model"] = model(lambda request: "Answer: 4")
-    await Sweep(AskDomain(), ["default"], **options).run()
-    assert [trial.correct for trial in read_trials(tmp_path)] == [True]
-    assert Sweep(AskDomain(), ["default"], **options).forecast()[0].trials == 0
-    assert Sweep(AskDomain(depth=4), ["default"], **options).forecast()[0].trials == 1
-    assert Sweep(AskDomain(), ["default depth=4"], **options).forecast()[0].trials == 1

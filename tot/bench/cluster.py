@@ -10,15 +10,15 @@ import uuid
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
+from importlib.metadata import entry_points
 from typing import Any
 
 import anyio
 
 from tot.base.errors import InputError, ModelError, missing_extra
-from tot.bench.fingerprint import is_installed_task, own_classes
 from tot.bench.methods import Arm
 from tot.bench.models import TrialModels
-from tot.bench.pending import PendingTrial
+from tot.bench.runner import PendingTrial
 from tot.bench.trials import Trial
 from tot.core.calls import Call, Reply
 from tot.models.client import Client
@@ -30,7 +30,7 @@ try:
 except ModuleNotFoundError:
     raise InputError(missing_extra("dask", "A scheduler")) from None
 
-from tot.bench.relay import Channel, Kind, ModelInfo, Role, run_trial
+from tot.bench.relay import Channel, Kind, ModelInfo, Role, blocking, run_trial
 
 _SECONDS_TO_CONNECT = 10
 
@@ -41,24 +41,24 @@ async def connect(
 ) -> AsyncIterator[Callable[[PendingTrial, TrialModels, Gateway], Awaitable[Trial]]]:
     """Connect to a scheduler, and give what does the work of `PendingTrial.run` on its workers."""
     # Workers have the installed tasks. The user's own files travel with each trial.
-    own = {
-        kind.__module__ for arm in arms for kind in own_classes(arm) if not is_installed_task(kind)
-    }
+    installed = {point.module.partition(".")[0] for point in entry_points(group="tot.tasks")}
+    installed |= {"tot", "pydantic", *sys.stdlib_module_names}
+    kinds = (kind for arm in arms for kind in (*type(arm.domain).__mro__, *type(arm.name).__mro__))
+    own = {kind.__module__ for kind in kinds if kind.__module__.partition(".")[0] not in installed}
     own.update(name for name in sys.modules if name.startswith("_tot_task_"))
     for name in own & sys.modules.keys():
         cloudpickle.register_pickle_by_value(sys.modules[name])
-    client: Any = distributed.Client(  # type: ignore[no-untyped-call]
-        address, asynchronous=True, set_as_default=False, timeout=_SECONDS_TO_CONNECT
-    )
     try:
-        try:
-            await client
-        except (OSError, ValueError) as error:
-            raise InputError(f"cannot reach a Dask scheduler at {address}: {error}") from None
+        client: Any = await blocking(
+            partial(distributed.Client, address, set_as_default=False, timeout=_SECONDS_TO_CONNECT)
+        )
+    except (OSError, ValueError) as error:
+        raise InputError(f"cannot reach a Dask scheduler at {address}: {error}") from None
+    try:
         yield partial(_run_on_worker, client)
     finally:
         with anyio.CancelScope(shield=True):
-            await client.close()
+            await blocking(client.close)
 
 
 async def _run_on_worker(
@@ -110,10 +110,11 @@ class CallServer:
                     # Fetch it only once: were its worker to die before a second fetch, Dask
                     # would run the trial again, with nobody left to answer it.
                     try:
-                        outcome.append(await future)
+                        outcome.append(await blocking(future.result))
                     except Exception as error:
                         outcome.append(error)
-                    await requests.end()
+                    finally:
+                        await requests.end()
 
                 async with anyio.create_task_group() as group:
                     group.start_soon(await_end)
@@ -139,8 +140,7 @@ class CallServer:
                 answer = await self._answer(client, kind, subject)
         except Exception as error:
             answer = error
-        with anyio.CancelScope(shield=True):
-            await channel.put((number, answer))
+        await channel.put((number, answer))
 
     async def _answer(self, client: Client, kind: Kind, subject: Any) -> object:
         if kind == "describe":

@@ -15,7 +15,7 @@ _SWITCHES = ("offline", "dry_run", "json", "quiet")  # off unless named, so they
 
 
 @dataclass(frozen=True)
-class Config:
+class SweepFile:
     """What a file says.
 
     Attributes:
@@ -31,7 +31,7 @@ class Config:
     flags: list[str]
 
 
-def read_config(path: Path) -> Config:
+def read_config(path: Path) -> SweepFile:
     """Read a file. Paths in it start from its own folder."""
     text = read_text(path)
     try:
@@ -43,9 +43,9 @@ def read_config(path: Path) -> Config:
             raise InputError("set must be a table, as in set = {b = [1, 5]}")
         methods = [*_listed(values.pop("methods", [])), *_listed(values.pop("method", []))]
         has_schema = task == "ask" and isinstance(values.get("output"), str)
-        for key in values.keys() & {*_PATHS, *["output"] * has_schema}:
+        for key in values.keys() & ({*_PATHS, "output"} if has_schema else _PATHS):
             values[key] = str(path.parent / Path(str(values[key])).expanduser())
-        return Config(
+        return SweepFile(
             task=str(path.parent / Path(task).expanduser()) if ".py:" in task else task,
             methods=list(map(_method, methods)),
             settings=_underscored(settings),

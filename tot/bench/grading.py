@@ -6,17 +6,14 @@ from typing import NoReturn
 
 from tot.base.callbacks import passes
 from tot.base.errors import InputError, ModelError
-from tot.base.text import loosely
 from tot.base.threads import in_thread
 from tot.bench.methods import Arm
-from tot.bench.trials import Trial
 from tot.core.usage import plural
 from tot.models.base import Model
 from tot.models.function import FunctionModel
 from tot.models.gateway import Gateway
 from tot.problems.domain import Domain, Grade, Problem
-from tot.problems.keys import final_key, matches_key
-from tot.problems.records import as_record, value_score
+from tot.problems.keys import as_record, final_key, value_score
 from tot.result import Result
 from tot.vote.typed import Typed
 
@@ -94,21 +91,6 @@ def key_notes(domain: Domain, problems: Iterable[Problem]) -> Iterator[str]:
             f"The answer key of {plural(len(odd), 'problem')} (the first is {odd[0].id}) is a list "
             "or a long text with no marked answer. An answer must equal all of it to count."
         )
-
-
-async def regrade(trial: Trial, domain: Domain, problem: Problem, judge: Model) -> Trial | None:
-    """Return a trial of the first release with its grade corrected; None if the grade stands.
-
-    That release compared strings. A grader, which may cost, runs only where that made a difference.
-    """
-    answer, key = trial.answer, problem.expected
-    if answer is None or key is None or trial.correct or loosely(answer) == loosely(key):
-        return None
-    if not await in_thread(matches_key, answer, key, problem.input):
-        return None
-    grade = await domain.grade(problem, answer, judge)
-    right = {"correct": True, "any_correct": True, "failed_step": None, "scores": grade.scores}
-    return trial.model_copy(update=right) if grade.correct else None
 
 
 def _is_typed_value(domain: Domain, problem: Problem) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import math
 import textwrap
 from collections.abc import Mapping, Sequence
@@ -10,7 +11,7 @@ from importlib.util import find_spec
 from itertools import pairwise
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from tot.base.errors import InputError, missing_extra
 from tot.base.stats import Estimate
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
 _SHAPES = "osD^vP"
 _INK, _MUTED, _FAINT = "#1F2328", "#656D76", "#E8EAED"
+_MARKER: dict[str, Any] = {"ms": 7.5, "mec": "white", "zorder": 4, "clip_on": False}
 _LONGEST_LABEL = 48
 _PANEL_POINTS = 360
 
@@ -70,27 +72,14 @@ def check_plot(path: str | PathLike[str]) -> None:
         raise InputError(missing_extra("plot", "Plotting"))
 
 
-def plot(
-    points: Sequence[Point],
-    path: str | PathLike[str],
-    *,
-    title: str = "",
-    subtitle: str = "",
-    cost_label: str = "Cost per problem",
-    accuracy_label: str = "Solved",
-    curves: Mapping[str, Line] | None = None,
-) -> None:
-    """Draw accuracy against log cost, with intervals and the Pareto front, as PNG or SVG.
-
-    `curves` has, by method, pairs of the part answered and its accuracy, for a second panel.
-    """
-    check_plot(path)
+def render(figure: Figure, path: str | PathLike[str]) -> bytes:
+    """Return a figure as PNG or SVG, whichever the name of `path` asks for."""
     import matplotlib
 
-    figure = draw(points, title, subtitle, cost_label, accuracy_label, curves)
-    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    data, kind = io.BytesIO(), Path(path).suffix.lower()[1:]
     with matplotlib.rc_context({"svg.hashsalt": "tot"}):  # the same points give the same bytes
-        figure.savefig(path, dpi=180, metadata={"Date": None})
+        figure.savefig(data, format=kind, dpi=180, metadata={"Date": None})
+    return data.getvalue()
 
 
 def draw(
@@ -98,10 +87,13 @@ def draw(
     title: str,
     subtitle: str,
     cost_label: str,
-    accuracy_label: str,
+    accuracy_label: str = "Solved",
     curves: Mapping[str, Line] | None = None,
 ) -> Figure:
-    """Make the figure that `plot` saves."""
+    """Draw accuracy against log cost, with intervals and the Pareto front.
+
+    `curves` has, by method, pairs of the part answered and its accuracy, for a second panel.
+    """
     from matplotlib.backends.backend_agg import FigureCanvasAgg
     from matplotlib.figure import Figure
 
@@ -142,11 +134,9 @@ def _draw_axes(axes: Axes, points: Sequence[Point], cost_label: str, accuracy_la
     axes.set_xscale("log")
     axes.set_xlim(cheapest / margin, costliest * margin)
     top = min(1.0, math.ceil(max(p.accuracy.high for p in points) * 10 + 0.3) / 10)
-    # Methods often tie at none or at all, and their labels then need room beyond the scale.
+    # Methods often tie at none, and their labels then need room below the scale.
     below = sum(point.accuracy.value < 0.04 * top for point in points)
-    above = sum(point.accuracy.value > 0.96 * top for point in points)
-    under, over = (0.04 + 0.03 * min(max(count - 2, 0), 5) for count in (below, above))
-    axes.set_ylim(-under * top, (1 + over) * top)
+    axes.set_ylim(-(0.04 + 0.03 * min(max(below - 2, 0), 5)) * top, top)
     axes.xaxis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if decades < 2.6 else (1,)))
     axes.xaxis.set_major_formatter(lambda cost, _: f"{cost:,.12f}".rstrip("0").rstrip("."))
     axes.xaxis.set_minor_locator(ticker.NullLocator())
@@ -160,11 +150,13 @@ def _draw_curves(axes: Axes, curves: Mapping[str, Line]) -> None:
     from matplotlib import ticker
 
     for index, (method, curve) in enumerate(curves.items()):
-        name = " " + _tidy(method).replace("$", r"\$")  # a legend hides what starts with _
+        name = " " + _tidy(method)  # a legend hides what starts with _
         style = _SHAPES[index % len(_SHAPES)] + "-"
         colour = _COLOURS[-1 - index % len(_COLOURS)]
-        axes.plot(*zip(*curve, strict=True), style, color=colour, ms=4.5, lw=1.3, label=name)
-    axes.set_xlim(0, 1.03)
+        xs, ys = zip(*curve, strict=True)
+        axes.plot(xs, ys, style, color=colour, ms=4.5, lw=1.3, label=name, clip_on=False)
+    low, high = axes.get_ylim()
+    axes.set(xlim=(0, 1), ylim=(max(low, 0), min(high, 1)))
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_locator(ticker.MaxNLocator(6, steps=[1, 2, 5, 10]))
         axis.set_major_formatter(ticker.PercentFormatter(1))
@@ -189,8 +181,8 @@ def _draw_points(axes: Axes, points: Sequence[Point]) -> list[Line]:
         values, lows, highs = zip(*(point.accuracy for point in members), strict=True)
         colour, shape = _COLOURS[index % len(_COLOURS)], _SHAPES[index % len(_SHAPES)]
         axes.vlines(costs, lows, highs, color=colour, alpha=0.4, linewidth=1.5)
-        name = _tidy(group).replace("$", r"\$")
-        axes.plot(costs, values, shape, color=colour, ms=7.5, mec="white", zorder=4, label=name)
+        name = _tidy(group)
+        axes.plot(costs, values, shape, color=colour, label=name, **_MARKER)
     axes.plot([], [], "|", color=_MUTED, alpha=0.6, ms=11, mew=1.5, label="95% interval")
     front = [(point.cost, point.accuracy.value) for point in pareto_front(points)]
     if len(front) > 1:
@@ -210,7 +202,7 @@ def _draw_labels(axes: Axes, points: Sequence[Point], lines: Sequence[Line]) -> 
         axes,
         costs,
         values,
-        [_tidy(point.label).replace("$", r"\$") for point in points],
+        [_tidy(point.label) for point in points],
         x_scatter=costs,
         y_scatter=values,
         x_lines=[[x for x, _ in line] for line in lines],
@@ -229,4 +221,6 @@ def _draw_labels(axes: Axes, points: Sequence[Point], lines: Sequence[Line]) -> 
 def _tidy(label: str) -> str:
     line = " ".join(printable(label).split())
     half = _LONGEST_LABEL // 2
-    return line if len(line) <= _LONGEST_LABEL else f"{line[:half]}…{line[1 - half :]}"
+    if len(line) > _LONGEST_LABEL:
+        line = f"{line[:half]}…{line[1 - half :]}"
+    return line.replace("$", r"\$")

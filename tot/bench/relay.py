@@ -7,18 +7,20 @@ from __future__ import annotations
 
 import asyncio
 import pickle
+import uuid
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
 from itertools import count
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypeVar
 
+import anyio
+import anyio.to_thread
 import distributed
-from distributed.worker_state_machine import TaskState
 
 from tot.base.errors import ModelError
 from tot.bench.models import TrialModels
-from tot.bench.pending import PendingTrial
+from tot.bench.runner import PendingTrial
 from tot.bench.trials import Trial
 from tot.core.calls import Reply, Request
 from tot.models.base import Model
@@ -29,7 +31,9 @@ from tot.models.prices import Tariff
 Kind = Literal["describe", "complete", "recall", "keep"]
 Role = int | str | None  # a place in `TrialModels`, or the name by which the task asks for a model
 
-_POLL_SECONDS = 1
+R = TypeVar("R")
+
+_POLL_SECONDS = 2
 
 
 @dataclass(frozen=True)
@@ -52,16 +56,24 @@ class ModelInfo:
         return cls(model.name, model.small, frozenset(model.supports), *settings, tariff)
 
 
+async def blocking(function: Callable[..., R], *arguments: object) -> R:
+    """Await a call of Dask's. Some wait for a whole trial, so no limit on threads applies."""
+    alone = anyio.CapacityLimiter(1)
+    return await anyio.to_thread.run_sync(
+        function, *arguments, abandon_on_cancel=True, limiter=alone
+    )
+
+
 class Channel:
     """A queue on the scheduler, read until `end`. It carries any value but None."""
 
-    def __init__(self, client: distributed.Client, name: str | None = None) -> None:
-        self._queue: Any = distributed.Queue(name, client)  # type: ignore[no-untyped-call]
-        self.name: str = self._queue.name
+    def __init__(self, client: distributed.Client, name: str) -> None:
+        self.name = name
+        self._client = client
 
     async def __aenter__(self) -> Self:
-        # Dask opens a queue when it is made, and would count a second opening if it were awaited.
-        await self._queue._started
+        with anyio.CancelScope(shield=True):
+            self._queue: Any = await blocking(distributed.Queue, self.name, self._client)
         return self
 
     async def __aexit__(self, *exc_info: object) -> None:
@@ -71,13 +83,14 @@ class Channel:
         return self
 
     async def __anext__(self) -> Any:
-        if (message := pickle.loads(await self._queue.get())) is None:
+        if (message := pickle.loads(await blocking(self._queue.get))) is None:
             raise StopAsyncIteration
         return message
 
     async def put(self, message: object) -> None:
-        """Send a message."""
-        await self._queue.put(pickle.dumps(message))
+        """Send a message, even under cancellation."""
+        with anyio.CancelScope(shield=True):
+            await blocking(self._queue.put, pickle.dumps(message))
 
     async def end(self) -> None:
         """End the reader's loop. To cancel it would leave its request waiting on the scheduler."""
@@ -86,23 +99,20 @@ class Channel:
 
 def run_trial(payload: bytes, name: str) -> Trial:
     """Run the pickled trial. `name` is that of this Dask task, and of its queue of requests."""
-    client: Any = distributed.get_client()
+    client, worker = distributed.get_client(), distributed.get_worker().address
     distributed.secede()  # type: ignore[no-untyped-call]  # mostly it waits, so free the thread
-    pending, infos = pickle.loads(payload)
-    task = distributed.get_worker().state.tasks[name]
-    trial: Trial = client.sync(_run, client, task, pending, infos)
-    return trial
+    return anyio.run(_run, client, worker, name, *pickle.loads(payload))
 
 
 async def _run(
-    client: distributed.Client, task: TaskState, pending: PendingTrial, infos: list[ModelInfo]
+    client: Any, worker: str, name: str, pending: PendingTrial, infos: list[ModelInfo]
 ) -> Trial:
     waiting: dict[int, asyncio.Future[Any]] = {}
     numbers = count()
 
     async def ask(role: Role, kind: Kind, subject: object) -> Any:
         answer = waiting[number := next(numbers)] = asyncio.get_running_loop().create_future()
-        await asyncio.shield(requests.put((answers.name, number, role, kind, subject)))
+        await requests.put((answers.name, number, role, kind, subject))
         if isinstance(await answer, Exception):
             raise answer.result()
         return answer.result()
@@ -116,14 +126,14 @@ async def _run(
                 answer.set_result(value)
 
     # Answers get a queue for each attempt: after a worker's death, its reader may still be there.
-    async with Channel(client, str(task.key)) as requests, Channel(client) as answers:
+    async with Channel(client, name) as requests, Channel(client, uuid.uuid4().hex) as answers:
         listener = asyncio.create_task(listen())
         models = TrialModels(*(RemoteModel(each, role, ask) for role, each in enumerate(infos)))
         trial = asyncio.create_task(pending.run(models, Gateway(find, _only_remote_models)))
         try:
-            while not trial.done():
-                await asyncio.wait([trial], timeout=_POLL_SECONDS)
-                if task.state == "cancelled":  # the user's process is gone, so no answer will come
+            while not (await asyncio.wait([trial], timeout=_POLL_SECONDS))[0]:
+                # The scheduler forgets the task when the user's process is gone.
+                if name not in (await blocking(client.processing, [worker]))[worker]:
                     trial.cancel()
                     await asyncio.wait([trial])
                     raise ModelError("the sweep has stopped")  # keep CancelledError from Dask

@@ -9,16 +9,18 @@ from os import PathLike
 from pathlib import Path
 
 from tot.base.errors import InputError
+from tot.base.files import write_whole
 from tot.base.stats import Estimate
 from tot.base.text import snake_case
-from tot.bench.plotting import Point, plot
-from tot.bench.spend import Spent
-from tot.bench.tables import as_text, show_points, write_csv
-from tot.bench.tallies import Row, Tallies, Tally
+from tot.bench.folder import Spent
+from tot.bench.plotting import Point, check_plot, draw, render
+from tot.bench.tables import as_csv, as_text, show_points
+from tot.bench.tallies import MethodTotals, Row, Totals
 from tot.bench.thresholds import Promise, promise
 from tot.bench.trials import TRIALS_FILE, read_trials
 from tot.core.usage import Usage, plural
 
+_TITLE = "Accuracy against cost"
 _NOTES_SHOWN = 8
 _SAME_COST = 1.01
 
@@ -53,7 +55,7 @@ class Report:
     @staticmethod
     def load(path: str | PathLike[str], *, baseline: str | None = None) -> Report:
         """Add up a sweep's folder or trials file. It needs no model and none of the task's code."""
-        tallies = Tallies()
+        tallies = Totals()
         for trial in read_trials(path):
             tallies.add(trial)
         if not tallies.count:
@@ -86,37 +88,44 @@ class Report:
 
     def to_csv(self, path: str | PathLike[str]) -> None:
         """Write the rows as CSV."""
-        write_csv(self, Path(path))
+        write_whole(Path(path), as_csv(self))
 
-    def plot(self, path: str | PathLike[str], *, title: str = "Accuracy against cost") -> None:
+    def plot(self, path: str | PathLike[str], *, title: str = _TITLE) -> None:
         """Draw accuracy against cost, as PNG or SVG. This needs the `plot` extra.
 
         For votes, a second panel has accuracy against the part of the problems that is answered.
         """
-        models = list(dict.fromkeys(map(_models, self.rows)))
-        points = []
-        for row in self.rows:
-            if row.accuracy and (cost := _price(row, self.in_dollars)):
-                kind = "Baseline" if row.is_baseline else "Search"
-                label = row.method.removesuffix(f" ({row.model})")
-                group = _models(row) if len(models) > 1 else kind
-                points.append(Point(label, cost, row.accuracy, group=group))
-        if not points:
-            raise InputError("there is nothing to plot: no graded trial used any tokens")
-        problems = max(row.problems for row in self.rows)
-        repeats = max(-(-row.trials // max(row.problems, 1)) for row in self.rows)
-        facts = [*models[: len(models) == 1], plural(problems, "problem"), plural(repeats, "seed")]
-        subtitle = ", ".join(facts) + "."
-        if self.choice is not None and len(points) > 1:
-            subtitle += f" Cheapest not measurably worse than the best: {self.choice.method}."
-        unit = "Dollars" if self.in_dollars else "Tokens"
-        curves = {
-            row.method: [(each.answered, each.accuracy) for each in row.by_share]
-            for row in self.rows
-            if len(row.by_share) > 1
-        }
-        words = {"title": title, "subtitle": subtitle, "cost_label": f"{unit} per problem"}
-        plot(points, path, curves=curves, **words)
+        write_whole(Path(path), as_picture(self, path, title))
+
+
+def as_picture(report: Report, path: str | PathLike[str], title: str = _TITLE) -> bytes:
+    """Return the content of a plot that is to have this name."""
+    check_plot(path)
+    models = list(dict.fromkeys(map(_models, report.rows)))
+    points = []
+    for row in report.rows:
+        if row.accuracy and (cost := _price(row, report.in_dollars)):
+            kind = "Baseline" if row.is_baseline else "Search"
+            label = row.method.removesuffix(f" ({row.model})")
+            group = _models(row) if len(models) > 1 else kind
+            points.append(Point(label, cost, row.accuracy, group=group))
+    if not points:
+        raise InputError("there is nothing to plot: no graded trial used any tokens")
+    problems = max(row.problems for row in report.rows)
+    repeats = max(-(-row.trials // max(row.problems, 1)) for row in report.rows)
+    facts = [plural(problems, "problem"), plural(repeats, "seed")]
+    if len(models) == 1:
+        facts = models + facts
+    subtitle = ", ".join(facts) + "."
+    if report.choice is not None and len(points) > 1:
+        subtitle += f" Cheapest not measurably worse than the best: {report.choice.method}."
+    unit = "Dollars" if report.in_dollars else "Tokens"
+    curves = {
+        row.method: [(each.answered, each.accuracy) for each in row.by_share]
+        for row in report.rows
+        if len(row.by_share) > 1
+    }
+    return render(draw(points, title, subtitle, f"{unit} per problem", curves=curves), path)
 
 
 def find_method(asked: str | None, labels: Sequence[str], what: str = "the baseline") -> str:
@@ -131,7 +140,7 @@ def find_method(asked: str | None, labels: Sequence[str], what: str = "the basel
 
 
 def make_report(
-    totals: Tallies,
+    totals: Totals,
     baseline: str,
     spent: Spent | None,
     *,
@@ -164,25 +173,27 @@ def make_report(
     )
 
 
-def _cascade_notes(rows: Sequence[Row], tallies: Mapping[str, Tally]) -> Iterator[str]:
+def _cascade_notes(rows: Sequence[Row], tallies: Mapping[str, MethodTotals]) -> Iterator[str]:
     """Say whether each cascade pays, against the cheapest method on its second model alone."""
     for row in (each for each in rows if each.escalates_to and each.trials):
-        alone = [r for r in rows if r.model == row.escalates_to and r.trials and not r.escalates_to]
-        dear = min(alone, key=lambda each: each.cost or 0.0, default=None)
-        if dear is None:
+        rivals = [
+            r for r in rows if r.model == row.escalates_to and r.trials and not r.escalates_to
+        ]
+        alone = min(rivals, key=lambda each: each.cost or 0.0, default=None)
+        if alone is None:
             yield f'To see whether {row.method} pays, add "cot model={row.escalates_to}".'
-        elif row.cost is None or not dear.cost:
+        elif row.cost is None or not alone.cost:
             yield f"To see whether {row.method} pays, give each of its models a price."
-        elif gap := tallies[row.method].less(tallies[dear.method]):
-            ratio = row.cost / dear.cost
+        elif gap := tallies[row.method].less(tallies[alone.method]):
+            ratio = row.cost / alone.cost
             verdict = {
                 (True, True): "It pays, unless more problems show it to be worse.",
                 (True, False): "It is cheaper, and measurably worse.",
-                (False, True): "It is dearer, and measurably better.",
+                (False, True): "It costs more, and measurably better.",
                 (False, False): "It does not pay.",
             }[ratio < 1, gap.high >= 0 if ratio < 1 else gap.low > 0]
             yield (
-                f"{row.method} costs {ratio:.2f} times as much as {dear.method}, and is "
+                f"{row.method} costs {ratio:.2f} times as much as {alone.method}, and is "
                 f"{show_points(gap)} points from it. {verdict}"
             )
 
@@ -191,13 +202,7 @@ def _models(row: Row) -> str:
     return f"{row.model}, then {row.escalates_to}" if row.escalates_to else row.model
 
 
-def _trial_notes(totals: Tallies) -> Iterator[str]:
-    if totals.outdated:
-        yield (
-            f"An earlier version of tot ran {plural(totals.outdated, 'trial')} of these, and "
-            "today's may read their replies or vote differently. To run them again, delete "
-            f"{TRIALS_FILE}; replies in the cache are free."
-        )
+def _trial_notes(totals: Totals) -> Iterator[str]:
     kinds: dict[str, list[tuple[str, int]]] = {}  # notes that differ only in their numbers
     for note, count in sorted(totals.notes.items(), key=lambda item: (-item[1], item[0])):
         kinds.setdefault(re.sub(r"\d+", "", note), []).append((note, count))

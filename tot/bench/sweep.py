@@ -3,42 +3,32 @@
 from __future__ import annotations
 
 import math
-from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import replace
 from itertools import chain, product
 from os import PathLike
 from pathlib import Path
+from textwrap import shorten
 from typing import Any, NamedTuple
+
+from pydantic_core import PydanticSerializationError, to_json
 
 from tot.base.errors import InputError
 from tot.base.progress import Bar
-from tot.bench.fingerprint import arm_hash, problem_hash
+from tot.bench.folder import Spent, open_folder
 from tot.bench.grading import (
     key_notes,
-    regrade,
     require_grader,
     require_needed_key,
     uses_default_grader,
 )
 from tot.bench.methods import Method, make_arms
 from tot.bench.models import ModelFinder, TrialModels
-from tot.bench.pending import PendingTrial
 from tot.bench.report import Report, find_method, make_report
-from tot.bench.runner import Runner
-from tot.bench.spend import Spent, capped_spending
-from tot.bench.tallies import Tallies
-from tot.bench.trials import (
-    EARLIER_FILE,
-    RULES,
-    Trial,
-    append_trial,
-    is_finished,
-    sift_trials,
-    sole_use,
-    sound_trials,
-)
+from tot.bench.runner import PendingTrial, TrialRunner
+from tot.bench.tallies import Totals
+from tot.bench.trials import Trial
 from tot.core.usage import format_dollars, plural
 from tot.models.gateway import Gateway
 from tot.models.openai import OpenAIModel
@@ -47,7 +37,7 @@ from tot.problems.domain import Domain, Problem
 
 
 class Forecast(NamedTuple):
-    """What one method has still to do: its trials, and the most calls that they can make."""
+    """One method's trials, and the most calls that they can make."""
 
     method: str
     trials: int
@@ -61,7 +51,7 @@ class Sweep:
         domain: Poses and grades the problems.
         methods: Each a `Method`, or its text form, such as `"bfs b=1,5"`.
         model: Whatever `solve` takes as a model, or several to compare.
-        folder: Where trials are kept. A sweep goes on from those that it finds there.
+        folder: Where the trials are written, and what all runs there have paid.
         problems: By default, the domain's examples. Equal ones count once.
         settings: Settings, or lists of them, for every method that has them. All have
             `temperature`, `evaluator_model` and `judge`.
@@ -69,8 +59,6 @@ class Sweep:
         baseline: The label of the method that the others are compared with; by default the first.
         evaluator_model: Evaluates states, in place of each method's own model.
         judge: The model for graders that need one. By default the first, for all methods.
-        revision: Change it to have trials run again, after a change that a sweep cannot see. It
-            sees settings, problems, models, and the source file of the domain.
         gateway: The command's settings for the models that are given by name.
 
     Raises:
@@ -90,7 +78,6 @@ class Sweep:
         baseline: str | None = None,
         evaluator_model: ModelLike | str | None = None,
         judge: ModelLike | str | None = None,
-        revision: str = "",
         gateway: Gateway | None = None,
     ) -> None:
         self.folder = Path(folder).expanduser()
@@ -111,7 +98,7 @@ class Sweep:
         evaluator = None if evaluator_model is None else find.one(evaluator_model)
         grader = self._models[0] if judge is None else find.one(judge)
         parsed = (Method.parse(each) if isinstance(each, str) else each for each in methods)
-        example = next(iter(self._problems.values()))
+        example = self._problems[0]
         arms = make_arms(
             domain,
             [Method(m.name, label=m.label, **find.in_settings(m.settings, domain)) for m in parsed],
@@ -121,30 +108,23 @@ class Sweep:
         )
         self._arms = [arm for arm, _ in arms]
         self._models_by_arm = {arm.label: models for arm, models in arms}
-        for arm, problem in product(self._arms, self._problems.values()):
+        for arm, problem in product(self._arms, self._problems):
             require_grader(arm, problem)
-        self._arm_hashes = [arm_hash(arm, models, example, revision) for arm, models in arms]
-        for arm, hashed in zip(self._arms, self._arm_hashes, strict=True):
-            if (twin := self._arms[self._arm_hashes.index(hashed)]) is not arm:
-                raise InputError(f"{twin.label!r} and {arm.label!r} are the same method")
         self._baseline = find_method(baseline, [arm.label for arm in self._arms])
-        self._notes = [*repeats, *key_notes(domain, self._problems.values())]
+        self._notes = [*repeats, *key_notes(domain, self._problems)]
 
     def __len__(self) -> int:
         return len(self._problems) * len(self._seeds) * len(self._arms)
 
     def forecast(self) -> list[Forecast]:
-        """Tell what `run` has still to do, without a call. A judge's calls are not counted."""
-        done = {trial.key for trial in sound_trials(self.folder) if is_finished(trial)}
-        trials: Counter[str] = Counter()
-        calls: dict[str, int | None] = {arm.label: 0 for arm in self._arms}
-        for pending in self._pending(skip=done):
-            label = pending.arm.label
-            trials[label] += 1
-            most = pending.arm.most_calls(pending.problem, self._models_by_arm[label])
-            so_far = calls[label]
-            calls[label] = None if most is None or so_far is None else so_far + most
-        return [Forecast(label, trials[label], most) for label, most in calls.items()]
+        """Tell the most that `run` can do, without a call. A judge's calls are not counted."""
+        forecasts = []
+        for arm in self._arms:
+            models, repeats = self._models_by_arm[arm.label], len(self._seeds)
+            calls = [arm.most_calls(problem, models) for problem in self._problems]
+            most = None if None in calls else repeats * sum(filter(None, calls))
+            forecasts.append(Forecast(arm.label, repeats * len(calls), most))
+        return forecasts
 
     async def check(self) -> list[str]:
         """Return what to know before paying, such as that rows were merged. It makes no call.
@@ -152,17 +132,10 @@ class Sweep:
         Raises:
             InputError: The domain's grader needs an answer key that a problem lacks.
         """
-        keyless = next((each for each in self._problems.values() if each.expected is None), None)
+        keyless = next((each for each in self._problems if each.expected is None), None)
         if keyless is not None and not uses_default_grader(domain := self._arms[0].domain):
             await require_needed_key(domain, keyless)
-        stale = sum(self._place(trial) is None for trial in sound_trials(self.folder))
-        if not stale:
-            return list(self._notes)
-        return [
-            *self._notes,
-            f"The folder had {plural(stale, 'trial')} of other settings, problems, models or task "
-            f"code. Those do not count: a run moves them to {EARLIER_FILE}.",
-        ]
+        return list(self._notes)
 
     async def run(
         self,
@@ -172,7 +145,7 @@ class Sweep:
         scheduler: str | None = None,
         progress: bool = False,
     ) -> Report:
-        """Run the trials that the folder lacks, and those that met an error or an outage.
+        """Run every trial. Replies in the cache are free, so a second run resumes the first.
 
         Args:
             max_cost: The most dollars that this and earlier runs in the folder really pay.
@@ -190,11 +163,10 @@ class Sweep:
         if jobs is not None and jobs < 1:
             raise InputError(f"jobs must be 1 or more, not {jobs}")
         notes = await self.check()
-        tallies = Tallies()
+        tallies = Totals()
 
         def record(trial: Trial) -> None:
-            append_trial(self.folder, trial)
-            tallies.add(trial)
+            tallies.add(log.add(trial))
             bar.advance()
 
         def describe(done: int) -> str:
@@ -206,8 +178,7 @@ class Sweep:
             return await run_trial(pending, self._models_by_arm[pending.arm.label], gateway)
 
         async with AsyncExitStack() as exits:
-            exits.enter_context(sole_use(self.folder))
-            cap = exits.enter_context(capped_spending(self.folder, max_cost))
+            log, cap = exits.enter_context(open_folder(self.folder, max_cost))
             gateway = replace(self._gateway, send=cap.send)
             for model in dict.fromkeys(chain(*self._models_by_arm.values())):
                 await exits.enter_async_context(model)
@@ -219,16 +190,10 @@ class Sweep:
                 from tot.bench.cluster import connect
 
                 run_trial = await exits.enter_async_context(connect(scheduler, self._arms))
-            with gateway.inherited():
-                corrected = await self._corrected_grades()
-            if corrected:
-                notes.append(f"Corrected the grade of {plural(len(corrected), 'earlier trial')}.")
-            done = self._resume(tallies, corrected)
-            bar = Bar("Running", len(self), describe, done=tallies.count, quiet=not progress)
-            exits.enter_context(bar)
+            bar = exits.enter_context(Bar("Running", len(self), describe, quiet=not progress))
             at_once = jobs or sum(model.concurrency for model in self._models)
-            runner = Runner(execute, record, cap, at_once=at_once, methods=len(self._arms))
-            await runner.run(self._pending(skip=done))
+            runner = TrialRunner(execute, record, cap, at_once=at_once, methods=len(self._arms))
+            await runner.run(self._pending(), log)
         missing = len(self) - tallies.count
         return make_report(
             tallies, self._baseline, Spent.of(cap.spending), missing=missing, notes=notes
@@ -242,65 +207,28 @@ class Sweep:
             if isinstance(model, OpenAIModel) and model.name not in given:
                 await model.require_listed(beside=self._models[0])
 
-    def _place(self, trial: Trial) -> tuple[int, Problem] | None:
-        """Return the position of a stored trial's arm, and its problem, if this sweep has both."""
-        arm, _, rest = trial.key.partition("-")
-        problem = self._problems.get(rest.partition("-")[0])
-        if arm not in self._arm_hashes or problem is None or trial.seed not in self._seeds:
-            return None
-        return self._arm_hashes.index(arm), problem
-
-    async def _corrected_grades(self) -> dict[str, Trial]:
-        corrected = {}
-        for trial in sound_trials(self.folder):
-            if trial.rules < RULES and is_finished(trial) and (place := self._place(trial)):
-                arm = self._arms[place[0]]
-                judge = self._models_by_arm[arm.label].judge
-                if better := await regrade(trial, arm.domain, place[1], judge):
-                    corrected[trial.key] = better
-        return corrected
-
-    def _resume(self, tallies: Tallies, corrected: Mapping[str, Trial]) -> set[str]:
-        """Count the folder's trials that are still good, under today's labels; set aside others."""
-        done: set[str] = set()
-
-        def keep(trial: Trial) -> Trial | None:
-            if not (place := self._place(trial)) or not is_finished(trial) or trial.key in done:
-                return None
-            done.add(trial.key)
-            position, problem = place
-            label = self._arms[position].label
-            names = {"method": label, "position": position, "problem": problem.id}
-            tallies.add(kept := corrected.get(trial.key, trial).model_copy(update=names))
-            return kept
-
-        sift_trials(self.folder, keep)
-        return done
-
-    def _pending(self, *, skip: set[str]) -> Iterator[PendingTrial]:
+    def _pending(self) -> Iterator[PendingTrial]:
         """Go problem by problem, so that a sweep cut short has treated all methods alike."""
-        grid = product(self._seeds, self._problems.items(), enumerate(self._arms))
-        for seed, (hashed, problem), (position, arm) in grid:
-            if (key := f"{self._arm_hashes[position]}-{hashed}-{seed}") not in skip:
-                blank = Trial(
-                    format=1,
-                    rules=RULES,
-                    key=key,
-                    method=arm.label,
-                    position=position,
-                    is_baseline=arm.is_baseline,
-                    model=self._models_by_arm[arm.label].generator.name,
-                    problem=problem.id,
-                    seed=seed,
-                    correct=None,
-                    escalates_to=arm.second,
-                )
-                yield PendingTrial(arm, problem, blank)
+        grid = product(self._seeds, enumerate(self._problems), enumerate(self._arms))
+        for seed, (number, problem), (position, arm) in grid:
+            blank = Trial(
+                format=1,
+                key=f"{position}-{number}-{seed}",
+                method=arm.label,
+                position=position,
+                is_baseline=arm.is_baseline,
+                model=self._models_by_arm[arm.label].generator.name,
+                problem=problem.id,
+                seed=seed,
+                correct=None,
+                escalates_to=arm.second,
+            )
+            yield PendingTrial(arm, problem, blank)
 
 
-def _distinct(problems: Iterable[Problem]) -> tuple[dict[str, Problem], list[str]]:
-    """Index problems by their hash, each with an id of its own, and note any that were merged."""
-    distinct: dict[str, Problem] = {}
+def _distinct(problems: Iterable[Problem]) -> tuple[list[Problem], list[str]]:
+    """Give each problem an id of its own, merge equal ones, and note any that were merged."""
+    distinct: dict[bytes, Problem] = {}
     ids = {""}
     repeats = []
     for number, problem in enumerate(problems, 1):
@@ -309,9 +237,11 @@ def _distinct(problems: Iterable[Problem]) -> tuple[dict[str, Problem], list[str
         if problem.id in ids:
             problem = replace(problem, id=f"{problem.id}#{number}")
         ids.add(problem.id)
-        if (first := distinct.setdefault(problem_hash(problem), problem)) is not problem:
+        try:
+            content = to_json((problem.input, problem.expected), fallback=id, bytes_mode="hex")
+        except PydanticSerializationError as error:
+            raise InputError(f"problem {problem.id} cannot be stored: {error!s:.200}") from None
+        if (first := distinct.setdefault(content, problem)) is not problem:
             repeats.append(f"{problem.id} repeats {first.id}")
-    if not repeats:
-        return distinct, []
-    some = ", ".join(repeats[:3]) + ", ..." * (len(repeats) > 3)
-    return distinct, [f"Merged {plural(len(repeats), 'duplicate problem')}: {some}."]
+    note = f"Merged {plural(len(repeats), 'duplicate problem')}: {shorten(', '.join(repeats), 100)}"
+    return list(distinct.values()), [f"{note}."] if repeats else []

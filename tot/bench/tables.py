@@ -7,18 +7,16 @@ import io
 import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rich.cells import cell_len
 
-from tot.base.files import write_whole
 from tot.base.stats import Estimate
 from tot.base.text import printable
 from tot.bench.tallies import Row
 from tot.bench.thresholds import Cutoff, show_share
 from tot.core.usage import format_dollars, plural
-from tot.problems.records import FIELD
+from tot.problems.keys import FIELD
 
 if TYPE_CHECKING:
     from tot.bench.report import Report
@@ -26,7 +24,6 @@ if TYPE_CHECKING:
 _NOTHING = "-"
 _ALWAYS = ("Trials", "Errors")
 _CUTOFFS = 5
-_LATER_COLUMNS = ("outages", "escalates_to", "escalated", "value", "evaluations")
 
 
 def as_text(report: Report, width: float = math.inf) -> str:
@@ -102,11 +99,11 @@ def _columns(report: Report) -> dict[str, Callable[[Row], str]]:
     if any(row.escalates_to or row.escalated for row in report.rows):
         columns["Escalated %"] = lambda row: f"{100 * row.escalated:.1f}"
     columns["Calls"] = lambda row: f"{row.calls:,.1f}"
-    columns["Tokens"] = lambda row: f"{'~' * row.estimated}{row.tokens:,.0f}"
+    columns["Tokens"] = lambda row: f"{'~' if row.estimated else ''}{row.tokens:,.0f}"
     if any(row.cost for row in report.rows):
         columns["Cost"] = lambda row: _dollars(row.cost)
         columns["Per solved"] = lambda row: _dollars(row.cost_per_solved if row.cost != 0 else 0)
-    columns["Seconds"] = lambda row: f"{row.seconds:,.2f}{'*' * row.warm}"
+    columns["Seconds"] = lambda row: f"{row.seconds:,.2f}{'*' if row.warm else ''}"
     columns["Unparsed"] = lambda row: f"{row.unparsed:,}"
     columns["Errors"] = lambda row: f"{row.errors:,}"
     return columns
@@ -178,14 +175,13 @@ def _score_names(report: Report) -> list[str]:
     return list(dict.fromkeys(name for row in report.rows for name in row.scores))
 
 
-def write_csv(report: Report, path: Path) -> None:
+def as_csv(report: Report) -> str:
     """Write one line for each method. Shares run from 0 to 1, and an unknown is an empty cell."""
     steps = sorted({step for row in report.rows for step in row.failed_steps})
     records = []
     for row in report.rows:
         record: dict[str, Any] = {}
-        # A new column goes last, so that none of the others moves.
-        for name, value in sorted(vars(row).items(), key=lambda item: item[0] in _LATER_COLUMNS):
+        for name, value in vars(row).items():
             if name in ("accuracy", "difference"):
                 names = name, f"{name}_low", f"{name}_high"
                 record.update(zip(names, value or (None, None, None), strict=True))
@@ -198,7 +194,7 @@ def write_csv(report: Report, path: Path) -> None:
         records.append(record)
     lines = [*records[:1], *(record.values() for record in records)]
     csv.writer(text := io.StringIO()).writerows(map(_cell, line) for line in lines)
-    write_whole(path, text.getvalue())
+    return text.getvalue()
 
 
 def _cell(value: object) -> object:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from tot.base.stats import Estimate, accuracy, difference
 from tot.bench.thresholds import Cutoff, cutoffs
-from tot.bench.trials import RULES, Trial
+from tot.bench.trials import Trial
 from tot.core.usage import Usage
 
 _MOST_NOTES = 1000
@@ -67,10 +67,10 @@ class Row:
     scores: Mapping[str, float]
     unparsed: int
     failed_calls: int
-    outages: int = 0
     errors: int
     first_error: str | None
     failed_steps: Mapping[int, int]
+    outages: int = 0
     escalates_to: str | None = None
     escalated: float = 0.0
     value: float | None = None
@@ -79,7 +79,7 @@ class Row:
 
 
 @dataclass
-class Tally:
+class MethodTotals:
     """Running totals for one method. They grow with the problems, not with the trials."""
 
     first: Trial
@@ -135,14 +135,14 @@ class Tally:
         """Return each problem's share of right answers."""
         return [self.right[problem] / self.tried[problem] for problem in problems]
 
-    def less(self, other: Tally) -> Estimate | None:
+    def less(self, other: MethodTotals) -> Estimate | None:
         """Estimate this accuracy less the other's, on the problems that both have."""
         if not (both := sorted(self.tried.keys() & other.tried.keys())):
             return None
         ours, theirs = (sum(each.tried[problem] for problem in both) for each in (self, other))
         return difference(self.shares(both), other.shares(both), (ours, theirs))
 
-    def row(self, baseline: Tally | None) -> Row:
+    def row(self, baseline: MethodTotals | None) -> Row:
         """Work out the figures."""
         problems, trials, solved = sorted(self.tried), self.tried.total(), self.right.total()
         cost, divisor = self.usage.cost, max(trials, 1)
@@ -180,35 +180,32 @@ class Tally:
         )
 
 
-class Tallies:
+class Totals:
     """Adds trials up as they come, and keeps none.
 
     Attributes:
         count: All trials.
         errors: Those that failed.
-        outdated: Those that ran under earlier rules.
         notes: How many trials had each note.
     """
 
     def __init__(self) -> None:
         self.count = 0
         self.errors = 0
-        self.outdated = 0
         self.notes = Counter[str]()
-        self._by_method: dict[str, Tally] = {}
+        self._by_method: dict[str, MethodTotals] = {}
 
     def add(self, trial: Trial) -> None:
         """Count one trial."""
         if trial.method not in self._by_method:
-            self._by_method[trial.method] = Tally(trial)
+            self._by_method[trial.method] = MethodTotals(trial)
         self._by_method[trial.method].add(trial)
         self.count += 1
         self.errors += trial.correct is None
-        self.outdated += trial.rules < RULES
         self.notes.update(
             n for n in trial.notes if n in self.notes or len(self.notes) < _MOST_NOTES
         )
 
-    def in_order(self) -> dict[str, Tally]:
+    def in_order(self) -> dict[str, MethodTotals]:
         """Return each method's totals, in the order that the methods were given."""
         return dict(sorted(self._by_method.items(), key=lambda item: item[1].first.position))

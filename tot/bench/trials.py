@@ -2,12 +2,10 @@
 
 import json
 import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal
 
-import filelock
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from tot.base.errors import InputError
@@ -15,10 +13,6 @@ from tot.core.usage import Usage
 
 FORMAT_VERSION = 1
 TRIALS_FILE = "trials.jsonl"
-EARLIER_FILE = "earlier.jsonl"
-
-RULES = 2
-"""Raise it when replies are read, voted on or graded differently. Reports then say so."""
 
 _LONGEST_LINE = 2**24
 
@@ -31,7 +25,7 @@ class Trial(BaseModel):
     format: Literal[1]
     """The version of this record's layout."""
     key: str
-    """A hash of everything that decides the outcome."""
+    """Tells it from the other trials of its sweep."""
     method: str
     """The method's label."""
     position: int = 0
@@ -71,13 +65,13 @@ class Trial(BaseModel):
     failed_calls: int = 0
     """Calls that failed for good, each at the cost of one branch."""
     outage: bool = False
-    """Some call failed in a way that may pass, so a rerun runs this trial again."""
+    """Some call failed in a way that may pass, so a rerun may come out differently."""
     expected: Any = None
     """The answer key, if there is one."""
     notes: list[str] = []
     """As in `Result`."""
     rules: int = 0
-    """The edition of the library's rules for reading, voting and grading that it ran under."""
+    """In some stored trials, the edition of the grading rules. Nothing depends on it."""
     share: float | None = None
     """As in `Result`: the winner's share of the vote, if there was one."""
     shares: dict[str, float] = {}
@@ -92,28 +86,18 @@ class Trial(BaseModel):
     """As in `Result`."""
 
 
-def is_finished(trial: Trial) -> bool:
-    """Tell whether a rerun keeps a trial. The first release did not record why a call failed."""
-    return trial.error is None and not trial.outage and not (trial.failed_calls and not trial.rules)
-
-
 def read_trials(path: str | os.PathLike[str]) -> Iterator[Trial]:
     """Read a trials file, or a sweep's folder, a line at a time. A torn last line is skipped."""
     file = Path(path) / TRIALS_FILE if Path(path).is_dir() else Path(path)
-    for line, trial in _scan(file):
+    for line, trial in scan_trials(file):
         if isinstance(trial, Trial):
             yield trial
         elif line.endswith("\n") or not line.startswith("{"):
             raise trial
 
 
-def sound_trials(folder: Path) -> Iterator[Trial]:
-    """Read what can be read of a folder's trials, if it has any."""
-    if (file := folder / TRIALS_FILE).exists():
-        yield from (trial for _, trial in _scan(file) if isinstance(trial, Trial))
-
-
-def _scan(file: Path) -> Iterator[tuple[str, Trial | InputError]]:
+def scan_trials(file: Path) -> Iterator[tuple[str, Trial | InputError]]:
+    """Give each line of a file with its trial, or with what is wrong with it."""
     try:
         with file.open("rb") as start:
             encoding = json.detect_encoding(start.read(4))
@@ -137,43 +121,3 @@ def _parse(line: str, where: str) -> Trial | InputError:
         )
     cause = ": ".join([*map(str, fault["loc"]), fault["msg"]])
     return InputError(f"{where} is not a trial: {cause}")
-
-
-def sift_trials(folder: Path, keep: Callable[[Trial], Trial | None]) -> None:
-    """Leave in the trials file only what `keep` returns. The rest moves to the earlier file."""
-    file, fresh = folder / TRIALS_FILE, folder / f"{TRIALS_FILE}.new"
-    if not file.exists():
-        return
-    with fresh.open("w", encoding="utf-8") as current:
-        for line, trial in _scan(file):
-            if isinstance(trial, Trial) and (kept := keep(trial)):
-                current.write(kept.model_dump_json() + "\n")
-            else:
-                _append(folder / EARLIER_FILE, line.rstrip("\n"))
-        current.flush()
-        os.fsync(current.fileno())
-    fresh.replace(file)
-
-
-def append_trial(folder: Path, trial: Trial) -> None:
-    """Add a trial to the file at once, so that no kill can lose it."""
-    _append(folder / TRIALS_FILE, trial.model_dump_json())
-
-
-def _append(file: Path, line: str) -> None:
-    with file.open("a", encoding="utf-8") as text:
-        text.write(line + "\n")
-
-
-@contextmanager
-def sole_use(folder: Path) -> Iterator[None]:
-    """Keep other sweeps out of a folder."""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        lock = filelock.FileLock(folder / ".lock").acquire(blocking=False)
-    except filelock.Timeout:
-        raise InputError(f"another sweep is running in {folder}; use another folder") from None
-    except OSError as error:
-        raise InputError(f"cannot keep trials in {folder}: {error.strerror}") from None
-    with lock:
-        yield

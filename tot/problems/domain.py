@@ -16,8 +16,7 @@ from tot.base.threads import in_thread
 from tot.engine.task import Task
 from tot.models.base import Model
 from tot.problems import columns
-from tot.problems.keys import matches_key
-from tot.problems.records import as_record, field_scores
+from tot.problems.keys import as_record, field_scores, matches_key
 from tot.reading import Record, read_records
 from tot.reading.limits import MAX_PROBLEM, require_at_most
 from tot.reading.tables import OnDoubt

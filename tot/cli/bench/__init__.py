@@ -9,11 +9,13 @@ import anyio
 from tot.base.errors import InputError, missing_extra
 from tot.bench import Report
 from tot.bench.config import read_config
+from tot.bench.folder import EARLIER_FILE, SPEND_FILE
 from tot.bench.plotting import can_plot, check_plot
 from tot.bench.tables import is_by_metric
 from tot.bench.thresholds import require_accuracy
+from tot.bench.trials import TRIALS_FILE
+from tot.cli.bench import output
 from tot.cli.bench.grid import EXAMPLES, make_sweep
-from tot.cli.bench.output import show_forecast, show_report, write_files, writing
 from tot.cli.columns import add_column_options
 from tot.cli.console import Status, tell
 from tot.cli.options import FlaggedModels, add_model_options, amount, whole
@@ -59,6 +61,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="overrides what the task asks for; several are compared",
     )
     add("--max-calls", metavar="N,N", help="a limit on each trial; the same as --set calls=")
+    add("--max-cost-each", metavar="USD,USD", help="the same as --set dollars=")
     add("--models", dest="model", metavar="NAME,NAME", help="several models to compare")
     add("--seeds", metavar="N", type=whole(1), default=1, help="repeats of each problem")
     add("--baseline", metavar="METHOD", help="what the others are compared with (default: first)")
@@ -71,7 +74,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
     add = parser.add_argument_group("running").add_argument
     add("--max-cost", metavar="USD", type=amount, help="a cap on all that runs in --out really pay")
-    add("--dry-run", action="store_true", help="count the trials and calls to come; send none")
+    add("--dry-run", action="store_true", help="count the trials and the most calls; send none")
     add("--jobs", metavar="N", type=whole(1), help="the most trials at once")
     add("--scheduler", metavar="ADDRESS", help="run the trials on this Dask scheduler's workers")
 
@@ -120,15 +123,16 @@ def run(args: argparse.Namespace) -> int:
         require_accuracy(args.accuracy)
     if args.report:
         report = Report.load(args.report, baseline=args.baseline)
-        show_report(report, args.accuracy, as_json=args.json)
-        write_files(report, args.csv, args.plot, args.quiet)
+        output.check_files([args.csv, args.plot], [args.report])
+        output.show_report(report, args.accuracy, as_json=args.json)
+        output.write_files(report, args.csv, args.plot, args.quiet)
         return Status.ANSWERED
     if args.task is None:
         raise InputError("name a task or a TOML file, as in: tot bench game24")
     try:
         return anyio.run(_bench, args)
     except KeyboardInterrupt:
-        tell("Interrupted. The same command goes on from here.")
+        tell("Interrupted. The same command goes on, from the cached replies.")
         return Status.INTERRUPTED
 
 
@@ -136,19 +140,22 @@ async def _bench(args: argparse.Namespace) -> int:
     async with FlaggedModels(args) as models:
         sweep = make_sweep(args, models)
         if args.dry_run:
-            show_forecast(sweep, await sweep.check(), as_json=args.json)
+            output.show_forecast(sweep, await sweep.check(), as_json=args.json)
             return Status.ANSWERED
-        with writing():
+        csv = args.csv or sweep.folder / output.SUMMARY_FILE
+        plot = args.plot or (sweep.folder / output.PLOT_FILE if can_plot() else None)
+        own = [sweep.folder / name for name in (TRIALS_FILE, EARLIER_FILE, SPEND_FILE)]
+        with output.writing():
+            output.adopt_outputs(sweep.folder)
+            output.check_files([csv, plot], [args.file, *own])
             report = await sweep.run(
                 max_cost=args.max_cost,
                 jobs=args.jobs,
                 scheduler=args.scheduler,
                 progress=not args.quiet,
             )
-    show_report(report, args.accuracy, as_json=args.json)
-    has_plot = can_plot() and not is_by_metric(report)
-    plot = args.plot or (sweep.folder / "plot.png" if has_plot else None)
-    write_files(report, args.csv or sweep.folder / "summary.csv", plot, args.quiet)
+    output.show_report(report, args.accuracy, as_json=args.json)
+    output.write_files(report, csv, args.plot if is_by_metric(report) else plot, args.quiet)
     if not can_plot() and not args.quiet:
         tell(missing_extra("plot", "The plot"))
     if any(row.errors for row in report.rows):

@@ -18,7 +18,13 @@ from tot.problems.domain import Domain, Problem
 
 EXAMPLES = 10
 
-_SHORTHANDS = {"b": "b", "k": "k", "until": "until", "max_calls": "calls"}
+_SHORTHANDS = {
+    "b": "b",
+    "k": "k",
+    "until": "until",
+    "max_calls": "calls",
+    "max_cost_each": "dollars",
+}
 
 
 def make_sweep(args: argparse.Namespace, models: FlaggedModels) -> Sweep:
@@ -39,7 +45,7 @@ def make_sweep(args: argparse.Namespace, models: FlaggedModels) -> Sweep:
             settings[role] = names
         elif names:
             roles[role] = names[0]
-    file, _, short_name = args.task.rpartition(":")
+    short_name = args.task.rpartition(":")[2]
     sweep = Sweep(
         domain,
         methods,
@@ -49,8 +55,6 @@ def make_sweep(args: argparse.Namespace, models: FlaggedModels) -> Sweep:
         settings=settings,
         seeds=args.seeds,
         baseline=args.baseline,
-        # A plain function has no class whose file a sweep could read.
-        revision=short_name + (Path(file).expanduser().read_bytes().hex() if file else ""),
         gateway=models.gateway,
         **roles,
     )
@@ -112,7 +116,7 @@ def _choose_problems(args: argparse.Namespace, domain: Domain) -> list[Problem]:
     limit = args.limit or (None if args.file or args.range else EXAMPLES)
     chosen = list(islice(islice(source, *args.range or [None]), limit))
     if faults := [each for each in chosen if isinstance(each, InputError)]:
-        more = f" ({plural(len(faults) - 1, 'more bad problem')} after it)" * (len(faults) > 1)
+        more = f" ({plural(len(faults) - 1, 'more bad problem')} after it)" if faults[1:] else ""
         raise InputError(f"{faults[0]}{more}")
     if not chosen:
         where = args.file or f"the examples of {args.task}"

@@ -1,23 +1,33 @@
 """What `tot bench` prints and writes."""
 
 import json
+import re
 import shutil
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from tot.base.errors import InputError
+from tot.base.outputs import check_destination, write_output
 from tot.base.text import printable
 from tot.bench import Estimate, Report, Sweep
-from tot.bench.tables import as_text, lay_out
+from tot.bench.report import as_picture
+from tot.bench.tables import as_csv, as_text, lay_out
+from tot.bench.trials import TRIALS_FILE, Trial, scan_trials
 from tot.cli.console import tell
+
+SUMMARY_FILE = "summary.csv"
+PLOT_FILE = "plot.png"
+
+_HASHED = re.compile("[0-9a-f]{24}-")
 
 
 def show_forecast(sweep: Sweep, notes: Sequence[str], *, as_json: bool) -> None:
-    """Print the trials and calls that are still to come."""
+    """Print the trials, and the most calls that they can make."""
     for note in notes:
         tell(f"Note: {note}")
     rows = sweep.forecast()
@@ -28,7 +38,7 @@ def show_forecast(sweep: Sweep, notes: Sequence[str], *, as_json: bool) -> None:
         print(json.dumps({"trials": trials, "most_calls": total, "methods": methods}))
         return
     columns = [
-        ["Trials to run", *(f"{row.trials:,}" for row in rows), f"{trials:,}"],
+        ["Trials", *(f"{row.trials:,}" for row in rows), f"{trials:,}"],
         ["Calls at most", *("no limit" if n is None else f"{n:,}" for n in (*calls, total))],
     ]
     print(lay_out(["Method", *(row.method for row in rows), "Total"], columns, _width()))
@@ -52,16 +62,34 @@ def show_report(report: Report, accuracy: float | None, *, as_json: bool) -> Non
     print(json.dumps(plain | {"thresholds": list(map(asdict, promises))}))
 
 
+def check_files(outputs: Sequence[Path | None], inputs: Sequence[Path | None]) -> None:
+    """Refuse to replace a file of the user's, or to write two things to one."""
+    taken = list(filter(None, inputs))
+    for path in filter(None, outputs):
+        check_destination(path, taken)
+        taken.append(path)
+
+
+def adopt_outputs(folder: Path) -> None:
+    """Mark the table and the plot as ours in a folder from before outputs were marked."""
+    trials = scan_trials(folder / TRIALS_FILE) if (folder / TRIALS_FILE).is_file() else ()
+    if any(isinstance(each, Trial) and _HASHED.match(each.key) for _, each in islice(trials, 1)):
+        for path in filter(Path.is_file, (folder / SUMMARY_FILE, folder / PLOT_FILE)):
+            content = path.read_bytes()
+            if content.startswith(b"method,model,is_baseline,") or b"Matplotlib" in content[:200]:
+                path.unlink()
+                write_output(path, content)
+
+
 def write_files(report: Report, csv: Path | None, plot: Path | None, quiet: bool) -> None:
     """Write the CSV file and the plot, where each has a path."""
-    if not any(row.tokens for row in report.rows):
-        plot = None
-    with writing():
-        for path, write in ((csv, report.to_csv), (plot, report.plot)):
-            if path is not None:
-                write(path)
-                if not quiet:
-                    tell(f"Wrote {path}")
+    if csv:
+        write_output(csv, as_csv(report))
+    if plot := plot if any(row.tokens for row in report.rows) else None:
+        write_output(plot, as_picture(report, plot))
+    if not quiet:
+        for path in filter(None, (csv, plot)):
+            tell(f"Wrote {path}")
 
 
 @contextmanager
@@ -74,7 +102,7 @@ def writing() -> Iterator[None]:
     except OSError as error:
         raise InputError(
             f"cannot write {error.filename or 'the results'}: {error.strerror}. "
-            "Finished trials and replies are kept; the same command goes on."
+            "Cached replies are kept; the same command goes on."
         ) from None
 
 
