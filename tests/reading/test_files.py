@@ -27,11 +27,41 @@ def test_unicode_is_never_guessed_at(path, encoding, text):
 
 @pytest.mark.parametrize(
     "text",
-    ["Café au lait costs £3?", "It isn’t “hard”.", "A naïve résumé", "£5,€6\n", "½ × ¾ ÷ ¼ = ?\n"],
+    [
+        "Who is Peña Nieto?",
+        "Perché è così?",
+        "Which country is Tromsø in?",
+        "Café au lait costs £3?",
+        "It isn’t “hard”.",
+        "A naïve résumé",
+        "£5,€6\n",
+        "½ × ¾ ÷ ¼ = ?\n",
+    ],
 )
 def test_windows_text(path, text):
     path.write_bytes(text.encode("cp1252"))
     assert read_text(path) == text
+
+
+@pytest.mark.parametrize(
+    ("encoding", "text"),
+    [
+        ("cp1251", "Сколько будет два плюс два?"),
+        ("cp1250", "Jaka jest stolica Włoch?"),
+        ("cp1250", "Kolik je dvě a dvě? Řekni číslo"),
+        ("cp1254", "Fransa'nın başkenti neresi?"),
+        ("cp1253", "Πόσο κάνει δύο και δύο;"),
+        ("cp932", "二たす二はいくつですか？"),
+        ("cp949", "이 더하기 이는 얼마입니까?"),
+        ("big5", "二加二等於幾？"),
+        ("mac_roman", "Größe der Tür"),
+    ],
+)
+@pytest.mark.parametrize("above", ["", "What is the sum of two and two?\n" * 500], ids=len)
+def test_another_code_page_is_refused_rather_than_garbled(path, encoding, text, above):
+    path.write_bytes((above + text).encode(encoding))
+    with pytest.raises(InputError, match="save it as UTF-8"):
+        read_text(path)
 
 
 def test_chinese_windows_text(path):

@@ -1,18 +1,12 @@
 """The program in a reply."""
 
-from __future__ import annotations
-
 import ast
 import re
 import textwrap
 from collections.abc import Collection
-from functools import cache
-from typing import TYPE_CHECKING
 
+from tot.parsing.markup import fenced_blocks
 from tot.parsing.python import free_names, global_names, tree_of
-
-if TYPE_CHECKING:
-    from markdown_it import MarkdownIt
 
 _PYTHON = ("", "py", "py3", "python", "python3")
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
@@ -20,16 +14,13 @@ _IMPORTS = (ast.Import, ast.ImportFrom)
 _MOST_BLOCKS = 50
 
 _LONG_STRING = re.compile(r"\"\"\".*?\"\"\"|'''.*?'''", re.DOTALL)
-# While Markdown is parsed, these private characters stand for the marks inside strings.
+# While fences are looked for, these private characters stand for the marks inside strings.
 _HIDE, _SHOW = str.maketrans("`~", "\ue0f0\ue0f1"), str.maketrans("\ue0f0\ue0f1", "`~")
 _CODE_LINE = re.compile(r"^(?:def |class |import |from \S+ import |\w+ = |[ \t]+return\b)", re.M)
 _FUTURE = re.compile(r"^from __future__ import .*\n?", re.MULTILINE)
 _STARTS_CODE = "(?:def|class|import|from) "
-# A reply with one block and no other mark needs no parser: on lines of its own, or in a sentence.
-_ONLY_BLOCK = re.compile(
-    r"```python\n([^`~\0]++)(?<=\n)```\s*+"
-    rf"|[\w ,:.]*+```(?:py\w*+ )?({_STARTS_CODE}[^`\n]*+)```[^`\n]*+"
-)
+_INLINE_BLOCK = re.compile(rf"[\w ,:.]*+```(?:py\w*+ )?({_STARTS_CODE}[^`\n]*+)```[^`\n]*+")
+_QUOTED_BLOCK = re.compile(r"^ *+>[> ]*+(?:```|~~~).*+(?:\n *+>.*+)*+", re.MULTILINE)
 # Fences that Markdown would miss. Each match is replaced by its groups, a line each.
 _MISPLACED_FENCES = (
     # Here it is: ```python def f(): ...```
@@ -40,8 +31,6 @@ _MISPLACED_FENCES = (
     re.compile(r"^(?![ \t>]*+``)((?:##++ )?(?:[^`#\n]|`(?!``)|#(?! ))++)(`{3,}+\w*+) *+$", re.M),
     # ``` That is all.
     re.compile(r"^([ \t]*+```) *+(?!(?i:py))([A-Z][\w']*+[ ,.!:][^`\n]*+)$", re.M),
-    # One that is indented, with or without its code.
-    re.compile(r"^[ \t]++(```|~~~)", re.M),
 )
 
 
@@ -79,30 +68,24 @@ def _program(text: str, name: str | None, also: Collection[str]) -> str:
     return "".join(_FUTURE.findall(code)) + _FUTURE.sub("", code)
 
 
-@cache
-def _markdown() -> MarkdownIt:
-    from markdown_it import MarkdownIt
-
-    return MarkdownIt("zero").enable(["fence", "blockquote"]).disable(["inline", "text_join"])
-
-
 def _blocks(text: str) -> list[str]:
     """Return the blocks of Python; else those in any language; else the text before any fence."""
     if "```" not in text and "~~~" not in text:
         return [text]
-    if only := _ONLY_BLOCK.fullmatch(text):
-        return [only[1] or only[2]]
+    if inline := _INLINE_BLOCK.fullmatch(text):
+        return [inline[1]]
+    text = _QUOTED_BLOCK.sub(lambda quote: re.sub(r"(?m)^ *>(?: ?>)*", "", quote[0]), text)
     for pattern in _MISPLACED_FENCES:
         text = pattern.sub(lambda line: "\n".join(filter(None, line.groups())), text)
     # A reply that goes on from a fence in the prompt has only the closing one.
     before, _, rest = text.partition("```\n")
     if "```" not in before and text.count("```") % 2 and _CODE_LINE.search(before):
         text = f"```\n{before}```\n{rest}"
-    fences = [token for token in _markdown().parse(f"{text}\n") if token.type == "fence"]
-    filled = [fence for fence in fences if fence.content.strip()]
-    python = [fence for fence in filled if "".join(fence.info.lower().split()[:1]) in _PYTHON]
-    end = fences[0].map[0] if fences and fences[0].map else None
-    return [fence.content for fence in python or filled] or ["\n".join(text.split("\n")[:end])]
+    blocks = list(fenced_blocks(text))
+    filled = [block for block in blocks if block.content.strip()]
+    python = [block for block in filled if block.language in _PYTHON]
+    end = blocks[0].start if blocks else None
+    return [block.content for block in python or filled] or [text[:end]]
 
 
 def _main_block(blocks: list[str], trees: dict[int, ast.Module], name: str | None) -> int:

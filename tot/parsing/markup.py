@@ -43,6 +43,16 @@ def fenced_blocks(text: str) -> Iterator[Span]:
         yield Span(opening.start(), end, text[opening.end() + 1 : stop], opening[2].lower())
 
 
+def unfenced(text: str) -> str:
+    """Take off a fence that is around all of a text. The lines keep their numbers."""
+    if not text.lstrip().startswith(("```", "~~~")):
+        return text
+    block = next(fenced_blocks(text), None)
+    if block is None or text[: block.start].strip() or text[block.end :].strip():
+        return text
+    return "\n" * (text.count("\n", 0, block.start) + 1) + block.content
+
+
 def without_emphasis(text: str) -> str:
     """Take off bold, italics or backticks that are around all of a text."""
     match = _EMPHASIS.fullmatch(text)

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from tot.base.errors import InputError
-from tot.reading.files import FilePath, read_text, unfenced
+from tot.parsing.markup import unfenced
+from tot.reading.files import FilePath, read_text
 from tot.reading.limits import MAX_LINES, MAX_VALUES, require_at_most
 
 _TOKEN = re.compile(r"[^\s,:]")

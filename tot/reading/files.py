@@ -12,11 +12,12 @@ from tot.reading.limits import MAX_BYTES, MAX_LINES, require_at_most
 
 FilePath: TypeAlias = str | PathLike[str]
 
-_ENCODINGS = (
-    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
-    *("cp1252", "gb18030"),  # with more to choose from, short Western texts are misread
-)
-_FENCE = re.compile(r"\s*+```[\w-]*+ *+(?=\n)")
+_UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
+_UNICODE += ("utf-32", "utf-32-le", "utf-32-be")
+_CODE_PAGES = ("cp1252", "gb18030")  # with more to choose from, short Western texts are misread
+_LETTER = re.compile(r"[^\W\0-¿]")  # beyond ASCII
+# What other alphabets turn into: a run of accents, rare letters, and signs inside a word.
+_UNWESTERN = re.compile(r"[À-ÿ]{3}|[ðýþõûÐÝŠšŽžŸ]|[a-zA-Z][^\0-\x7fÀ-ÿ’–—…´\xa0][a-zA-Z]")
 
 
 def read_bytes(path: FilePath) -> bytes:
@@ -37,24 +38,31 @@ def read_text(path: FilePath) -> str:
 
 def decode(data: bytes, source: object) -> str:
     """Do the work of `read_text`; `source` names the bytes in errors."""
-    import chardet
-
-    found = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=MAX_BYTES)
-    not_text = InputError(f"{source} is not text in an encoding that we read; save it as UTF-8")
-    try:
-        text = data.decode(found["encoding"] or "utf-8")
-    except UnicodeDecodeError:
-        raise not_text from None
-    if "\0" in text:
-        raise not_text
+    text = _as_text(data)
+    if text is None or "\0" in text:
+        raise InputError(f"{source} is not text in an encoding that we read; save it as UTF-8")
     text = text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\x1a")
     require_at_most(MAX_LINES, text.count("\n"), "lines", source)
     return text.replace("\ufeff", "")  # files that were joined have one in the middle too
 
 
-def unfenced(text: str) -> str:
-    """Blank a Markdown fence around a whole text, as chats leave one. Lines keep their numbers."""
-    opening = _FENCE.match(text)
-    if opening is None or not text.rstrip().endswith("\n```"):
+def _as_text(data: bytes) -> str | None:
+    import chardet
+
+    found = chardet.detect(data, include_encodings=_UNICODE + _CODE_PAGES, max_bytes=MAX_BYTES)
+    encoding = found["encoding"] or "utf-8"
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError:
+        return None
+    if encoding.lower().startswith("utf") or not (_LETTER.search(text) or _UNWESTERN.search(text)):
         return text
-    return "\n" * opening[0].count("\n") + text[opening.end() :].rstrip().removesuffix("```")
+    # Almost any bytes decode in a code page, so no other one may fit them clearly better.
+    sample = b"\n".join(line for line in data.splitlines() if not line.isascii())
+    guesses = chardet.detect_all(sample, ignore_threshold=True)
+    least = guesses[0]["confidence"] * (0.9 if _UNWESTERN.search(text) else 0.45)
+    for guess in guesses:
+        is_close = guess["confidence"] >= least
+        if is_close and data.decode(guess["encoding"] or "utf-8", "replace") == text:
+            return text
+    return None

@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from tot.base.errors import InputError
+from tot.parsing.markup import unfenced
 from tot.reading.documents import members, parse_json
-from tot.reading.files import FilePath, decode, read_bytes, unfenced
+from tot.reading.files import FilePath, decode, read_bytes
 from tot.reading.headers import (
     counts_up,
     first_rows,

@@ -10,7 +10,8 @@ from itertools import pairwise, takewhile
 from typing import NamedTuple, TypeAlias
 
 from tot.base.errors import InputError
-from tot.reading.files import FilePath, decode, read_bytes, unfenced
+from tot.parsing.markup import unfenced
+from tot.reading.files import FilePath, decode, read_bytes
 from tot.reading.limits import MAX_LINES, MAX_PROBLEM, MAX_VALUES, require_at_most
 from tot.reading.workbook import is_workbook, read_sheet
 

@@ -1,0 +1,13 @@
+import pytest
+
+from tot.parsing.markup import unfenced
+
+
+@pytest.mark.parametrize("text", ["\n```csv\na\nb\n```\n", "\n~~~\na\nb\n~~~", "\n````\na\nb\n"])
+def test_a_fence_around_everything_is_taken_off_and_lines_keep_their_numbers(text):
+    assert unfenced(text) == "\n\na\nb\n"
+
+
+@pytest.mark.parametrize("text", ["a\n```\nb\n```", "```\na\n```\nb", "```\na\n```\n```\nb\n```"])
+def test_a_fence_around_a_part_stays(text):
+    assert unfenced(text) == text
