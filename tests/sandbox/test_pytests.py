@@ -87,7 +87,7 @@ async def test_a_script_is_not_taken_for_a_file_of_tests(no_bubblewrap, set_up):
 
 
 @pytest.mark.slow
-async def test_a_sandbox_of_your_own_still_runs_simple_test_cases():
+async def test_a_sandbox_of_your_own_runs_simple_test_functions():
     ran = []
 
     @dataclass(frozen=True)
@@ -96,7 +96,7 @@ async def test_a_sandbox_of_your_own_still_runs_simple_test_cases():
             ran.extend(programs)
             return await super().test(programs, tests, **options)
 
-    run = RunTests(OTHERS["unittest"], sandbox=Own())
+    run = RunTests(TWO.removeprefix("import pytest"), sandbox=Own())
     assert [await run.passes(each) for each in (RIGHT, WRONG)] == [True, False]
     assert ran == [RIGHT, WRONG]
 

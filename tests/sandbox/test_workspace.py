@@ -228,3 +228,45 @@ def test_without_bubblewrap_the_way_out_is_named(folder, tmp_path, monkeypatch, 
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(InputError, match=r"apt install bubblewrap.*sandbox=False"):
         Workspace(folder)
+
+
+SECRET = "made-up-Pa55word-7731"
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *(".env", ".env.production", "deploy/prod.env", ".envrc", ".netrc", ".npmrc", "id_ed25519"),
+        *(".aws/config", ".streamlit/secrets.toml", "config/master.key", "client_secret_1.json"),
+        *("credentials.json", "secrets/db", "api_key.txt", ".git-credentials", "terraform.tfstate"),
+    ],
+)
+async def test_a_file_of_secrets_is_not_copied(folder, name):
+    (folder / name).parent.mkdir(exist_ok=True)
+    (folder / name).write_text(SECRET)
+    ran = await Workspace(folder, sandbox=False).run(["cat", name])
+    assert ran.status and not ran.stdout
+
+
+async def test_files_that_only_sound_secret_are_copied(folder):
+    names = [".env.example", "src/secrets.py", "src/token/a.py", "tokens.json", "tests/server.key"]
+    for name in names:
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_text("x")
+    assert (await Workspace(folder, sandbox=False).run(["cat", *names])).stdout == "xxxxx"
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        (".env", "DATABASE_URL=postgres://app:{}@db/shop"),
+        ("config.yaml", "db:\n  password: {}\n  sort_key: created_at"),
+        ("local_settings.py", "SECRET_KEY = '{}'\npassword = settings.password"),
+        ("app.json", '{{"apiKey": "{}", "port": 8080}}'),
+    ],
+)
+async def test_secrets_that_a_command_can_read_are_masked_in_its_output(folder, name, text):
+    (folder / name).write_text(text.format(SECRET))
+    command = f"cat {name}; echo {SECRET[:9]}... ...{SECRET[-9:]} sk-{'a1' * 12} >&2"
+    ran = await Workspace(folder, sandbox=False, include=[name]).run(command)
+    assert (ran.stdout, ran.stderr.split()) == (text.format("[secret]"), ["[secret]"] * 3)

@@ -46,7 +46,7 @@ class ProgramReport(NamedTuple):
     outputs: tuple[int, ...] = ()
 
 
-class Frame(NamedTuple):
+class Location(NamedTuple):
     """A line of a traceback, in the program or else in a test."""
 
     in_program: bool
@@ -118,7 +118,7 @@ class Sandbox(ABC):
         return Outcome(None, f"stopped after {self.characters:,} characters of output", True)
 
 
-def describe_failure(test: str, frames: Sequence[Frame], error: str) -> str:
+def describe_failure(test: str, frames: Sequence[Location], error: str) -> str:
     """Write a failure out for a model to read: the test, the program's last lines, the error."""
     if len(test) > _LONGEST_TEST:
         own = [frame.source for frame in frames if not frame.in_program]

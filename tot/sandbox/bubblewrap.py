@@ -14,9 +14,15 @@ from typing import Any
 
 from tot.base.concurrency import gather
 from tot.base.errors import ModelError
-from tot.sandbox.base import MOST_FAILURES, Frame, Outcome, ProgramReport, Sandbox, describe_failure
-from tot.sandbox.bwrap import PYTHON, confined, read_only, script
-from tot.sandbox.workers import CORES, Worker, in_worker
+from tot.sandbox.base import (
+    MOST_FAILURES,
+    Location,
+    Outcome,
+    ProgramReport,
+    Sandbox,
+    describe_failure,
+)
+from tot.sandbox.process import CORES, PYTHON, KillSwitch, confined, in_worker, read_only, script
 
 _ENDED = "the program ended its interpreter"
 _STALLED = "it stood still: it waits for something, or the machine is overloaded"
@@ -59,11 +65,11 @@ class BubblewrapSandbox(Sandbox):
     ) -> list[ProgramReport]:
         """Test each program in a process of its own, forked from an interpreter that they share."""
 
-        def test_all(programs: Sequence[str], worker: Worker) -> list[ProgramReport]:
+        def test_all(programs: Sequence[str], switch: KillSwitch) -> list[ProgramReport]:
             reports: list[ProgramReport] = []
             while rest := list(programs[len(reports) :]):
                 job = self._job(programs=rest, tests=list(tests), restarts=restarts)
-                replies = _run_job(job, worker)
+                replies = _run_job(job, switch)
                 reports += map(partial(self._report, tests), rest, replies)
                 if len(replies) < len(rest):
                     reports.append(
@@ -98,19 +104,19 @@ class BubblewrapSandbox(Sandbox):
         return ProgramReport(passed, tuple(failures[:MOST_FAILURES]), None, tuple(reply["outputs"]))
 
 
-def _read_frames(given: list[object], sources: Mapping[str, str]) -> list[Frame]:
+def _read_frames(given: list[object], sources: Mapping[str, str]) -> list[Location]:
     frames = []
     for frame in given:
         match frame:
             case [str(file), str(function), int(number)] if file in sources:
                 line = "".join(sources[file].split("\n")[number - 1 : number])
-                frames.append(Frame(file == "program.py", function, line.strip()))
+                frames.append(Location(file == "program.py", function, line.strip()))
     return frames
 
 
-def _run_job(job: Mapping[str, object], worker: Worker) -> list[dict[str, Any]]:
+def _run_job(job: Mapping[str, object], switch: KillSwitch) -> list[dict[str, Any]]:
     """Return the runner's reply about each program that it got through."""
-    with _start() as process, worker.killed_by(process.kill):
+    with _start() as process, switch.killed_by(process.kill):
         sent = json.dumps({**job, "seccomp": _seccomp_filter().hex()})
         output, errors = process.communicate(sent.encode())
     _, started, replies = output.partition(b"ready\n")

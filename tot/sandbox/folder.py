@@ -21,7 +21,7 @@ _LEFT_BEHIND = {
 }
 
 
-class Entry(NamedTuple):
+class Item(NamedTuple):
     """A file, a link or a folder. With `installed`, it holds packages, and is not looked into."""
 
     path: Path
@@ -34,9 +34,9 @@ def is_environment(path: Path) -> bool:
     return any(os.access(path / name, os.F_OK) for name in ("pyvenv.cfg", "conda-meta"))
 
 
-def entries(folder: Path, exclude: Collection[Path] = ()) -> list[Entry]:
+def entries(folder: Path, exclude: Collection[Path] = ()) -> list[Item]:
     """List a folder in a fixed order, without following links. Refuse one that is too large."""
-    found: list[Entry] = []
+    found: list[Item] = []
     size = 0
     for entry in _walk(folder, exclude):
         found.append(entry)
@@ -50,7 +50,7 @@ def entries(folder: Path, exclude: Collection[Path] = ()) -> list[Entry]:
     return found
 
 
-def _walk(folder: Path, exclude: Collection[Path]) -> Iterator[Entry]:
+def _walk(folder: Path, exclude: Collection[Path]) -> Iterator[Item]:
     for path in sorted(folder.iterdir()):
         if path.name in _LEFT_BEHIND or path in exclude:
             continue
@@ -58,15 +58,15 @@ def _walk(folder: Path, exclude: Collection[Path]) -> Iterator[Entry]:
             status = path.lstat()
             is_folder = stat.S_ISDIR(status.st_mode)
             if is_folder and (path.name == "node_modules" or is_environment(path)):
-                yield Entry(path, status, installed=True)
+                yield Item(path, status, installed=True)
             elif is_folder:
-                yield Entry(path, status)
+                yield Item(path, status)
                 yield from _walk(path, exclude)
             elif stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode):
-                yield Entry(path, status)
+                yield Item(path, status)
 
 
-def contents(entry: Entry) -> Iterator[bytes]:
+def contents(entry: Item) -> Iterator[bytes]:
     """Yield a file in pieces, or where a link points. Anything else is one empty piece."""
     with suppress(FileNotFoundError, PermissionError):
         if stat.S_ISREG(entry.status.st_mode):
@@ -77,7 +77,7 @@ def contents(entry: Entry) -> Iterator[bytes]:
             yield bytes(entry.path.readlink()) if stat.S_ISLNK(entry.status.st_mode) else b""
 
 
-def digest(folder: Path, found: Iterable[Entry], packages: Iterable[str]) -> str:
+def digest(folder: Path, found: Iterable[Item], packages: Iterable[str]) -> str:
     """Hash the names and contents of a folder's files, and the names of installed packages."""
     whole = hashlib.sha256(os.fsencode("/".join(packages)))
     for entry in found:

@@ -14,8 +14,15 @@ from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from tot.sandbox.base import MOST_FAILURES, Frame, Outcome, ProgramReport, Sandbox, describe_failure
-from tot.sandbox.workers import Worker, in_worker
+from tot.sandbox.base import (
+    MOST_FAILURES,
+    Location,
+    Outcome,
+    ProgramReport,
+    Sandbox,
+    describe_failure,
+)
+from tot.sandbox.process import KillSwitch, in_worker
 
 if TYPE_CHECKING:
     from pydantic_monty import Monty, MontyError, MontySession
@@ -48,11 +55,11 @@ class MontySandbox(Sandbox):
     ) -> list[ProgramReport]:
         """Test each program in a new interpreter. One that needs more than Monty is untested."""
 
-        def test_all(worker: Worker) -> list[ProgramReport]:
+        def test_all(switch: KillSwitch) -> list[ProgramReport]:
             runnable = {test: wrap_methods(test) for test in tests}
             pairs = [(test, runnable[test]) for test in tests]
             with self._pool() as pool:
-                return [self._test(pool, worker, each, pairs, restarts) for each in programs]
+                return [self._test(pool, switch, each, pairs, restarts) for each in programs]
 
         return await in_worker(test_all)
 
@@ -66,22 +73,22 @@ class MontySandbox(Sandbox):
         return Monty(max_processes=1, execution_clock="cpu", request_timeout=timeout)
 
     @contextmanager
-    def _session(self, pool: Monty, worker: Worker) -> Iterator[MontySession]:
+    def _session(self, pool: Monty, switch: KillSwitch) -> Iterator[MontySession]:
         with pool.checkout(
             limits={"max_feed_duration_secs": self.seconds, "max_memory": self.megabytes * 2**20},
             os_policy={"sleep": "zero", "random_start": {"seed": 0}},
         ) as session:
             assert session.worker_pid
             stop = getattr(signal, "SIGKILL", signal.SIGTERM)
-            with worker.killed_by(partial(os.kill, session.worker_pid, stop)):
+            with switch.killed_by(partial(os.kill, session.worker_pid, stop)):
                 yield session
 
-    def _run(self, code: str, variables: dict[str, Any], worker: Worker) -> Outcome:
+    def _run(self, code: str, variables: dict[str, Any], switch: KillSwitch) -> Outcome:
         from pydantic_monty import CollectString, MontyError
 
         printed = CollectString(max_bytes=4 * self.characters)
         try:
-            with self._pool() as pool, self._session(pool, worker) as session:
+            with self._pool() as pool, self._session(pool, switch) as session:
                 session.feed_run(wrap_methods(code), inputs=variables, print_callback=printed)
                 result = session.feed_run(
                     _READ_RESULT.format(length=self.characters + 1), print_callback=printed
@@ -93,7 +100,7 @@ class MontySandbox(Sandbox):
     def _test(
         self,
         pool: Monty,
-        worker: Worker,
+        switch: KillSwitch,
         program: str,
         tests: Sequence[tuple[str, str]],
         restarts: int,
@@ -103,7 +110,7 @@ class MontySandbox(Sandbox):
         outputs = [0] * len(tests)
         errors: list[tuple[str, MontyError]] = []
         for _ in range(restarts + 1):
-            with self._session(pool, worker) as session:
+            with self._session(pool, switch) as session:
                 if error := _feed(session, _IF_MAIN.sub("if False:", wrap_methods(program))):
                     errors.append(("", error))
                     break
@@ -159,10 +166,10 @@ def _output(error: MontyError | None) -> int:
     return zlib.crc32(str(error).encode(errors="replace"))
 
 
-def _frames(error: MontyError) -> list[Frame]:
+def _frames(error: MontyError) -> list[Location]:
     frames: list[Any] = getattr(error, "traceback", list)()  # a crash has none
     return [
-        Frame(
+        Location(
             frame.filename == _PROGRAM_FILE,
             frame.function_name or "<module>",
             (frame.source_line or "").strip(),

@@ -7,7 +7,7 @@ import secrets
 from collections.abc import Mapping, Sequence
 
 from tot.sandbox.base import MOST_FAILURES, ProgramReport
-from tot.sandbox.bwrap import script
+from tot.sandbox.process import script
 from tot.sandbox.workspace import CommandResult, StrPath, Workspace
 
 _LONGEST_FAILURE = 1_500

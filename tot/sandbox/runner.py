@@ -37,14 +37,14 @@ _STALLED_SHARE = 0.002
 _PR_SET_DUMPABLE, _PR_SET_SECCOMP, _SECCOMP_MODE_FILTER = 4, 22, 2
 
 
-class Job(types.SimpleNamespace):
+class ProgramJob(types.SimpleNamespace):
     """What `BubblewrapSandbox` sent. With `tests` None, each program's `ans` is wanted."""
 
 
 class Child:
     """One forked process. It reports through shared memory, which outlives a kill."""
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: ProgramJob) -> None:
         self.job = job
         # Room for two texts with every character escaped.
         self.messages = mmap.mmap(-1, 32 * job.characters + 200_000)
@@ -234,7 +234,7 @@ def _compile_test(index: int, source: str) -> types.CodeType | str:
         return source  # running it will say what is wrong
 
 
-def _test(job: Job, program: str, tests: list[types.CodeType | str]) -> dict[str, object]:
+def _test(job: ProgramJob, program: str, tests: list[types.CodeType | str]) -> dict[str, object]:
     marks = mmap.mmap(-1, len(tests) + 1)
     outputs = memoryview(mmap.mmap(-1, 4 * len(tests) + 4)).cast("I")
     failures: list[object] = []
@@ -254,7 +254,7 @@ def _test(job: Job, program: str, tests: list[types.CodeType | str]) -> dict[str
 
 
 def _main() -> None:
-    job = Job(**json.load(sys.stdin), null=os.open(os.devnull, os.O_RDWR))
+    job = ProgramJob(**json.load(sys.stdin), null=os.open(os.devnull, os.O_RDWR))
     os.environ.clear()
     sys.argv = [_PROGRAM]
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))

@@ -39,8 +39,8 @@ class Tests(NamedTuple):
     needs_pytest: str | None = None
 
 
-def read_tests(source: str, *, with_unittest: bool) -> Tests:
-    """Understand a source, or raise `InputError`. `with_unittest`, simple TestCases are plain."""
+def read_tests(source: str) -> Tests:
+    """Understand a source, or raise `InputError`."""
     require_type(str, "Python source", tests=source)
     try:
         tree = parse_python(textwrap.dedent(source.removeprefix("\ufeff")))
@@ -59,7 +59,7 @@ def read_tests(source: str, *, with_unittest: bool) -> Tests:
     text = ast.unparse(tree)
     if _SETS_NAMES.search(text) and _NAMES_A_TEST.search(text):
         return Tests([text], text, "they make tests as they load")
-    if odd := [node for node in defined if not _is_plain(node, with_unittest)]:
+    if odd := [node for node in defined if not _is_plain(node)]:
         return Tests([text], text, reason or f"line {odd[0].lineno} is more than a plain function")
     if defined and (word := _RUNNERS_WORDS.search(text)):
         return Tests([text], text, f"they use {word[0]}")
@@ -110,17 +110,15 @@ def _defines_tests(node: ast.AST, used: set[str], classes: set[str]) -> bool:
     return any(_defines_tests(child, used, classes) for child in ast.iter_child_nodes(node))
 
 
-def _is_plain(node: ast.stmt, with_unittest: bool, arguments: int = 0) -> bool:
+def _is_plain(node: ast.stmt, arguments: int = 0) -> bool:
     """Tell whether calling a test, or each method of a class, is all that it takes to run it."""
     match node:
         case ast.FunctionDef(decorator_list=[]):
             yields = any(isinstance(each, ast.Yield | ast.YieldFrom) for each in ast.walk(node))
             return _required_arguments(node) == arguments and not yields
-        case ast.ClassDef(name, bases, [], body, []) if not arguments:
-            is_case = [ast.unparse(base).rpartition(".")[2] for base in bases] == ["TestCase"]
+        case ast.ClassDef(name, [], [], body, []) if name.startswith("Test") and not arguments:
             members = [each for each in body if not isinstance(each, ast.Expr)]
-            if (with_unittest and is_case) or (name.startswith("Test") and not bases):
-                return all(_is_plain(each, with_unittest, arguments=1) for each in members)
+            return all(_is_plain(each, arguments=1) for each in members)
     return False
 
 
@@ -137,9 +135,6 @@ def _test_calls(defined: list[ast.stmt]) -> Iterator[str]:
     """Call plain tests, for where pytest cannot run."""
     for node in defined:
         match node:
-            case ast.ClassDef(name, [_]):
-                loader = "import unittest\nunittest.defaultTestLoader"
-                yield f"{loader}.loadTestsFromTestCase({name}).debug()"
             case ast.ClassDef(name, _, _, body):
                 methods = (each.name for each in body if isinstance(each, ast.FunctionDef))
                 yield from (f"{name}().{each}()" for each in methods if each.startswith("test"))

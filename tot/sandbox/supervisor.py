@@ -25,11 +25,11 @@ _PERIOD = 0.05
 _PR_SET_DUMPABLE, _PR_SET_CHILD_SUBREAPER = 4, 36
 
 
-class Job(types.SimpleNamespace):
+class CommandJob(types.SimpleNamespace):
     """What `Workspace` sent."""
 
 
-class Output:
+class PipeTail:
     """One of the command's streams. Only its end is kept."""
 
     def __init__(self, keep: int) -> None:
@@ -83,12 +83,12 @@ def _own_share(pid: int, resident: int) -> int:
     return resident
 
 
-def _stored(job: Job) -> int:
+def _stored(job: CommandJob) -> int:
     """Return the size of the files that are held in memory."""
     return sum(shutil.disk_usage(path).used for path in job.in_memory)
 
 
-def _excess(job: Job, allowed: int) -> str | None:
+def _excess(job: CommandJob, allowed: int) -> str | None:
     processes, left = _descendants(), allowed - _stored(job)
     if len(processes) > job.processes:
         return "processes"
@@ -96,7 +96,9 @@ def _excess(job: Job, allowed: int) -> str | None:
     return "memory" if sum(processes.values()) > left and sum(shares) > left else None
 
 
-def _watch(job: Job, process: subprocess.Popen[bytes], outputs: list[Output]) -> str | None:
+def _watch(
+    job: CommandJob, process: subprocess.Popen[bytes], outputs: list[PipeTail]
+) -> str | None:
     """Wait for the command's end. Return the limit that it went over, if any."""
     started = checked = time.monotonic()
     allowed, caller = job.bytes + _stored(job), os.getppid()
@@ -129,8 +131,8 @@ def _has_ended(process: subprocess.Popen[bytes]) -> bool:
     return False
 
 
-def _run(job: Job) -> tuple[int, bytes, bytes, str | None]:
-    stdout, stderr = outputs = [Output(job.keep), Output(job.keep)]
+def _run(job: CommandJob) -> tuple[int, bytes, bytes, str | None]:
+    stdout, stderr = outputs = [PipeTail(job.keep), PipeTail(job.keep)]
     process = subprocess.Popen(
         job.command,
         cwd=job.folder,
@@ -154,7 +156,7 @@ def _run(job: Job) -> tuple[int, bytes, bytes, str | None]:
 
 
 def _main() -> None:
-    job = Job(**marshal.load(sys.stdin.buffer))
+    job = CommandJob(**marshal.load(sys.stdin.buffer))
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # process 1 gets only the signals that it handles
     if sys.platform == "linux":

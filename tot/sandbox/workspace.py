@@ -21,10 +21,10 @@ from typing import NamedTuple, TypeAlias
 
 from tot.base.checks import require_numbers, require_type
 from tot.base.errors import InputError, ModelError
-from tot.sandbox.bwrap import PYTHON, confined, read_only, script
-from tot.sandbox.folder import Entry, contents, digest, entries, is_environment
+from tot.sandbox.credentials import is_secret, masked, secrets_in
+from tot.sandbox.folder import Item, contents, digest, entries, is_environment
 from tot.sandbox.interpreter import describe, users_python
-from tot.sandbox.workers import Worker, in_worker
+from tot.sandbox.process import PYTHON, KillSwitch, confined, in_worker, read_only, script
 
 StrPath: TypeAlias = str | os.PathLike[str]
 
@@ -69,7 +69,8 @@ class Workspace:
     paths. It can read the copy, the system's programs, and your Python with its packages. It can
     write to the copy and to a /tmp of its own. The copy is at the folder's own path, so an
     editable install leads to it. Version control and tools' caches are not copied, and virtual
-    environments are read-only. Everything else in the folder can be read, a `.env` file too.
+    environments are read-only. Files of secrets, such as `.env` and private keys, are not copied
+    either, and passwords from the folder's configuration files are masked in the output.
 
     `python` is that of a virtual environment in the folder, else that of the active environment,
     else the one that runs tot. One command runs at a time on each core, and others wait their turn.
@@ -81,6 +82,7 @@ class Workspace:
         megabytes: The memory that all its processes and the files that they write may take.
         sandbox: If False, commands still run in a copy, but can do all that you can. Outside
             Linux, memory is then checked only when a command has ended.
+        include: Files of secrets to copy all the same.
 
     Raises:
         InputError: The folder cannot be used, or bubblewrap does not work here.
@@ -93,6 +95,7 @@ class Workspace:
         seconds: float = 60,
         megabytes: int = 2048,
         sandbox: bool = True,
+        include: Sequence[StrPath] = (),
     ) -> None:
         require_type(str | os.PathLike | None, "a path", folder=folder)
         require_type(bool, "True or False", sandbox=sandbox)
@@ -103,6 +106,7 @@ class Workspace:
             raise InputError("commands can be run only on Linux and macOS; on Windows, use WSL")
         self.folder = None if folder is None else _checked_folder(folder)
         self.seconds, self.megabytes, self.sandbox = seconds, megabytes, sandbox
+        self._include = {self._root / name for name in include}
         python = sys.executable if self.folder is None else users_python(self.folder)
         self._python = describe(python, self.folder)
         if sandbox:
@@ -162,7 +166,7 @@ class Workspace:
         if trial.returncode:
             raise InputError(f"bubblewrap does not work here: {trial.stderr.strip()}. {_WAY_OUT}")
 
-    def _mounts(self, command: Sequence[str], found: Sequence[Entry]) -> list[str]:
+    def _mounts(self, command: Sequence[str], found: Sequence[Item]) -> list[str]:
         needs = [*self._python.needs, Path(PYTHON), *Path(sys.base_prefix).glob("lib*")]
         for prefix in _PROGRAM_IN_BIN.findall(" ".join(command)):  # it may name another Python
             if is_environment(path := self._root / os.path.expanduser(prefix)):  # noqa: PTH111
@@ -177,8 +181,17 @@ class Workspace:
             *read_only(entry.path for entry in found if entry.installed),
         ]
 
-    def _run(self, command: list[str], files: dict[Path, str], worker: Worker) -> CommandResult:
-        found = entries(self.folder) if self.folder else []
+    def _run(self, command: list[str], files: dict[Path, str], switch: KillSwitch) -> CommandResult:
+        found, hidden, secrets = [], set(), set()
+        for entry in entries(self.folder) if self.folder else []:
+            name = entry.path.relative_to(self._root).as_posix()
+            is_hidden = is_secret(entry.path, name) and entry.path not in self._include
+            if entry.path.parent in hidden or (is_hidden and not entry.installed):
+                hidden.add(entry.path)
+                continue
+            found.append(entry)
+            if stat.S_ISREG(entry.status.st_mode) and os.access(entry.path, os.R_OK):
+                secrets.update(secrets_in(entry.path, name))
         supervisor = [PYTHON, "-I", "-S", "-c", script("supervisor.py")]
         if self.sandbox:
             scratch, copy = Path("/tmp/.tot"), self._root
@@ -202,10 +215,9 @@ class Workspace:
             "keep": _KEPT_BYTES,
         }
         messages = self._copy(found, files, scratch, copy)
-        status, *streams, limit = _supervise(supervisor, environment, job, messages, worker)
-        stdout, stderr = (
-            each.decode(errors="replace").replace(str(copy), str(self._root)) for each in streams
-        )
+        status, *streams, limit = _supervise(supervisor, environment, job, messages, switch)
+        texts = (masked(each, secrets).decode(errors="replace") for each in streams)
+        stdout, stderr = (each.replace(str(copy), str(self._root)) for each in texts)
         return CommandResult(status, stdout, stderr, self._in_words(limit))
 
     def _environment(self, scratch: Path, copy: Path) -> dict[str, str]:
@@ -225,7 +237,7 @@ class Workspace:
         }
 
     def _copy(
-        self, found: Sequence[Entry], files: Mapping[Path, str], scratch: Path, copy: Path
+        self, found: Sequence[Item], files: Mapping[Path, str], scratch: Path, copy: Path
     ) -> Iterator[tuple[str, int, float, bytes]]:
         """Yield the path, mode, time and content of everything that the supervisor is to write."""
         now = time.time()
@@ -262,7 +274,7 @@ def _supervise(
     environment: Mapping[str, str],
     job: object,
     files: Iterable[object],
-    worker: Worker,
+    switch: KillSwitch,
 ) -> tuple[int, bytes, bytes, str | None]:
     """Send the supervisor its job, and return its reply. Hanging up makes it end everything."""
     ours, theirs = socket.socketpair()  # unlike a pipe, it can be shut from another thread
@@ -276,7 +288,7 @@ def _supervise(
             env=environment,
             process_group=0,
         )
-    with process, ours, worker.killed_by(partial(ours.shutdown, socket.SHUT_RDWR)):
+    with process, ours, switch.killed_by(partial(ours.shutdown, socket.SHUT_RDWR)):
         with suppress(ConnectionError):  # it has ended, and says why
             for message in chain([job], files, [None]):
                 ours.sendall(marshal.dumps(message))  # type: ignore[arg-type]

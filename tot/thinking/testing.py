@@ -77,10 +77,9 @@ class RunTests(Generic[S]):
         self._program = Callback(program, light=True)
         self._sandbox = sandbox if isinstance(sandbox, Sandbox) else DefaultSandbox()
         self._restarts = restarts
-        own_sandbox = not isinstance(self._sandbox, DefaultSandbox)
-        self._may_leave_sandbox = not (own_sandbox or restarts)
+        self._may_leave_sandbox = isinstance(self._sandbox, DefaultSandbox) and not restarts
         sources = [tests] if isinstance(tests, str) else tests
-        self._sources = [read_tests(source, with_unittest=own_sandbox) for source in sources]
+        self._sources = [read_tests(source) for source in sources]
         self.tests = [test for source in self._sources for test in source.tests]
         if not self.tests:
             raise InputError("the tests check nothing: they have no assert and call nothing")
