@@ -23,8 +23,9 @@ def optimize(tot, server, tmp_path, monkeypatch):
     server.reply = lambda *_: f"```python\n# A number\nx = {next(numbers)}\n```"
 
     def run(*more, command="python score.py", sandboxed=False):
-        flags = "--start number.py --minimize --max-calls 4 -q" + " --no-sandbox" * (not sandboxed)
-        return tot(f"solve optimize Five {flags}", "--run", command, *more)
+        flags = "--minimize --max-calls 4 -q" + " --no-sandbox" * (not sandboxed)
+        start = () if "--start" in more else ("--start", "number.py")
+        return tot(f"solve optimize Five {flags}", "--run", command, *start, *more)
 
     return run
 
@@ -77,3 +78,17 @@ def test_a_bad_setup_is_refused_before_any_call(optimize, server, command, flags
     ran = optimize(*flags, command=command)
     assert (ran.status, server.requests) == (2, [])
     assert cause in ran.err
+
+
+def test_out_never_replaces_a_file_of_the_users(optimize, server):
+    Path("lib").mkdir()
+    Path("lib/number.py").write_text("mine")
+    ran = optimize("--out", "lib")
+    assert (ran.status, server.requests) == (2, []) and "did not write it" in ran.err
+
+
+def test_each_problem_of_a_file_has_its_own_result(tot, optimize, tmp_path):
+    Path("goals.csv").write_text("id,problem\n..,Five\na/b,Six\n")
+    flags = "--file goals.csv --start number.py --no-sandbox --max-calls 1 -q"
+    ran = tot(f"solve optimize {flags}", "--run", "echo 1", "--out", tmp_path / "out")
+    assert ran.status == 0 and len(list(tmp_path.glob("out/*/number.py"))) == 2

@@ -34,8 +34,6 @@ class CodeDomain(FolderDomain):
     tests: Path | None = None
     """A file of asserts, or of tests for pytest or unittest. It sees the program's names.
     With --start: the project's tests, as pytest takes them (default: all that it finds)."""
-    start: Path | None = None
-    """A file of your project to mend, in place of writing a new program."""
     examples_as_tests: bool = True
     """Count the examples in a docstring as tests."""
     samples: PositiveInt = 10
@@ -83,9 +81,10 @@ class CodeDomain(FolderDomain):
         if self.start is not None:
             if self.repairs is not None:
                 raise InputError("with --start every version is a repair, so give --samples")
-            return Problem({"spec": text.strip(), "files": self._digest(self.start)})
-        if unused := sorted(self.model_fields_set & set(FolderDomain.model_fields) - {"sandbox"}):
-            raise InputError(f"--{unused[0].replace('_', '-')} needs --start FILE")
+            return Problem({"spec": text.strip(), "files": self._digest()})
+        for name, field in FolderDomain.model_fields.items():
+            if name not in ("sandbox", "start") and getattr(self, name) != field.default:
+                raise InputError(f"--{name.replace('_', '-')} needs --start FILE")
         if self.tests is not None and self.tests.is_dir():
             raise InputError(f"{self.tests} is a folder; name the file to mend with --start FILE")
         tests = {} if self.tests is None else {"tests": read_text(self.tests)}
@@ -97,12 +96,14 @@ class CodeDomain(FolderDomain):
         if not isinstance(value, dict):
             return problem
         posed, hidden = dict(problem.input), _source(value, *self.answer_columns)
-        if tests := _source(value, "tests"):
+        # Tests that were named as the answer key are not for the search to see.
+        if tests := "" if "tests" in self.answer_columns else _source(value, "tests"):
             posed["tests"] = "\n".join(filter(None, [posed.get("tests"), tests]))
         if listed := _source(value, "test_list"):
-            hidden = "\n".join([_source(value, "test_imports", "test_setup_code"), listed])
-            posed["spec"] = _as_stub(posed["spec"], hidden, _source(value, "code"))
-        elif value.get("entry_point") and _leaves_check_uncalled(hidden):
+            listed = "\n".join([_source(value, "test_imports", "test_setup_code"), listed])
+            posed["spec"] = _as_stub(posed["spec"], listed, _source(value, "code"))
+            hidden = "\n".join(filter(None, [listed, hidden]))  # MBPP+ has both
+        if value.get("entry_point") and _leaves_check_uncalled(hidden):
             hidden += f"\ncheck({value['entry_point']})"
         if self.start is not None and (hidden or tests):
             raise InputError("with --start the tests are the project's, so a row may have none")
@@ -115,7 +116,7 @@ class CodeDomain(FolderDomain):
     def read(self, path: Path) -> Iterable[Problem | InputError]:
         """Read a file of problems. A Python or Markdown file is one problem."""
         if path.suffix.lower() in (".py", ".md"):
-            return [replace(self.parse(read_text(path)), id=path.stem)]
+            return [self._checked(replace(self.parse(read_text(path)), id=path.stem))]
         return super().read(path)
 
     async def grade(self, problem: Problem, answer: str, model: Model) -> Grade:
@@ -136,9 +137,9 @@ class CodeDomain(FolderDomain):
         if self.start is None or result.value is None:
             return {}
         if result.verified:
-            return self._write(self.start, result.state)
+            return self._write(problem, result.state)
         is_closer = result.value > (result.nodes[0].metric or 0)
-        files = self._write(self.start, result.state) if is_closer else {}
+        files = self._write(problem, result.state) if is_closer else {}
         unverified = {f"unverified_{name}": text for name, text in files.items()}
         return unverified | {"tests": "\n".join(result.best.verdicts)}
 

@@ -44,7 +44,7 @@ class OptimizeDomain(FolderDomain):
         """Name the problem after all that decides a value, so that none is reused wrongly."""
         if not text.strip():
             raise InputError("no goal was given")
-        return Problem({"goal": text.strip(), "files": self._digest(self.start)})
+        return Problem({"goal": text.strip(), "files": self._digest()})
 
     def task(self, input: Any) -> Task[Any]:
         """Pose one goal."""
@@ -65,7 +65,7 @@ class OptimizeDomain(FolderDomain):
 
     def deliver(self, problem: Problem, result: Result) -> Mapping[str, str]:
         """Write the best text and its diff."""
-        return {} if result.answer is None else self._write(self.start, result.answer)
+        return {} if result.answer is None else self._write(problem, result.answer)
 
 
 async def _measure(

@@ -5,13 +5,15 @@ import difflib
 import io
 import os
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from pydantic import PositiveFloat, PositiveInt, PrivateAttr
 
-from tot import Domain, InputError
+from tot import Domain, InputError, Problem
+from tot.base.outputs import check_destination, write_output
 from tot.reading import read_bytes, read_text
 from tot.sandbox import Workspace
 
@@ -19,6 +21,8 @@ from tot.sandbox import Workspace
 class FolderDomain(Domain):
     """A domain that changes one file, and runs each version in a copy of the user's folder."""
 
+    start: Path | None = None
+    """A file of your project to change."""
     folder: Path = Path()
     """The project of --start, which is copied for each run; runs begin in it (default: here)."""
     out: Path | None = None
@@ -29,6 +33,8 @@ class FolderDomain(Domain):
     """The memory that one run in that copy may take."""
     sandbox: bool = True
     """Run in bubblewrap. With --no-sandbox, model-written code can do all that you can."""
+    include: tuple[Path, ...] = ()
+    """A file of secrets, such as .env, that runs need. By default those are not copied."""
 
     _written: Sequence[Path] = PrivateAttr(())
 
@@ -38,31 +44,44 @@ class FolderDomain(Domain):
 
     def _workspace(self) -> Workspace:
         limits: dict[str, Any] = {"seconds": self.run_seconds, "megabytes": self.run_megabytes}
-        return Workspace(self.folder, sandbox=self.sandbox, **limits)
+        return Workspace(self.folder, sandbox=self.sandbox, include=self.include, **limits)
 
-    def _digest(self, start: Path) -> str:
-        """Hash all that decides a run. First refuse an `out` that could not take the result."""
-        name = name_in(self.folder, start)
-        if out := self.out and self.out.expanduser():
-            if (out / Path(name).name).resolve() == (self.folder.expanduser() / name).resolve():
-                raise InputError(f"--out {self.out} would replace {name}; name another folder")
-            if out.is_file():
-                raise InputError(f"--out must name a folder, and {self.out} is a file")
+    def read(self, path: Path) -> Iterable[Problem | InputError]:
+        """Read a file of problems. Each has a folder of its own in `out`."""
+        problems = super().read(path)
+        return [each if isinstance(each, InputError) else self._checked(each) for each in problems]
+
+    def _checked(self, problem: Problem) -> Problem:
+        """Refuse an `out` that could not take the problem's result."""
+        if self.out and self.start:
+            source = self.folder.expanduser() / name_in(self.folder, self.start)
+            for path in self._destinations(self.out, problem):
+                if path.resolve() == source.resolve():
+                    raise InputError(
+                        f"--out {self.out} would replace {source}; name another folder"
+                    )
+                check_destination(path)
+        return problem
+
+    def _destinations(self, out: Path, problem: Problem) -> tuple[Path, Path]:
+        assert self.start
+        subfolder = quote(problem.id, safe=" #").replace(".", "%2E")
+        file = out.expanduser() / subfolder / Path(name_in(self.folder, self.start)).name
+        return file, file.with_name(f"{file.name}.diff")
+
+    def _digest(self) -> str:
+        """Hash all that decides a run."""
+        self._checked(Problem(None))
         written = [*self._written, *filter(None, [self.out]), Path("tot-bench")]
         return self._workspace().digest([path.expanduser().absolute() for path in written])
 
-    def _write(self, start: Path, text: str) -> dict[str, str]:
+    def _write(self, problem: Problem, text: str) -> dict[str, str]:
         """Write the file's new text and its diff into `out`, or into a new temporary folder."""
-        name = name_in(self.folder, start)
-        new, diff = _compare(self.folder, name, text)
-        try:
-            file = Path(self.out or tempfile.mkdtemp(prefix="tot-")).expanduser() / Path(name).name
-            file.parent.mkdir(parents=True, exist_ok=True)
-            file.write_bytes(new)
-            (patch := file.with_name(f"{file.name}.diff")).write_bytes(diff)
-        except OSError as error:
-            cause = f"{error.filename}: {error.strerror}"
-            raise InputError(f"cannot write the result to {cause}") from None
+        assert self.start
+        new, diff = _compare(self.folder, name_in(self.folder, self.start), text)
+        file, patch = self._destinations(self.out or Path(tempfile.mkdtemp(prefix="tot-")), problem)
+        write_output(file, new)
+        write_output(patch, diff)
         return {"diff": diff.decode(errors="replace"), "file": str(file), "diff_file": str(patch)}
 
 

@@ -5,6 +5,7 @@ import pytest
 from benchmarks.live.code import measure
 from benchmarks.replay.code import replay
 from tot import FunctionModel, InputError, ModelError, solve
+from tot.problems.files import with_columns
 from tot_tasks.code import CodeDomain
 
 RIGHT, WRONG = "def double(n):\n    return 2 * n", "def double(n):\n    return n"
@@ -104,3 +105,17 @@ async def test_the_live_methods_share_their_samples(tmp_path):
     rights = {method: outcome.right for method, [outcome] in outcomes.items()}
     assert rights == {"greedy": False, "Code (1 have examples)": True, "best of 3": True}
     assert sorted(asked) == [0, 1, 2]
+
+
+async def test_a_row_of_mbpp_plus_is_graded_by_both_sets_of_tests(tmp_path):
+    problem = read(tmp_path, {**ROWS["mbpp"], "test": "assert double(-1) == -2"})
+    programs = RIGHT, "def double(n):\n    return abs(2 * n)", "def double(n):\n    return -2"
+    assert [(await CodeDomain().grade(problem, p, None)).correct for p in programs] == [1, 0, 0]
+
+
+@pytest.mark.parametrize("column", ["assertion", "tests"])
+def test_the_columns_can_be_named_and_the_key_stays_hidden(tmp_path, column):
+    (path := tmp_path / "rows.jsonl").write_text(json.dumps({"job": "Double.", column: HIDDEN}))
+    reader = with_columns(CodeDomain(), path, problem_columns=["job"], answer_columns=[column])
+    [problem] = reader.read(path)
+    assert (problem.input, problem.expected) == ({"spec": "Double."}, HIDDEN)
