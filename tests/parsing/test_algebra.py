@@ -23,7 +23,7 @@ def test_threads_get_their_own_replies():
 
 
 def test_an_endless_expression_ends_the_process_and_the_next_request_gets_another():
-    worker = algebra.Worker(cpu_seconds=0.5)
+    worker = algebra.AlgebraProcess(cpu_seconds=0.5)
     try:
         assert worker.ask("value", ENDLESS) is None
         assert worker._process is None
@@ -36,7 +36,7 @@ def test_a_process_that_cannot_start_is_reported(monkeypatch, tmp_path):
     (tmp_path / "sympy.py").write_text("raise ImportError('sympy is broken')")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     with pytest.warns(RuntimeWarning, match="sympy is broken"):
-        assert algebra.Worker().ask("value", "2^3") is None
+        assert algebra.AlgebraProcess().ask("value", "2^3") is None
 
 
 def test_sympy_cannot_run_text_in_the_process():
@@ -75,7 +75,7 @@ def test_formulas_that_differ_in_value_are_not_simplified(monkeypatch):
 
 async def test_cancelled_algebra_frees_the_process_and_is_not_remembered():
     slow = "(x+y+z+1)^{90}", "(x+y+z+1)^{91}"
-    worker, outcomes = algebra.Worker(cpu_seconds=50), []
+    worker, outcomes = algebra.AlgebraProcess(cpu_seconds=50), []
 
     def compare():
         try:

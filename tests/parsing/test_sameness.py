@@ -105,6 +105,15 @@ PLAINLY_DIFFERENT = pairs(r"""
     (3, 4] | (3, 4)
     1, 1, 2 | 1, 2, 2
     ant, bee | bee, ant
+    30, 17, 4 | 4, 17, 30
+    2,1 | 1,2
+    30, 17 and 4 | 4, 17 and 30
+    B, A, C | A, B, C
+    A-C-B | A-B-C
+    A C B | A B C
+    1 - 3 - 2 | 1 - 2 - 3
+    Python 3.10 | Python 3.1
+    version 2.20 | 2.2
 """)
 SAME_BY_ALGEBRA = pairs(r"""
     \frac{\sqrt{3}}{3} | 1/\sqrt{3}

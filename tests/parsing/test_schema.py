@@ -8,6 +8,7 @@ from tot import InputError
 from tot.parsing.schema import JsonSchema
 
 SENTENCE = "The quick brown fox jumps over the lazy dog near the river bank."
+DRAFT = "http://json-schema.org/draft-0%d/schema#"
 SIDES = {"left": {"$ref": "#"}, "right": {"$ref": "#"}}
 OPERATIONS = [{"type": "object", "properties": {**SIDES, "op": {"const": name}}} for name in "+-*/"]
 EXPRESSION = {"anyOf": [*OPERATIONS, {"type": "number"}]}
@@ -29,6 +30,15 @@ def doubling(keyword):
     ("schema", "fit", "unfit"),
     [
         ({"multipleOf": 0.01}, 19.99, 19.995),
+        (
+            {"$schema": DRAFT % 7, "items": [{"type": "number"}], "additionalItems": False},
+            [1],
+            [1, 2],
+        ),
+        ({"$schema": DRAFT % 7, "dependencies": {"a": ["b"]}}, {"a": 1, "b": 1}, {"a": 1}),
+        ({"$schema": DRAFT % 4, "minimum": 0, "exclusiveMinimum": True}, 1, 0),
+        ({"$schema": DRAFT % 6, **doubling("anyOf")}, 1, "x"),
+        ({"items": [{"type": "number"}, {"type": "string"}]}, [1, "a"], [1, 2]),
         ({"multipleOf": 0.1}, 0.3, 0.35),
         ({"pattern": r"^\p{L}+$"}, "naïve", "r2"),
         ({"pattern": r"^(?<year>\d{4})$"}, "2024", "2024\n"),

@@ -168,3 +168,9 @@ def test_no_file_crashes(tmp_path_factory, pieces, suffix):
     with suppress(InputError):
         for each in Domain().read(path):
             assert "line " in str(each) if isinstance(each, InputError) else each.input
+
+
+def test_a_row_keeps_its_headings_and_cells_as_they_are_written(tmp_path):
+    (path := tmp_path / "rows.csv").write_text("Question,My Note\nWhy?\n")
+    [row] = read_records(path, columns=["question"])
+    assert (row.header, row.cells) == (["Question", "My Note"], ["Why?", ""])

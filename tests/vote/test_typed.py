@@ -179,6 +179,10 @@ CHOICES = ("we need to know more", "it can be closed now")
         (Literal[CHOICES], CHOICES, 0.5),
         (str, ["12 Mill Road, Leeds", "Leeds"], 0.5),
         (str, ["Bank of the West", "Bank of the East"], 0.5),
+        (str, ["take it with some food", "take it on an empty stomach"], 0.5),
+        (str, [f"Take {mg} mg twice daily, {'and so on ' * 12}." for mg in (1, 10)], 0.5),
+        (list[str], [["the tenant pays for repairs"], ["the landlord pays for repairs"]], 0.5),
+        (list[int], [[30, 17, 4], [4, 17, 30], [4, 17, 30]], 0.625),
         (str, ["acute upper airway infection"] * 2 + ["acute lower airway infection"], 5 / 7),
     ],
 )
@@ -187,6 +191,76 @@ async def test_a_disputed_name_or_long_choice_keeps_the_vote_going(kind, values,
     result = await solve(task, model=giving(*({"x": each, "y": 1} for each in values)))
     assert result.usage.completions > 3
     assert result.share == share
+
+
+@pytest.mark.parametrize(
+    "texts", [("It bills 10 pens.", "It bills 12 pens."), ("It was paid late.", "It was not paid.")]
+)
+async def test_summaries_that_contradict_each_other_lower_the_share(texts):
+    result = await vote(Invoice, *({"vendor": "A", "total": 1, "summary": each} for each in texts))
+    assert result.share == 0.5
+
+
+async def test_every_item_that_was_voted_out_has_its_ballots():
+    result = await vote(dict[str, list[str]], *({"a": ["x", *more]} for more in ("y", "z", "", "")))
+    assert [each.answer for each in result.field_ballots['a."z"']] == ["(absent)"] * 3 + [
+        "(present)"
+    ]
+    assert result.field_ballots.keys() - result.shares.keys() == {'a."y"', 'a."z"'}
+
+
+class Topics(BaseModel):
+    names: list[str] = []
+    parts: list["Topics"] = []
+
+
+class Page(BaseModel):
+    title: str = ""
+    topics: list[Topics] = []
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        '{"Page": {"title": "a"}}',
+        '[{"title": "a"}]',
+        'From [2] and [0, 1), I get:\n{"title": "a"}\nPut your own for {name}.\n[1]',
+        'A draft: {"title": "b"}\n```json\n{"title": "a",}\n```',
+        "Here is {'title': 'a'}, as asked [3].",
+        '{\n  title: "a", // it\'s the first\n}',
+        '{"title": "a", "remark": "An unknown key beside the known ones does no harm."}',
+    ],
+)
+async def test_a_record_is_found_in_its_reply(reply):
+    result = await vote(Page, reply)
+    assert (result.output, result.usage.calls) == (Page(title="a"), 1)
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        '{"error": "no page"}',
+        '{"title": "a", "Topics": [{"names": ["tea"]}]}',
+        '{"title": "a", "data": {"topics": [{"names": ["tea"]}]}}',
+        '{"topics": [{"parts": [{"Topics": {"names": ["tea"]}}]}]}',
+        '{"pages": [{"title": "a"}, {"title": "b"}]}',
+        '{"title": oops, "old": {"title": "b"}}',
+        'A draft: {"title": "b"}\nThe answer: {"title": "a"',
+    ],
+)
+async def test_a_reply_whose_data_would_be_lost_has_no_vote(reply):
+    assert (await vote(Page, reply)).output is None
+
+
+async def test_a_recursive_type_is_voted_on_at_every_depth():
+    def chain(odd):
+        topics = {"names": ["leaf"]}
+        for depth in range(25):
+            topics = {"names": [f"n{depth}", "odd" if depth == odd else "even"], "parts": [topics]}
+        return topics
+
+    result = await vote(Topics, chain(0), chain(10), chain(20))
+    assert (result.output, result.share) == (Topics(**chain(None)), 2 / 3)
 
 
 async def test_an_invalid_reply_goes_back_once_with_its_error():
@@ -204,7 +278,7 @@ async def test_an_invalid_reply_goes_back_once_with_its_error():
 @pytest.mark.parametrize(
     "reply",
     [
-        *("I cannot.", '{"item": "pen", "count": 2,}', '{"item": "\\ud800", "count": 1}'),
+        *("I cannot.", '{"item": "pen", "count": }', '{"item": "\\ud800", "count": 1}'),
         *("[" * 5000, Completion('{"item": "pen", "count": 2', truncated=True)),
     ],
 )

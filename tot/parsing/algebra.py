@@ -24,7 +24,7 @@ _SCRIPT = Path(__file__).with_name("algebra_worker.py")
 _POLL_MILLISECONDS = 50
 
 
-class Worker:
+class AlgebraProcess:
     """The process. It starts at the first request, and again after a limit has ended it."""
 
     def __init__(self, cpu_seconds: float = 3.0) -> None:
@@ -97,7 +97,7 @@ class Worker:
         return process.stdout.readline()
 
 
-_worker = Worker()
+_worker = AlgebraProcess()
 atexit.register(_worker.stop)
 if sys.platform != "win32":
     os.register_at_fork(after_in_child=_worker.forget)

@@ -46,6 +46,15 @@ _REMARK = re.compile(
     r"|(?:(?<=\b[A-H])|(?<=[A-J]\)))\**+[,;] "
     r"(?:not |(?!and |or |then )(?=a |[a-z][a-z.])(?!.*\b[A-J]\b))"
 )
+_OPENS_TEXT = re.compile(
+    r"[*_]*+(?:#++ |(?:Subject|Title|Re|To|From|Betreff|Objet|Asunto)[*_]*+ ?:"
+    r"|(?:Dear|Hi|Hello|Hey) [^\n]*[,.!:])"
+)
+_TALK = re.compile(
+    r"[#*_( ]*+(?:(?:It|This|That|These|They|He|She|There|Because|Since|So|Let|Hope|I hope|Feel"
+    r"|If you|Ask|Note|Explanation|Reason\w*|Check\w*|Question)\b|---)"
+)
+_YES_OR_NO = re.compile(r"\W*(?:yes|no|true|false)\b", re.IGNORECASE)
 _LATEX_TEXT = re.compile(r"\\(?:text\w{0,6}|math(?:bf|rm|it)|mbox) ?\{((?:[^{}]|\{[^{}]*+\})*+)\}")
 _LATEX_SPACE = re.compile(r"(?<!\\)\\(?:[ ;]|q?quad\b)|~")
 _MATH = re.compile(
@@ -56,12 +65,13 @@ _LINE_WORDS = 12  # past this many, it is the first paragraph of a longer text
 _LINE_LENGTH = 400
 
 
-def read_answer(text: str) -> str | None:
+def read_answer(text: str, *, whole: bool = False) -> str | None:
     r"""Return the answer that a reply declares, or None if it declares none.
 
     That is what follows its last `Answer:` or `####`; failing that, its last `\boxed{...}`;
     failing that, what follows its last "the answer is". Remarks after a short answer are left
     out. An answer of several lines, such as a poem, a list or a program, is returned whole.
+    With `whole`, the answer is known to be a text, and nothing after its label is left out.
     """
     text = _before_invented_question(_with_plain_leads(text.replace(": ```", ":\n```")))
     lead, is_label = _last_lead(text)
@@ -72,6 +82,8 @@ def read_answer(text: str) -> str | None:
     answer = _fenced(rest.strip())
     if answer is not None:
         return answer or None
+    if whole and is_label:
+        return without_emphasis(rest.strip()) or None
     answer = _without_remarks(rest)
     # A label may head a whole worked solution, which ends in a box.
     within = list(boxes(answer))
@@ -172,6 +184,8 @@ def _without_remarks(rest: str) -> str:
         return (displayed[1] or displayed[2]).strip()
     line, _, below = text.partition("\n")
     line = line.strip()
+    if _OPENS_TEXT.match(line):
+        return without_emphasis(text)
     is_block = not rest.partition("\n")[0].strip()
     remark = _REMARK.search(line, 0, _LINE_LENGTH)
     head = line[: remark.start()] if remark else line
@@ -195,9 +209,13 @@ def _are_remarks(line: str, below: str, *, is_block: bool) -> bool:
     is_apart = not below.partition("\n")[0].strip()
     is_sentence = bool(_SENTENCE.match(following))
     if _is_value(line):
-        is_talk = _words(line) <= 1 < _words(following) and not _is_value(following)
-        return is_apart or is_sentence or is_talk
+        is_words = _words(line) <= 1 < _words(following) and not _is_value(following)
+        return is_apart or is_sentence or is_words
     if is_block and line.endswith((".", "!", "?")):
+        return False
+    # A title has its text below it. A remark speaks of the answer, or to the reader.
+    is_talk = _TALK.match(following) or line.strip("*.").casefold() in following.casefold()
+    if not is_talk and not _YES_OR_NO.match(line) and (further or _words(line) > 1):
         return False
     if is_apart:
         is_aside = following[0].isupper() and not further

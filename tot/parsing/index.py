@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterator
 from fractions import Fraction
 
 from tot.parsing.notation import MAX_LENGTH
-from tot.parsing.sameness import Form, as_text, read_form
+from tot.parsing.sameness import ParsedAnswer, as_text, parse_answer
 
 # In natural logarithms. Numbers that agree to six digits fall in one bucket or in neighbours.
 _BUCKET = 1e-4
@@ -40,7 +40,7 @@ class AnswerIndex:
         labels: list[Hashable] = [as_text(answer)]
         found: set[int] = set()
         if len(answer) <= MAX_LENGTH:
-            form = read_form(answer)
+            form = parse_answer(answer)
             labels += [form.text, *(near for b in _buckets(form) for near in (b - 1, b, b + 1))]
             if form.latex is not None:
                 labels += [(kind,) for kind in _COMPARED_BY_ALGEBRA[_kind(form)]]
@@ -57,7 +57,7 @@ def _labels(answer: str, depth: int) -> Iterator[tuple[int, Hashable]]:
     yield depth, as_text(answer)
     if len(answer) > MAX_LENGTH:
         return
-    form = read_form(answer)
+    form = parse_answer(answer)
     yield from ((depth, label) for label in (form.text, *_buckets(form)))
     if form.latex is not None:
         yield depth, (_kind(form),)
@@ -68,11 +68,11 @@ def _labels(answer: str, depth: int) -> Iterator[tuple[int, Hashable]]:
         yield from _labels(item, depth + 1)
 
 
-def _kind(form: Form) -> str:
+def _kind(form: ParsedAnswer) -> str:
     return "number" if form.quantity else "list" if form.listed else "formula"
 
 
-def _buckets(form: Form) -> list[int]:
+def _buckets(form: ParsedAnswer) -> list[int]:
     if form.quantity is None:
         return []
     value = abs(form.quantity.value)

@@ -34,11 +34,20 @@ def boxes(text: str) -> Iterator[Span]:
             opening = None
 
 
-def fenced_blocks(text: str) -> Iterator[Span]:
-    """Yield each fenced block. One that is left open runs to the end."""
+def fenced_blocks(text: str, *, nested: bool = False) -> Iterator[Span]:
+    """Yield each fenced block. One that is left open runs to the end.
+
+    With `nested`, a fence that names a language opens a block within the block.
+    """
     fences = _FENCE.finditer(text)
     for opening in fences:
-        closing = next((f for f in fences if f[1].startswith(opening[1]) and not f[2]), None)
+        closing, depth = None, 1
+        for fence in fences:
+            if fence[1].startswith(opening[1]):
+                depth += nested if fence[2] else -1
+            if not depth:
+                closing = fence
+                break
         stop, end = closing.span() if closing else (len(text), len(text))
         yield Span(opening.start(), end, text[opening.end() + 1 : stop], opening[2].lower())
 

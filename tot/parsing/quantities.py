@@ -40,19 +40,23 @@ _CHANGES_VALUE = re.compile(
     r"|(?:four|fif|six|seven|eigh|nin|ten|hundred|thousand)ths?|factorial|power|sin|cos|tan|log|ln"
     rf"|{'|'.join([*_SMALL[2:], *_TENS])}|(?:{'|'.join(_SCALES)})s?|alpha|beta|gamma|theta)\b"
 )
-_UNITS = {
+UNITS = {
     spelling: spellings.split()[0]
     for spellings in (  # noqa: SIM905
         "$ dollar usd, € euro eur, £ gbp, ¥ yen yuan, ₹ rupee, % percent, ° degree deg, "
         "mm millimeter millimetre, cm centimeter centimetre, m meter metre, "
         "km kilometer kilometre, in inch inches, ft foot feet, yd yard, mi mile, "
-        "mg milligram, g gram, kg kilogram, lb lbs pound, oz ounce, "
+        "mg milligram, mcg microgram, g gram, kg kilogram, lb lbs pound, oz ounce, "
         "ml milliliter millilitre, l liter litre, ms millisecond, "
         "s sec second, min minute, h hr hrs hour, yr yrs year, / per, sq square, mph, kph, rpm, "
         "am, pm, hz, kw, kwh, kj, kb, mb, gb, pa"
     ).split(", ")
     for spelling in spellings.split()
 }
+# Python 3.10 is not Python 3.1.
+_VERSION = re.compile(
+    r"(?:(?!about|around|approx|roughly|exactly)\w+|.*version(?: is)?) \d+\.[1-9]0"
+)
 _ROUNDED_DIGITS = 6
 
 
@@ -104,6 +108,8 @@ def read_quantity(text: str) -> Quantity | None:
         return None
     if words and (len(words) <= 2 or re.search(r"\d", words)):
         return None  # "x 5" is no sentence
+    if _VERSION.fullmatch(f"{words}{match['digits']}{after}"):
+        return None
     error = Fraction(0)
     if match["digits"]:
         number = _decimal(match["digits"])
@@ -142,14 +148,14 @@ def _read_unit(text: str) -> tuple[str, ...] | None:
     words = re.findall(r"[^\W\d]+|\^\d|[%°$€£¥₹/]", text.replace(".", "").casefold())
     if words and words[0].isascii() and words[0].isalpha():
         first, is_apart = words[0], text.startswith(" ")
-        is_known = first in _UNITS and (is_apart or len(first) > 1)
+        is_known = first in UNITS and (is_apart or len(first) > 1)
         is_word = len(first) > (2 if is_apart else 4) and re.search("[aeiou]", first)
         is_symbol = re.match(" [NJWVKCF]$", text)
         if not (is_known or is_word or is_symbol):
             return None
     elif words and (words[0][0] == "^" or re.match(r"/.{0,2}$| ?[Ͱ-Ͽ]", text)):
         return None
-    unit = " ".join(_UNITS.get(word) or _singular(word) for word in words)
+    unit = " ".join(UNITS.get(word) or _singular(word) for word in words)
     unit = re.sub(r"\bsq (\S+)", r"\1 ^2", re.sub(r"\bcubic (\S+)", r"\1 ^3", unit))
     unit = unit.replace("mph", "mi / h").replace("kph", "km / h")
     # A power belongs to its unit, so that cm is not the beginning of cm^2.
@@ -158,4 +164,4 @@ def _read_unit(text: str) -> tuple[str, ...] | None:
 
 def _singular(word: str) -> str:
     word = word.removesuffix("s") or word
-    return _UNITS.get(word, word)
+    return UNITS.get(word, word)

@@ -1,12 +1,13 @@
 """Whether two answers are the same. Plain comparisons come first, and settle most pairs."""
 
 import re
+import unicodedata
 from functools import lru_cache
 from typing import NamedTuple
 
 from tot.parsing.algebra import same_mathematics
 from tot.parsing.notation import MAX_LENGTH, plain_notation
-from tot.parsing.quantities import Quantity, read_quantity
+from tot.parsing.quantities import UNITS, Quantity, read_quantity
 
 _MAX_NESTING = 10
 
@@ -29,6 +30,7 @@ _NOT_ALGEBRA = re.compile(
     r"[a-zA-Z]{4}|(?<![a-zA-Z])[a-zA-Z]{2,} [a-zA-Z\d(]|\d [a-zA-Z]{3}|[a-zA-Z]\d"
     r"|(?<![_^])\d \d|[^ -~]|[:$\"#@?]"
     r"|^\d+(?:-\d+)+$|^\d+(?:[./]\d+){2,}$|^[a-zA-Z' -]*[a-zA-Z]{2}[a-zA-Z' -]*$"
+    r"|^[A-Z](?:[ -]+[A-Z])+$|^\d+(?: ?- ?\d+){2,}$"  # a route or a ranking
 )
 
 
@@ -38,7 +40,7 @@ class _List(NamedTuple):
     is_ordered: bool
 
 
-class Form(NamedTuple):
+class ParsedAnswer(NamedTuple):
     """The ways in which an answer can be read."""
 
     text: str
@@ -68,7 +70,7 @@ def same_answer(a: str, b: str) -> bool:
 
 @lru_cache(maxsize=1 << 16)
 def _same(a: str, b: str) -> bool:
-    one, other = read_form(a), read_form(b)
+    one, other = parse_answer(a), parse_answer(b)
     if one.text == other.text:
         return True
     if one.quantity and other.quantity:
@@ -88,12 +90,19 @@ def _same(a: str, b: str) -> bool:
     return same_mathematics(one.latex, other.latex)
 
 
+def unit_of(answer: str) -> str:
+    """Return the unit of measure of an answer that is one number, or an empty text."""
+    quantity = parse_answer(answer).quantity if len(answer) <= MAX_LENGTH else None
+    return quantity.unit[0] if quantity and quantity.unit and quantity.unit[0] in UNITS else ""
+
+
 def _same_lists(one: _List, other: _List) -> bool:
     if len(one.items) != len(other.items):
         return False
     if one.brackets and other.brackets and one.brackets != other.brackets:
         return False
-    if "{}" not in (one.brackets, other.brackets) and (one.is_ordered or other.is_ordered):
+    brackets = one.brackets or other.brackets
+    if brackets != "{}" and (brackets or (one.is_ordered and other.is_ordered)):
         return all(map(same_answer, one.items, other.items))
     unmatched = list(other.items)
     for item in one.items:
@@ -105,12 +114,12 @@ def _same_lists(one: _List, other: _List) -> bool:
 
 
 @lru_cache(maxsize=1 << 14)
-def read_form(answer: str) -> Form:
+def parse_answer(answer: str) -> ParsedAnswer:
     """Read an answer in every way that `same_answer` compares it."""
     text = plain_notation(answer)
     # Unicode's compatibility forms can be many times as long.
     if not text or len(text) > 2 * MAX_LENGTH:
-        return Form(as_text(answer))
+        return ParsedAnswer(as_text(answer))
     first, equals, rest = text.partition("=")
     text = first + equals + _BEFORE_FIELD.sub(", ", rest)
     if text.count("=") > 1 and not re.search("[,;]| (?:and|or) ", text):
@@ -120,16 +129,20 @@ def read_form(answer: str) -> Form:
         exact = rf"\frac{{{value.numerator}}}{{{value.denominator}}}"
         # math-verify rounds only what is written as a decimal.
         number = f"{float(value):.15f}" if quantity.error and abs(value) < 1e15 else exact
-        return Form(as_text(text), quantity, latex=number)
+        return ParsedAnswer(as_text(text), quantity, latex=number)
     latex = _as_latex(text)
     key = as_text(text if latex is None else re.sub(r"(?<!\d) | (?!\d)", "", text))
-    return Form(key, None, _read_choice(text), _read_list(text), latex)
+    return ParsedAnswer(key, None, _read_choice(text), _read_list(text), latex)
 
 
 @lru_cache(maxsize=256)  # a vote asks several times about each answer
 def as_text(text: str) -> str:
     """Drop case, spacing, an opening "the" and the stops that carry no meaning."""
-    text = " ".join(text.casefold().split()).rstrip(".").removeprefix("the ")
+    text = (
+        " ".join(unicodedata.normalize("NFC", text).casefold().split())
+        .rstrip(".")
+        .removeprefix("the ")
+    )
     text = re.sub(r"(?<=\d) ?([ap])\.?m\b", r"\1m", re.sub(r"^an? (?=[a-z]{3})", "", text))
     return re.sub(r" (?=\W)|(?<=\W) (?!\d{3})", "", text)
 
@@ -173,9 +186,9 @@ def _read_list(text: str) -> _List | None:
         items = list(dict.fromkeys(items))
     if len(items) < 2:
         return None
-    # The roots of an equation come in any order, but words may have been sorted.
-    in_words = not re.search(" (?:and|or) |=", text) and all(_as_latex(i) is None for i in items)
-    return _List(tuple(items), brackets, is_ordered=bool(brackets) or in_words)
+    # "2 and 3", "1, 2 or 3" and "x=1, y=2" name no order, but "1, 2, 3" may have been sorted.
+    is_pair = len(items) == 2 and " and " in text
+    return _List(tuple(items), brackets, not (is_pair or re.search(r" or |=|\\pm", text)))
 
 
 def _split(text: str, *, has_thousands: bool) -> list[str] | None:

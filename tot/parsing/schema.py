@@ -5,6 +5,7 @@ and each pattern first calls back here, where the check ends once it has used it
 """
 
 import json
+import re
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -12,6 +13,8 @@ from contextvars import ContextVar
 from typing import Any
 
 from jsonschema_rs import (
+    Draft7Validator,
+    Draft201909Validator,
     Draft202012Validator,
     FancyRegexOptions,
     ReferencingError,
@@ -31,8 +34,9 @@ _deadline = ContextVar[float]("deadline")
 
 
 class JsonSchema:
-    """A schema of draft 2020-12, with ECMA-262 patterns. It never opens a file or an address.
+    """A schema, with ECMA-262 patterns. It never opens a file or an address.
 
+    Its draft is the one that `$schema` names, and by default 2020-12. Drafts 4 and 6 are read as 7.
     Making one, or using it, may take half a second of CPU, so a server does both in a thread.
 
     Raises:
@@ -42,7 +46,7 @@ class JsonSchema:
     def __init__(self, schema: Mapping[str, Any]) -> None:
         try:
             with _limited_to(_CHECK_SECONDS):
-                self._validator = Draft202012Validator(
+                self._validator = _draft_of(dict(schema))(
                     json.loads(json.dumps(dict(schema)), object_hook=_metered),
                     keywords={"x-in-time": _InTime, "pattern": _Pattern},
                     pattern_options=RegexOptions(),  # for `patternProperties`
@@ -74,6 +78,16 @@ class JsonSchema:
         return "it does not fit the schema"
 
 
+def _draft_of(schema: Mapping[str, Any]) -> Any:
+    named = str(schema.get("$schema"))
+    if "2019-09" in named:
+        return Draft201909Validator
+    # Some clients take `$schema` out. A list of schemas under `items` is a tuple of draft 7.
+    has_old_tuple = re.search(r'"items": \[\{"(?:type|\$ref|const|enum|anyOf)"', json.dumps(schema))
+    is_old = "draft-0" in named or (has_old_tuple and "2020-12" not in named)
+    return Draft7Validator if is_old else Draft202012Validator
+
+
 @contextmanager
 def _limited_to(seconds: float) -> Iterator[None]:
     """Raise `TimeoutError` after a block that ran out of time, whatever it concluded."""
@@ -95,7 +109,12 @@ def _metered(schema: dict[str, Any]) -> dict[str, Any]:
     """Have references followed, and patterns compiled, only while there is time."""
     for pattern in schema.get("patternProperties") or ():
         _Pattern(schema, pattern, ())  # the validator compiles these without calling back
-    for name in ("$ref", "$dynamicRef"):
+    if isinstance(schema.get("$schema"), str):
+        del schema["$schema"]  # draft 4 or 6 would pass over the `if` below
+    for name, bound in ("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum"):
+        if isinstance(schema.get(name), bool) and schema.pop(name) and bound in schema:
+            schema[name] = schema.pop(bound)  # draft 4 has a flag beside the bound
+    for name in ("$ref", "$dynamicRef", "$recursiveRef"):
         if isinstance(schema.get(name), str):
             metered = {"if": {"x-in-time": True}, "then": {name: schema.pop(name)}}
             schema["allOf"] = [*schema.get("allOf", ()), metered]

@@ -4,8 +4,7 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from itertools import zip_longest
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -45,11 +44,15 @@ class Record:
         value: A line of text; a row as a dict, under a header; a row with no header as a list,
             or its only cell; or any JSON value.
         key: Its name, if the file is a JSON object of entries.
+        header: For a row under a header, the headings as they are written.
+        cells: That row's cell under each heading.
     """
 
     line: int
     value: Any
     key: str | None = None
+    header: Sequence[str] = field(default=(), compare=False, repr=False)
+    cells: Sequence[str] = field(default=(), compare=False, repr=False)
 
 
 def read_records(
@@ -71,7 +74,7 @@ def read_records(
     names = {plain_name(name): name for name in columns}
     data, suffix = read_bytes(path), Path(path).suffix.lower()
     on_doubt = on_doubt or logging.getLogger("tot.reading").warning
-    table = _Table(names, path, on_doubt)
+    table = _TableReader(names, path, on_doubt)
     if is_workbook(data):
         return table.from_rows(sheet_rows(data, path, on_doubt))
     text = unfenced(decode(data, path))
@@ -137,10 +140,10 @@ def _is_list_of_entries(value: Any) -> bool:
 def _respell(value: Any, names: Mapping[str, str]) -> Any:
     if not isinstance(value, dict):
         return value
-    return {names.get(plain_name(key), key): field for key, field in value.items()}
+    return {names.get(plain_name(key), key): each for key, each in value.items()}
 
 
-class _Table:
+class _TableReader:
     """Turns the rows of one file into entries."""
 
     def __init__(self, names: Mapping[str, str], source: object, on_doubt: OnDoubt) -> None:
@@ -212,8 +215,9 @@ class _Table:
             else:
                 if end > 1 and row.cells[0].casefold() == "total":
                     self._on_doubt(f"{self._at(row)}: this may be a total, and was read as data.")
-                cells = zip_longest(keys[:end], row.cells[:end], fillvalue="")
-                yield Record(row.line, {key: cell for key, cell in cells if key})
+                cells = row.cells[:end] + [""] * (end - len(row.cells))
+                value = {key: cell for key, cell in zip(keys, cells, strict=False) if key}
+                yield Record(row.line, value, header=header.cells[:end], cells=cells)
 
     def _without_titles(
         self, header: Row, rows: Iterable[Row | InputError]

@@ -23,7 +23,7 @@ from tot.vote.attempts import AT_ONCE, REVIEW, STEPWISE, Attempt, Attempts, is_l
 from tot.vote.baselines import BASELINES, counting, task_of
 from tot.vote.consistency import SelfConsistency
 from tot.vote.examples import needs_examples
-from tot.vote.output import Invalid, Output, SchemaOutput
+from tot.vote.output import Invalid, OutputType, SchemaOutput
 from tot.vote.question import vote_on
 
 REPLY_TOKENS = 2_048
@@ -127,7 +127,7 @@ class Chat(Direct):
     turns: Sequence[Message]
     sampling: Sampling
     format: JsonFormat | None
-    output: Output | None
+    output: OutputType | None
 
     @classmethod
     async def of(cls, request: ChatRequest, model: Model) -> Chat:
@@ -188,7 +188,7 @@ def _judged_vote(chat: Chat, k: int, until: float | None = None) -> Task[Attempt
     )
 
 
-def _record_in(reply: Completion, text: str, output: Output) -> Attempt | None:
+def _record_in(reply: Completion, text: str, output: OutputType) -> Attempt | None:
     with suppress(Invalid, ValueError, RecursionError):
         json.dumps(value := json.loads(text), allow_nan=False)
         return replace(output.sample(value, reply), reply=text)

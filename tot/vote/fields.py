@@ -1,19 +1,20 @@
 """The vote among records: field by field, and item by item in a list."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence, Set
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from enum import Enum
+from functools import cached_property
+from itertools import chain
 from statistics import median
-from typing import Any, TypeAlias
-
-from pydantic_core import to_json
+from typing import Any, NamedTuple, TypeAlias
 
 from tot.vote.free_text import is_free_text, is_sentence
-from tot.vote.tally import Pool, Tally, by_value
+from tot.vote.values import Fields, Items, key_of, leaves, show
 
 Values: TypeAlias = Mapping[int, Any]
 """What the samples have in one place, by each sample's number."""
+
+_LEVELS_MATCHED = 4  # of an item; with no limit, a tree would be read again at each level
 
 
 class Mark(Enum):
@@ -22,49 +23,48 @@ class Mark(Enum):
     ABSENT = "absent"
     ITEM = "present"
     APART = "no such part"
+    ORDER = "this order"
+    OTHER_ORDER = "another order"
 
 
-class Record(dict[str, Any]):
-    """An object's fields. Records of different classes, as in a union, are never mixed."""
-
-    def __init__(self, kind: type, fields: Mapping[str, Any]) -> None:
-        super().__init__(fields)
-        self.kind = kind
-
-
-@dataclass(frozen=True)
-class _Shape:
+class _Shape(NamedTuple):
     """A vote for a list or a class of record, whose parts then have votes of their own."""
 
-    name: str
+    value: str
 
 
-@dataclass(frozen=True)
-class Contest:
+class Contest(NamedTuple):
     """One vote within a record.
 
     Attributes:
         name: The field or item that it is about.
-        pools: Who voted for what, the winner first.
+        sides: Each answer with the numbers of the samples that gave it, the winner first.
         is_free_text: No sample is expected to repeat another, so it says nothing of confidence.
     """
 
     name: str
-    pools: Sequence[Pool[int]]
+    sides: Sequence[tuple[Any, Sequence[int]]]
     is_free_text: bool = False
+
+    @property
+    def winner(self) -> Any:
+        """The answer that won."""
+        return self.sides[0][0]
 
     @property
     def lead(self) -> tuple[int, int]:
         """The votes of the winner, and of its strongest rival."""
-        first, *rest = (len(pool.voters) for pool in self.pools)
-        return first, max(rest, default=0)
+        if len(self.sides) == 1:
+            return len(self.sides[0][1]), 0
+        first, *rest = (len(voters) for _, voters in self.sides)
+        return first, max(rest)
 
 
 class FieldVote:
     """Joins records into the one whose every part has most votes. The earlier sample wins a tie.
 
     Args:
-        records: Each sample's value, made of dicts, lists, tuples, sets and plain values.
+        records: Each sample's value, as `take_apart` gives it.
         labels: Texts that are choices, however long.
         has_tuples: A tuple's places have meanings of their own, rather than being a list's.
         decider: The number of a sample that wins everywhere; the vote then only measures it.
@@ -72,6 +72,7 @@ class FieldVote:
     Attributes:
         record: The joined record.
         contests: By path, such as `lines.0.price`. Where several bear on one path, the closest.
+        left_out: The votes on the items and keys that the joined record lacks.
     """
 
     def __init__(
@@ -82,221 +83,256 @@ class FieldVote:
         decider: int | None = None,
     ) -> None:
         self.contests: dict[str, Contest] = {}
+        self.left_out: list[Contest] = []
+        self._records = records
         self._labels = labels
         self._has_tuples = has_tuples
         self._decider = decider
-        self._features = [self._features_of(record) for record in records]
-        self._typicality = _typicality(records, self._features)
+        self._closest_in_item: Contest | None = None
         self.record = self._vote("", dict(enumerate(records)))
 
-    @property
+    @cached_property
     def closest(self) -> Contest:
         """The contest whose winner has fewest votes, free text aside."""
         return min(self.contests.values(), key=_closeness)
 
     def nearest_sample(self) -> int:
         """Return the number of the sample that differs least from the joined record."""
-        joined, own = self._features_of(self.record), self._features
-        return min(range(len(own)), key=lambda number: len(own[number] ^ joined))
+        joined = self._facts(leaves(self.record))
+        distances = [len(self._facts(leaves(each)) ^ joined) for each in self._records]
+        return distances.index(min(distances))
 
     def _vote(self, path: str, values: Values) -> Any:
+        first = next(iter(values.values()))
+        if len(set(map(key_of, values.values()))) == 1:
+            self._report_unanimous(path, first, list(values))
+            return first
         given = [each for each in values.values() if each not in (None, "", Mark.ABSENT)]
-        if is_free_text(given, self._labels):
-            return self._take_text(path, values)
+        is_free = is_free_text(path, given, self._labels)
+        if is_free or (given and all(is_sentence(each, self._labels) for each in given)):
+            return self._take_typical(path, values, is_free=is_free)
         contest = self._contest(path, {number: _kind(each) for number, each in values.items()})
-        winner = contest.pools[0]
-        has_parts = isinstance(winner.answer, _Shape)
-        if not has_parts or len(contest.pools) > 1:
+        has_parts = isinstance(contest.winner, _Shape)
+        if not has_parts or len(contest.sides) > 1:
             self._report(path, contest)
         if not has_parts:
-            return winner.answer
-        agreeing = {number: values[number] for number in winner.voters}
-        if isinstance(first := agreeing[winner.voters[0]], Mapping):
-            return self._vote_on_record(path, agreeing)
-        items = self._vote_on_list(path, agreeing, values.keys())
-        return frozenset(map(_hashable, items)) if isinstance(first, Set) else items
+            return contest.winner
+        agreeing = {number: values[number] for number in contest.sides[0][1]}
+        if isinstance(first := next(iter(agreeing.values())), Fields):
+            return Fields(first.kind, self._vote_on_record(path, agreeing))
+        return Items(first.kind, self._vote_on_list(path, agreeing, values.keys()))
+
+    def _report_unanimous(self, path: str, value: Any, voters: Sequence[int]) -> None:
+        """Most of a large record is undisputed, and needs no counting."""
+        if isinstance(value, Fields) and value:
+            for name, member in value.items():
+                self._report_unanimous(_join(path, name), member, voters)
+        elif isinstance(value, Items) and value:
+            is_tuple = self._has_tuples and value.kind is tuple
+            for place, member in enumerate(value):
+                self._report_unanimous(item := _join(path, place), member, voters)
+                if isinstance(member, Fields | Items) and not is_tuple:
+                    self._report(item, Contest(item, [(Mark.ITEM, voters)]))
+        else:
+            self._report(path, Contest(path, [(value, voters)]))
 
     def _vote_on_record(self, path: str, records: Values) -> dict[Any, Any]:
         joined = {}
-        for name in dict.fromkeys(name for record in records.values() for name in record):
+        for name in dict.fromkeys(chain(*records.values())):
             values = {number: each.get(name, Mark.ABSENT) for number, each in records.items()}
             if (value := self._vote(field := _join(path, name), values)) is Mark.ABSENT:
-                self._report(path, self.contests.pop(field))
+                self._leave_out(path, self.contests.pop(field))
             else:
                 joined[name] = value
         if not joined:
-            self._report(path, self._contest(path, dict.fromkeys(records, joined)))
+            self._report(path, Contest(path, [({}, list(records))]))
         return joined
 
-    def _vote_on_list(self, path: str, given: Values, voters: Collection[int]) -> list[Any]:
-        lists = {number: _as_list(each) for number, each in given.items()}
-        if self._is_positional(given):
+    def _vote_on_list(self, path: str, lists: Values, voters: Collection[int]) -> list[Any]:
+        if self._is_positional(list(lists.values())):
             columns = enumerate(zip(*lists.values(), strict=True))
             by_place = ((place, dict(zip(lists, each, strict=True))) for place, each in columns)
             return [self._vote(_join(path, place), values) for place, values in by_place]
         kept, left_out = [], []
         for places in self._align(lists):
-            votes = {number: Mark.ITEM if number in places else Mark.ABSENT for number in voters}
-            first = min(places)
-            contest = self._contest(_join(path, show(lists[first][places[first]])), votes)
-            if self._decider is None and 2 * len(places) == len(voters):  # half is no majority
-                pools = sorted(contest.pools, key=lambda pool: pool.answer is Mark.ITEM)
-                contest = replace(contest, pools=pools)
-            if contest.pools[0].answer is Mark.ITEM:
-                kept.append((places, contest))
+            sides = [(Mark.ITEM, list(places))]
+            if absent := [number for number in voters if number not in places]:
+                sides.append((Mark.ABSENT, absent))
+            # Half is no majority.
+            if len(places) > len(absent) if self._decider is None else self._decider in places:
+                kept.append((places, sides))
             else:
-                left_out.append(contest)
+                first = min(places)
+                left_out.append(
+                    Contest(_join(path, show(lists[first][places[first]])), sides[::-1])
+                )
         if 2 * len(kept) < median(map(len, lists.values())) and self._is_written(lists, left_out):
-            return _as_list(self._take_text(path, given))  # such as the points of a summary
-        for contest in left_out or [self._contest(path, dict.fromkeys(lists, ()))] * (not kept):
-            self._report(path, contest)
+            texts = [" ".join(_texts(each)) for each in lists.values() if each]
+            is_free = is_free_text(path, texts, self._labels)  # such as the points of a summary
+            return list(self._take_typical(path, lists, is_free=is_free))
+        for contest in left_out:
+            self._leave_out(path, contest)
+        if not kept and not left_out:
+            self._report(path, Contest(path, [([], list(lists))]))
         kept.sort(key=lambda each: self._place(each[0]))
+        self._vote_on_order(path, lists, [places for places, _ in kept])
         joined = []
-        for place, (places, presence) in enumerate(kept):
-            item, known = _join(path, place), len(self.contests)
-            joined.append(self._vote(item, {n: lists[n][at] for n, at in places.items()}))
-            if isinstance(_kind(joined[-1]), _Shape):
-                inner = list(self.contests.values())[known:]
-                self._report(item, min([replace(presence, name=item), *inner], key=_closeness))
-            else:  # the item is its own vote, against the samples that lack it
-                absent = [pool for pool in presence.pools if pool.answer is Mark.ABSENT]
-                self.contests[item] = Contest(item, [*self.contests[item].pools, *absent])
+        for place, (places, sides) in enumerate(kept):
+            values = {number: lists[number][at] for number, at in places.items()}
+            joined.append(self._vote_on_item(Contest(_join(path, place), sides), values))
         return joined
+
+    def _vote_on_item(self, presence: Contest, values: Values) -> Any:
+        """Vote on an item of a list. It is as sure as the least sure thing about it."""
+        path, outer, self._closest_in_item = presence.name, self._closest_in_item, presence
+        item = self._vote(path, values)
+        if isinstance(item, Fields | Items):
+            self.contests[path] = self._closest_in_item
+        else:  # the item is its own vote, against the samples that lack it
+            self.contests[path] = Contest(path, [*self.contests[path].sides, *presence.sides[1:]])
+        self._closest_in_item = outer and _closer(outer, self.contests[path])
+        return item
+
+    def _vote_on_order(self, path: str, lists: Values, kept: list[dict[int, int]]) -> None:
+        """Where the lists differ only in their order, that is the answer. This sorts `kept`."""
+        if any(each.kind is set or len(each) != len(kept) for each in lists.values()):
+            return
+        if any(len(places) < len(lists) for places in kept):
+            return
+        orders = {number: tuple(places[number] for places in kept) for number in lists}
+        (_, winners), *others = self._contest(path, orders).sides
+        if others:
+            kept.sort(key=lambda places: places[winners[0]])
+            rivals = [(Mark.OTHER_ORDER, voters) for _, voters in others]
+            self._report(path, Contest(path, [(Mark.ORDER, winners), *rivals]))
 
     def _is_written(self, lists: Values, left_out: Sequence[Contest]) -> bool:
         """Tell whether most items hold sentences, and most are one sample's alone."""
-        items = [item for each in lists.values() for item in each]
-        written = sum(any(self._is_sentence(part) for _, part in _features(each)) for each in items)
-        alone = sum(contest.lead[1] == 1 for contest in left_out)
-        return 2 * min(written, alone) > len(items)
+        items = list(chain(*lists.values()))
+        if 2 * sum(contest.lead[1] == 1 for contest in left_out) <= len(items):
+            return False
+        written = sum(any(is_sentence(t, self._labels) for t in _texts(each)) for each in items)
+        return 2 * written > len(items)
 
     def _place(self, places: Mapping[int, int]) -> float:
         return median(places.values()) if self._decider is None else places[self._decider]
 
-    def _is_positional(self, given: Values) -> bool:
+    def _is_positional(self, lists: Sequence[Items]) -> bool:
         """Tuples are; so are equally long lists that repeat values, such as a label a line."""
-        lists = list(given.values())
-        if len(set(map(len, lists))) > 1 or not lists[0] or isinstance(lists[0], Set):
+        if len(set(map(len, lists))) > 1 or not lists[0] or lists[0].kind is set:
             return False
-        if self._has_tuples and all(isinstance(each, tuple) for each in lists):
+        if self._has_tuples and all(each.kind is tuple for each in lists):
             return True
-        bags = [Counter(map(by_value, each)) for each in lists]
+        bags = [Counter(map(key_of, each)) for each in lists]
         repeating = sum(len(bag) < bag.total() for bag in bags)
         return 2 * repeating > len(bags) and any(bag != bags[0] for bag in bags)
 
-    def _align(self, lists: Mapping[int, list[Any]]) -> list[dict[int, int]]:
+    def _align(self, lists: Values) -> list[dict[int, int]]:
         """Match items across lists. Return, for each, its place in every list that has it.
 
         Equal items match first. Records then match if they share half their fields, and one of
         those tells items apart, as a name does and a quantity does not.
         """
-        equal: dict[Hashable, dict[int, int]] = defaultdict(dict)
-        features: dict[Hashable, frozenset[Hashable]] = {}
-        sizes: dict[Hashable, int] = {}
+        equal: dict[Hashable, dict[int, int]] = {}
+        features: dict[Hashable, frozenset[tuple[str, Hashable]]] = {}
         common: set[Hashable] = set()
         for number, items in lists.items():
-            seen, repeats = Counter[Hashable](), Counter[Hashable]()
+            seen: dict[Hashable, int] = {}
+            own = []
             for place, item in enumerate(items):
-                seen[value := by_value(item)] += 1
-                equal[value, seen[value]][number] = place
-                features[value, seen[value]] = frozenset(_features(item))
-                sizes[value, seen[value]] = len(self._features_of(item)) or 1
-                repeats.update(features[value, seen[value]])
-            common.update(feature for feature, count in repeats.items() if count > 1)
+                count = seen[value] = seen.get(value := key_of(item), 0) + 1
+                if (key := (value, count)) not in equal:
+                    equal[key], features[key] = {}, frozenset(leaves(item, _LEVELS_MATCHED))
+                equal[key][number] = place
+                own.append(features[key])
+            common.update(each for each, count in Counter(chain(*own)).items() if count > 1)
         matched: list[Hashable] = []
         by_feature: dict[Hashable, list[int]] = defaultdict(list)
-        for key in sorted(equal, key=lambda each: -len(equal[each])):
-            own, places = features[key], equal[key]
+        for item in sorted(equal, key=lambda each: -len(equal[each])):
+            places, telling = equal[item], features[item] - common
             likeness = {
-                other: len(own & features[other]) / max(sizes[key], sizes[other])
-                for number in sorted({n for each in own - common for n in by_feature[each]})
+                other: self._likeness(features[item], features[other])
+                for number in sorted({n for each in telling for n in by_feature.get(each, ())})
                 if equal[other := matched[number]].keys().isdisjoint(places)
             }
             if likeness and likeness[best := max(likeness, key=likeness.__getitem__)] >= 0.5:
-                equal[best].update(places)
+                equal[best] = dict(sorted((equal[best] | places).items()))
                 continue
-            for feature in own:
+            for feature in telling:
                 by_feature[feature].append(len(matched))
-            matched.append(key)
-        return [dict(sorted(equal[key].items())) for key in matched]
+            matched.append(item)
+        return [equal[item] for item in matched]
 
-    def _take_text(self, path: str, values: Values) -> Any:
-        """Take what most samples say word for word, else what the most typical one says."""
+    def _likeness(self, one: frozenset[Any], other: frozenset[Any]) -> float:
+        return len(one & other) / max(len(self._facts(one)), len(self._facts(other)), 1)
+
+    def _take_typical(self, path: str, values: Values, *, is_free: bool) -> Any:
+        """Take the commonest text. The most typical sample's wins a tie, as free text mostly is."""
         contest = self._contest(path, values)
-        if self._decider is None and 2 * contest.lead[0] <= len(values):
-            contest = self._contest(path, values, max(values, key=self._typicality.__getitem__))
-        self._report(path, replace(contest, is_free_text=True))
-        return contest.pools[0].answer
+        votes, rival = contest.lead
+        if self._decider is None and votes == rival:
+            tied = sorted(n for _, voters in contest.sides if len(voters) == votes for n in voters)
+            contest = self._contest(path, values, max(tied, key=self._typicality.__getitem__))
+        self._report(path, contest._replace(is_free_text=is_free))
+        return contest.winner
+
+    @cached_property
+    def _typicality(self) -> list[tuple[int, float]]:
+        """How far each sample agrees with the rest: on its fields, and then in its words."""
+        facts = [self._facts(leaves(each)) for each in self._records]
+        words = [set(" ".join(_texts(each)).casefold().split()) for each in self._records]
+        having, using = Counter(chain(*facts)), Counter(chain(*words))
+        return [
+            (
+                sum(2 * having[fact] - len(facts) for fact in own),
+                sum(using[word] for word in used) / (len(used) or 1),
+            )
+            for own, used in zip(facts, words, strict=True)
+        ]
 
     def _contest(self, name: str, votes: Values, decider: int | None = None) -> Contest:
-        tally = Tally[int]()
+        sides: dict[Hashable, tuple[Any, list[int]]] = {}
         for number, vote in votes.items():
-            tally.add(vote, number, key=[vote])
-        decider = self._decider if decider is None else decider
-        return Contest(name, sorted(tally.ranked, key=lambda pool: decider not in pool.voters))
+            sides.setdefault(key_of(vote), (vote, []))[1].append(number)
+        first = self._decider if decider is None else decider
+        return Contest(name, sorted(sides.values(), key=lambda s: (first not in s[1], -len(s[1]))))
+
+    def _leave_out(self, path: str, contest: Contest) -> None:
+        self.left_out.append(contest)
+        self._report(path, contest)
 
     def _report(self, path: str, contest: Contest) -> None:
-        self.contests[path] = min(self.contests.get(path, contest), contest, key=_closeness)
+        known = self.contests.get(path)
+        self.contests[path] = _closer(known, contest) if known else contest
+        if self._closest_in_item:
+            self._closest_in_item = _closer(self._closest_in_item, contest)
 
-    def _is_sentence(self, value: object) -> bool:
-        return is_sentence(value, self._labels)
-
-    def _features_of(self, value: object) -> frozenset[Hashable]:
-        return frozenset(each for each in _features(value) if not self._is_sentence(each[1]))
+    def _facts(self, features: Iterable[tuple[str, Hashable]]) -> set[Hashable]:
+        return {each for each in features if not is_sentence(each[1], self._labels)}
 
 
-def show(value: object) -> str:
+def show_vote(answer: object) -> str:
     """Write out what a sample voted for."""
-    if isinstance(value, Mark | _Shape):
-        return f"({value.value if isinstance(value, Mark) else value.name})"
-    return to_json(value, fallback=str, bytes_mode="base64").decode()
-
-
-def _typicality(
-    records: Sequence[object], features: Sequence[frozenset[Hashable]]
-) -> list[tuple[int, float]]:
-    """Say how far each sample agrees with the rest: on its fields, and then in its words."""
-    texts = [[each for _, each in _features(record) if isinstance(each, str)] for record in records]
-    words = [set(" ".join(each).casefold().split()) for each in texts]
-    having = Counter(feature for own in features for feature in own)
-    using = Counter(word for own in words for word in own)
-    return [
-        (
-            sum(2 * having[feature] - len(records) for feature in own),
-            sum(using[word] for word in used) / (len(used) or 1),
-        )
-        for own, used in zip(features, words, strict=True)
-    ]
+    return f"({answer.value})" if isinstance(answer, Mark | _Shape) else show(answer)
 
 
 def _closeness(contest: Contest) -> tuple[bool, int, int]:
-    return contest.is_free_text, contest.lead[0], -contest.lead[1]
+    votes, rival = contest.lead
+    return contest.is_free_text, votes, -rival
+
+
+def _closer(one: Contest, other: Contest) -> Contest:
+    return other if _closeness(other) < _closeness(one) else one
 
 
 def _kind(value: object) -> object:
-    if isinstance(value, Mapping):
-        return _Shape(value.kind.__name__ if isinstance(value, Record) else "a record")
-    return _Shape("a list") if isinstance(value, list | tuple | Set) else value
+    if isinstance(value, Fields):
+        return _Shape("a record" if value.kind is dict else value.kind.__name__)
+    return _Shape("a list") if isinstance(value, Items) else value
 
 
-def _as_list(value: Collection[Any]) -> list[Any]:
-    return sorted(value, key=repr) if isinstance(value, Set) else list(value)
-
-
-def _hashable(item: Any) -> Hashable:
-    return tuple(map(_hashable, item)) if isinstance(item, list) else item
-
-
-def _features(value: object, path: tuple[object, ...] = ()) -> Iterator[tuple[Hashable, Hashable]]:
-    """Yield the plain values within a value, each after the names of the fields that lead to it."""
-    if isinstance(value, Mapping):
-        for name, member in value.items():
-            yield from _features(member, (*path, name))
-    elif isinstance(value, list | tuple | Set):
-        for member in value:
-            yield from _features(member, path)
-    else:
-        yield path, by_value(value)
+def _texts(value: object) -> Iterator[str]:
+    return (each for _, each in leaves(value) if isinstance(each, str))
 
 
 def _join(path: str, name: object) -> str:

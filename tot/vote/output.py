@@ -1,31 +1,31 @@
 """The form of a typed answer: a type that pydantic validates, or a JSON schema."""
 
-import dataclasses
 import inspect
 import json
 import re
 from abc import ABC, abstractmethod
-from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from types import GenericAlias
 from typing import Any, NoReturn, get_args, get_origin
 
-from pydantic import BaseModel, PydanticUserError, RootModel, TypeAdapter, ValidationError
+from pydantic import BaseModel, PydanticUserError, TypeAdapter, ValidationError
 from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import SchemaError, to_json
 
 from tot.base.errors import InputError
 from tot.core.calls import Completion
 from tot.parsing import read_answer
+from tot.parsing.data import load_json, main_json
+from tot.parsing.markup import unfenced
+from tot.parsing.outline import SchemaOutline
 from tot.parsing.schema import JsonSchema
 from tot.vote.attempts import Attempt
-from tot.vote.fields import Record
+from tot.vote.values import take_apart
 
 _MOST_LEVELS = 64
 _ERRORS_SHOWN = 5
-_FENCED = re.compile(r"^```\w*\n(.*?)^```", re.DOTALL | re.MULTILINE)
-_OPENING = re.compile(r"[{\[]")
+_CONTAINERS = (dict, list)
 _SHARED = ("$schema", "$defs", "definitions")
 _INNER_REFERENCE = re.compile(r'"\$ref": "#(?="|/(?!\$defs/|definitions/))')
 _KEYWORDS = {"type", "properties", "required", "enum", "const", "anyOf", "oneOf", "allOf", "$ref"}
@@ -35,7 +35,7 @@ class Invalid(Exception):
     """A value is not of the form that was asked for. The message says why, for the model."""
 
 
-class Output(ABC):
+class OutputType(ABC):
     """Makes samples of values that have the right form.
 
     Attributes:
@@ -45,10 +45,11 @@ class Output(ABC):
     """
 
     def __init__(self, schema: Mapping[str, Any]) -> None:
-        parts = [part for part in _parts(schema) if isinstance(part, dict)]
+        parts = [part for part in _parts(dict(schema)) if isinstance(part, dict)]
         choices = (part.get("enum", [part.get("const")]) for part in parts)
         self.labels = {each for each in _parts(list(choices)) if isinstance(each, str)}
-        self.has_tuples = any("prefixItems" in part for part in parts)
+        self.has_tuples = any(isinstance(p.get("prefixItems", p.get("items")), list) for p in parts)
+        self._outline = SchemaOutline(schema)
         self.schema = dict(schema)
         self._is_wrapped = schema.get("type") != "object" and "properties" not in schema
         if self._is_wrapped:
@@ -60,14 +61,33 @@ class Output(ABC):
     def read(self, reply: Completion) -> Attempt:
         """Return the sample in a reply, or raise `Invalid`."""
         errors = []
-        for value in _readings(reply):
-            is_wrapper = self._is_wrapped and isinstance(value, dict) and value.keys() == {"value"}
-            for each in [value["value"], value] if is_wrapper else [value]:
-                try:
-                    return self.sample(each, reply)
-                except Invalid as error:
-                    errors.append(error)
+        for value in self._readings(reply):
+            try:
+                return self.sample(value, reply)
+            except Invalid as error:
+                errors.append(error)
         raise errors[0] if errors else Invalid("it is not JSON")
+
+    def _readings(self, reply: Completion) -> Iterator[Any]:
+        """Yield a reply's JSON; then, for a value that is no record, its answer."""
+        text = reply.text.strip()
+        with suppress(ValueError):
+            value = load_json(text) if reply.truncated else main_json(text, self._is_wanted)
+            if self._is_wrapped and isinstance(value, dict) and value.keys() == {"value"}:
+                yield value["value"]
+            records = self._outline.records_in(value)
+            yield records[0] if len(records) == 1 and not self._is_wrapped else value
+        if self._is_wrapped and text and not reply.truncated and not text.startswith(("{", "[")):
+            answer = read_answer(text) or unfenced(text).strip()
+            with suppress(ValueError):
+                yield load_json(answer)
+            if not answer.startswith(("{", "[")):
+                yield answer
+
+    def _is_wanted(self, value: object) -> bool:
+        if self._outline.names:
+            return bool(self._outline.records_in(value))
+        return self._is_wrapped or isinstance(value, dict)
 
     def sample(
         self, value: object, reply: Completion | None = None, *, by_name: bool = False
@@ -78,15 +98,18 @@ class Output(ABC):
         """
         if _is_too_deep(value):
             raise Invalid(f"it is nested more than {_MOST_LEVELS} levels deep")
-        output, data, text = self._validate(value, by_name=by_name)
+        if reply and (name := self._outline.misplaced(value)):
+            raise Invalid(f"{name:.100} is not one of the schema's fields")
+        output, text = self._validate(value, by_name=by_name)
         reply = reply or Completion(text)
+        key = [take_apart(output)]
         return Attempt(
-            reply.text.strip(), text, key=[data], completion=reply, output=output, written=value
+            reply.text.strip(), text, key=key, completion=reply, output=output, written=value
         )
 
     @abstractmethod
-    def _validate(self, value: object, *, by_name: bool) -> tuple[object, object, str]:
-        """Return the user's value, its fields as a vote compares them, and its JSON."""
+    def _validate(self, value: object, *, by_name: bool) -> tuple[object, str]:
+        """Return the user's value and its JSON."""
 
 
 class _SchemaWriter(GenerateJsonSchema):
@@ -98,7 +121,7 @@ class _SchemaWriter(GenerateJsonSchema):
         raise TypeError("a field that is an Iterable can be read only once; make it a list")
 
 
-class TypeOutput(Output):
+class TypeOutput(OutputType):
     """A type that pydantic validates."""
 
     def __init__(self, kind: Any) -> None:
@@ -116,7 +139,7 @@ class TypeOutput(Output):
                 f"dict, not {kind!r:.60}: {str(error).splitlines()[0]:.200}"
             ) from None
 
-    def _validate(self, value: object, *, by_name: bool) -> tuple[object, object, str]:
+    def _validate(self, value: object, *, by_name: bool) -> tuple[object, str]:
         names: dict[str, Any] = {"by_name": True, "by_alias": False} if by_name else {}
         given, adapter = _as_json(value), self._adapter
         try:
@@ -130,50 +153,29 @@ class TypeOutput(Output):
         text = adapter.dump_json(
             output, round_trip=True, by_alias=True, warnings=False, fallback=str
         )
-        return output, _fields_of(output), text.decode()
+        return output, text.decode()
 
 
-class SchemaOutput(Output):
+class SchemaOutput(OutputType):
     """A JSON schema. Its values are what `json.loads` gives."""
 
     def __init__(self, schema: Mapping[str, Any], validator: JsonSchema | None = None) -> None:
         self._validator = validator or JsonSchema(schema)
         super().__init__(schema)
 
-    def _validate(self, value: object, *, by_name: bool) -> tuple[object, object, str]:
+    def _validate(self, value: object, *, by_name: bool) -> tuple[object, str]:
         if error := self._validator.error(value):
             raise Invalid(error)
-        return value, value, _as_json(value)
+        return value, _as_json(value)
 
 
-def output_of(given: object) -> Output:
+def output_of(given: object) -> OutputType:
     """Return the form that `output=` names, or raise `InputError`."""
     if not isinstance(given, Mapping):
         return TypeOutput(given)
     if _KEYWORDS.isdisjoint(given):  # such as an example of a record, which any JSON would fit
         raise InputError('the schema is not valid: it needs a "type" or "properties" at its top')
     return SchemaOutput(dict(given))
-
-
-def _fields_of(value: Any) -> object:
-    """Take a validated value apart. No serializer runs, as one may hide or round a field."""
-    if isinstance(value, RootModel):
-        return _fields_of(value.root)
-    if isinstance(value, BaseModel):
-        fields = dict(value)
-        for name, field in type(value).model_fields.items():
-            # A fresh id or time stamp is not the model's answer.
-            if field.default_factory and name not in value.model_fields_set and fields.get(name):
-                del fields[name]
-        return Record(type(value), {name: _fields_of(each) for name, each in fields.items()})
-    if dataclasses.is_dataclass(value):
-        names = (field.name for field in dataclasses.fields(value) if field.init)
-        return Record(type(value), {name: _fields_of(getattr(value, name)) for name in names})
-    if isinstance(value, Mapping):
-        return {name: _fields_of(each) for name, each in value.items()}
-    if isinstance(value, tuple):
-        return tuple(map(_fields_of, value))
-    return list(map(_fields_of, value)) if isinstance(value, list | deque) else value
 
 
 def _as_json(value: object) -> str:
@@ -183,38 +185,10 @@ def _as_json(value: object) -> str:
         raise Invalid(f"it cannot be written as JSON: {error!s:.200}") from None
 
 
-def _readings(reply: Completion) -> Iterator[Any]:
-    """Yield a reply's JSON, bare, fenced or amid words; else its answer, as JSON and as text.
-
-    Nothing is repaired, as that would guess at values.
-    """
-    text = reply.text.strip()
-    texts = [text]
-    if not reply.truncated:
-        texts += _FENCED.findall(text)[-1:]
-        if opening := _OPENING.search(text):
-            texts.append(text[opening.start() : text.rfind("}" if opening[0] == "{" else "]") + 1])
-    for each in texts:
-        with suppress(ValueError, RecursionError):
-            yield _load(each)
-            break
-    if text and not reply.truncated and not text.startswith(("{", "[", "```")):
-        answer = read_answer(text) or text
-        with suppress(ValueError, RecursionError):
-            yield _load(answer)
-        yield answer
-
-
-def _load(text: str) -> Any:
-    value = json.loads(text)
-    json.dumps(value, allow_nan=False)
-    return value
-
-
-def _members(value: object) -> list[object]:
-    if isinstance(value, Mapping):
-        return list(value.values())
-    return value if isinstance(value, list) else []
+def _members(value: object) -> Iterable[object]:
+    if isinstance(value, dict):
+        return value.values()
+    return value if isinstance(value, list) else ()
 
 
 def _parts(value: object) -> Iterator[object]:
@@ -227,6 +201,7 @@ def _parts(value: object) -> Iterator[object]:
 def _is_too_deep(value: object) -> bool:
     level = [value]
     for _ in range(_MOST_LEVELS):
-        if not (level := [member for each in level for member in _members(each)]):
+        level = [m for each in level for m in _members(each) if isinstance(m, _CONTAINERS)]
+        if not level:
             return False
     return True

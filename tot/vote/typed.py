@@ -15,12 +15,13 @@ from tot.engine.context import Context
 from tot.engine.task import Direct
 from tot.models.base import Model
 from tot.vote.attempts import REVIEW, Attempt, Attempts, Draw, in_conversation
-from tot.vote.consistency import Poll, SampleMajority
-from tot.vote.fields import Contest, FieldVote, Mark, show
-from tot.vote.output import Invalid, Output
-from tot.vote.tally import Pool, by_value
+from tot.vote.consistency import Poll, SampleMajority, confidence
+from tot.vote.fields import Contest, FieldVote, Mark, show_vote
+from tot.vote.output import Invalid, OutputType
+from tot.vote.values import key_of, take_apart
 from tot.vote.voting import lost_ballots, note_losses
 
+_FREE_TEXT = "It is free text, which the most typical sample supplies."
 _NEAREST = "The record joined from the fields' winners was refused ({}), so the nearest sample won."
 
 
@@ -49,7 +50,7 @@ class TypedAttempts(Attempts):
 
         async def validated(place: int) -> Attempt | Invalid:
             reply, outcome = replies[place], at_first[place]
-            # A reply that was cut off would be again, and an empty one has nothing to mend.
+            # A reply that was cut off would be again, and an empty one has nothing to fix.
             if isinstance(outcome, Invalid) and reply.text.strip() and not reply.truncated:
                 failed = Attempt(reply.text.strip(), doubt=f"It is not valid: {outcome}.")
                 again = draw._replace(number=draw.number + place, size=1, is_numbered=True)
@@ -80,14 +81,14 @@ class Typed(Direct):
 
     attempts: ClassVar[type[Attempts]] = TypedAttempts
 
-    output: Output
+    output: OutputType
     max_tokens: int = 2_048
 
 
 class FieldPoll(Poll):
     """A vote on fields under way. It is as far from clear as its closest field."""
 
-    def __init__(self, output: Output) -> None:
+    def __init__(self, output: OutputType) -> None:
         super().__init__()
         self._output = output
 
@@ -96,12 +97,17 @@ class FieldPoll(Poll):
         self.asked += asked
         if valid := [node for node in samples if node.state.is_read]:
             self._samples += valid
-            vote = await in_thread(_vote_on_fields, self._output, self._samples)
-            counted = [each for each in vote.contests.values() if not each.is_free_text]
-            contests = counted or [vote.closest]
-            self.leads = [each.lead for each in contests]
-            self.subject = contests[self.leads.index(self.lead)].name
-            self._texts = 0 if counted else len(self._samples)
+            self.leads, self.subject, is_text = await in_thread(self._standing)
+            self._texts = len(self._samples) if is_text else 0
+
+    def _standing(self) -> tuple[list[tuple[int, int]], str, bool]:
+        """Return the different leads, the closest field, and whether all fields are free text."""
+        vote = _vote_on_fields(self._output, self._samples)
+        counted = [each for each in vote.contests.values() if not each.is_free_text]
+        names: dict[tuple[int, int], str] = {}
+        for contest in counted or [vote.closest]:
+            names.setdefault(contest.lead, contest.name)
+        return list(names), names[min(names, key=lambda lead: confidence(*lead))], not counted
 
     @property
     def undecided(self) -> list[Node[Attempt]]:
@@ -112,7 +118,7 @@ class FieldPoll(Poll):
 class FieldMajority:
     """A task's `choose`, which joins the samples' records field by field."""
 
-    def __init__(self, output: Output) -> None:
+    def __init__(self, output: OutputType) -> None:
         self._output = output
 
     def __call__(self, nodes: Sequence[Node[Attempt]]) -> VotedPath[Attempt] | None:
@@ -131,6 +137,7 @@ class FieldMajority:
         lost = lost_ballots(nodes, [node for node in samples if not node.state.is_read])
         total = len(valid) + len(lost)
         fields = {name: each for name, each in vote.contests.items() if name}
+        shown = {each.name: each for each in vote.left_out} | fields
         ballots = _ballots("", vote.closest, valid)
         return VotedPath(
             path,
@@ -139,30 +146,30 @@ class FieldMajority:
             ballots=ballots + lost,
             shares={name: each.lead[0] / total for name, each in fields.items()},
             field_ballots={
-                name: _ballots(name, each, valid) + lost for name, each in fields.items()
+                name: _ballots(name, each, valid) + lost for name, each in shown.items()
             },
         )
 
     def _path_to(self, vote: FieldVote, samples: Sequence[Node[Attempt]]) -> list[Thought[Attempt]]:
-        record = by_value(vote.record)
+        record = key_of(vote.record)
         for node in samples:
-            if by_value(_data(node.state)) == record:
+            if key_of(_data(node.state)) == record:
                 return node.path
         output, joined = self._output, None
         with suppress(Invalid):
             joined = output.sample(vote.record, by_name=True)
-        if joined is None or by_value(_data(joined)) != record:
+        if joined is None or key_of(_data(joined)) != record:
             # A validator that parses or converts takes only values as the model wrote them.
-            written = [node.state.written for node in samples]
+            written = [take_apart(node.state.written) for node in samples]
             joined = output.sample(FieldVote(written, output.labels).record)
-        if by_value(_data(joined)) != record:
+        if key_of(_data(joined)) != record:
             raise Invalid("validating it changed it")
         sources = tuple(sorted(node.id for node in samples))
         return [Thought(joined.reply, joined, sources=sources, kind="joined")]
 
 
 def _vote_on_fields(
-    output: Output, samples: Sequence[Node[Attempt]], decider: int | None = None
+    output: OutputType, samples: Sequence[Node[Attempt]], decider: int | None = None
 ) -> FieldVote:
     records = [_data(node.state) for node in samples]
     return FieldVote(records, output.labels, output.has_tuples, decider)
@@ -175,13 +182,16 @@ def _data(sample: Attempt) -> object:
 
 def _ballots(path: str, contest: Contest, samples: Sequence[Node[Attempt]]) -> list[Ballot]:
     """Return each sample's part in a contest, the winners' first."""
-    name = f"{contest.name}: " * (contest.name != path)
-    why = "It is free text, which the most typical sample supplies." * contest.is_free_text
-    voters = {number for pool in contest.pools for number in pool.voters}
-    apart = Pool(Mark.APART, voters=[n for n in range(len(samples)) if n not in voters])
+    name = "" if contest.name == path else f"{contest.name}: "
+    why = _FREE_TEXT if contest.is_free_text else ""
+    sides = list(contest.sides)
+    if apart := set(range(len(samples))).difference(*(voters for _, voters in sides)):
+        sides.append((Mark.APART, sorted(apart)))
     ballots, rows = [], set[str]()
-    for pool in *contest.pools, apart:
-        row = name + (answer := show(pool.answer))
-        rows.add(row := row + f" ({len(rows) + 1})" * (row in rows))  # values can print alike
-        ballots += [Ballot(samples[number].id, answer, row, 1, why) for number in pool.voters]
+    for value, voters in sides:
+        row = name + (answer := show_vote(value))
+        if row in rows:  # different values can print alike
+            row += f" ({len(rows) + 1})"
+        rows.add(row)
+        ballots += [Ballot(samples[number].id, answer, row, 1, why) for number in voters]
     return ballots
