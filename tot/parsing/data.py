@@ -56,6 +56,8 @@ def main_json(text: str, is_wanted: Callable[[Any], bool]) -> Any:
             return True, start, 0
         return False, end - start, start
 
+    with suppress(ValueError, RecursionError):
+        return _DECODER.decode(text)
     unwanted = []
     for start, end in sorted(_spans(text, partial=False), key=rank, reverse=True):
         if is_wanted(value := load_json(text[start:end])):

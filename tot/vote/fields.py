@@ -14,7 +14,7 @@ from tot.vote.values import Fields, Items, key_of, leaves, show
 Values: TypeAlias = Mapping[int, Any]
 """What the samples have in one place, by each sample's number."""
 
-_LEVELS_MATCHED = 4  # of an item; with no limit, a tree would be read again at each level
+_LEVELS_MATCHED = 3  # of an item; with no limit, a tree would be read again at each level
 
 
 class Mark(Enum):
@@ -106,6 +106,9 @@ class FieldVote:
         first = next(iter(values.values()))
         if len(set(map(key_of, values.values()))) == 1:
             self._report_unanimous(path, first, list(values))
+            if self._closest_in_item:
+                whole = Contest(path, [(first, list(values))])
+                self._closest_in_item = _closer(self._closest_in_item, whole)
             return first
         given = [each for each in values.values() if each not in (None, "", Mark.ABSENT)]
         is_free = is_free_text(path, given, self._labels)
@@ -124,17 +127,17 @@ class FieldVote:
 
     def _report_unanimous(self, path: str, value: Any, voters: Sequence[int]) -> None:
         """Most of a large record is undisputed, and needs no counting."""
-        if isinstance(value, Fields) and value:
+        if type(value) is Fields and value:
             for name, member in value.items():
                 self._report_unanimous(_join(path, name), member, voters)
-        elif isinstance(value, Items) and value:
+        elif type(value) is Items and value:
             is_tuple = self._has_tuples and value.kind is tuple
             for place, member in enumerate(value):
                 self._report_unanimous(item := _join(path, place), member, voters)
                 if isinstance(member, Fields | Items) and not is_tuple:
-                    self._report(item, Contest(item, [(Mark.ITEM, voters)]))
+                    self.contests[item] = Contest(item, [(Mark.ITEM, voters)])
         else:
-            self._report(path, Contest(path, [(value, voters)]))
+            self.contests[path] = Contest(path, [(value, voters)])
 
     def _vote_on_record(self, path: str, records: Values) -> dict[Any, Any]:
         joined = {}
@@ -302,8 +305,8 @@ class FieldVote:
         self._report(path, contest)
 
     def _report(self, path: str, contest: Contest) -> None:
-        known = self.contests.get(path)
-        self.contests[path] = _closer(known, contest) if known else contest
+        if (known := self.contests.setdefault(path, contest)) is not contest:
+            self.contests[path] = _closer(known, contest)
         if self._closest_in_item:
             self._closest_in_item = _closer(self._closest_in_item, contest)
 

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -138,16 +138,15 @@ class FieldMajority:
         total = len(valid) + len(lost)
         fields = {name: each for name, each in vote.contests.items() if name}
         shown = {each.name: each for each in vote.left_out} | fields
-        ballots = _ballots("", vote.closest, valid)
+        ids = [node.id for node in valid]
+        ballots = _ballots("", vote.closest, ids)
         return VotedPath(
             path,
             dict(Counter(str(ballot.counted_for) for ballot in ballots)),
             notes + note_losses(lost),
             ballots=ballots + lost,
             shares={name: each.lead[0] / total for name, each in fields.items()},
-            field_ballots={
-                name: _ballots(name, each, valid) + lost for name, each in shown.items()
-            },
+            field_ballots=_FieldBallots(shown, ids, lost),
         )
 
     def _path_to(self, vote: FieldVote, samples: Sequence[Node[Attempt]]) -> list[Thought[Attempt]]:
@@ -168,6 +167,25 @@ class FieldMajority:
         return [Thought(joined.reply, joined, sources=sources, kind="joined")]
 
 
+class _FieldBallots(Mapping[str, list[Ballot]]):
+    """Writes a field's ballots when they are read, as a long list has tens of thousands."""
+
+    def __init__(self, contests: dict[str, Contest], ids: list[int], lost: list[Ballot]) -> None:
+        self._contests, self._ids, self._lost = contests, ids, lost
+
+    def __getitem__(self, path: str) -> list[Ballot]:
+        return _ballots(path, self._contests[path], self._ids) + self._lost
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._contests)
+
+    def __len__(self) -> int:
+        return len(self._contests)
+
+    def __repr__(self) -> str:
+        return repr(dict(self))
+
+
 def _vote_on_fields(
     output: OutputType, samples: Sequence[Node[Attempt]], decider: int | None = None
 ) -> FieldVote:
@@ -180,12 +198,12 @@ def _data(sample: Attempt) -> object:
     return sample.key[0]
 
 
-def _ballots(path: str, contest: Contest, samples: Sequence[Node[Attempt]]) -> list[Ballot]:
+def _ballots(path: str, contest: Contest, ids: Sequence[int]) -> list[Ballot]:
     """Return each sample's part in a contest, the winners' first."""
     name = "" if contest.name == path else f"{contest.name}: "
     why = _FREE_TEXT if contest.is_free_text else ""
     sides = list(contest.sides)
-    if apart := set(range(len(samples))).difference(*(voters for _, voters in sides)):
+    if apart := set(range(len(ids))).difference(*(voters for _, voters in sides)):
         sides.append((Mark.APART, sorted(apart)))
     ballots, rows = [], set[str]()
     for value, voters in sides:
@@ -193,5 +211,5 @@ def _ballots(path: str, contest: Contest, samples: Sequence[Node[Attempt]]) -> l
         if row in rows:  # different values can print alike
             row += f" ({len(rows) + 1})"
         rows.add(row)
-        ballots += [Ballot(samples[number].id, answer, row, 1, why) for number in voters]
+        ballots += [Ballot(ids[number], answer, row, 1, why) for number in voters]
     return ballots

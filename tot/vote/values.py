@@ -4,7 +4,8 @@ import dataclasses
 import math
 import unicodedata
 from collections import deque
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Set
+from collections.abc import Hashable, Iterable, Mapping, Set
+from enum import Enum
 from typing import Any
 
 from pydantic import BaseModel, RootModel
@@ -23,7 +24,7 @@ class Fields(dict[Any, Any]):
     def __init__(self, kind: type, fields: Mapping[Any, Any]) -> None:
         super().__init__(fields)
         self.kind = kind
-        self.key = frozenset([kind, *zip(fields, map(key_of, fields.values()), strict=True)])
+        self.key = kind, frozenset(zip(fields, map(key_of, fields.values()), strict=True))
 
 
 class Items(list[Any]):
@@ -59,6 +60,8 @@ def take_apart(value: Any) -> Any:
         fields = {f.name: getattr(value, f.name) for f in dataclasses.fields(value) if f.init}
     else:
         return Items(set, map(take_apart, value)) if isinstance(value, Set) else value
+    if _PLAIN.issuperset(map(type, fields.values())):
+        return Fields(kind, fields)
     return Fields(kind, {name: take_apart(each) for name, each in fields.items()})
 
 
@@ -67,26 +70,30 @@ def key_of(part: Any) -> Hashable:
     kind = type(part)
     if kind is str:
         return unicodedata.normalize("NFC", part)
+    key: Hashable
     if kind is Fields or kind is Items:
-        part = part.key
-    elif not (kind is int or (kind is float and part == part)):
-        part = by_value(part)
-    key: Hashable = part
+        key = part.key
+    elif kind is int or part is None or (kind is float and part == part) or isinstance(part, Enum):
+        key = part
+    else:
+        key = by_value(part)
     return key
 
 
-def leaves(
-    part: object, levels: float = math.inf, path: str = ""
-) -> Iterator[tuple[str, Hashable]]:
-    """Yield the keys of the plain values in a part, each after the fields that lead to it."""
-    if not isinstance(part, Fields | Items):
-        yield path, key_of(part)
-    elif isinstance(part, Fields) and levels:
-        for name, member in part.items():
-            yield from leaves(member, levels - 1, f"{path}.{name}")
-    elif levels:
-        for member in part:
-            yield from leaves(member, levels - 1, path)
+def leaves(part: object, levels: float = math.inf) -> list[tuple[str, Hashable]]:
+    """Return the keys of the plain values in a part, each after the fields that lead to it."""
+    found, level = [], [("", part)]
+    while level and levels >= 0:
+        below: list[tuple[str, object]] = []
+        for path, each in level:
+            if type(each) is Fields:
+                below += [(f"{path}.{name}", member) for name, member in each.items()]
+            elif type(each) is Items:
+                below += [(path, member) for member in each]
+            else:
+                found.append((path, key_of(each)))
+        level, levels = below, levels - 1
+    return found
 
 
 def show(part: object) -> str:
