@@ -201,14 +201,6 @@ async def test_summaries_that_contradict_each_other_lower_the_share(texts):
     assert result.share == 0.5
 
 
-async def test_every_item_that_was_voted_out_has_its_ballots():
-    result = await vote(dict[str, list[str]], *({"a": ["x", *more]} for more in ("y", "z", "", "")))
-    assert [each.answer for each in result.field_ballots['a."z"']] == ["(absent)"] * 3 + [
-        "(present)"
-    ]
-    assert result.field_ballots.keys() - result.shares.keys() == {'a."y"', 'a."z"'}
-
-
 class Topics(BaseModel):
     names: list[str] = []
     parts: list["Topics"] = []

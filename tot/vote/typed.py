@@ -137,7 +137,6 @@ class FieldMajority:
         lost = lost_ballots(nodes, [node for node in samples if not node.state.is_read])
         total = len(valid) + len(lost)
         fields = {name: each for name, each in vote.contests.items() if name}
-        shown = {each.name: each for each in vote.left_out} | fields
         ids = [node.id for node in valid]
         ballots = _ballots("", vote.closest, ids)
         return VotedPath(
@@ -146,7 +145,7 @@ class FieldMajority:
             notes + note_losses(lost),
             ballots=ballots + lost,
             shares={name: each.lead[0] / total for name, each in fields.items()},
-            field_ballots=_FieldBallots(shown, ids, lost),
+            field_ballots=_FieldBallots(fields, ids, lost),
         )
 
     def _path_to(self, vote: FieldVote, samples: Sequence[Node[Attempt]]) -> list[Thought[Attempt]]:
