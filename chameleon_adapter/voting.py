@@ -26,10 +26,10 @@ def vote(nodes: Sequence[Node[State]]) -> VotedPath[State] | None:
         return _samples(node) * (_AGREEMENT_WEIGHT if is_confirmed(node.state) else 1)
 
     def why(node: Node[State]) -> str:
-        doubled = " A program and a solution agree on it, which doubles that."
-        return f"{_samples(node)} of the sampled plans led here." + doubled * is_confirmed(
-            node.state
-        )
+        reason = f"{_samples(node)} of the sampled plans led here."
+        if is_confirmed(node.state):
+            reason += " A program and a solution agree on it, which doubles that."
+        return reason
 
     return Majority(_answer, by=weight, why=why, key=str if has_choices else None)(nodes)
 

@@ -1,7 +1,6 @@
 """The program generator, verifier and executor."""
 
 import ast
-import warnings
 
 from chameleon_adapter import examples, prompts
 from chameleon_adapter.answers import read_answer
@@ -9,7 +8,7 @@ from chameleon_adapter.inventory import Module, module
 from chameleon_adapter.numerals import cell_value
 from chameleon_adapter.state import State
 from tot import Context, InputError, ModelError
-from tot.parsing import read_code
+from tot.parsing import parse_python, read_code
 from tot.sandbox import Outcome, Sandbox
 
 _ROWS_SHOWN = 40
@@ -56,12 +55,9 @@ def program_modules(sandbox: Sandbox, repairs: int) -> list[Module]:
 def find_flaw(program: str) -> str | None:
     """Tell, without running it, why a program cannot give a result."""
     try:
-        with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(program)
+        tree = parse_python(program)
     except SyntaxError as error:
-        return f"SyntaxError: {error.msg} (line {error.lineno})"
-    except (ValueError, RecursionError, MemoryError):
-        return "SyntaxError: the program cannot be parsed"
+        return f"SyntaxError: {error.msg}" + (f" (line {error.lineno})" if error.lineno else "")
     for node in ast.walk(tree):
         match node:
             case ast.Name(id="ans", ctx=ast.Store()) | ast.Name(id="print"):

@@ -228,9 +228,11 @@ class _TableReader:
             if isinstance(row, InputError):
                 yield row
             elif row.line < header.line:
-                above += [] if is_heading(row, self._names) else [row]
+                if not is_heading(row, self._names):
+                    above.append(row)
             elif row.line > header.line:
-                yield from [] if row.cells == header.cells else [row]
+                if row.cells != header.cells:
+                    yield row
             elif width(header) == 1 and any(map(is_entry, above)):
                 yield from above  # the heading is just a line among the entries
             elif odd := [r for r in above if width(r) >= width(header) or "?" in r.cells[0]]:
