@@ -9,12 +9,10 @@ from statistics import median
 from typing import Any, NamedTuple, TypeAlias
 
 from tot.vote.free_text import is_free_text, is_sentence
-from tot.vote.values import Fields, Items, key_of, leaves, show
+from tot.vote.values import Fields, Items, features_of, key_of, leaves, show
 
 Values: TypeAlias = Mapping[int, Any]
 """What the samples have in one place, by each sample's number."""
-
-_LEVELS_MATCHED = 3  # of an item; with no limit, a tree would be read again at each level
 
 
 class Mark(Enum):
@@ -84,6 +82,7 @@ class FieldVote:
     ) -> None:
         self.contests: dict[str, Contest] = {}
         self.left_out: list[Contest] = []
+        self._undisputed: dict[str, Contest] = {}
         self._records = records
         self._labels = labels
         self._has_tuples = has_tuples
@@ -91,10 +90,15 @@ class FieldVote:
         self._closest_in_item: Contest | None = None
         self.record = self._vote("", dict(enumerate(records)))
 
-    @cached_property
-    def closest(self) -> Contest:
-        """The contest whose winner has fewest votes, free text aside."""
-        return min(self.contests.values(), key=_closeness)
+    def by_field(self) -> dict[str, Contest]:
+        """Return `contests`, with the parts of an undisputed record or list in its place."""
+        fields: dict[str, Contest] = {}
+        for path, contest in self.contests.items():
+            if whole := self._undisputed.get(path):
+                fields.update((part.name, part) for part in self._walk(path, *whole.sides[0]))
+            if contest is not whole:
+                fields[path] = contest
+        return fields
 
     def nearest_sample(self) -> int:
         """Return the number of the sample that differs least from the joined record."""
@@ -105,10 +109,8 @@ class FieldVote:
     def _vote(self, path: str, values: Values) -> Any:
         first = next(iter(values.values()))
         if len(set(map(key_of, values.values()))) == 1:
-            self._report_unanimous(path, first, list(values))
-            if self._closest_in_item:
-                whole = Contest(path, [(first, list(values))])
-                self._closest_in_item = _closer(self._closest_in_item, whole)
+            self._report(path, contest := Contest(path, [(first, list(values))]))
+            self._undisputed[path] = contest  # most of a large record, so it is not walked now
             return first
         given = [each for each in values.values() if each not in (None, "", Mark.ABSENT)]
         is_free = is_free_text(path, given, self._labels)
@@ -125,19 +127,19 @@ class FieldVote:
             return Fields(first.kind, self._vote_on_record(path, agreeing))
         return Items(first.kind, self._vote_on_list(path, agreeing, values.keys()))
 
-    def _report_unanimous(self, path: str, value: Any, voters: Sequence[int]) -> None:
-        """Most of a large record is undisputed, and needs no counting."""
+    def _walk(self, path: str, value: Any, voters: Sequence[int]) -> Iterator[Contest]:
+        """Yield a contest for each part of an undisputed value."""
         if type(value) is Fields and value:
             for name, member in value.items():
-                self._report_unanimous(_join(path, name), member, voters)
+                yield from self._walk(_join(path, name), member, voters)
         elif type(value) is Items and value:
             is_tuple = self._has_tuples and value.kind is tuple
             for place, member in enumerate(value):
-                self._report_unanimous(item := _join(path, place), member, voters)
+                yield from self._walk(item := _join(path, place), member, voters)
                 if isinstance(member, Fields | Items) and not is_tuple:
-                    self.contests[item] = Contest(item, [(Mark.ITEM, voters)])
+                    yield Contest(item, [(Mark.ITEM, voters)])
         else:
-            self.contests[path] = Contest(path, [(value, voters)])
+            yield Contest(path, [(value, voters)])
 
     def _vote_on_record(self, path: str, records: Values) -> dict[Any, Any]:
         joined = {}
@@ -193,7 +195,7 @@ class FieldVote:
             self.contests[path] = self._closest_in_item
         else:  # the item is its own vote, against the samples that lack it
             self.contests[path] = Contest(path, [*self.contests[path].sides, *presence.sides[1:]])
-        self._closest_in_item = outer and _closer(outer, self.contests[path])
+        self._closest_in_item = outer and closest([outer, self.contests[path]])
         return item
 
     def _vote_on_order(self, path: str, lists: Values, kept: list[dict[int, int]]) -> None:
@@ -245,7 +247,7 @@ class FieldVote:
             for place, item in enumerate(items):
                 count = seen[value] = seen.get(value := key_of(item), 0) + 1
                 if (key := (value, count)) not in equal:
-                    equal[key], features[key] = {}, frozenset(leaves(item, _LEVELS_MATCHED))
+                    equal[key], features[key] = {}, features_of(item)
                 equal[key][number] = place
                 own.append(features[key])
             common.update(each for each, count in Counter(chain(*own)).items() if count > 1)
@@ -306,9 +308,9 @@ class FieldVote:
 
     def _report(self, path: str, contest: Contest) -> None:
         if (known := self.contests.setdefault(path, contest)) is not contest:
-            self.contests[path] = _closer(known, contest)
+            self.contests[path] = closest([known, contest])
         if self._closest_in_item:
-            self._closest_in_item = _closer(self._closest_in_item, contest)
+            self._closest_in_item = closest([self._closest_in_item, contest])
 
     def _facts(self, features: Iterable[tuple[str, Hashable]]) -> set[Hashable]:
         return {each for each in features if not is_sentence(each[1], self._labels)}
@@ -319,13 +321,14 @@ def show_vote(answer: object) -> str:
     return f"({answer.value})" if isinstance(answer, Mark | _Shape) else show(answer)
 
 
+def closest(contests: Iterable[Contest]) -> Contest:
+    """Return the contest whose winner has fewest votes, free text aside."""
+    return min(contests, key=_closeness)
+
+
 def _closeness(contest: Contest) -> tuple[bool, int, int]:
     votes, rival = contest.lead
     return contest.is_free_text, votes, -rival
-
-
-def _closer(one: Contest, other: Contest) -> Contest:
-    return other if _closeness(other) < _closeness(one) else one
 
 
 def _kind(value: object) -> object:

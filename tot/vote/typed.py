@@ -16,7 +16,7 @@ from tot.engine.task import Direct
 from tot.models.base import Model
 from tot.vote.attempts import REVIEW, Attempt, Attempts, Draw, in_conversation
 from tot.vote.consistency import Poll, SampleMajority, confidence
-from tot.vote.fields import Contest, FieldVote, Mark, show_vote
+from tot.vote.fields import Contest, FieldVote, Mark, closest, show_vote
 from tot.vote.output import Invalid, OutputType
 from tot.vote.values import key_of, take_apart
 from tot.vote.voting import lost_ballots, note_losses
@@ -105,7 +105,7 @@ class FieldPoll(Poll):
         vote = _vote_on_fields(self._output, self._samples)
         counted = [each for each in vote.contests.values() if not each.is_free_text]
         names: dict[tuple[int, int], str] = {}
-        for contest in counted or [vote.closest]:
+        for contest in counted or [closest(vote.contests.values())]:
             names.setdefault(contest.lead, contest.name)
         return list(names), names[min(names, key=lambda lead: confidence(*lead))], not counted
 
@@ -136,9 +136,10 @@ class FieldMajority:
             path, vote, notes = valid[nearest].path, vote_with(nearest), [_NEAREST.format(error)]
         lost = lost_ballots(nodes, [node for node in samples if not node.state.is_read])
         total = len(valid) + len(lost)
-        fields = {name: each for name, each in vote.contests.items() if name}
+        contests = vote.by_field()
+        fields = {name: each for name, each in contests.items() if name}
         ids = [node.id for node in valid]
-        ballots = _ballots("", vote.closest, ids)
+        ballots = _ballots("", closest(contests.values()), ids)
         return VotedPath(
             path,
             dict(Counter(str(ballot.counted_for) for ballot in ballots)),
