@@ -8,7 +8,7 @@ import sqlite3
 import tempfile
 import threading
 from contextlib import closing, contextmanager
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 
 import anyio
 import diskcache
@@ -17,8 +17,8 @@ import pytest
 
 from tests.models.helpers import ask, numbered, sql, texts
 from tot import FunctionModel, InputError, ModelError, OpenAIModel, Usage
-from tot.models.cache import clear_cache, describe_cache, store
-from tot.models.cache.reading import sqlite_uri
+from tot.models import database
+from tot.models.cache import clear_cache, describe_cache
 
 PROMPTS = numbered(40)
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "v1" / "cache"
@@ -106,26 +106,29 @@ def overwrite(folder, offset, data):
         file.write(data)
 
 
-@pytest.mark.parametrize(("part", "most_lost"), [("header", 4), ("index", 0), ("tail", 12)])
-async def test_a_damaged_database_is_rebuilt_with_what_is_intact(folder, part, most_lost):
+@pytest.mark.parametrize(
+    ("part", "most_lost"), [("page", 12), ("tail", 12), ("header", 40), ("index", 40)]
+)
+async def test_a_damaged_database_is_set_aside_and_what_it_gives_is_kept(folder, part, most_lost):
     if part == "header":
         overwrite(folder, 0, b"not a database at all")
     elif part == "index":
         [(page,)] = sql(folder, "SELECT rootpage FROM sqlite_master WHERE name = 'Cache_key_raw'")
         overwrite(folder, (page - 1) * 4096, b"\xff" * 4096)
-    else:
+    elif part == "tail":
         os.truncate(folder / "cache.db", (folder / "cache.db").stat().st_size - 4096)
+    else:
+        page = (folder / "cache.db").read_bytes().rindex(b"about prompt 20.") // 4096
+        overwrite(folder, page * 4096, b"\xff" * 4096)
+    damaged = (folder / "cache.db").read_bytes()
     result = await ask(model_on(folder), *PROMPTS)
-    assert texts(result) == REPLIES and result.billed.calls <= most_lost
+    assert texts(result) == REPLIES and 0 < result.billed.calls <= most_lost
     assert "database" in result.notes[0] and "damaged" in result.notes[0]
     assert (await ask(model_on(folder, offline=True), *PROMPTS)).notes == []
-
-
-async def test_entries_survive_a_first_page_that_sqlite_cannot_read(folder):
-    overwrite(folder, 0, bytes(4096))
-    with pytest.raises(sqlite3.DatabaseError):
-        sql(folder, "SELECT count(*) FROM Cache")
-    assert (await ask(model_on(folder), *PROMPTS)).billed.calls == 4  # those of several pages
+    [aside] = folder.glob("salvaged-*/cache.db")
+    assert aside.read_bytes().count(b"about prompt") == damaged.count(b"about prompt")
+    clear_cache(folder)
+    assert not list(folder.iterdir())
 
 
 async def test_a_rebuild_that_was_killed_is_finished(folder):
@@ -196,7 +199,7 @@ async def test_a_nearly_full_disk_keeps_what_fits(folder):
 
 
 async def test_a_locked_database_is_named_and_written_later(folder, monkeypatch):
-    monkeypatch.setattr(store, "LOCK_TIMEOUT", 0.01)
+    monkeypatch.setattr(database, "LOCK_TIMEOUT", 0.01)
     async with model_on(folder) as model:
         await ask(model, "before")
         with closing(sqlite3.connect(folder / "cache.db")) as other:
@@ -214,14 +217,14 @@ async def test_a_file_in_the_folders_place_is_named(tmp_path):
 
 
 async def test_native_cancellation_during_a_write_loses_nothing(folder, monkeypatch):
-    writing, go_on, write = threading.Event(), threading.Event(), store.Store.write
+    writing, go_on, write = threading.Event(), threading.Event(), database.Database.write
 
     def slow_write(*args, **options):
         writing.set()
         go_on.wait()
         return write(*args, **options)
 
-    monkeypatch.setattr(store.Store, "write", slow_write)
+    monkeypatch.setattr(database.Database, "write", slow_write)
     search = asyncio.create_task(ask(model := model_on(folder), "one", "two"))
     await asyncio.to_thread(writing.wait)
     while len(model.open_clients.current.cache._unwritten) < 2:  # one waits behind the other
@@ -274,12 +277,22 @@ async def test_clearing_spares_other_files_and_a_run_under_way(folder):
     assert describe_cache(folder).entries == 1
 
 
-def test_sqlite_takes_the_uri_of_a_windows_share(tmp_path):
-    assert sqlite_uri(PureWindowsPath(r"\\nas\team\a #1.db")) == "file:////nas/team/a%20%231.db"
-    assert sqlite_uri(PureWindowsPath(r"C:\Users\me.db")) == "file:///C:/Users/me.db"
-    share = PureWindowsPath(f"/{tmp_path}/a?é%.db")  # which POSIX reads as a local path
-    sqlite3.connect(sqlite_uri(share), uri=True).close()
-    assert (tmp_path / "a?é%.db").exists()
+def modes(folder):
+    return {path.name: path.stat().st_mode & 0o777 for path in (folder, *folder.iterdir())}
+
+
+async def test_only_its_owner_can_read_a_new_cache(tmp_path):
+    async with model_on(tmp_path / "new") as model:
+        await ask(model)
+        files = dict.fromkeys(database.FILES, 0o600)
+        assert modes(tmp_path / "new") == {"new": 0o700, **files}
+
+
+@pytest.mark.parametrize(("before", "after"), [(0o644, 0o600), (0o660, 0o660), (0o640, 0o640)])
+async def test_an_open_cache_is_closed_to_others_unless_its_mode_was_chosen(folder, before, after):
+    (folder / "cache.db").chmod(before)
+    await ask(model_on(folder))
+    assert modes(folder)["cache.db"] == after
 
 
 def test_describing_a_missing_or_damaged_cache(tmp_path):

@@ -211,8 +211,8 @@ class Client:
         """Collect what is cached or on its way into `found`, and tell whether that is all."""
         passed_gate = False
         while True:
-            if self.cache is not None and (len(keys) == 1 or self.cache.may_hold(keys)):
-                for key in keys:
+            if self.cache is not None:
+                for key in keys[: self.model.max_samples]:
                     if key not in found and (entry := await self.cache.get(key)) is not None:
                         found[key] = entry
             missing = [key for key in self._one_call(keys, found) if key not in found]
