@@ -22,9 +22,9 @@ class Server:
         self.reply = reply
         self.delay = delay
         self.requests = []
-        self.models = ["scripted"]
+        self.models = ["scripted"]  # names, or whole entries of the listing
         self.listings = 0
-        self.props = {}  # as llama.cpp describes itself
+        self.props = {}  # as llama.cpp or Ollama describes itself
         self.profile = None
         self.script = []
         self.arrivals = []  # (time, HTTP request) for each of `requests`
@@ -72,7 +72,8 @@ class Server:
     async def _list(self, request):
         self.listings += 1
         owner = self.profile.owner if self.profile else "someone"
-        return web.json_response({"data": [{"id": m, "owned_by": owner} for m in self.models]})
+        listed = [{"id": m, "owned_by": owner} if isinstance(m, str) else m for m in self.models]
+        return web.json_response({"data": listed})
 
     async def _describe(self, request):
         return web.json_response(self.props)
@@ -83,7 +84,7 @@ class Server:
         app.router.add_post("/openai/deployments/{name}/chat/completions", self._complete)
         app.router.add_post("/{route:pooling|classify}", self._complete)
         app.router.add_get("/v1/models", self._list)
-        app.router.add_get("/props", self._describe)
+        app.router.add_get("/{route:props|api/tags}", self._describe)
         listener = socket.create_server(("127.0.0.1", 0), backlog=2048)
         self.url = f"http{'s' * bool(self._tls)}://127.0.0.1:{listener.getsockname()[1]}/v1"
         self._loop = asyncio.new_event_loop()

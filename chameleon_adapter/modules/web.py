@@ -6,7 +6,6 @@ import html
 import os
 import re
 from abc import ABC, abstractmethod
-from functools import partial
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
@@ -61,24 +60,22 @@ class SearchService(ABC):
 
     async def _fetch(self, method: str, url: str, refusal: str = "", **options: Any) -> Any:
         """Send a request, again if the service is busy, and return the JSON of its reply."""
-        import httpx2  # unlike httpx, it trusts the system's certificates
+        import httpx
 
-        async def send() -> httpx2.Response:
+        async def send() -> httpx.Response:
             with anyio.fail_after(_SECONDS):
                 return await client.request(
                     method, url, follow_redirects=method == "GET", **options
                 )
 
         retries = _retries.setdefault(self.url, Retries(concurrency=self._AT_ONCE))
-        # Making a client loads those certificates, which would stall the event loop.
-        async with await anyio.to_thread.run_sync(
-            partial(httpx2.AsyncClient, timeout=None)
-        ) as client:
+        # Loading the certificates would stall the event loop.
+        async with await anyio.to_thread.run_sync(_make_client) as client:
             try:
                 reply = await retries.request(send)
             except ModelError as error:
                 raise self._error(f"is closed: {error}. {self._WHEN_LIMITED}".strip()) from None
-            except (httpx2.HTTPError, TimeoutError) as error:
+            except (httpx.HTTPError, TimeoutError) as error:
                 raise self._error(f"could not be reached ({type(error).__name__})") from error
         if not reply.is_success:
             hints = {429: self._WHEN_LIMITED} | dict.fromkeys(_REFUSED, refusal)
@@ -163,9 +160,14 @@ class Tavily(SearchService):
 
     def __init__(self, url: str | None = None, *, api_key: str | None = None) -> None:
         super().__init__(url or self._URL)
-        self._key = (api_key or os.environ.get("TAVILY_API_KEY") or "").strip()
+        self._given_key = api_key
         if not self._key:
             raise InputError("Tavily needs a key: set TAVILY_API_KEY")
+
+    @property
+    def _key(self) -> str:
+        """The environment's key is not kept, so that no pickle holds it."""
+        return (self._given_key or os.environ.get("TAVILY_API_KEY") or "").strip()
 
     async def search(self, query: str) -> list[Hit]:
         """Search the web."""
@@ -196,6 +198,21 @@ def searcher(service: SearchService) -> Module:
         return "\n".join(lines) or "(none)"
 
     return web_search
+
+
+def _make_client() -> Any:
+    import httpx
+    import httpx2
+
+    try:  # httpx by itself trusts only certifi's certificates, and not the system's
+        return httpx.AsyncClient(verify=httpx2.create_ssl_context(), timeout=None)
+    except OSError as error:
+        raise InputError(f"no certificates can be read from SSL_CERT_FILE: {error}") from None
+    except (ImportError, ValueError):
+        raise InputError(
+            "the proxy in ALL_PROXY, HTTPS_PROXY or HTTP_PROXY cannot be used. It must start "
+            "with http://, or with socks5:// after `pip install socksio`."
+        ) from None
 
 
 def _field(body: Any, *path: str) -> Any:

@@ -8,8 +8,8 @@ from tests.models.helpers import ask
 from tests.server import Server
 from tot import InputError, ModelError, OpenAIModel, find_model
 from tot.models.default import CHEAP_DEFAULT
+from tot.models.gateway import Gateway
 from tot.models.local import LocalModel
-from tot.models.shared import shared_model
 
 
 async def test_the_order_of_defaults(server, monkeypatch):
@@ -77,7 +77,7 @@ async def test_searches_that_name_a_model_at_once_share_it(server, monkeypatch):
     models = set()
 
     async def search():
-        async with shared_model(None) as model:
+        async with Gateway().open(None) as model:
             models.add(model)
             await ask(model)
 

@@ -9,7 +9,6 @@ from tests.models import profiles
 from tests.models.helpers import ask, completion, converse, error, numbered, replies, texts
 from tests.models.profiles import KEY, PROFILES
 from tot import Completion, ModelError, OpenAIModel, Request, ToolCall
-from tot.models.openai.dialects import dialect_of_address
 from tot.models.openai.endpoint import Endpoint
 
 CHAT = [
@@ -92,9 +91,9 @@ async def test_a_tools_result_goes_back_and_a_rerun_sends_nothing(server, profil
 
     said, result = await converse(model_of(server), talk)
     assert (said[1].text.strip(), result.empty, result.failed) == ("one two", 0, 0)
-    sent = len(server.requests), server.listings
+    sent = len(server.requests)
     assert (await converse(model_of(server), talk))[0] == said
-    assert (len(server.requests), server.listings) == sent
+    assert len(server.requests) == sent
 
 
 async def test_a_grammar_goes_only_where_it_is_taken(server, profile):
@@ -142,7 +141,7 @@ async def test_a_dialect_is_not_remembered_for_the_next_server_at_that_port(serv
     ],
 )
 def test_hosted_services_are_known_by_their_address(url, dialect):
-    assert dialect_of_address(Endpoint(url)) == dialect
+    assert Endpoint(url).service == dialect
 
 
 async def test_a_rejected_prefill_becomes_a_user_turn(server):

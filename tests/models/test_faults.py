@@ -15,7 +15,7 @@ from benchmarks import faults
 from tests.models.helpers import ask, completion, error, numbered, sampling_task, texts
 from tests.players import perfect_game24
 from tot import ModelError, OpenAIModel, Request, Task, Thought, events, solve, stream
-from tot.models.openai import response
+from tot.models.openai import connection
 from tot.models.openai.replies import read_reply
 from tot.models.samples import split_reply
 from tot.models.sending import rate_limit
@@ -139,7 +139,7 @@ async def test_a_bad_generation_is_sampled_again_and_teaches_nothing(server, cod
     with pytest.raises(ModelError, match="after 3 attempts") as caught:
         await ask(model, json_schema={"type": "object"})
     result = await ask(model, json_schema={"type": "object"})
-    assert (caught.value.kind, texts(result), result.notes) == ("request", ["ok"], [])
+    assert (caught.value.kind, texts(result), result.billed.calls) == ("request", ["ok"], 2)
     assert {body["response_format"]["type"] for body in server.requests} == {"json_schema"}
 
 
@@ -275,14 +275,14 @@ async def test_an_endless_reply_is_cut_off(server, monkeypatch, status, words):
         while True:
             await stream.write(b"x" * 2**16)
 
-    monkeypatch.setattr(response, "MAX_REPLY_BYTES", 2**20)
+    monkeypatch.setattr(connection, "MAX_REPLY_BYTES", 2**20)
     server.script = [endless]
     with pytest.raises(ModelError, match=words):
         await ask(server.model())
 
 
 async def test_the_size_limit_counts_unpacked_bytes(server):
-    body = gzip.compress(b" " * (response.MAX_REPLY_BYTES + 1), compresslevel=1)
+    body = gzip.compress(b" " * (connection.MAX_REPLY_BYTES + 1), compresslevel=1)
     server.script = [web.Response(body=body, headers={"Content-Encoding": "gzip"})]
     with pytest.raises(ModelError, match="larger than 32 MB"):
         await ask(server.model())
@@ -318,7 +318,7 @@ BODY = st.fixed_dictionaries({"choices": st.lists(CHOICE | JSON, max_size=2), "u
 def test_any_json_gives_samples_or_a_failure(data, status):
     request = Request("Hello.", n=2, temperature=1.5, stop=["\n"], json_schema={})
     try:
-        read = response.read_json(response.Response(status, {}, json.dumps(data).encode()))
+        read = connection.read_json(status, {}, json.dumps(data).encode())
         samples = split_reply(request, read_reply(read, str))
     except Failure as failure:
         Quirks(**adapt(request, Quirks(), failure.complaint, 1))

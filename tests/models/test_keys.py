@@ -1,14 +1,16 @@
 import logging
+import os
+import pickle
 import traceback
 
 import anyio
 import pytest
 from aiohttp import web
 
-from tests.models.helpers import ask, texts
+from tests.models.helpers import ask, error, texts
 from tests.models.profiles import KEY
 from tests.server import Server
-from tot import ModelError, OpenAIModel, find_model
+from tot import InputError, ModelError, OpenAIModel, find_model
 from tot.models.openai.endpoint import Endpoint
 
 
@@ -71,8 +73,66 @@ def test_a_key_in_the_path_is_not_shown():
 async def test_which_key_is_sent(server, monkeypatch, environment, given, sent):
     if environment:
         monkeypatch.setenv("OPENAI_API_KEY", environment)
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url)
     await ask(server.model(api_key=given))
     assert server.arrivals[0][1].headers.get("Authorization") == sent
+
+
+@pytest.mark.parametrize("backend", ["asyncio", "trio"])
+@pytest.mark.parametrize("belongs_elsewhere", [True, False])
+def test_a_server_that_needs_no_key_gets_none(server, monkeypatch, backend, belongs_elsewhere):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", f"X-Gateway-Token: {KEY}")
+    if belongs_elsewhere:
+        monkeypatch.setenv("OPENAI_BASE_URL", "http://127.0.0.1:9/v1")
+    anyio.run(ask, server.model(api_key=None), backend=backend)
+    [(_, request)] = server.arrivals
+    assert KEY not in str(request.headers) and "Authorization" not in request.headers
+
+
+async def test_a_server_that_asks_gets_the_key_unless_it_is_anothers(server, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    server.script = [error(401)]
+    result = await ask(server.model(api_key=None, concurrency=1), "one", "two")
+    sent = [request.headers.get("Authorization") for _, request in server.arrivals]
+    assert (sent, result.billed.calls) == ([None, f"Bearer {KEY}", f"Bearer {KEY}"], 2)
+
+    monkeypatch.setenv("OPENAI_BASE_URL", "http://127.0.0.1:9/v1")
+    server.script = [error(401)]
+    with pytest.raises(ModelError, match="goes only to OPENAI_BASE_URL"):
+        await ask(server.model(api_key=None))
+    assert len(server.requests) == 4
+
+
+@pytest.mark.parametrize("place", ["default", "argument", "header", "custom header", "url"])
+async def test_a_pickle_names_the_variable_and_not_its_key(server, monkeypatch, place):
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+    variable, value, options = {
+        "default": ("OPENAI_API_KEY", KEY, {}),
+        "argument": ("MY_KEY", KEY, {"api_key": KEY}),
+        "header": ("MY_KEY", KEY, {"headers": {"X-Api-Key": KEY}}),
+        "custom header": ("OPENAI_CUSTOM_HEADERS", f"X-Api-Key: {KEY}", {}),
+        "url": ("OPENAI_BASE_URL", f"{server.url}?key={KEY}", {}),
+    }[place]
+    monkeypatch.setenv(variable, value)
+    pickled = pickle.dumps(OpenAIModel("any", **options))
+    assert KEY.encode() not in pickled
+    await ask(pickle.loads(pickled))
+    [(_, request)] = server.arrivals
+    assert KEY in f"{request.path_qs} {request.headers}"
+
+
+@pytest.mark.parametrize("backend", ["asyncio", "trio"])
+@pytest.mark.parametrize(
+    ("variable", "value"),
+    [("ALL_PROXY", "socks4://127.0.0.1:9"), ("SSL_CERT_FILE", "missing.pem")],
+)
+def test_an_unusable_proxy_or_certificate_file_is_named(monkeypatch, backend, variable, value):
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv(variable, value)
+    with pytest.raises(InputError, match=variable):
+        anyio.run(ask, OpenAIModel("any", base_url="https://127.0.0.1:9/v1"), backend=backend)
 
 
 async def test_the_sdks_headers_are_taken_from_the_environment(server, monkeypatch):

@@ -88,6 +88,7 @@ async def generator(state, ctx):
 async def main():
     sys.meta_path.insert(0, Watch())
     model = await tot.find_model(*sys.argv[2:], base_url=sys.argv[1], price=tot.Price(1, 1))
+    model.offline = bool(sys.argv[2:])
     await tot.solve(tot.Task(root="", depth=1, generator=generator), model=model)
     sys.meta_path.pop(0)
 
@@ -96,7 +97,7 @@ print("aiohttp" in sys.modules)
 """
 
 
-def test_the_http_library_is_imported_off_the_loop_and_only_on_a_miss(server):
+def test_the_http_library_is_imported_off_the_loop_and_never_offline(server):
     command = [sys.executable, "-W", "error::ResourceWarning", "-c", WATCH_IMPORTS, server.url]
     runs = [
         subprocess.run(command + name, capture_output=True, text=True)

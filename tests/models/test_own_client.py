@@ -28,7 +28,8 @@ async def test_it_keeps_counts_prices_and_the_cache_and_stays_open(server, clien
         "7",
     ]
     assert not client.is_closed() and client.max_retries == 9
-    assert (await ask(server.model("gpt-4.1", offline=True), n=3)).usage == result.usage
+    same = server.model("gpt-4.1", offline=True, headers={"X-Team": "blue", "X-Job": "7"})
+    assert (await ask(same, n=3)).usage == result.usage
 
 
 async def test_only_our_retries_are_made(server, client):

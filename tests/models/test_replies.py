@@ -69,11 +69,16 @@ async def test_a_tag_that_is_part_of_the_answer_stays(prompt, content):
     ],
     ids=["words", "chinese", "few tokens for its bytes", "another server"],
 )
-async def test_a_prompt_that_ollama_cut_is_noted(server, prompt, counted, fingerprint, is_cut):
+async def test_a_prompt_that_ollama_cut_is_refused(server, prompt, counted, fingerprint, is_cut):
     usage = {"prompt_tokens": counted, "completion_tokens": 1}
     server.script = [completion("ok", usage=usage, top={"system_fingerprint": fingerprint})]
+    if is_cut:
+        with pytest.raises(ModelError, match="OLLAMA_CONTEXT_LENGTH") as caught:
+            await ask(server.model(), prompt)
+        assert caught.value.code == "context_length_exceeded"
+        assert caught.value.result.billed.prompt_tokens == counted
     result = await ask(server.model(), prompt)
-    assert any("OLLAMA_CONTEXT_LENGTH" in note for note in result.notes) == is_cut
+    assert (texts(result), result.billed.calls) == (["ok"], 1)
 
 
 @pytest.mark.parametrize(("reported", "estimated"), [(10, True), (30, False)])

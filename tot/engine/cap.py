@@ -11,8 +11,10 @@ from tot.core.budget import Budget
 from tot.core.calls import NOT_SENT, Reply, Request
 from tot.core.usage import Usage
 from tot.engine.ledger import NOTHING, Amount
-from tot.models.client import Client, before_sending
+from tot.models.client import Client
 from tot.models.samples import split_reply, usage_of
+from tot.models.sending.failures import LostReply
+from tot.models.sending.retries import before_sending
 
 CAP_REACHED = "The cap on total spending does not cover another call."
 
@@ -29,7 +31,7 @@ class Spending:
 
     Attributes:
         billed: The calls that were answered.
-        unsure: The worst case of the others: those in flight, cancelled, or cut off by a kill.
+        unsure: The worst case of the others: in flight, cancelled, lost or cut off by a kill.
         in_flight: The part of `unsure` that this cap still waits for.
         elsewhere: The part that other living processes wait for, if they share the account.
     """
@@ -105,6 +107,9 @@ class SpendCap:
         try:
             reply = await client.complete(request)
             billed = client.priced(_usage_of(request, reply))
+        except LostReply as error:
+            billed = error.usage and client.lost_usage(request, error)
+            raise
         except ModelError:
             billed = Usage(calls=1)
             raise

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import json
+import math
+import time
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -16,12 +18,12 @@ from tot.base.errors import InputError, ModelError
 from tot.base.threads import in_thread
 from tot.core.budget import Budget
 from tot.core.calls import NOT_SENT, Call, Completion, Reply, Request
-from tot.core.usage import Usage
+from tot.core.usage import UNUSED, Usage
 from tot.models.cache import Cache, cache_key
 from tot.models.prices import Price, PublishedTariff, Tariff, named_tier
 from tot.models.requests import fit_to_model
 from tot.models.samples import (
-    Sample,
+    StoredSample,
     count_images,
     estimate_prompt,
     prompt_text,
@@ -29,8 +31,10 @@ from tot.models.samples import (
     split_reply,
     usage_of,
 )
+from tot.models.sending.failures import LostReply
 from tot.models.sending.fitting import fit_reply
 from tot.models.sending.quirks import Quirks
+from tot.models.sending.retries import Attempts, current_attempts
 from tot.models.text_tools import involves_tools, write_tools
 
 if TYPE_CHECKING:
@@ -38,27 +42,20 @@ if TYPE_CHECKING:
 
 Gate = Callable[[], Awaitable[None]]
 Send = Callable[["Client", Request], Awaitable[Reply]]
+Afford = Callable[[Usage], Awaitable[bool]]
 
 _CHAT_TEMPLATE_TOKENS = 64
 _TURN_TOKENS = 16
 _TOOL_PREAMBLE_TOKENS = 512
 _IMAGE_TOKENS = 4_000
 _ONE_CALL = Usage(calls=1)
+_SECONDS_BETWEEN_VERSION_CHECKS = 60.0
+_LOST = "Some attempts got no usable reply but may have been billed, so they count as spent."
 
 
 async def send_directly(client: Client, request: Request) -> Reply:
     """Send a request to the client's model, under no cap."""
     return await client.complete(request)
-
-
-@contextmanager
-def before_sending() -> Iterator[None]:
-    """Mark a wait in which a call that is cancelled has cost nothing."""
-    try:
-        yield
-    except anyio.get_cancelled_exc_class() as cancellation:
-        cancellation.add_note(NOT_SENT)
-        raise
 
 
 @dataclass(slots=True)
@@ -80,8 +77,12 @@ class Client:
         self.cache: Cache | None = None
         self._fetches: dict[str, _Fetch] = {}
         self._opening = anyio.Lock(fast_acquire=True)
+        self._checking = anyio.Lock(fast_acquire=True)
         self._open = False
         self._stored_quirks: Mapping[str, Any] = {}
+        self._settings: dict[str, Any] = {}  # with `_version`, what keys hold besides the identity
+        self._version: dict[str, Any] = {}
+        self._check_version_at = math.inf
 
     async def open(self) -> None:
         """Open the cache and look up the price, once, off the event loop."""
@@ -94,6 +95,9 @@ class Client:
             if model.cache_dir is not None:
                 self.cache = self.cache or Cache(model.cache_dir, create=not model.offline)
                 await self.cache.opened()
+                if settings := self._shared.own_settings():
+                    self._settings = {"own settings": settings}
+                self._check_version_at = 0.0
                 if stored := await self.cache.get(self._quirks_key):
                     self._stored_quirks = stored
                     self._shared.learn({**stored, **self._shared.learned})
@@ -161,14 +165,49 @@ class Client:
         bills = (usage(cache_write_tokens=written, service_tier=each) for written, each in cases)
         return usage(cost=max(map(self.tariff, bills)))
 
-    async def answer(self, call: Call, gate: Gate, send: Send = send_directly) -> None:
-        """Fill `call` in from the cache or the model. `gate` is awaited before a request goes out.
+    async def answer(
+        self, call: Call, gate: Gate, send: Send = send_directly, afford: Afford | None = None
+    ) -> None:
+        """Fill `call` in from the cache or the model. It is true even if the call is cancelled.
 
-        The record is kept true at every step, because the call may be cancelled at any.
+        Args:
+            call: The record, with its request.
+            gate: Awaited before a request goes out.
+            send: Sends it.
+            afford: Gets what a lost reply may have cost, and tells whether to send again.
         """
-        keys = sample_keys(self.model.identity(), call.request)
+        lost, token = UNUSED, current_attempts.set(Attempts(self.model))
+        try:
+            while True:
+                try:
+                    return await self._answer_once(call, gate, send)
+                except LostReply as error:
+                    if error.retry_in is None:
+                        raise
+                    spent, lost = call.billed, lost + call.billed
+                    call.usage, call.billed, call.error = UNUSED, UNUSED, None
+                    if afford and not await afford(spent):
+                        call.error = str(error)
+                        raise
+                    await anyio.sleep(error.retry_in)
+        finally:
+            current_attempts.reset(token)
+            if lost.calls:
+                call.billed += lost
+                call.notes += (_LOST,)
+
+    def lost_usage(self, request: Request, error: LostReply) -> Usage:
+        """Return what a lost reply cost, if the server said, or else the most that it can have."""
+        if error.usage is not None:
+            return self.priced(replace(error.usage, calls=1, completions=0))
+        return replace(self.worst_case(request), estimated=True)
+
+    async def _answer_once(self, call: Call, gate: Gate, send: Send) -> None:
         found: dict[str, Any] = {}
         try:
+            if time.monotonic() >= self._check_version_at:
+                await self._check_version()
+            keys = sample_keys(self.model.identity() | self._settings | self._version, call.request)
             if await self._find(keys, found, gate):
                 self._fill(call, keys, found)
             else:
@@ -177,7 +216,10 @@ class Client:
                 call.notes += (f"{self.model.name} gave no logprobs, though they were asked for.",)
         except ModelError as error:
             call.error = str(error)
-            call.usage = self.priced(Usage(calls=1, cost=None))
+            if isinstance(error, LostReply):
+                call.usage = self.lost_usage(call.request, error)
+            else:
+                call.usage = self.priced(Usage(calls=1, cost=None))
             call.billed = call.usage if call.billed.calls else call.billed
             raise
         except BaseException as error:
@@ -192,6 +234,21 @@ class Client:
                     Usage(calls=1, prompt_tokens=prompt_tokens, cost=None, estimated=True)
                 )
                 call.billed = call.usage if call.billed.calls else call.billed
+
+    async def _check_version(self) -> None:
+        """Keep apart the replies of other weights than the first that were seen behind the name."""
+        assert self.cache is not None
+        async with self._checking:
+            if time.monotonic() < self._check_version_at:
+                return
+            key = cache_key("versions", self.model.identity() | self._settings)
+            served = None if self.model.offline else await self.model.served_version()
+            first, last = await self.cache.get(key) or (served, None)
+            if served is not None and served != last and first:
+                last = served
+                self.cache.put({key: [first, last]}, replace=True)
+            self._version = {} if last in (first, None) else {"served version": last}
+            self._check_version_at = time.monotonic() + _SECONDS_BETWEEN_VERSION_CHECKS
 
     async def remember(
         self, name: object, compute: Callable[[], Awaitable[Any]], gate: Gate
@@ -282,7 +339,7 @@ class Client:
 
     def _fill(self, call: Call, keys: Sequence[str], found: dict[str, Any]) -> None:
         present = takewhile(found.__contains__, self._one_call(keys, found))
-        samples = [Sample.read(found[key]) for key in present]
+        samples = [StoredSample.read(found[key]) for key in present]
         call.completions = tuple(sample.completion for sample in samples)
         call.usage = self.priced(usage_of(samples))
 
@@ -304,7 +361,7 @@ class Client:
 
     @property
     def _quirks_key(self) -> str:
-        return cache_key("quirks", self.model.identity())
+        return cache_key("quirks", self.model.identity() | self._settings)
 
     def priced(self, usage: Usage) -> Usage:
         """Add the cost: by the user's price, else the server's own figure, else the published."""

@@ -12,8 +12,8 @@ from tot.base.errors import InputError
 from tot.models.base import Model, ModelOptions
 from tot.models.cache import Cache, cache_key
 from tot.models.openai import OpenAIModel
-from tot.models.openai.advice import explain
 from tot.models.openai.connection import Connection
+from tot.models.openai.dialects import listed_models
 from tot.models.openai.endpoint import Endpoint
 from tot.models.sending.failures import Failure
 
@@ -106,14 +106,13 @@ async def _ask(endpoint: Endpoint, remembered: str | None, *, offline: bool) -> 
         return remembered
     if failure.cause == "not_found" and endpoint.key_setting:
         return CHEAP_DEFAULT
-    raise explain(failure, endpoint, "The list of models")
+    raise endpoint.explain(failure, "The list of models")
 
 
 async def _list_models(endpoint: Endpoint) -> list[str]:
     async with aclosing(Connection(endpoint)) as connection:
         await connection.open()
         listing = await connection.request(f"{endpoint.url}/models", None, _SECONDS_TO_LIST)
-    if not isinstance(models := listing.get("data"), list | None):
+    if not isinstance(listing.get("data"), list | None):
         raise Failure("garbled", "its list of models is not one")
-    names = [model.get("id") for model in models or () if isinstance(model, dict)]
-    return sorted({name for name in names if isinstance(name, str) and name.strip()})
+    return sorted(listed_models(listing))

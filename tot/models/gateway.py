@@ -3,11 +3,27 @@
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from weakref import WeakValueDictionary
 
+import anyio
+
+from tot.base.threads import current_loop
 from tot.models.base import Model
 from tot.models.client import Send, send_directly
-from tot.models.shared import ModelLike, shared_model
+from tot.models.default import find_model
+from tot.models.shared import ModelLike, as_model
+
+
+@dataclass
+class _Named:
+    """The model of a name, for as long as a search holds it."""
+
+    finding: anyio.Lock = field(default_factory=lambda: anyio.Lock(fast_acquire=True))
+    model: Model | None = None
+
+
+_named = WeakValueDictionary[object, _Named]()
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,20 +38,25 @@ class Gateway:
     find: Callable[[str | None], Awaitable[Model]] | None = None
     send: Send = send_directly
 
+    async def resolve(self, given: ModelLike | str | None, *, offline: bool = False) -> Model:
+        """Return the Model for whatever `solve` takes as one. `offline` applies to a name."""
+        if not isinstance(given, str | None):
+            return as_model(given)
+        return await (self.find(given) if self.find else find_model(given, offline=offline))
+
     def open(
-        self, model: ModelLike | str | None, *, offline: bool = False
+        self, given: ModelLike | str | None, *, offline: bool = False
     ) -> AbstractAsyncContextManager[Model]:
-        """Open whatever `solve` takes as a model. If `offline`, a name gives an offline model."""
-        return model if isinstance(model, Model) else self._find_and_open(model, offline)
+        """Resolve and open a model. Searches that give one name at once share its model."""
+        return self._open_name(given, offline) if isinstance(given, str | None) else as_model(given)
 
     @asynccontextmanager
-    async def _find_and_open(
-        self, model: ModelLike | str | None, offline: bool
-    ) -> AsyncIterator[Model]:
-        if self.find is not None and isinstance(model, str | None):
-            model = await self.find(model)
-        async with shared_model(model, offline=offline) as opened:
-            yield opened
+    async def _open_name(self, name: str | None, offline: bool) -> AsyncIterator[Model]:
+        named = _named.setdefault((current_loop(), self.find, name, offline), _Named())
+        async with named.finding:
+            named.model = named.model or await self.resolve(name, offline=offline)
+        async with named.model:
+            yield named.model
 
     @contextmanager
     def inherited(self) -> Iterator[None]:

@@ -13,12 +13,11 @@ from tot.base.text import encodable
 from tot.core.calls import Completion, Reply, Request, TokenLogprob, ToolCall, text_of
 from tot.core.usage import Usage, estimate_tokens
 from tot.models.cache import cache_key
-from tot.models.logprobs import storable, tokens_between
-from tot.models.reasoning import set_reasoning_apart
+from tot.models.completions import set_reasoning_apart, storable, tokens_between
 
 
 @dataclass(slots=True, kw_only=True)
-class Sample:
+class StoredSample:
     """A cache entry. Prompt tokens are the whole call's; the rest is this sample's share.
 
     `ends_call` marks the last sample of a reply that fell short, so a rerun's call ends there too.
@@ -85,7 +84,7 @@ class Sample:
         return cls(completion=completion, **{k: entry[k] for k in _ACCOUNTS if k in entry})
 
 
-_ACCOUNTS = [field.name for field in fields(Sample) if field.name != "completion"]
+_ACCOUNTS = [field.name for field in fields(StoredSample) if field.name != "completion"]
 
 
 def sample_keys(identity: dict[str, Any], request: Request) -> list[str]:
@@ -110,14 +109,14 @@ def sample_keys(identity: dict[str, Any], request: Request) -> list[str]:
     return [f"{stem}:{request.index + offset}" for offset in range(request.n)]
 
 
-def split_reply(request: Request, reply: Reply) -> list[Sample]:
+def split_reply(request: Request, reply: Reply) -> list[StoredSample]:
     """Turn a reply into samples whose shares add up to its usage."""
     raw = list(reply.completions[: request.n]) or [Completion("")]
     raw = [set_reasoning_apart(completion, request) for completion in raw]
     usage = _fill_in(reply.usage, request, raw)
     count, cached = len(raw), min(usage.cached_tokens, usage.prompt_tokens)
     return [
-        Sample(
+        StoredSample(
             completion=completion,
             prompt_tokens=usage.prompt_tokens,
             cached_tokens=cached,
@@ -133,7 +132,7 @@ def split_reply(request: Request, reply: Reply) -> list[Sample]:
     ]
 
 
-def usage_of(samples: Sequence[Sample]) -> Usage:
+def usage_of(samples: Sequence[StoredSample]) -> Usage:
     """Return the usage of one call that gave these samples, with the server's cost if it said."""
     costs = [sample.cost for sample in samples if sample.cost is not None]
     return Usage(

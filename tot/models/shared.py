@@ -1,20 +1,13 @@
-"""Opening whatever a caller gives as `model=`."""
+"""What may be given as `model=`, and wrapping another library's model."""
 
 import sys
 import threading
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
-from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeAlias, Unpack
 from weakref import WeakValueDictionary
 
-import anyio
-
 from tot.base.checks import require_known
 from tot.base.errors import InputError
-from tot.base.threads import current_loop
 from tot.models.base import Model, ModelOptions
-from tot.models.default import find_model
 
 
 class _PydanticAIModel(Protocol):
@@ -75,37 +68,3 @@ def _wrap(model: Any, options: ModelOptions) -> Model:
 def _is_instance(value: object, module: str, name: str) -> bool:
     """Test without importing: a class that has an instance is imported already."""
     return isinstance(value, getattr(sys.modules.get(module), name, ()))
-
-
-@dataclass(slots=True)
-class _Shared:
-    finding: anyio.Lock = field(default_factory=anyio.Lock)
-    model: Model | None = None
-    users: int = 0
-
-
-_shared: dict[tuple[object, str | None, bool], _Shared] = {}
-
-
-@asynccontextmanager
-async def shared_model(
-    model: ModelLike | str | None, *, offline: bool = False
-) -> AsyncIterator[Model]:
-    """Open a model. Searches that give the same name at once share one, and so its limits."""
-    if not isinstance(model, str | None):
-        async with as_model(model) as opened:
-            yield opened
-        return
-    key = (current_loop(), model, offline)
-    shared = _shared.setdefault(key, _Shared())
-    shared.users += 1
-    try:
-        if shared.model is None:
-            async with shared.finding:
-                shared.model = shared.model or await find_model(model, offline=offline)
-        async with shared.model:
-            yield shared.model
-    finally:
-        shared.users -= 1
-        if not shared.users:
-            del _shared[key]

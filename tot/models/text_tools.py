@@ -11,7 +11,7 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 from tot.core.calls import Completion, Message, Request, text_of, with_tool_calls
-from tot.models.logprobs import tokens_between
+from tot.models.completions import tokens_between
 
 _OPEN = "<tool_call>"
 _CALL = re.compile(r"<tool_call>(.*?)(?:</tool_call>|(?=<tool_call>)|\Z)", re.DOTALL)
@@ -24,17 +24,17 @@ To call one, reply in exactly this form, and its result will be sent to you:
 Once you have the result, or if no function is needed, answer in plain words."""
 
 
-class Form(NamedTuple):
+class CallTemplates(NamedTuple):
     """How a call and its result are written: templates for the `%` operator."""
 
     call: str
     result: str
 
 
-_IN_TAGS = Form(
+_IN_TAGS = CallTemplates(
     '<tool_call>{"name": %s, "arguments": %s}</tool_call>', "<tool_response>%s</tool_response>"
 )
-IN_JSON = Form('{"tool": %s, "arguments": %s}', "Result: %s")
+IN_JSON = CallTemplates('{"tool": %s, "arguments": %s}', "Result: %s")
 """The form for a reply that a JSON schema constrains, which an agent on a small model needs."""
 
 
@@ -56,7 +56,7 @@ def write_tools(request: Request) -> Request:
     )
 
 
-def write_turns(conversation: Sequence[Message], form: Form) -> list[Message]:
+def write_turns(conversation: Sequence[Message], form: CallTemplates) -> list[Message]:
     """Write a conversation's calls and their results as ordinary turns."""
     turns: list[Message] = []
     for is_result, run in groupby(conversation, lambda turn: turn["role"] == "tool"):
@@ -96,7 +96,7 @@ def _forced_start(request: Request) -> str:
     return ""
 
 
-def _write_calls(turn: Message, form: Form) -> Message:
+def _write_calls(turn: Message, form: CallTemplates) -> Message:
     if not turn.get("tool_calls"):
         return turn
     lines = [text_of(turn)]

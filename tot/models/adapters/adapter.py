@@ -6,13 +6,14 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Unpack
 
+from pydantic import SecretStr
+
 from tot.base.errors import ModelError
 from tot.core.calls import Reply, Request
-from tot.models.adapters.errors import read_error
-from tot.models.adapters.identity import Connection
 from tot.models.base import ModelOptions
+from tot.models.openai.endpoint import Endpoint
 from tot.models.prices import Tariff, published_tariff
-from tot.models.sending.failures import Failure
+from tot.models.sending.failures import Cause, Failure, classify
 from tot.models.sending.model import AdaptiveModel
 from tot.models.sending.quirks import Quirks
 from tot.models.sending.retries import Sender
@@ -20,6 +21,47 @@ from tot.models.size import is_small
 
 ANTHROPIC = {"dialect": "anthropic", "prefill": "automatic", "stop": "visible"}
 _RETRIES = 2  # as in the providers' own clients
+# For an error with no HTTP status: the names that libraries give their exception classes.
+_CLASS_NAMES: dict[Cause, str] = {
+    "too_long": r"ContextOverflow|ContextWindow",
+    "filtered": r"ContentFilter|Refusal",
+    "quota": r"Quota",
+    "key": r"Authentication|PermissionDenied",
+    "not_found": r"ModelNotFound",
+    "rate": r"RateLimit|Throttling",
+    "unreachable": r"Connect|Timeout|TransportError",
+    "garbled": r"JSONDecode|(Empty|Invalid)Response|IncompleteStream|UnexpectedModelBehavior",
+    "rejected": r"Rejected|InvalidRequest",
+    "outage": r"ModelAPIError",
+}
+# LangChain raises built-in exceptions for a 200 that is no chat completion.
+_NO_COMPLETION = re.compile(r"'choices'|Unexpected response type")
+
+
+class Provider:
+    """Where a wrapped model's requests go.
+
+    Attributes:
+        url: The address without credentials; empty if the library gives none.
+        identity: The same, as cache keys hold it.
+        retries: Whether the provider's client retries a failed request itself.
+    """
+
+    def __init__(self, url: object, key: object, *, retries: bool) -> None:
+        key = key.get_secret_value() if isinstance(key, SecretStr) else key
+        self._key = key if isinstance(key, str) else ""
+        self.url = self.identity = str(url or "")
+        self.retries = retries
+        self._endpoint = None
+        if self.url.startswith(("http://", "https://")):
+            self._endpoint = Endpoint(self.url, self._key, environment=False)
+            self.url, self.identity = str(self._endpoint), self._endpoint.identity
+
+    def redact(self, message: str) -> str:
+        """Take the credentials out of an error message."""
+        if self._endpoint is not None:
+            return self._endpoint.redact(message)
+        return message.replace(self._key, "[hidden]") if self._key else message
 
 
 class Adapter(AdaptiveModel[Request]):
@@ -28,14 +70,14 @@ class Adapter(AdaptiveModel[Request]):
     def __init__(
         self,
         name: str,
-        connection: Connection,
+        provider: Provider,
         usual: Mapping[str, Any],
         **options: Unpack[ModelOptions],
     ) -> None:
-        sender = Sender(_RETRIES, client_retries=connection.retries)
+        sender = Sender(_RETRIES, client_retries=provider.retries)
         super().__init__(name, sender, usual={"max_samples": 1, **usual}, **options)
         self.small = is_small(name)
-        self.connection = connection
+        self.provider = provider
 
     @abstractmethod
     async def send(self, request: Request) -> Reply:
@@ -43,7 +85,7 @@ class Adapter(AdaptiveModel[Request]):
 
     def tariff(self) -> Tariff | None:
         """Return the user's price, else the published one."""
-        return self.price or published_tariff(self.name, self.connection.url)
+        return self.price or published_tariff(self.name, self.provider.url)
 
     def _encode(self, request: Request, quirks: Quirks) -> tuple[Request, list[str]]:
         return (request if quirks.json == "schema" else replace(request, json_schema=None)), []
@@ -54,9 +96,9 @@ class Adapter(AdaptiveModel[Request]):
         except (Failure, ModelError):
             raise
         except Exception as error:
-            if failure := read_error(error):
+            if failure := _read_error(error):
                 raise failure from None
-            reason = self.connection.redact(f"{type(error).__name__}: {error}")
+            reason = self.provider.redact(f"{type(error).__name__}: {error}")
             raise ModelError(f"{self.name} failed with {reason}") from error
 
     def _explain(self, failure: Failure) -> ModelError:
@@ -65,13 +107,41 @@ class Adapter(AdaptiveModel[Request]):
             remedy = "Lower its concurrency with as_model(model, concurrency=...)."
         elif re.search(r"max_\w*tokens", failure.message):
             remedy = "Set the limit with as_model(model, max_tokens=...)."
-        return failure.explain(self.name, self.connection.redact, remedy)
+        return failure.explain(self.name, self.provider.redact, remedy)
+
+
+def _read_error(error: BaseException) -> Failure | None:
+    """Return what a library's exception says of the call, or None if it is not about the call."""
+    if isinstance(error, ExceptionGroup):  # every model of a fallback failed
+        failures = list(filter(None, map(_read_error, error.exceptions)))
+        return max(failures, key=lambda failure: failure.may_pass, default=None)
+    response = getattr(error, "response", None)
+    status = getattr(error, "status_code", None) or getattr(response, "status_code", None)
+    body = getattr(error, "body", None) or (error.args and error.args[0])
+    fields = body.get("error", body) if isinstance(body, dict) else None
+    if isinstance(status, int) and status >= 400:
+        headers = getattr(error, "headers", None) or getattr(response, "headers", None)
+        return classify(fields or str(error), status, headers or {})
+    if isinstance(fields, Mapping) and "message" in fields:  # an error inside a 200
+        failure = classify(fields, 200, {})
+        failure.status = None
+        return failure
+    names = " ".join(kind.__name__ for kind in type(error).__mro__)
+    for cause, pattern in _CLASS_NAMES.items():
+        if re.search(pattern, names):
+            failure = Failure(cause, str(error) or type(error).__name__)
+            failure.may_be_billed |= "Timeout" in names
+            return failure
+    if isinstance(error, TypeError) and "unexpected keyword argument" in str(error):
+        return Failure("rejected", str(error))  # the provider's client has no such setting
+    return Failure("garbled", str(error)) if _NO_COMPLETION.search(str(error)) else None
 
 
 def chat_messages(request: Request) -> list[dict[str, Any]]:
     """Return a request's turns, and its prefill. Anthropic refuses one that ends in whitespace."""
-    prefill = (request.prefill or "").rstrip()
-    return request.messages + [{"role": "assistant", "content": prefill}] * bool(prefill)
+    if prefill := (request.prefill or "").rstrip():
+        return [*request.messages, {"role": "assistant", "content": prefill}]
+    return request.messages
 
 
 def continuation(request: Request, text: str) -> str:

@@ -17,12 +17,18 @@ from tot.base.errors import ModelError
 from tot.base.threads import current_loop
 from tot.core.calls import Completion, Reply, Request, with_tool_calls
 from tot.core.usage import Usage
-from tot.models.adapters.adapter import ANTHROPIC, Adapter, chat_messages, continuation, sample_seed
-from tot.models.adapters.identity import Connection, deciding_settings, is_complete
+from tot.models.adapters.adapter import (
+    ANTHROPIC,
+    Adapter,
+    Provider,
+    chat_messages,
+    continuation,
+    sample_seed,
+)
 from tot.models.base import ModelOptions
+from tot.models.identity import deciding_settings, is_complete
 from tot.models.openai.body import schema_format
-from tot.models.openai.choices import read_logprobs
-from tot.models.openai.replies import read_cost
+from tot.models.openai.replies import read_cost, read_logprobs
 from tot.models.prices import named_tier
 from tot.models.sending.failures import Failure
 from tot.models.sending.fitting import merge_extra
@@ -55,12 +61,12 @@ class LangChainModel(Adapter):
         self._is_anthropic = "langchain_anthropic" in packages
         self._is_openai = "langchain_openai" in packages
         self._by_loop: dict[object, tuple[BaseChatModel, Any]] = {}
-        self.connection = self._connect()
+        self.provider = self._find_provider()
         is_known = is_complete(self.identity())
         options.setdefault("cache", is_known or options.get("cache_dir") is not None)
         name = self._bound.get("model") or self._first(_NAME_FIELDS) or type(chat).__name__
         usual = ANTHROPIC if self._is_anthropic else {} if self._is_openai else {"json": "none"}
-        super().__init__(name, self.connection, usual, **options)
+        super().__init__(name, self.provider, usual, **options)
         offered = {
             "tools": type(chat).bind_tools is not BaseChatModel.bind_tools,
             "prefill": self._is_anthropic,
@@ -87,7 +93,7 @@ class LangChainModel(Adapter):
         return {
             "library": "langchain",
             "provider": kind.__qualname__,
-            "endpoint": self.connection.identity,
+            "endpoint": self.provider.identity,
             "settings": deciding_settings(settings | dict(self._bound)),
         }
 
@@ -170,13 +176,13 @@ class LangChainModel(Adapter):
     def _first(self, fields: Iterable[str]) -> Any:
         return next(filter(None, (getattr(self._chat, name, None) for name in fields)), None)
 
-    def _connect(self) -> Connection:
+    def _find_provider(self) -> Provider:
         client = getattr(self._chat, "root_async_client", None)  # it knows the environment's URL
         url = getattr(client, "base_url", None) or self._first(
             filter(_URL_FIELD.search, self._fields)
         )
         key = self._first(name for name in self._fields if name.endswith("api_key"))
-        return Connection(url, key, retries="max_retries" in self._fields)
+        return Provider(url, key, retries="max_retries" in self._fields)
 
 
 def _turn(turn: dict[str, Any]) -> dict[str, Any]:

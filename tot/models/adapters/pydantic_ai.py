@@ -30,10 +30,17 @@ from tot.core.calls import (
     with_tool_calls,
 )
 from tot.core.usage import Usage
-from tot.models.adapters.adapter import ANTHROPIC, Adapter, chat_messages, continuation, sample_seed
-from tot.models.adapters.identity import Connection, deciding_settings, is_complete
+from tot.models.adapters.adapter import (
+    ANTHROPIC,
+    Adapter,
+    Provider,
+    chat_messages,
+    continuation,
+    sample_seed,
+)
 from tot.models.base import ModelOptions
-from tot.models.openai.choices import read_logprobs
+from tot.models.identity import deciding_settings, is_complete
+from tot.models.openai.replies import read_logprobs
 from tot.models.prices import Tariff, named_tier, published_tariff
 from tot.models.sending.failures import Failure
 from tot.models.sending.fitting import merge_extra
@@ -52,14 +59,14 @@ class PydanticAIModel(Adapter):
         self._loop: object = None
         self._replacing = Slots(1)
         self._members = list(_members(model))
-        self._connections = list(map(_connection, self._members))
+        self._providers = list(map(_provider, self._members))
         apis = list(map(_apis, self._members))
         # A test model's name does not tell its replies apart.
         is_known = is_complete(self.identity()) and not any({"function", "test"} & a for a in apis)
         options.setdefault("cache", is_known or options.get("cache_dir") is not None)
         is_anthropic = all("anthropic" in each for each in apis)
         usual = ANTHROPIC if is_anthropic else {}
-        super().__init__(model.model_name, self._connections[0], usual, **options)
+        super().__init__(model.model_name, self._providers[0], usual, **options)
         self._ignored = {name for each in self._members for name in each.unsupported_settings}
         offered = {
             "prefill": is_anthropic,
@@ -74,11 +81,11 @@ class PydanticAIModel(Adapter):
         models = [
             {
                 "provider": member.system,
-                "endpoint": connection.identity,
+                "endpoint": provider.identity,
                 "model": member.model_name,
-                "settings": deciding_settings({**(member.settings or {}), "max_tokens": None}),
+                "settings": deciding_settings(_own_settings(member)),
             }
-            for member, connection in zip(self._members, self._connections, strict=True)
+            for member, provider in zip(self._members, self._providers, strict=True)
         ]
         own = list(_own_classes(self.model))
         return {"library": "pydantic-ai", "models": models, **({"classes": own} if own else {})}
@@ -88,7 +95,7 @@ class PydanticAIModel(Adapter):
         if self.price or len(self._members) == 1:
             return super().tariff()
         names = (member.model_name for member in self._members)
-        found = list(map(published_tariff, names, (each.url for each in self._connections)))
+        found = list(map(published_tariff, names, (each.url for each in self._providers)))
         known = list(filter(None, found))
         return (lambda usage: max(each(usage) for each in known)) if known == found else None
 
@@ -199,10 +206,15 @@ def _apis(model: TheirModel) -> set[str]:
     return {path[2] for path in paths if path[:2] == ["pydantic_ai", "models"] and path[2:]}
 
 
-def _connection(model: TheirModel) -> Connection:
+def _own_settings(model: TheirModel) -> dict[str, Any]:
+    headers = getattr(getattr(model, "client", None), "default_headers", None)
+    return {**(model.settings or {}), "max_tokens": None, "default_headers": headers}
+
+
+def _provider(model: TheirModel) -> Provider:
     key = getattr(getattr(model, "client", None), "api_key", None)
     retries = bool(_apis(model) & _RETRYING_APIS) or "max_retries" in (model.settings or {})
-    return Connection(model.base_url, key, retries=retries)
+    return Provider(model.base_url, key, retries=retries)
 
 
 def _tool(schema: Message) -> ToolDefinition:

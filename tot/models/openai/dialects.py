@@ -6,9 +6,8 @@ So those go only to a server that is known by its address, its list of models or
 
 from collections.abc import Mapping
 from typing import Any
-from urllib.parse import urlsplit
 
-from tot.models.openai.endpoint import Endpoint
+from tot.models.openai.replies import objects
 from tot.models.sending.quirks import Dialect
 
 USUAL_QUIRKS: Mapping[Dialect | None, Mapping[str, Any]] = {
@@ -21,13 +20,6 @@ USUAL_QUIRKS: Mapping[Dialect | None, Mapping[str, Any]] = {
 }
 """What a dialect changes in the defaults of `Quirks`."""
 
-_HOSTS: Mapping[str | None, Dialect] = {
-    "api.anthropic.com": "anthropic",
-    "generativelanguage.googleapis.com": "gemini",
-    "api.groq.com": "groq",
-    "openrouter.ai": "openrouter",
-    "api.deepseek.com": "deepseek",
-}
 _OWNERS: Mapping[str, Dialect] = {
     "llamacpp": "llama.cpp",
     "vllm": "vllm",
@@ -37,19 +29,36 @@ _OWNERS: Mapping[str, Dialect] = {
 }
 
 
-def dialect_of_address(endpoint: Endpoint) -> Dialect | None:
-    """Recognise a hosted service."""
-    if endpoint.is_openai or endpoint.is_azure:
-        return "openai"
-    return _HOSTS.get(urlsplit(endpoint.url).hostname)
+def listed_models(listing: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+    """Return the entries of a server's list of models, by name."""
+    entries = objects(listing.get("data"))
+    return {each["id"]: each for each in entries if isinstance(each.get("id"), str) and each["id"]}
+
+
+def listed_version(
+    name: str, listing: Mapping[str, Any], tags: Mapping[str, Any]
+) -> dict[str, Any] | None:
+    """Return what a server tells of the weights behind a name. `tags` is Ollama's own list."""
+    models = listed_models(listing)
+    entry = models.get(name) or models.get(f"{name}:latest")
+    version = {}
+    if entry is None and len(models) == 1:  # llama.cpp answers to any name
+        [(version["id"], entry)] = models.items()
+    if entry is None:
+        return None
+    # Not `created`, which on most servers is the time of the request.
+    version |= {field: entry.get(field) for field in ("root", "parent", "digest")}
+    if isinstance(meta := entry.get("meta"), dict):
+        version |= {field: meta.get(field) for field in ("n_params", "size")}
+    if dialect_of_listing(listing) == "ollama":
+        own = (each for each in objects(tags.get("models")) if each.get("name") == entry["id"])
+        version["digest"] = next(own, entry).get("digest") or entry.get("created")
+    return {field: value for field, value in version.items() if value not in (None, name)}
 
 
 def dialect_of_listing(listing: Mapping[str, Any]) -> Dialect | None:
     """Recognise a server by the one owner of all the models that it lists."""
-    models = listing.get("data")
-    if not isinstance(models, list):
-        return None
-    owners = {str(model.get("owned_by")) for model in models if isinstance(model, dict)}
+    owners = {str(model.get("owned_by")) for model in listed_models(listing).values()}
     return _OWNERS.get(owners.pop()) if len(owners) == 1 else None
 
 

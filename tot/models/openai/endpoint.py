@@ -5,30 +5,62 @@ import logging
 import os
 import re
 from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any, Self
 from urllib.parse import parse_qsl, quote, quote_plus, unquote, urlsplit
 
-from tot.base.errors import InputError
+from tot.base.errors import InputError, ModelError
+from tot.models.identity import is_credential, routing_headers
+from tot.models.sending.failures import Cause, Failure
+from tot.models.sending.quirks import Dialect
 
 OPENAI_URL = "https://api.openai.com/v1"
 
 _HIDDEN = "[hidden]"
 _AZURE_HOSTS = (".openai.azure.com", ".cognitiveservices.azure.com", ".services.ai.azure.com")
+_HOSTS: Mapping[str, Dialect] = {
+    "api.openai.com": "openai",
+    "api.anthropic.com": "anthropic",
+    "generativelanguage.googleapis.com": "gemini",
+    "api.groq.com": "groq",
+    "openrouter.ai": "openrouter",
+    "api.deepseek.com": "deepseek",
+}
 _SECRET_NAME = re.compile("key|token|secret|sig|code|pass|auth|cookie", re.IGNORECASE)
 _SECRET_SEGMENT = re.compile(r"sk-[\w-]{8,}|[\w-]*[A-Za-z0-9]{24}[\w-]*")
 # Some servers echo the two ends of a key, with stars between.
 _STARRED = re.compile(r"(?<![\w-])[\w-]*+\*{4,}[\w-]*")
 # Servers that need no key are often given a word, such as "ollama", which a reply may well hold.
 _SHORTEST_REAL_KEY = 12
+_CHECK_URL = "Check base_url (--base-url, OPENAI_BASE_URL), which usually ends in /v1."
+_REMEDIES: dict[Cause, str] = {
+    "quota": "Add some, or use another key (OPENAI_API_KEY).",
+    "not_found": "If the name is wrong or the model is gone, name another: "
+    f"--model, TOT_MODEL, model=. {_CHECK_URL}",
+    "too_long": "Shorten it, or lower max_tokens (--max-tokens).",
+    "oversized": "Lower max_tokens (--max-tokens), or ask for fewer samples.",
+    "rate": "Set requests_per_minute or tokens_per_minute, or lower concurrency.",
+    "crowded": "Give the server more context, or lower max_tokens.",
+    "bad_generation": "A higher max_tokens may help.",
+    "garbled": _CHECK_URL,
+    "unreachable": f"Is the server running? {_CHECK_URL}",
+    "outage": "Try again later, or raise retries or timeout.",
+}
 
 
 class Endpoint:
     """A server's address and credentials. `str` gives the address without them.
 
+    The environment's key and headers belong to the server at `OPENAI_BASE_URL`, and no other gets
+    them. If that is not set, they go to a server that is known to need a key or that asks for one.
+
     Attributes:
         url: The base URL, without its user, password and query.
         query: What every request's URL ends in.
         headers: What every request carries, the key included.
+        on_demand: More headers, for a server that refuses a request without them.
+        service: The hosted service that the address belongs to, if it is a known one.
         key_setting: The setting that the key came from, or None if there is no key.
         allows_proxy: Whether the environment's proxy applies.
     """
@@ -40,9 +72,12 @@ class Endpoint:
         base_url: str | None = None,
         api_key: str | None = None,
         headers: Mapping[str, str] | None = None,
+        environment: bool = True,
     ) -> None:
+        default_url = os.environ.get("OPENAI_BASE_URL", "").strip()
+        self._given = (base_url or default_url or OPENAI_URL).strip(), api_key, headers, environment
         try:
-            parts = urlsplit((base_url or os.environ.get("OPENAI_BASE_URL") or OPENAI_URL).strip())
+            parts = urlsplit(self._given[0])
             host = parts.hostname or ""
             usable = parts.scheme in ("http", "https") and parts.port != 0
         except ValueError:
@@ -60,25 +95,54 @@ class Endpoint:
             path = "/v1" if self.is_openai else "/openai/v1"
         self.url = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{path}"
 
+        self.service: Dialect | None = "openai" if self.is_azure else _HOSTS.get(host)
+
+        self._is_foreign = bool(default_url) and _origin(default_url) != _origin(self.url)
+        inherited = _environment_headers() if environment and not self._is_foreign else {}
         self.key_setting, key = self._choose_key(api_key)
-        self.headers = {"Authorization": f"Bearer {key}"} if key else {}
-        if key and self.is_azure:
-            self.headers["api-key"] = key
+        own = {name.title(): value for name, value in (headers or {}).items()}
         secrets = [key, *filter(_SECRET_SEGMENT.fullmatch, path.split("/"))]
+        if key:
+            of_key = {"Authorization": f"Bearer {key}"}
+            if self.is_azure:
+                of_key["Api-Key"] = key
+            if api_key is None:
+                inherited |= of_key
+            else:
+                own = of_key | own
         if parts.username or parts.password:
             user, password = unquote(parts.username or ""), unquote(parts.password or "")
             token = base64.b64encode(f"{user}:{password}".encode()).decode()
-            self.headers["Authorization"] = f"Basic {token}"
+            if "authorization" not in map(str.lower, headers or ()):
+                own["Authorization"] = f"Basic {token}"
             self.key_setting = "the user and password in the base URL"
             secrets += [password or user, token]
-        self._add_headers(headers or {})
+        self.headers = self._checked(inherited | own)
+        self._routing = routing_headers(self.headers)
         if any(map(_SECRET_NAME.search, self.query)):
             self.key_setting = self.key_setting or "the key in the base URL"
-        for name, value in (*self.query.items(), *(headers or {}).items()):
+        for name, value in (*self.query.items(), *self.headers.items()):
             if _SECRET_NAME.search(name):
                 secrets += [value, value.rpartition(" ")[2]]
         forms = {form for each in secrets for form in (each, quote(each), quote_plus(each))}
         self._secrets = sorted(forms - {""}, key=len, reverse=True)
+        self.on_demand = {}
+        if not (default_url or self.service):
+            held = filter(is_credential, inherited.keys() - own.keys())
+            self.on_demand = {name: self.headers.pop(name) for name in held}
+
+    def __reduce__(self) -> tuple[type[Self], tuple[object, ...]]:
+        """A credential that is in the environment is pickled as the name of its variable."""
+        variables = {value.strip(): name for name, value in os.environ.items()}
+
+        def hide(value: str | None, fallback: str = "") -> object:
+            name = variables.get(value.strip()) if value else None
+            return _Variable(name, fallback) if name else value
+
+        url, key, headers, environment = self._given
+        address = url if self.redact(url) == url else hide(url, str(self))
+        hidden = {k: hide(v) if is_credential(k) else v for k, v in (headers or {}).items()}
+        return type(self), (address, hide(key), hidden, environment)
 
     @classmethod
     def of_client(cls, client: Any, name: str, headers: Mapping[str, str] | None) -> Self:
@@ -94,7 +158,7 @@ class Endpoint:
         query = {field: str(value) for field, value in client.default_query.items()}
         known = {**client.default_headers, **client.auth_headers, **(headers or {})}
         secrets = {field: value for field, value in known.items() if isinstance(value, str)}
-        endpoint = cls(str(url.copy_merge_params(query)), client.api_key or "", secrets)
+        endpoint = cls(str(url.copy_merge_params(query)), client.api_key or "", secrets, False)
         endpoint.headers = dict(headers or {})
         endpoint.key_setting = "the client's key"
         return endpoint
@@ -105,13 +169,27 @@ class Endpoint:
 
     @property
     def identity(self) -> str:
-        """The address as cache keys hold it. Changing a key does not change it."""
+        """The address and routing headers, as cache keys hold them. No API key is in it."""
         chosen = [
             f"{name}={value}"
             for name, value in sorted(self.query.items())
             if name != "api-version" and not _SECRET_NAME.search(name)
         ]
-        return "?".join([self.url, *chosen])
+        return "?".join([self.url, *chosen, *self._routing])
+
+    def explain(self, failure: Failure, name: str) -> ModelError:
+        """Word a failure of the model `name` here, with the setting that would fix it."""
+        what, remedy = "", _REMEDIES.get(failure.cause, "")
+        if failure.cause == "key" and self.key_setting is None:
+            variable = "AZURE_OPENAI_API_KEY" if self.is_azure else "OPENAI_API_KEY"
+            what, remedy = "needs an API key", f"Set {variable}, or pass api_key."
+            if self._is_foreign and not self.is_azure:
+                remedy = f"{variable} goes only to OPENAI_BASE_URL. Change that, or pass api_key."
+        elif failure.cause == "key":
+            remedy = f"Check {self.key_setting}, and what it may use."
+        elif failure.cause == "crowded" and failure.status == 402:
+            what, remedy = "has too little credit for this call", "Add some, or lower max_tokens."
+        return failure.explain(f"{name} at {self}", self.redact, remedy, what)
 
     def redact(self, message: str) -> str:
         """Take every trace of the credentials out of an error message."""
@@ -138,19 +216,50 @@ class Endpoint:
         if given is None:
             is_set = self.is_azure and os.environ.get("AZURE_OPENAI_API_KEY")
             setting = "AZURE_OPENAI_API_KEY" if is_set else "OPENAI_API_KEY"
-            given = os.environ.get(setting, "")
+            given = os.environ.get(setting, "") if is_set or not self._is_foreign else ""
         key = given.strip()
         if not (key.isascii() and key.isprintable()):
             raise InputError(f"{setting} holds a character that no key has; copy the key again")
         return (setting if key else None), key
 
-    def _add_headers(self, headers: Mapping[str, str]) -> None:
+    def _checked(self, headers: Mapping[str, str]) -> dict[str, str]:
         for name, value in headers.items():
             if not (re.fullmatch(r"[\w-]+", name, re.ASCII) and re.fullmatch("[ -~]*", value)):
                 raise InputError(f"the header {name!r:.40} holds a character that HTTP forbids")
             if _SECRET_NAME.search(name):
                 self.key_setting = self.key_setting or f"the header {name}"
-            self.headers[name.title() if name.lower() == "authorization" else name] = value.strip()
+        return {name: value.strip() for name, value in headers.items() if value.strip()}
+
+
+@dataclass
+class _Variable:
+    """Unpickles as the value of an environment variable."""
+
+    name: str
+    fallback: str
+
+    def __reduce__(self) -> tuple[object, tuple[str, str]]:
+        return os.getenv, (self.name, self.fallback)
+
+
+def _origin(url: str) -> object:
+    with suppress(ValueError):
+        parts = urlsplit(url)
+        return parts.scheme, parts.hostname, parts.port or (443 if parts.scheme == "https" else 80)
+    return None
+
+
+def _environment_headers() -> dict[str, str]:
+    """Return those that the openai SDK takes from the environment, its key aside."""
+    lines = os.environ.get("OPENAI_CUSTOM_HEADERS", "").split("\n")
+    pairs = [
+        ("openai-organization", os.environ.get("OPENAI_ORG_ID", "")),
+        ("openai-project", os.environ.get("OPENAI_PROJECT_ID", "")),
+        *(line.partition(":")[::2] for line in lines),
+    ]
+    headers = {name.strip().title(): value.strip() for name, value in pairs if value.strip()}
+    headers.pop("Authorization", None)
+    return headers
 
 
 class _LogFilter(logging.Filter):

@@ -16,9 +16,7 @@ from tot.base.errors import InputError, ModelError
 from tot.base.threads import Slots, current_loop
 from tot.core.calls import Reply, Request
 from tot.models.base import ALL_FEATURES, Model, ModelOptions
-from tot.models.client import before_sending
 from tot.models.openai import dialects
-from tot.models.openai.advice import explain
 from tot.models.openai.body import Body, build_body
 from tot.models.openai.connection import Connection
 from tot.models.openai.endpoint import Endpoint
@@ -26,23 +24,19 @@ from tot.models.openai.replies import read_reply, was_cut
 from tot.models.openai.rewards import read_rewards, reward_body, reward_route
 from tot.models.prices import PublishedTariff, Tariff, cost_now, named_tier, published_tariff
 from tot.models.requests import check_extra
-from tot.models.samples import estimate_prompt
 from tot.models.sending.failures import Failure
 from tot.models.sending.fitting import merge_extra
 from tot.models.sending.model import AdaptiveModel
 from tot.models.sending.quirks import Dialect, Quirks, check_quirks, describe
 from tot.models.sending.rate_limit import RateLimit
-from tot.models.sending.retries import Sender
+from tot.models.sending.retries import Sender, before_sending
 from tot.models.size import is_small
 from tot.models.text_tools import involves_tools
 
 if TYPE_CHECKING:
     from openai import AsyncOpenAI
 
-_CUT = (
-    "read only part of a long prompt: Ollama cuts what does not fit its context. Raise "
-    "OLLAMA_CONTEXT_LENGTH, and use another seed or cache, which would give the same replies."
-)
+_CUT = "Ollama read only part of it. Raise OLLAMA_CONTEXT_LENGTH"
 _SECONDS_TO_ASK = 10.0
 
 
@@ -52,7 +46,8 @@ class OpenAIModel(AdaptiveModel[Body]):
     Args:
         name: The server's name for the model; on Azure, the deployment's.
         base_url: By default `OPENAI_BASE_URL`, else OpenAI's.
-        api_key: By default `OPENAI_API_KEY`; on Azure, `AZURE_OPENAI_API_KEY` first. `""` for none.
+        api_key: By default `OPENAI_API_KEY`, unless `OPENAI_BASE_URL` names another server;
+            on Azure, `AZURE_OPENAI_API_KEY` first. `""` for none.
         timeout: The seconds that one attempt may take, from start to end.
         retries: How many more attempts a call gets after a failure that may pass.
         requests_per_minute: A limit over all searches on this model.
@@ -119,7 +114,7 @@ class OpenAIModel(AdaptiveModel[Body]):
         self._published: PublishedTariff | None = None
         self._asking = Slots(1)
         self._answers: dict[str, dict[str, Any]] = {}
-        self._recognise(self._quirks.dialect or dialects.dialect_of_address(self._endpoint))
+        self._recognise(self._quirks.dialect or self._endpoint.service)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_connections": {}}
@@ -145,7 +140,7 @@ class OpenAIModel(AdaptiveModel[Body]):
     async def complete(self, request: Request) -> Reply:
         """Send one chat completion request, in another form if the server rejects the first."""
         if self._endpoint.is_openai and self._endpoint.key_setting is None:
-            raise explain(Failure("key", "none is set"), self._endpoint, self.name)
+            raise self._explain(Failure("key", "none is set"))
         with before_sending():
             await self._connection.open()
             if request.prefill or request.grammar or involves_tools(request):
@@ -153,26 +148,40 @@ class OpenAIModel(AdaptiveModel[Body]):
         if request.reward:
             return await self._ask_for_rewards(request)
         reply = await super().complete(request)
+        if self._quirks.dialect == "ollama" and was_cut(request, reply.usage):
+            failure = Failure("too_long", _CUT)
+            failure.usage = reply.usage and replace(reply.usage, cost=reply.cost)
+            raise self._explain(failure)
         notes = []
         if "tools" in self._usual.keys() - self._chosen.keys() and involves_tools(request):
             notes.append(f"{self.name} {describe('tools', 'text')}.")
-        if self._quirks.dialect == "ollama" and was_cut(request, reply.usage):
-            notes.append(f"{self.name} {_CUT}")
         cost = cost_now(self._published, reply.usage) if reply.cost is None else reply.cost
         return replace(reply, cost=cost, notes=(*reply.notes, *notes))
+
+    async def served_version(self) -> dict[str, Any] | None:
+        """Return what the server lists of the weights. A known hosted service lists nothing."""
+        if self._endpoint.service:
+            return None
+        url = self._endpoint.url
+        await self._connection.open()
+        async with self._asking:
+            self._answers.clear()
+            listing, tags = await self._get_once(f"{url}/models"), {}
+            if (dialect := dialects.dialect_of_listing(listing)) == "ollama":
+                tags = await self._get_once(f"{url.removesuffix('/v1')}/api/tags")
+        self._recognise(self._quirks.dialect or dialect)
+        return dialects.listed_version(self.name, listing, tags)
 
     async def require_listed(self, beside: Model) -> None:
         """Refuse a name that the server does not list, if it does list `beside`'s.
 
         Many servers list only some of their models, or none, so that is all that can be told.
         """
-        if self.offline or getattr(beside, "base_url", None) != self.base_url:
+        if self.offline or not isinstance(beside, OpenAIModel) or beside.base_url != self.base_url:
             return
         await self._connection.open()
         async with self._asking:
-            listed = (await self._get_once(f"{self._endpoint.url}/models")).get("data")
-        entries = listed if isinstance(listed, list) else []
-        names = [str(each.get("id")) for each in entries if isinstance(each, dict)]
+            names = dialects.listed_models(await self._get_once(f"{self._endpoint.url}/models"))
         # An alias leaves out a date or a tag, and a router's name may add a variant.
         stem = self.name.partition(":")[0]
         is_known = any(re.fullmatch(rf"{re.escape(stem)}(:.*|-[\d-]{{4,}})?", n) for n in names)
@@ -214,7 +223,7 @@ class OpenAIModel(AdaptiveModel[Body]):
         return reply
 
     def _explain(self, failure: Failure) -> ModelError:
-        return explain(failure, self._endpoint, self.name)
+        return self._endpoint.explain(failure, self.name)
 
     async def _ask_for_rewards(self, request: Request) -> Reply:
         url = reward_route(self._endpoint.url, request)
@@ -224,7 +233,7 @@ class OpenAIModel(AdaptiveModel[Body]):
             return read_rewards(request, await self._connection.request(url, body, self._timeout))
 
         try:
-            return await self._sender.send(attempt, tokens=estimate_prompt(request))
+            return await self._send(attempt, request)
         except Failure as failure:
             raise self._explain(failure) from None
 

@@ -1,41 +1,48 @@
 """Reading a chat completion, in any server's dialect."""
 
+import json
+import math
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from tot.core.calls import Completion, Reply, Request, text_of
+from tot.base.text import encodable
+from tot.core.calls import Completion, Reply, Request, TokenLogprob, text_of, with_tool_calls
 from tot.core.usage import Usage
-from tot.models.openai.choices import read_choice
 from tot.models.prices import named_tier
 from tot.models.samples import prompt_text
-from tot.models.sending.failures import Failure
+from tot.models.sending.failures import Failure, classify
 
 _LARGEST_COUNT = 10**9
 # Each of these takes a token or more, in any tokenizer, give or take a few that merge.
 _PIECE = re.compile(r"[A-Za-z]+|\d{1,3}|[^\W\d_]{1,3}|[^\w\s]+")
 _LEAST_TOKENS_A_PIECE = 0.75
 _SHORTEST_CUT_PROMPT = 128
+_BROKEN_OFF = ("error", "insufficient_system_resource", "abort")
+# Signed reasoning, which OpenRouter, Gemini and LiteLLM want back in the history.
+_SENT_BACK = ("reasoning_details", "extra_content", "thinking_blocks")
+
+Redact = Callable[[str], str]
 
 
-def read_reply(
-    data: dict[str, Any], redact: Callable[[str], str], asked_tier: object = None
-) -> Reply:
+def read_reply(data: dict[str, Any], redact: Redact, asked_tier: object = None) -> Reply:
     """Return the usable choices with their usage, or raise `Failure` if there are none."""
     choices = data.get("choices")
     completions: list[Completion] = []
     failures: list[Failure] = []
     for choice in choices if isinstance(choices, list) else ():
         try:
-            completions.append(read_choice(choice, redact))
+            completions.append(_read_choice(choice, redact))
         except Failure as failure:
             failures.append(failure)
+    usage = _read_usage(data, asked_tier)
     if not completions:
-        raise failures[0] if failures else Failure("garbled", "the reply has no choices")
+        failure = failures[0] if failures else Failure("garbled", "the reply has no choices")
+        failure.usage = usage and replace(usage, cost=read_cost(data))
+        raise failure
     # A filter would strike again, so its victims count as empty. Others are asked for again.
     filtered = [Completion("") for failure in failures if failure.cause == "filtered"]
-    usage = _read_usage(data, asked_tier)
     if usage is not None and len(completions) > 1 and _counts_one_choice(data, usage):
         usage = _count_all_choices(usage, completions)
     return Reply(
@@ -44,6 +51,113 @@ def read_reply(
         cost=read_cost(data),
         notes=["A content filter withheld some samples."] if filtered else [],
     )
+
+
+def _read_choice(choice: object, redact: Redact) -> Completion:
+    """Return the completion in a choice, or raise `Failure`."""
+    if not isinstance(choice, dict):
+        raise Failure("garbled", "a choice is not an object")
+    finish, message = choice.get("finish_reason"), choice.get("message")
+    if choice.get("error") or finish in _BROKEN_OFF:
+        raise classify(choice.get("error") or f"the reply broke off: {finish}", 200, {})
+    if finish == "content_filter":
+        raise Failure("filtered", "finish_reason is content_filter")
+    if not isinstance(message, dict):
+        if finish == "length":  # Gemini, when thinking took every token
+            return Completion("", truncated=True)
+        raise Failure("garbled", "a choice has no message")
+    content = message.get("content")
+    if not isinstance(content, str | list | None):
+        raise Failure("garbled", "a message's content is not text")
+    if not content and isinstance(refusal := message.get("refusal"), str) and refusal:
+        raise Failure("filtered", refusal)
+    reasoning = (
+        _text_of(message.get("reasoning_content"))
+        or _text_of(message.get("reasoning"))
+        or "".join([_text_of(part.get("thinking")) for part in objects(content)])
+    )
+    written = _text_of(content)
+    completion = Completion(
+        text := redact(written),
+        reasoning=redact(reasoning),
+        truncated=finish in ("length", "max_tokens", "model_length"),
+        # Tokens would spell out a key that was taken out of the text.
+        logprobs=read_logprobs(choice.get("logprobs")) if text == written else None,
+    )
+    if message.get("tool_calls") or any(map(message.get, _SENT_BACK)):
+        return _with_calls_and_fields(completion, _cleaned(message, redact))
+    return completion
+
+
+def read_logprobs(logprobs: object) -> tuple[TokenLogprob, ...] | None:
+    """Return every token, or None: with one missing, a sum or a position would be wrong."""
+    if not logprobs:
+        return None
+    tokens = []
+    for entry in objects(logprobs.get("content") if isinstance(logprobs, dict) else logprobs):
+        if not _is_token(entry):
+            return None
+        top: dict[str, float] = {}
+        likeliest = filter(_is_token, objects(entry.get("top_logprobs")))
+        for other in sorted(likeliest, key=_logprob_of, reverse=True):
+            top.setdefault(other["token"], _logprob_of(other))  # two tokens may have one text
+        tokens.append(TokenLogprob(entry["token"], _logprob_of(entry), top))
+    return tuple(tokens) or None
+
+
+def _is_token(entry: dict[str, Any]) -> bool:
+    logprob = entry.get("logprob", "missing")
+    is_number = logprob is None or (isinstance(logprob, int | float) and logprob < 1)
+    return is_number and isinstance(entry.get("token"), str)
+
+
+def _logprob_of(entry: dict[str, Any]) -> float:
+    """JSON has no infinity, and some servers write null for it."""
+    return -math.inf if entry["logprob"] is None else entry["logprob"]
+
+
+def _cleaned(message: dict[str, Any], redact: Redact) -> dict[str, Any]:
+    """Return a copy with no key in it, and nothing that strict JSON cannot hold."""
+    text = encodable(redact(json.dumps(message, ensure_ascii=False)))
+    return dict(json.loads(text, parse_constant=lambda _: None))
+
+
+def _with_calls_and_fields(completion: Completion, message: dict[str, Any]) -> Completion:
+    calls = [
+        call | {"id": str(call.get("id") or f"call_{number}")}
+        for number, call in enumerate(objects(message.get("tool_calls")))
+    ]
+    completion = with_tool_calls(completion, map(_parts_of_call, calls))
+    fields = {name: message[name] for name in _SENT_BACK if message.get(name)}
+    if calls and isinstance(message.get("reasoning_content"), str):  # DeepSeek wants even ""
+        fields["reasoning_content"] = message["reasoning_content"]
+    signatures = {call["id"]: call["extra_content"] for call in calls if "extra_content" in call}
+    if signatures and completion.tool_calls:  # Gemini signs the calls themselves
+        fields["tool_calls"] = [
+            call | {"extra_content": signatures[call["id"]]} if call["id"] in signatures else call
+            for call in completion.message["tool_calls"]
+        ]
+    return replace(completion, provider_fields=fields or None)
+
+
+def _parts_of_call(call: dict[str, Any]) -> tuple[str, str, object]:
+    function = call.get("function")
+    if not isinstance(function, dict):
+        return call["id"], "", json.dumps(call)
+    return call["id"], _text_of(function.get("name")), function.get("arguments")
+
+
+def _text_of(content: object) -> str:
+    if isinstance(content, str):
+        return content
+    if not content:
+        return ""
+    return "".join(text for part in objects(content) if isinstance(text := part.get("text"), str))
+
+
+def objects(values: object) -> list[dict[str, Any]]:
+    """Return the JSON objects in a list, and none of anything else."""
+    return [each for each in values if isinstance(each, dict)] if isinstance(values, list) else []
 
 
 def was_cut(request: Request, usage: Usage | None) -> bool:

@@ -9,6 +9,7 @@ from typing import Any, Literal, TypeAlias
 
 from tot.base.errors import ModelError
 from tot.base.text import printable
+from tot.core.usage import Usage
 
 Cause: TypeAlias = Literal[
     "key",
@@ -43,6 +44,7 @@ _WHAT_HAPPENED: dict[Cause, str] = {
 }
 _LONGEST_QUOTE = 400
 _MAY_PASS = ("rate", "crowded", "bad_generation", "garbled", "unreachable", "outage")
+_GATEWAY_GAVE_UP = (504, 524)  # the model behind it may have gone on
 LONGEST_MESSAGE = 4_000
 _NO_CREDIT = re.compile(
     r"insufficient_quota|credit_balance_exhausted|billing_not_active|_spend_limit_exceeded"
@@ -75,6 +77,18 @@ _REJECTED_AS_500 = re.compile(
 _FILTERED = re.compile(r"content[ _](filter|policy|management|exists risk)|moderation|flagged")
 
 
+class LostReply(ModelError):
+    """A request gave no usable reply, and may have been billed all the same.
+
+    Attributes:
+        usage: What the server counted, if it said.
+        retry_in: The seconds after which to send it again; None if it has failed for good.
+    """
+
+    usage: Usage | None = None
+    retry_in: float | None = None
+
+
 class Failure(Exception):
     """One attempt at a request failed.
 
@@ -86,6 +100,9 @@ class Failure(Exception):
         wait: The seconds that the server asked us to wait, if it did.
         attempts: How many attempts have failed, this one included.
         was_alone: No other request of this model was in flight with it.
+        may_be_billed: The server may have worked on the request.
+        usage: What the server counted for it, if it said.
+        retry_in: Set when the retry is left to the caller; see `Attempts`.
     """
 
     def __init__(
@@ -105,6 +122,10 @@ class Failure(Exception):
         self.wait = wait
         self.attempts = 1
         self.was_alone = False
+        broke_off = cause in ("outage", "filtered") and status in (None, *_GATEWAY_GAVE_UP)
+        self.may_be_billed = broke_off or cause in ("garbled", "oversized", "bad_generation")
+        self.usage: Usage | None = None
+        self.retry_in: float | None = None
 
     @property
     def may_pass(self) -> bool:
@@ -119,39 +140,45 @@ class Failure(Exception):
     def explain(
         self, subject: str, redact: Callable[[str], str], remedy: str = "", what: str = ""
     ) -> ModelError:
-        """Say what happened to `subject`, in the server's words too, and what would mend it."""
+        """Say what happened to `subject`, in the server's words too, and what would fix it."""
         words = " ".join(redact(self.message).split())
         said = printable(words if len(words) <= _LONGEST_QUOTE else words[:_LONGEST_QUOTE] + "...")
         status = f"HTTP {self.status}" if self.status else ""
         what = what or _WHAT_HAPPENED[self.cause]
-        what += f" after {self.attempts} attempts" * (self.attempts > 1)
+        if self.attempts > 1:
+            what += f" after {self.attempts} attempts"
         if self.cause == "rate" and self.wait:
             remedy = f"It asks for a wait of {self.wait:,.0f} s. {remedy}"
         is_fatal = self.cause in ("key", "quota", "not_found")
         is_outage = self.may_pass and self.cause != "bad_generation"
-        return ModelError(
+        error = (LostReply if self.may_be_billed or self.usage else ModelError)(
             f"{subject} {what} ({': '.join(filter(None, (status, said)))}). {remedy}".strip(),
             kind="fatal" if is_fatal else "unavailable" if is_outage else "request",
             summary=f"{what} ({status})" if status else what,
             code="context_length_exceeded" if self.cause == "too_long" else None,
         )
+        if isinstance(error, LostReply):
+            error.usage, error.retry_in = self.usage, self.retry_in
+        return error
 
 
 def classify(error: object, status: int, headers: Mapping[str, str]) -> Failure:
     """Make sense of an error, as an object or as text, in any server's dialect."""
     fields = error if isinstance(error, dict) else {"message": error}
     message = _message_of(fields)
-    if status < 300:  # an error inside a 200 has its true status within
+    if began := status < 300:  # an error inside a 200 has its true status within
         code = str(fields.get("code") or fields.get("status"))
         status = int(code) if re.fullmatch("[45][0-9][0-9]", code) else 0
     labels = " ".join(str(fields.get(name) or "")[:100] for name in ("type", "code"))
-    return Failure(
+    failure = Failure(
         _cause_of(status, f"{labels} {message}".lower()),
         message,
         status=status or None,
         parameter=str(fields.get("param") or "")[:100],
         wait=_wait_asked(headers, message),
     )
+    failure.may_be_billed |= began and failure.cause == "outage"
+    return failure
 
 
 def _message_of(fields: dict[str, Any]) -> str:

@@ -6,8 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from tot.core.calls import Completion, Message, Request, text_of, without_prefill
-from tot.models.logprobs import tokens_of_text
-from tot.models.reasoning import set_reasoning_apart
+from tot.models.completions import set_reasoning_apart, tokens_of_text
 from tot.models.requests import ask_to_go_on
 from tot.models.sending.quirks import Quirks
 from tot.models.text_tools import involves_tools, read_calls, write_tools

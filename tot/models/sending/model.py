@@ -2,7 +2,7 @@
 
 import re
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any, Generic, TypeVar, Unpack
@@ -10,17 +10,20 @@ from typing import Any, Generic, TypeVar, Unpack
 from tot.base.errors import ModelError
 from tot.core.calls import Completion, Reply, Request, is_empty
 from tot.models.base import Model, ModelOptions
-from tot.models.reasoning import set_reasoning_apart
+from tot.models.cache import cache_key
+from tot.models.completions import set_reasoning_apart
 from tot.models.samples import estimate_prompt
-from tot.models.sending.failures import Failure
+from tot.models.sending.failures import Failure, LostReply
 from tot.models.sending.fitting import fit_reply, fit_request, merge_extra
-from tot.models.sending.quirks import Quirks, adapt, describe
-from tot.models.sending.retries import Sender
+from tot.models.sending.quirks import Quirks, adapt, describe, holds_for_all
+from tot.models.sending.retries import Attempts, Sender, current_attempts
 
 Payload = TypeVar("Payload")
 
 # OpenAI takes or rejects these according to the reasoning effort.
 _DEPEND_ON_EFFORT = ("logprobs", "top_p", "temperature", "tools")
+_LEARNABLE = set(Quirks.__slots__) - {"json"}
+_MOST_SHAPES = 1_000
 
 
 class AdaptiveModel(Model, Generic[Payload]):
@@ -46,6 +49,7 @@ class AdaptiveModel(Model, Generic[Payload]):
         self._chosen = chosen or {}
         self._extra = extra or {}
         self._most_served = 1  # samples in one reply
+        self._for_shape: dict[str, dict[str, Any]] = {}
         self.open_clients.on_learn = self._update_quirks
         self._update_quirks()
 
@@ -67,7 +71,8 @@ class AdaptiveModel(Model, Generic[Payload]):
         if self._extra:
             request = replace(request, extra=merge_extra(self._extra, request.extra or {}))
         # A guess is kept only once it has worked, so that an unrelated complaint teaches nothing.
-        guesses: dict[str, Any] = {}
+        guesses = dict(self._for_shape.get(_shape(request), {})) if self._for_shape else {}
+        general: set[str] = set()
         tried: list[Payload] = []
         while True:
             quirks = (
@@ -79,26 +84,29 @@ class AdaptiveModel(Model, Generic[Payload]):
                 break
             tried.append(payload)
             try:
-                reply = await self._sender.send(
-                    partial(self._attempt, payload),
-                    tokens=estimate_prompt(sent) + sent.n * sent.max_tokens,
-                    n=sent.n,
-                )
+                reply = await self._send(partial(self._attempt, payload), sent)
             except Failure as caught:
                 failure = caught
                 if failure.cause == "rejected":
-                    guesses |= adapt(sent, quirks, failure.complaint, self._most_served)
+                    new = adapt(sent, quirks, failure.complaint, self._most_served)
+                    general |= {k for k, v in new.items() if holds_for_all(k, v, failure.complaint)}
+                    guesses |= new
                 elif failure.was_alone and sent.n > 1:  # its own samples fill the server's memory
                     request = replace(request, n=sent.n // 2)
                 else:
                     break
                 continue
+            self._keep(guesses, general, request, has_own_effort)
             may_drop_stop = sent.stop and "stop" not in self._chosen
             if may_drop_stop and any(map(_stopped_while_reasoning, reply.completions)):
+                self.open_clients.learn({"stop": "none"})
+                self._for_shape.clear()
                 guesses["stop"] = "none"
-                continue
-            if lasting := guesses.keys() - (_DEPEND_ON_EFFORT if has_own_effort else ()):
-                self.open_clients.learn({name: guesses[name] for name in lasting})
+                if self._attempts is None:
+                    continue
+                lost = LostReply(f"{self.name} met a stop string while reasoning", kind="request")
+                lost.usage, lost.retry_in = reply.usage and replace(reply.usage, cost=reply.cost), 0
+                raise lost
             changes = [*self._learned_changes, *self._describe(guesses), *changes, *more_changes]
             notes = dict.fromkeys([*(f"{self.name} {each}." for each in changes), *reply.notes])
             completions = fit_reply(reply.completions, request, sent, quirks)
@@ -106,10 +114,30 @@ class AdaptiveModel(Model, Generic[Payload]):
         # Raised outside the handler, so that it does not carry the failure, which may hold a key.
         raise self._give_up(failure, guesses, request.extra or {})
 
+    @property
+    def _attempts(self) -> Attempts | None:
+        attempts = current_attempts.get()
+        return attempts if attempts and attempts.model is self else None
+
+    async def _send(self, attempt: Callable[[], Awaitable[Reply]], sent: Request) -> Reply:
+        tokens = estimate_prompt(sent) + sent.n * sent.max_tokens
+        return await self._sender.send(attempt, tokens=tokens, n=sent.n, earlier=self._attempts)
+
+    def _keep(
+        self, guesses: Mapping[str, Any], general: set[str], request: Request, has_own_effort: bool
+    ) -> None:
+        """Keep the guesses that worked: the `general` ones for good, the rest for like requests."""
+        if lasting := general.difference(_DEPEND_ON_EFFORT if has_own_effort else ()):
+            self.open_clients.learn({name: guesses[name] for name in lasting})
+        if particular := {k: v for k, v in guesses.items() if k not in general}:
+            if len(self._for_shape) >= _MOST_SHAPES:
+                self._for_shape.clear()
+            self._for_shape[_shape(request)] = particular
+
     def _update_quirks(self) -> None:
-        # Earlier releases' adapters stored the word "refused". Such a quirk is learned again.
+        # A cache may hold a lesson from one schema, or the word "refused"; neither is a quirk.
         stored = self.open_clients.learned.items()
-        learned = {k: v for k, v in stored if k in Quirks.__slots__ and v != "refused"}
+        learned = {k: v for k, v in stored if k in _LEARNABLE and v != "refused"}
         self._quirks = Quirks(**{**self._usual, **learned, **self._chosen})
         self._learned_changes = self._describe(learned)
         self.max_samples = self._quirks.max_samples
@@ -133,6 +161,12 @@ class AdaptiveModel(Model, Generic[Payload]):
                 remedy = f"Change or remove {quirk!r} in quirks."
                 return ModelError(f"{error} {remedy}", summary=error.summary)
         return error
+
+
+def _shape(request: Request) -> str:
+    """Hash the parts of a request that a server may refuse in one form and take in another."""
+    roles = [turn["role"] for turn in request.messages]
+    return cache_key(request.json_schema, request.stop, request.temperature, request.prefill, roles)
 
 
 def _stopped_while_reasoning(completion: Completion) -> bool:

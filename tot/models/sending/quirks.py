@@ -156,6 +156,16 @@ def adapt(sent: Request, quirks: Quirks, complaint: str, served: int) -> dict[st
     return {}
 
 
+def holds_for_all(quirk: str, value: object, complaint: str) -> bool:
+    """Tell whether a quirk that avoids a complaint is the server's, and not just one request's.
+
+    A server that refuses one schema takes others, and its words do not tell which it means.
+    """
+    if quirk in ("stop", "temperature", "prefill", "system") and value != "visible":
+        return bool(_UNKNOWN.search(complaint.lower()))
+    return quirk != "json"
+
+
 def _adapt_tools(quirks: Quirks, has_effort: bool, text: str) -> dict[str, Any]:
     """Complete the earlier turns, else turn reasoning off, else write the tools in the prompt."""
     if re.search("thought.signature", text):

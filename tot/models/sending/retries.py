@@ -2,7 +2,10 @@
 
 import random
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
 from typing import Any
 
 import anyio
@@ -11,8 +14,7 @@ from anyio.lowlevel import checkpoint_if_cancelled
 from tot.base.errors import ModelError
 from tot.base.pacing import pace
 from tot.base.threads import Slots
-from tot.core.calls import Reply
-from tot.models.client import before_sending
+from tot.core.calls import NOT_SENT, Reply
 from tot.models.sending.failures import Failure, classify
 from tot.models.sending.rate_limit import Departure, RateLimit
 
@@ -24,6 +26,32 @@ _RETRIES_OF_A_BAD_GENERATION = 2  # each may be billed
 _BUSY = (429, 502, 503, 504)
 
 _jitter = random.Random()  # not the application's generator, which it may have seeded
+
+
+@contextmanager
+def before_sending() -> Iterator[None]:
+    """Mark a wait in which a call that is cancelled has cost nothing."""
+    try:
+        yield
+    except anyio.get_cancelled_exc_class() as cancellation:
+        cancellation.add_note(NOT_SENT)
+        raise
+
+
+@dataclass(slots=True)
+class Attempts:
+    """A call whose caller sends it again after a lost reply, once its budget allows.
+
+    Attributes:
+        model: The model that was called. One that this wraps makes its own retries.
+        failed: How many of the call's attempts have failed.
+    """
+
+    model: object
+    failed: int = 0
+
+
+current_attempts = ContextVar[Attempts | None]("tot.attempts", default=None)
 
 
 class Sender:
@@ -44,14 +72,19 @@ class Sender:
         self._reached = False
 
     async def send(
-        self, attempt: Callable[[], Awaitable[Reply]], *, tokens: int = 0, n: int = 1
+        self,
+        attempt: Callable[[], Awaitable[Reply]],
+        *,
+        tokens: int = 0,
+        n: int = 1,
+        earlier: Attempts | None = None,
     ) -> Reply:
         """Get `n` samples, of `tokens` at most in all, or raise the last attempt's `Failure`."""
         with before_sending():
             await pace()  # many calls get their slots at once
             await checkpoint_if_cancelled()
             departure = await self._limit.depart(tokens)
-        attempts = 1
+        attempts = earlier.failed + 1 if earlier else 1
         while True:
             try:
                 reply = await attempt()
@@ -61,6 +94,9 @@ class Sender:
                 if not self._may_retry(failure, n):
                     raise
                 wait = _delay(failure)
+                if earlier and (failure.may_be_billed or failure.usage):
+                    earlier.failed, failure.retry_in = attempts, wait
+                    raise
                 # An overload that we caused does not count as a retry; fewer go at once instead.
                 attempts += failure.cause != "crowded" or failure.was_alone
             else:
@@ -69,8 +105,9 @@ class Sender:
                 return reply
             finally:
                 self._limit.ended()
-            await anyio.sleep(wait)
-            departure = await self._limit.depart(tokens)
+            with before_sending():
+                await anyio.sleep(wait)
+                departure = await self._limit.depart(tokens)
 
     def _report(self, failure: Failure, departure: Departure) -> None:
         """Let the rate limit learn from a failure."""
