@@ -39,10 +39,10 @@ def listed_version(
     name: str, listing: Mapping[str, Any], tags: Mapping[str, Any]
 ) -> dict[str, Any] | None:
     """Return what a server tells of the weights behind a name. `tags` is Ollama's own list."""
-    models = listed_models(listing)
+    models, dialect = listed_models(listing), dialect_of_listing(listing)
     entry = models.get(name) or models.get(f"{name}:latest")
     version = {}
-    if entry is None and len(models) == 1:  # llama.cpp answers to any name
+    if entry is None and len(models) == 1 and dialect == "llama.cpp":  # it answers to any name
         [(version["id"], entry)] = models.items()
     if entry is None:
         return None
@@ -50,7 +50,7 @@ def listed_version(
     version |= {field: entry.get(field) for field in ("root", "parent", "digest")}
     if isinstance(meta := entry.get("meta"), dict):
         version |= {field: meta.get(field) for field in ("n_params", "size")}
-    if dialect_of_listing(listing) == "ollama":
+    if dialect == "ollama":
         own = (each for each in objects(tags.get("models")) if each.get("name") == entry["id"])
         version["digest"] = next(own, entry).get("digest") or entry.get("created")
     return {field: value for field, value in version.items() if value not in (None, name)}
