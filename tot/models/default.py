@@ -2,25 +2,20 @@
 
 import inspect
 import os
-from contextlib import aclosing
 from pathlib import Path
 from typing import Any
 
-import anyio
-
 from tot.base.errors import InputError
 from tot.models.base import Model, ModelOptions
-from tot.models.cache import Cache, cache_key
+from tot.models.cache import cache_key
 from tot.models.openai import OpenAIModel
-from tot.models.openai.connection import Connection
 from tot.models.openai.dialects import listed_models
-from tot.models.openai.endpoint import Endpoint
+from tot.models.prices import Price
 from tot.models.sending.failures import Failure
 
 CHEAP_DEFAULT = "gpt-5.4-mini"  # it does not reason unless asked, so tasks' token limits suit it
 
 _PREFERRED = (CHEAP_DEFAULT, "gpt-4.1-mini")  # a gateway may list only the older one
-_SECONDS_TO_LIST = 15.0
 _NAME_IT = "Name one with --model, TOT_MODEL or model=."
 _COMMON_OPTIONS = ModelOptions.__optional_keys__ | {"small"}
 _SERVER_OPTIONS = inspect.signature(OpenAIModel).parameters.keys() - {"name", "options", "small"}
@@ -67,33 +62,27 @@ def _local_model(source: str | None, options: dict[str, Any]) -> Model:
 
 async def _only_model(options: dict[str, Any]) -> str:
     """Ask the server, and keep its answer in the cache for when it cannot be asked."""
-    server = OpenAIModel("the server", **options)  # which checks the options before we ask
-    endpoint = Endpoint(*map(options.get, ("base_url", "api_key", "headers")))
-    if endpoint.is_openai:
-        return CHEAP_DEFAULT
-    if server.cache_dir is None:
-        return await _ask(endpoint, None, offline=server.offline)
-    key = cache_key("only model", endpoint.identity)
-    cache = Cache(server.cache_dir, create=not server.offline)
-    try:
-        await cache.opened()
-        remembered = await cache.get(key)
-        name = await _ask(endpoint, remembered, offline=server.offline)
-        if name != remembered:
-            cache.put({key: name}, replace=True)
+    async with OpenAIModel("the server", **options | {"price": Price(0, 0)}) as server:
+        endpoint, client = server._endpoint, server.open_clients.current
+        if endpoint.is_openai:
+            return CHEAP_DEFAULT
+        await client.open()
+        key = cache_key("only model", endpoint.identity)
+        remembered = client.cache and await client.cache.get(key)
+        name = await _ask(server, remembered)
+        if client.cache and name != remembered:
+            client.cache.put({key: name}, replace=True)
         return name
-    finally:
-        with anyio.CancelScope(shield=True):
-            await cache.close().wait()
 
 
-async def _ask(endpoint: Endpoint, remembered: str | None, *, offline: bool) -> str:
-    if offline:
+async def _ask(server: OpenAIModel, remembered: str | None) -> str:
+    endpoint = server._endpoint
+    if server.offline:
         if remembered is None:
             raise InputError(f"offline, and the cache knows no model of {endpoint}. {_NAME_IT}")
         return remembered
     try:
-        names = await _list_models(endpoint)
+        names = sorted(listed_models(await server._get("models")))
     except Failure as caught:
         failure = caught
     else:
@@ -107,12 +96,3 @@ async def _ask(endpoint: Endpoint, remembered: str | None, *, offline: bool) -> 
     if failure.cause == "not_found" and endpoint.key_setting:
         return CHEAP_DEFAULT
     raise endpoint.explain(failure, "The list of models")
-
-
-async def _list_models(endpoint: Endpoint) -> list[str]:
-    async with aclosing(Connection(endpoint)) as connection:
-        await connection.open()
-        listing = await connection.request(f"{endpoint.url}/models", None, _SECONDS_TO_LIST)
-    if not isinstance(listing.get("data"), list | None):
-        raise Failure("garbled", "its list of models is not one")
-    return sorted(listed_models(listing))

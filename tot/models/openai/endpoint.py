@@ -177,6 +177,12 @@ class Endpoint:
         ]
         return "?".join([self.url, *chosen, *self._routing])
 
+    def url_of(self, route: str) -> str:
+        """Return the URL of a route. One that starts with `../` is beside `/v1`, not under it."""
+        if route.startswith("../"):
+            return f"{self.url.removesuffix('/v1')}/{route.removeprefix('../')}"
+        return f"{self.url}/{route}"
+
     def explain(self, failure: Failure, name: str) -> ModelError:
         """Word a failure of the model `name` here, with the setting that would fix it."""
         what, remedy = "", _REMEDIES.get(failure.cause, "")

@@ -20,8 +20,7 @@ from tot.models.openai import dialects
 from tot.models.openai.body import Body, build_body
 from tot.models.openai.connection import Connection
 from tot.models.openai.endpoint import Endpoint
-from tot.models.openai.replies import read_reply, was_cut
-from tot.models.openai.rewards import read_rewards, reward_body, reward_route
+from tot.models.openai.replies import read_reply, read_rewards, was_cut
 from tot.models.prices import PublishedTariff, Tariff, cost_now, named_tier, published_tariff
 from tot.models.requests import check_extra
 from tot.models.sending.failures import Failure
@@ -162,14 +161,11 @@ class OpenAIModel(AdaptiveModel[Body]):
         """Return what the server lists of the weights. A known hosted service lists nothing."""
         if self._endpoint.service:
             return None
-        url = self._endpoint.url
-        await self._connection.open()
-        async with self._asking:
-            self._answers.clear()
-            listing, tags = await self._get_once(f"{url}/models"), {}
-            if (dialect := dialects.dialect_of_listing(listing)) == "ollama":
-                tags = await self._get_once(f"{url.removesuffix('/v1')}/api/tags")
+        self._answers = {}
+        listing = await self._get_once("models")
+        dialect = dialects.dialect_of_listing(listing)
         self._recognise(self._quirks.dialect or dialect)
+        tags = await self._get_once("../api/tags") if dialect == "ollama" else {}
         return dialects.listed_version(self.name, listing, tags)
 
     async def require_listed(self, beside: Model) -> None:
@@ -179,9 +175,7 @@ class OpenAIModel(AdaptiveModel[Body]):
         """
         if self.offline or not isinstance(beside, OpenAIModel) or beside.base_url != self.base_url:
             return
-        await self._connection.open()
-        async with self._asking:
-            names = dialects.listed_models(await self._get_once(f"{self._endpoint.url}/models"))
+        names = dialects.listed_models(await self._get_once("models"))
         # An alias leaves out a date or a tag, and a router's name may add a variant.
         stem = self.name.partition(":")[0]
         is_known = any(re.fullmatch(rf"{re.escape(stem)}(:.*|-[\d-]{{4,}})?", n) for n in names)
@@ -211,7 +205,7 @@ class OpenAIModel(AdaptiveModel[Body]):
         return body | dict(extra), changes
 
     async def _attempt(self, payload: Body) -> Reply:
-        url = f"{self._endpoint.url}/chat/completions"
+        url = self._endpoint.url_of("chat/completions")
         data = await self._connection.request(url, payload, self._timeout)
         reply = read_reply(data, self._endpoint.redact_reply, payload.get("service_tier"))
         served = len(data["choices"])
@@ -226,8 +220,12 @@ class OpenAIModel(AdaptiveModel[Body]):
         return self._endpoint.explain(failure, self.name)
 
     async def _ask_for_rewards(self, request: Request) -> Reply:
-        url = reward_route(self._endpoint.url, request)
-        body = reward_body(self.name, request) | merge_extra(self._extra, request.extra or {})
+        """Use the routes that vLLM has for reward models."""
+        url = self._endpoint.url_of("../pooling" if request.reward == "steps" else "../classify")
+        body: Body = {"model": self.name, "messages": request.messages}
+        if request.reward == "steps":
+            body["task"] = "token_classify"
+        body |= merge_extra(self._extra, request.extra or {})
 
         async def attempt() -> Reply:
             return read_rewards(request, await self._connection.request(url, body, self._timeout))
@@ -239,26 +237,28 @@ class OpenAIModel(AdaptiveModel[Body]):
 
     async def _ask_server(self, *, about_tools: bool) -> None:
         """Find out what the server is. The cache does not keep that: tomorrow it may be another."""
-        url = self._endpoint.url
-        async with self._asking:
-            if self._quirks.dialect is None:
-                self._recognise(dialects.dialect_of_listing(await self._get_once(f"{url}/models")))
-            if about_tools and self._quirks.dialect == "llama.cpp":
-                props = f"{url.removesuffix('/v1')}/props?model={quote(self.name)}"
-                if not dialects.template_has_tools(await self._get_once(props)):
-                    self._usual["tools"] = "text"
-                    self._update_quirks()
+        if self._quirks.dialect is None:
+            self._recognise(dialects.dialect_of_listing(await self._get_once("models")))
+        if about_tools and self._quirks.dialect == "llama.cpp":
+            props = await self._get_once(f"../props?model={quote(self.name)}")
+            if not dialects.template_has_tools(props):
+                self._usual["tools"] = "text"
+                self._update_quirks()
 
-    async def _get_once(self, url: str) -> dict[str, Any]:
-        """Return the JSON object at `url`, or an empty one if the server does not give it soon."""
-        if url not in self._answers:
-            answer = {}
-            with suppress(Failure):
-                answer = await self._connection.request(
-                    url, None, min(self._timeout, _SECONDS_TO_ASK)
-                )
-            self._answers[url] = answer
-        return self._answers[url]
+    async def _get(self, route: str) -> dict[str, Any]:
+        await self._connection.open()
+        url, timeout = self._endpoint.url_of(route), min(self._timeout, _SECONDS_TO_ASK)
+        return await self._connection.request(url, None, timeout)
+
+    async def _get_once(self, route: str) -> dict[str, Any]:
+        """Return the JSON object at a route, or an empty one if the server does not give it."""
+        async with self._asking:
+            if (answer := self._answers.get(route)) is None:
+                answer = {}
+                with suppress(Failure):
+                    answer = await self._get(route)
+                self._answers[route] = answer
+            return answer
 
     def _recognise(self, dialect: Dialect | None) -> None:
         if dialect:

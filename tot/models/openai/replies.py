@@ -1,4 +1,4 @@
-"""Reading a chat completion, in any server's dialect."""
+"""Reading a chat completion or a reward model's scores, in any server's dialect."""
 
 import json
 import math
@@ -11,7 +11,7 @@ from tot.base.text import encodable
 from tot.core.calls import Completion, Reply, Request, TokenLogprob, text_of, with_tool_calls
 from tot.core.usage import Usage
 from tot.models.prices import named_tier
-from tot.models.samples import prompt_text
+from tot.models.samples import estimate_prompt, prompt_text
 from tot.models.sending.failures import Failure, classify
 
 _LARGEST_COUNT = 10**9
@@ -158,6 +158,27 @@ def _text_of(content: object) -> str:
 def objects(values: object) -> list[dict[str, Any]]:
     """Return the JSON objects in a list, and none of anything else."""
     return [each for each in values if isinstance(each, dict)] if isinstance(values, list) else []
+
+
+def read_rewards(request: Request, data: dict[str, Any]) -> Reply:
+    """Return a reply whose text is the JSON list of scores from 0 to 1, or raise `Failure`."""
+    try:
+        first = data["data"][0]
+        rows = first["data"] if request.reward == "steps" else [first["probs"]]
+        scores = [_probability(row[-1] if isinstance(row, list) else row) for row in rows]
+        counted = int((data.get("usage") or {}).get("prompt_tokens") or 0)
+    except (LookupError, TypeError, ValueError, AttributeError, OverflowError):
+        raise Failure("garbled", "the reply holds no rewards") from None
+    usage = Usage(prompt_tokens=counted or estimate_prompt(request), estimated=not counted)
+    return Reply([Completion(json.dumps(scores))], usage=usage)
+
+
+def _probability(score: float) -> float:
+    if not 0 <= score <= 1:
+        raise Failure(
+            "rejected", f"it gave {score!r:.20}, not a probability; turn its activation on"
+        )
+    return float(score)
 
 
 def was_cut(request: Request, usage: Usage | None) -> bool:

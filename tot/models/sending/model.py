@@ -96,7 +96,8 @@ class AdaptiveModel(Model, Generic[Payload]):
                 else:
                     break
                 continue
-            self._keep(guesses, general, request, has_own_effort)
+            if guesses:
+                self._keep(guesses, general, request, has_own_effort)
             may_drop_stop = sent.stop and "stop" not in self._chosen
             if may_drop_stop and any(map(_stopped_while_reasoning, reply.completions)):
                 self.open_clients.learn({"stop": "none"})
