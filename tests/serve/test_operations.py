@@ -13,6 +13,7 @@ from tests.server import Server
 from tot import Budget, FunctionModel, InputError, ModelError, Price
 from tot.cli import main
 from tot.serve import App
+from tot.serve.server import Server as Uvicorn
 
 SITE = "http://localhost"
 
@@ -203,3 +204,21 @@ async def test_a_client_that_leaves_is_counted(serve):
             counts = metrics_of(await client.get(client.base_url.join("/metrics")))
     assert counts["tot_requests_total", "cot", "/v1/chat/completions", "499"] == 1
     assert counts["tot_upstream_calls_total", "held", "cancelled"] == 1
+
+
+async def test_a_misspelt_method_is_refused_by_the_misspelt_word():
+    with pytest.raises(InputError, match=r"thorough.*'defalt'"):
+        async with App(scripted(SOLUTION), methods={"thorough": "defalt k=3"}):
+            pass
+
+
+def test_an_idle_connection_outlasts_a_load_balancers():
+    assert Uvicorn(App(scripted(SOLUTION)), 0).config.timeout_keep_alive > 600
+
+
+@pytest.mark.parametrize(("flags", "total"), [((), 2), (("--cap-cost", "50"), 50)])
+def test_max_cost_is_the_total_too_unless_there_is_a_cap(flags, total, server):
+    model = ("--model", "m", "--base-url", server.url, "--price", "1,2")
+    with tot_serve(*model, "--max-cost", "2", *flags) as (_, url):
+        counts = metrics_of(httpx.get(url.replace("/v1", "/metrics"), trust_env=False, timeout=60))
+    assert counts["tot_cap_limit", "dollars"] == total

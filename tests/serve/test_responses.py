@@ -122,8 +122,50 @@ async def test_samples_vote_on_a_function_call(connect, stream):
     )
 
 
+def cited(response):
+    return [{"type": "item_reference", "id": item.id} for item in response.output]
+
+
 @both_ways
-async def test_a_tool_turns_reasoning_goes_back_and_our_progress_does_not(connect, server, stream):
+async def test_any_replica_knows_a_reply_that_is_cited_by_its_id(connect, stream):
+    first = await respond(await connect(scripted("Héllo?>>")), "cot", QUESTION, stream=stream)
+    other = scripted("Yes.")
+    await respond(await connect(other), "passthrough", [*QUESTION, *cited(first), *QUESTION])
+    assert other.asked[0].messages[1] == {"role": "assistant", "content": "Héllo?>>"}
+
+
+async def test_a_client_that_stores_nothing_gets_short_ids(connect):
+    client = await connect(scripted(SOLUTION))
+    response = await respond(client, store=False, client_metadata={"installation": "1"})
+    assert len(response.output[0].id) < 64
+
+
+async def test_leading_system_turns_are_joined(connect):
+    client = await connect(model := scripted(SOLUTION))
+    developer = {"role": "developer", "content": [{"type": "text", "text": "B"}]}
+    await respond(client, "cot", [developer, *QUESTION], instructions="A")
+    await ask(client, "cot", [{"role": "system", "content": "A"}, developer, *QUESTION])
+    joined = [{"role": "system", "content": "A\n\nB"}]
+    assert [each.messages[:-1] for each in model.asked] == [joined, joined]
+
+
+async def test_a_picture_in_a_result_follows_all_the_results(connect):
+    picture = {"type": "input_image", "image_url": PICTURE["image_url"]["url"]}
+    call = {"type": "function_call", "name": "read", "arguments": "{}"}
+    items = [*QUESTION, call | {"call_id": "a"}, call | {"call_id": "b"}]
+    for name, output in (("a", [{"type": "input_text", "text": "1"}, picture]), ("b", "2")):
+        items.append({"type": "function_call_output", "call_id": name, "output": output})
+    await respond(await connect(model := scripted("Done.")), "cot", items, tools=FLAT_TOOLS)
+    first, second, shown = model.asked[0].messages[2:]
+    assert (first["content"], second["content"]) == ("1", "2")
+    assert (shown["role"], shown["content"][1:]) == ("user", [PICTURE])
+
+
+@both_ways
+@pytest.mark.parametrize("by_id", [False, True])
+async def test_a_tool_turns_reasoning_goes_back_and_our_progress_does_not(
+    connect, server, stream, by_id
+):
     function = {"name": "read", "arguments": "{}"}
     call = {"id": "c", "type": "function", "function": function, "extra_content": {"signed": "x"}}
     turn = {"role": "assistant", "content": "", "reasoning_content": "Hm.", "tool_calls": [call]}
@@ -133,7 +175,8 @@ async def test_a_tool_turns_reasoning_goes_back_and_our_progress_does_not(connec
     first = await respond(client, "cot", QUESTION, **asked)
     assert [part.text[:9] for part in first.output[0].summary] == ["Sample 1:"] * stream
     result = {"type": "function_call_output", "call_id": "c", "output": "42"}
-    await respond(client, "cot", [*QUESTION, *first.to_dict()["output"], result], **asked)
+    output = cited(first) if by_id else first.to_dict()["output"]
+    await respond(client, "cot", [*QUESTION, *output, result], **asked)
     assert server.requests[-1]["messages"][1] == turn
 
 
@@ -178,7 +221,7 @@ def says(*content):
     [
         ({"previous_response_id": "resp_1"}, "previous_response_id", "Send all of it"),
         ({"conversation": "conv_1"}, "conversation", "Send all of it"),
-        ({"input": [{"type": "item_reference", "id": "x"}]}, "input[0]", "Send all of it"),
+        ({"input": [{"type": "item_reference", "id": "x"}]}, "input[0]", "'store' to false"),
         ({"tools": [{"type": "web_search"}]}, "tools", "as a function"),
         ({"tools": [{"type": "function"}]}, "tools", "name"),
         ({"tool_choice": {"type": "file_search"}}, "tool_choice", "as a function"),

@@ -2,11 +2,13 @@
 
 import asyncio
 import os
+import shutil
 import sqlite3
 import stat
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
+from pathlib import Path
 from threading import Event
 
 import httpx
@@ -35,6 +37,17 @@ async def test_servers_on_one_file_cannot_pass_the_cap_together(connect, tmp_pat
     assert (
         error_of(await ask(restarted, "cot", max_tokens=100), 429)["code"] == "insufficient_quota"
     )
+
+
+async def test_a_cap_file_of_version_1_is_counted_on_from(connect, tmp_path):
+    """2e17006 wrote it: two calls were answered for $0.126, and one was cut off by a kill."""
+    file = shutil.copy(Path(__file__).parents[1] / "fixtures" / "v1" / "serve" / "cap", tmp_path)
+    client = await connect(model := Held(), cap=Budget(dollars=0.75), cap_file=file)
+    spent = client.app.spent
+    assert (spent.calls, spent.tokens, spent.cost) == (3, 506, pytest.approx(0.612))
+    model.go.set()
+    assert content_of(await ask(client, "cot", max_tokens=100))
+    error_of(await ask(client, "cot", max_tokens=100), 429)
 
 
 async def test_another_servers_call_in_flight_is_waited_for(connect, tmp_path, server):

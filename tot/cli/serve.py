@@ -78,14 +78,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
     add = parser.add_argument_group("budget", "Limits on each request.").add_argument
     add("--max-calls", dest="calls", metavar="N", type=whole(0), help="default: 200")
-    add("--max-cost", dest="dollars", metavar="USD", type=amount)
+    add("--max-cost", dest="dollars", metavar="USD", type=amount, help="see also --cap-cost")
     add("--max-total-tokens", dest="tokens", metavar="N", type=whole(0))
     add("--max-seconds", dest="seconds", metavar="SECONDS", type=amount, help="default: 540")
     add("--max-k", metavar="N", type=whole(1), help="the largest k, b or n (default: 64)")
     add("--max-body-bytes", metavar="N", type=whole(1), help="default: 8000000")
 
     add = parser.add_argument_group("server", "Limits on all requests together.").add_argument
-    add("--cap-cost", metavar="USD", type=amount, help="what the server may spend")
+    add("--cap-cost", metavar="USD", type=amount, help="what it may spend (default: --max-cost)")
     add("--cap-tokens", metavar="N", type=whole(0), help="the same, for a model with no price")
     add(
         "--cap-file",
@@ -208,12 +208,14 @@ async def _application(
             address = urlsplit(getattr(model, "base_url", ""))
             if address.port == args.port and is_loopback(address.hostname or ""):
                 raise InputError(f"the address of the model {model.name} is this server's own")
+        # In no command does --max-cost alone let more than that be spent.
+        total = args.dollars if args.cap_cost is None else args.cap_cost
         app = App(
             served,
             tasks=tasks,
             api_key=key,
             budget=replace(REQUEST_BUDGET, **_given(args, "calls", "dollars", "tokens", "seconds")),
-            cap=Budget(dollars=args.cap_cost, tokens=args.cap_tokens),
+            cap=Budget(dollars=total, tokens=args.cap_tokens),
             models=models,
             methods=config.methods,
             cap_file=args.cap_file,

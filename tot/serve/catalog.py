@@ -72,7 +72,7 @@ class Catalog:
         known = first if first in self._built_in else snake_case(first.partition(":")[0])
         if known not in self._built_in:
             names = ", ".join(self.names(served))
-            message = f"There is no model {text!r:.60} here. Use one of {names}."
+            message = f"There is no model {first!r:.60} here. Use one of {names}."
             raise ApiError(404, message, param="model", code="model_not_found")
         return Choice(known if name == first else name, f"{first} {rest}", model)
 

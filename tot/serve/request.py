@@ -1,13 +1,14 @@
 """A chat completion request: the fields that we honour, and a refusal by name for the rest."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import groupby, takewhile
 from typing import Annotated, Any, Literal, NotRequired, TypeVar, cast
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, with_config
 from typing_extensions import TypedDict
 
-from tot.core.calls import Message, Sampling
+from tot.core.calls import Message, Sampling, text_of
 from tot.models.base import Model
 from tot.models.requests import SCHEMA_OPTIONS
 from tot.serve.errors import ApiError, unsupported
@@ -30,6 +31,7 @@ _EXTRA = (
 _IGNORED = {
     *("user", "metadata", "safety_identifier", "store", "storage_routing", "prediction"),
     *("prompt_cache_key", "prompt_cache_options", "prompt_cache_retention", "max_tool_calls"),
+    "client_metadata",
 }
 # With these values a field asks for nothing.
 _NEUTRAL: dict[str, tuple[object, ...]] = {
@@ -136,8 +138,8 @@ class ChatRequest(BaseModel):
 
     @property
     def turns(self) -> list[Message]:
-        """The messages without their nulls, and without our progress."""
-        return list(map(_as_sent_on, self.messages))
+        """The messages without their nulls and our progress, in a form that every server takes."""
+        return _with_one_system(_with_pictures_moved(map(_as_sent_on, self.messages)))
 
     @property
     def is_passthrough(self) -> bool:
@@ -185,7 +187,7 @@ class ChatRequest(BaseModel):
         names = ("temperature", "top_p", "max_tokens", "max_completion_tokens")
         given = [name for name in names if getattr(self, name) is not None]
         given += [name for name in ("stop", "tools", *_EXTRA) if getattr(self, name)]
-        return given + ["response_format"] * (self.reply_schema is not None)
+        return given if self.reply_schema is None else [*given, "response_format"]
 
     def sampling(self, model: Model) -> Sampling:
         """Return those settings as a call takes them."""
@@ -273,6 +275,32 @@ def _as_sent_on(turn: _Turn) -> Message:
         if own or not reasoning:  # DeepSeek wants even an empty one
             sent["reasoning_content"] = own
     return sent
+
+
+def _with_one_system(turns: list[Message]) -> list[Message]:
+    """Join the leading system turns, since some chat templates fail on a second."""
+    leading = list(takewhile(lambda turn: turn["role"] in ("system", "developer"), turns))
+    if len(leading) < 2:
+        return turns
+    joined = {"role": "system", "content": "\n\n".join(filter(None, map(text_of, leading)))}
+    return [joined, *turns[len(leading) :]]
+
+
+def _with_pictures_moved(turns: Iterable[Message]) -> list[Message]:
+    """Move the pictures in tools' results to a user turn after them, where servers take them."""
+    moved: list[Message] = []
+    for is_result, group in groupby(turns, lambda turn: turn["role"] == "tool"):
+        shown: list[Message] = []
+        for turn in group:
+            parts = turn["content"] if is_result and isinstance(turn["content"], list) else []
+            if pictures := [part for part in parts if part["type"] != "text"]:
+                label = f"The result of the call {turn.get('tool_call_id')} shows:"
+                shown += {"type": "text", "text": label}, *pictures
+                turn = {**turn, "content": text_of(turn) or "The result follows as a picture."}
+            moved.append(turn)
+        if shown:
+            moved.append({"role": "user", "content": shown})
+    return moved
 
 
 def _parts_of(request: ChatRequest) -> Iterator[tuple[str, dict[str, Any]]]:

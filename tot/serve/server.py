@@ -8,6 +8,8 @@ from tot.base.errors import InputError
 from tot.serve.app import App
 
 _BACKLOG = 2_048
+# A load balancer must close an idle connection first, or a request may race with our closing it.
+_IDLE_SECONDS = 3_600
 _SECONDS_TO_ANSWER = 5  # after the grace, for the stopped searches' answers to go out
 
 
@@ -32,6 +34,7 @@ class Server(uvicorn.Server):
             lifespan="off",
             ws="none",
             backlog=_BACKLOG,
+            timeout_keep_alive=_IDLE_SECONDS,
             log_level="warning",
             access_log=False,
             timeout_graceful_shutdown=grace_seconds + _SECONDS_TO_ANSWER,

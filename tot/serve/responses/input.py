@@ -8,7 +8,6 @@ from typing import Annotated, Any
 from pydantic import BaseModel, ConfigDict, Field
 from pydantic_core import from_json
 
-from tot.core.calls import Completion
 from tot.serve.errors import ApiError, unsupported
 from tot.serve.replies import Json, to_json
 from tot.serve.request import MAX_MESSAGES, SENT_BACK, ChatRequest, parse
@@ -87,18 +86,16 @@ def in_our_names(error: ApiError) -> ApiError:
     return error
 
 
-def sealed_reasoning(reply: Completion) -> str | None:
-    """Pack what the model wants back with its turn, as `encrypted_content`. It is only encoded."""
-    if not reply.provider_fields:
-        return None
-    return _SEAL + base64.b64encode(to_json(dict(reply.provider_fields)).encode()).decode()
+def sealed(fields: Json) -> str:
+    """Pack what a client will send back, so that the server keeps nothing. It is only encoded."""
+    return _SEAL + base64.urlsafe_b64encode(to_json(fields).encode()).decode()
 
 
-def _unsealed(sealed: object) -> Json:
-    """Another server's encrypted reasoning is of no use to our model, and gives nothing."""
-    if isinstance(sealed, str) and sealed.startswith(_SEAL):
+def _unsealed(text: object) -> Json:
+    """What another server has packed is of no use here, and gives nothing."""
+    if isinstance(text, str) and text.startswith(_SEAL):
         with suppress(ValueError):
-            if isinstance(fields := from_json(base64.b64decode(sealed[len(_SEAL) :])), dict):
+            if isinstance(fields := from_json(base64.urlsafe_b64decode(text[len(_SEAL) :])), dict):
                 return fields
     return {}
 
@@ -130,8 +127,13 @@ def _add(item: Json, turns: list[Json], place: str) -> None:
             turns[-1].setdefault("tool_calls", []).append(call | _signature(turns[-1], id_))
         case {"type": "function_call_output", "call_id": str(id_), "output": output}:
             turns.append({"role": "tool", "tool_call_id": id_, "content": _content(output, place)})
-        case {"type": "item_reference"}:
-            raise unsupported(place, f"refers to an earlier item, but {_SEND_IT_ALL}")
+        case {"type": "item_reference", "id": str(id_)} if not id_.startswith("rs_"):
+            if not (cited := _unsealed(id_[id_.find(_SEAL) :])):
+                raise unsupported(place, f"is not from here. Set 'store' to false: {_SEND_IT_ALL}")
+            _add({"type": "reasoning", "encrypted_content": cited.get("reasoning")}, turns, place)
+            _add(cited, turns, place)
+        case {"type": "item_reference", "id": str()}:
+            pass  # the item after a reasoning item carries it
         case _:
             raise unsupported(place, "must be a whole message, function call or function's output.")
 

@@ -10,7 +10,7 @@ from tot.core.usage import Usage
 from tot.serve.errors import ApiError
 from tot.serve.replies import Exchange, Json, to_json
 from tot.serve.request import parse
-from tot.serve.responses.input import ResponsesRequest, in_our_names, sealed_reasoning
+from tot.serve.responses.input import ResponsesRequest, in_our_names, sealed
 
 # A failed response has one of a few fixed codes. The error event before it has the exact one.
 _FAILURE_CODES = {400: "invalid_prompt", 429: "rate_limit_exceeded"}
@@ -102,15 +102,23 @@ class ResponsesExchange(Exchange):
         }
 
     def _items(self, reply: Completion, status: str) -> Iterator[Json]:
-        if (sealed := sealed_reasoning(reply)) or self._progress:
+        reasoning = sealed(dict(reply.provider_fields)) if reply.provider_fields else None
+        if reasoning or self._progress:
             summary = [_summary("".join(self._progress))] if self._progress else []
-            yield self._reasoning | {"summary": summary, "encrypted_content": sealed}
+            yield self._reasoning | {"summary": summary, "encrypted_content": reasoning}
+        items = []
         if reply.text or not reply.tool_calls:
             content = [_output_text(reply.text)]
-            yield _item("message", "msg", role="assistant", content=content, status=status)
+            items.append(_item("message", "msg", role="assistant", content=content))
         for call in reply.tool_calls:
             function = {"name": call.name, "arguments": json.dumps(call.arguments)}
-            yield _item("function_call", "fc", call_id=call.id, **function, status=status)
+            items.append(_item("function_call", "fc", call_id=call.id, **function))
+        for item in items:
+            # Unless `store` is false a client may cite an item by its id alone, so the id holds it.
+            if (self._asked.model_extra or {}).get("store") is not False:
+                item["id"] += sealed(item | {"reasoning": reasoning if reply.tool_calls else None})
+            reasoning = None
+            yield item | {"status": status}
 
     def _filling(self, item: Json, index: int) -> Iterator[str]:
         """Give the events that open an item and fill it in."""
