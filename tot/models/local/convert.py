@@ -1,8 +1,9 @@
-"""Llama or SmolLM3 safetensors to GGUF, with numpy alone and one tensor in memory at a time."""
+"""Safetensors to GGUF, with numpy alone and one tensor in memory at a time."""
 
 import json
 import math
 import os
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -19,9 +20,15 @@ _DTYPES = {"BF16": "<u2", "F16": "<f2", "F32": "<f4"}
 _BLOCK = 32
 _FOUR_BITS_FROM = 1e9  # parameters; smaller models fall apart at 4 bits
 _LLAMA3_SPLIT = r"\p{N}{1,3}"
-_ARCHITECTURES = {"llama": gguf.MODEL_ARCH.LLAMA, "smollm3": gguf.MODEL_ARCH.SMOLLM3}
+_ARCHITECTURES = {
+    "granite": gguf.MODEL_ARCH.GRANITE,
+    "llama": gguf.MODEL_ARCH.LLAMA,
+    "smollm3": gguf.MODEL_ARCH.SMOLLM3,
+}
 # llama.cpp turns thinking on wherever it can. "/think" in a system message still does.
 _THINKING_OFF = "{%- set enable_thinking = false -%}"
+# Granite's default system message. With the date in it, a request would change overnight.
+_TODAY = re.compile(r"""Today's Date: " \+ strftime_now\(.*?\) \+ "\.\n""")
 
 
 class Unsupported(Exception):
@@ -77,6 +84,8 @@ class Checkpoint:
                 raise Unsupported("it has no chat template; choose its Instruct version")
             if self._architecture == "smollm3":
                 self._template = _THINKING_OFF + self._template
+            if self._architecture == "granite":
+                self._template = _TODAY.sub("", self._template)
 
     def write_gguf(
         self, weights: Sequence[Path], target: Path, advance: Callable[[int], None]
@@ -154,6 +163,11 @@ class Checkpoint:
         writer.add_rope_dimension_count(self._head_size)
         writer.add_rope_freq_base(self._rope["rope_theta"])
         writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
+        if self._architecture == "granite":  # Llama with four scale factors
+            writer.add_attention_scale(config["attention_multiplier"])
+            writer.add_embedding_scale(config["embedding_multiplier"])
+            writer.add_residual_scale(config["residual_multiplier"])
+            writer.add_logit_scale(config["logits_scaling"])
 
     def _describe_tokenizer(self, writer: gguf.GGUFWriter) -> None:
         model, types = self._tokenizer["model"], gguf.TokenType
