@@ -9,7 +9,6 @@ from chameleon_adapter.state import Query, State
 from chameleon_adapter.tables import Table
 from chameleon_adapter.tabmwp import TabMWPDomain
 from chameleon_adapter.task import Chameleon
-from tot._moved import keep_old_paths
 from tot.sandbox import (
     BubblewrapSandbox,
     DefaultSandbox,
@@ -40,6 +39,3 @@ __all__ = [
     "read_image",
     "standard_modules",
 ]
-
-keep_old_paths(__name__)
-del keep_old_paths

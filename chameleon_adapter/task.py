@@ -17,7 +17,7 @@ from chameleon_adapter.planner import MAX_REPEATS, sample_plans
 from chameleon_adapter.plans import find_fault, repair, split_plan
 from chameleon_adapter.state import Entry, Plan, Query, State
 from chameleon_adapter.voting import vote
-from tot import BFS, Context, Direct, InputError, Model, ModelError, Task, Thought, Tool
+from tot import BFS, Approach, Context, Direct, InputError, Model, ModelError, Task, Thought, Tool
 
 Names = tuple[str, ...]
 
@@ -103,14 +103,14 @@ class Chameleon(Task[State]):
             notes=notes,
         )
 
-    def for_model(self, model: Model) -> Task[State]:
+    def variant(self, method: Approach, model: Model) -> Task[Any]:
         """Give a small model's baselines the same examples and token limit as its modules."""
         if not model.small or self.direct is None:
-            return self
+            return method.apply(self)
         direct = replace(self.direct, max_tokens=prompts.SMALL_SOLUTION_TOKENS)
         if self.query.table and examples.suit(model):
             direct = replace(direct, history=examples.solutions())
-        return self.replace(direct=direct)
+        return method.apply(self.replace(direct=direct))
 
     def _checked(self, plan: str | Sequence[str]) -> Names:
         names = split_plan(plan if isinstance(plan, str) else ",".join(plan))

@@ -16,12 +16,14 @@ if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
 
 
 @pytest.fixture(autouse=True)
-def isolated(monkeypatch, tmp_path):
+def isolated(monkeypatch, tmp_path, tmp_path_factory):
     """No test sees the user's key, model or replies, or reaches a hosted server by default."""
     for name in list(os.environ):
         if name.startswith(("OPENAI_", "AZURE_OPENAI_", "TAVILY_")) or name == "TOT_MODEL":
             monkeypatch.delenv(name)
     monkeypatch.setenv("TOT_CACHE_DIR", str(tmp_path / "default-cache"))
+    monkeypatch.setenv("TOT_JOURNAL_DIR", str(tmp_path / "actions"))
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
 
 
 @pytest.fixture

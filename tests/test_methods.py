@@ -19,7 +19,7 @@ from tot import (
     solve,
 )
 from tot.bench import Method, Sweep
-from tot.methods import METHODS, one_method, pose
+from tot.methods import METHODS, build, one_method
 from tot.serve import App
 from tot_tasks.ask import AskDomain
 
@@ -81,15 +81,15 @@ async def test_a_setting_of_the_default_leaves_its_others_alone():
 @pytest.mark.parametrize("text", [*METHODS, "default k=3", "default b=3", "self_consistency k=9"])
 def test_a_replaced_budget_survives_every_method(text):
     task = answer_task("Why?").replace(budget=Budget(calls=2, seconds=9))
-    posed = pose(task, one_method(f"{text} seconds=5"), agreeing())
-    assert (posed.budget, list(posed.task.notes)) == (Budget(calls=2, seconds=5), [])
+    built, budget = build(task, one_method(f"{text} seconds=5"), agreeing())
+    assert (budget.calls, budget.seconds, list(built.notes)) == (2, 5, [])
 
 
 def test_settings_get_their_types():
     task = answer_task("Why?")
-    _, strategy, budget = pose(task, one_method("beam b=4 dollars=0.5"))
-    assert (strategy, budget.dollars) == (Beam(b=4), 0.5)
-    assert pose(task, one_method(None, b=7)).strategy == BFS(b=7)
+    built, budget = build(task, one_method("beam b=4 dollars=0.5"))
+    assert (built.strategy, budget.dollars) == (Beam(b=4), 0.5)
+    assert build(task, one_method(None, b=7))[0].strategy == BFS(b=7)
 
 
 def test_a_strategy_whose_types_cannot_be_read_takes_settings():
@@ -99,14 +99,18 @@ def test_a_strategy_whose_types_cannot_be_read_takes_settings():
 
         async def run(self, search): ...
 
-    assert pose(answer_task("Why?"), one_method(Mine(), b=3)).strategy == Mine(3)
+    assert build(answer_task("Why?"), one_method(Mine(), b=3))[0].strategy == Mine(3)
 
 
 async def test_a_task_offers_its_own_baseline():
     def drafts(k=5):
         return Task(root="", depth=1, generator=lambda *_: [Thought(f"{k} drafts", "done")])
 
-    task = drafts().replace(methods={"best_of_k": drafts})
+    class Mine(Task):
+        def variant(self, method, model):
+            return drafts(**method.settings) if method.name == "best_of_k" else method.apply(self)
+
+    task = Mine(**vars(drafts()))
     assert (await solve(task, strategy="best_of_k k=7", model=agreeing())).answer == "7 drafts"
 
 
@@ -119,7 +123,7 @@ async def test_a_task_offers_its_own_baseline():
         ("bfs b=prices.csv", "b: .*integer"),
         ("bfs b=1,5", "one value"),
         ("bfs k=3", "no setting 'k'"),
-        ("default k=3 b=2", "k is not for a tree search"),
+        ("default k=3 b=2", "not for a tree search"),
         ("default k=0", "k must be"),
     ],
 )

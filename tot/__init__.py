@@ -1,7 +1,6 @@
 """An asynchronous Tree-of-Thoughts search engine."""
 
 from tot import events, parsing, reading
-from tot._moved import keep_old_paths
 from tot.agent import OutcomeUnknown, Tool, agent_task, mcp_tools
 from tot.base.errors import InputError, ModelError, TotError
 from tot.core.budget import Budget
@@ -10,8 +9,9 @@ from tot.core.tree import Ballot, Node, Thought, VotedPath
 from tot.core.usage import Usage
 from tot.engine.context import Context
 from tot.engine.search import Search, Strategy
-from tot.engine.task import Direct, Score, Task
+from tot.engine.task import Approach, Direct, Score, Task
 from tot.engine.traits import Traits
+from tot.methods import baseline
 from tot.models.base import Model
 from tot.models.default import find_model
 from tot.models.function import FunctionModel
@@ -31,7 +31,6 @@ from tot.thinking.generators import Combine, Continue, Propose, Refine, Sample
 from tot.thinking.reward import RewardModel
 from tot.thinking.testing import RunTests
 from tot.vote.arithmetic import correct_arithmetic
-from tot.vote.baselines import baseline
 from tot.vote.question import answer_task, question_task
 from tot.vote.voting import Majority
 
@@ -39,6 +38,7 @@ __all__ = [
     "BFS",
     "DFS",
     "MCTS",
+    "Approach",
     "Ballot",
     "Beam",
     "BestFirst",
@@ -105,6 +105,3 @@ __all__ = [
     "solve_sync",
     "stream",
 ]
-
-keep_old_paths(__name__)
-del keep_old_paths

@@ -1,27 +1,31 @@
 """The table of methods: from a name such as `beam b=4` to the search that it stands for.
 
-`solve`, the command line, sweeps and the server all go through `pose`.
+`solve`, the command line, sweeps and the server all go through `build`.
 """
 
 from __future__ import annotations
 
 import dataclasses
+import math
 import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
-from typing import Any, NamedTuple, get_type_hints
+from typing import Any, get_type_hints
 
 from pydantic import TypeAdapter, ValidationError
 
-from tot.base.callbacks import parameters_of
+from tot.base.checks import require_counts, require_numbers, require_type
 from tot.base.errors import InputError
 from tot.base.text import snake_case
-from tot.core.budget import DEFAULT_BUDGET, Budget
+from tot.core.budget import Budget, combine
 from tot.engine.search import Strategy
-from tot.engine.task import Task, as_tree, replaced, require_strategy
+from tot.engine.task import Task, require_strategy
 from tot.models.base import Model
+from tot.models.function import FunctionModel
+from tot.models.requests import MAX_SAMPLES
 from tot.strategies import STRATEGIES, choose_strategy
-from tot.vote.baselines import BASELINES, baseline
+from tot.vote.baselines import BASELINES, baseline_task
+from tot.vote.question import answer_task
 
 METHODS = (*BASELINES, "default", *STRATEGIES)
 
@@ -34,12 +38,14 @@ SETTINGS: dict[str, Any] = {
     "escalate": Model,
     "model": Model,
 }
-"""What a baseline, or a function in `Task.methods`, may take. Every method takes `model`."""
+"""What a baseline or a vote may take. Every method takes `model`."""
 
 MODELS = tuple(name for name, kind in SETTINGS.items() if kind is Model)
 """The settings whose value is a model, or its name."""
 
 _OF_BASELINES = {"self_consistency": ("k", "until"), "best_of_k": ("k",), "refine": ("k",)}
+# Stands in where a task is built before its model is known.
+_ANY_MODEL = FunctionModel(lambda _: "")
 
 
 class Method:
@@ -73,12 +79,30 @@ class Method:
         return cls(name, label=",".join(settings.pop("label", [])), **settings)
 
 
-class Posed(NamedTuple):
-    """What a search is run with."""
+class _Approach:
+    """A method without its limits and its model; see `Approach`."""
 
-    task: Task[Any]
-    strategy: Strategy
-    budget: Budget
+    def __init__(self, method: Method, settings: Mapping[str, Any]) -> None:
+        self.name = title_of(method)
+        self.settings = settings
+        self.is_baseline = method.name in BASELINES
+        self._method = method
+        self._strategy = None if method.name == "default" else method.name
+
+    @property
+    def is_tree(self) -> bool:
+        is_named = self._strategy is not None or bool(self.settings.keys() - SETTINGS.keys())
+        return is_named and not self.is_baseline
+
+    def apply(self, task: Task[Any]) -> Task[Any]:
+        if self.is_baseline:
+            return baseline_task(task, self.name, **self.settings)
+        strategy = choose_strategy(self._strategy, task.strategy)
+        if self.settings:
+            types = _field_types(type(strategy))
+            require_settings(self._method, [*types, *LIMITS, "model"])
+            strategy = choose_strategy(strategy, strategy, **_typed(self.settings, types))
+        return task if strategy is task.strategy else task.replace(strategy=strategy)
 
 
 def parse_setting(text: str) -> tuple[str, list[str]]:
@@ -103,53 +127,67 @@ def one_method(given: Method | Strategy | str | None, **settings: Any) -> Method
     return Method(method.name, **values | {n: v for n, v in settings.items() if v is not None})
 
 
-def pose(
+def build(
     task: Task[Any], method: Method, model: Model | None = None, budget: Budget | None = None
-) -> Posed:
-    """Pose `task` as a method from `one_method` says, or raise `InputError`.
+) -> tuple[Task[Any], Budget]:
+    """Return the task to run for a method from `one_method`, and its limits.
 
-    The task takes the form that suits `model`, which the caller has chosen by the setting of that
-    name. The method's limits replace parts of `budget`, or else of the task's own.
+    The caller has chosen `model` by the setting of that name. The method's limits go before
+    `budget`, which goes before the task's own.
     """
-    name, options, limits = method.name, dict[str, Any](), dict[str, Any]()
-    own = settings_of(name, task) if method.settings else {}
-    require_settings(method, [*own, *LIMITS, "model"])
-    for setting, value in method.settings.items():
-        types, chosen = (own, options) if setting in own else (LIMITS, limits)
-        if isinstance(value, str) and setting not in MODELS:
-            value = convert(setting, value, _adapter(types[setting]))
-        if setting in types:
-            chosen[setting] = value
+    if method.name != "default":
+        require_settings(method, [*settings_of(method.name, task), *LIMITS, "model"])
+    settings = _typed(method.settings, SETTINGS | LIMITS)
+    settings.pop("model", None)
+    limits = {name: settings.pop(name) for name in LIMITS if name in settings}
+    task = task.variant(_Approach(method, settings), model or _ANY_MODEL)
+    if isinstance(task.strategy, str):
+        task = task.replace(strategy=choose_strategy(None, task.strategy))
+    given = Budget(**{name: math.inf if n is None else n for name, n in limits.items()})
+    return task, combine(task.budget, budget, given)
 
-    if name in BASELINES:
-        task, name, options = baseline(task, str(name), **options), "default", {}
-    elif name == "default" and (ours := options.keys() & form_settings(name, task)):
-        if others := options.keys() - ours:
-            raise InputError(f"{min(ours)} is not for a tree search, which {min(others)} asks for")
-        # It has the same kind of states, so all that the caller replaced still fits.
-        task, options = task.methods[name](**options).replace(**replaced(task)), {}
-    elif name != "default" or options:
-        task = as_tree(task)
-    task = task if model is None else task.for_model(model)
-    budget = budget or task.budget or DEFAULT_BUDGET
-    budget = dataclasses.replace(budget, **limits) if limits else budget
-    return Posed(task, _strategy(name, task, options), budget)
+
+def baseline(
+    task: Task[Any] | str,
+    kind: str,
+    *,
+    k: int = 5,
+    until: float | None = None,
+    models: Sequence[Model | str] = (),
+) -> Task[Any]:
+    """Return `task` without a tree, to be run by `solve` with the same cache and accounts.
+
+    Args:
+        task: A task that has `direct`, or a plain question.
+        kind: `"io"` asks for the answer alone, and `"cot"` for reasoning first.
+            `"self_consistency"` takes the commonest answer of `k` chains of thought.
+            `"best_of_k"` takes the first of `k` that code verifies or, where code cannot, the
+            winner of a vote. `"refine"` revises one answer up to `k` times, or until it verifies.
+        k: The number of samples or revisions.
+        until: For self-consistency: stop before `k` once the leader is this sure, such as 0.95.
+        models: Models that take turns to give the samples, in place of the search's own.
+    """
+    require_type(Task | str, "a Task or a question", task=task)
+    if snake_case(str(kind)) not in BASELINES:
+        raise InputError(f"unknown baseline {kind!r}; use one of {', '.join(BASELINES)}")
+    require_counts(most=MAX_SAMPLES, k=k)
+    require_type(list | tuple, "a list of models", models=models)
+    settings: dict[str, Any] = {"k": k}
+    if until is not None:
+        require_numbers(most=1, until=until)
+        settings["until"] = until
+    if models:
+        settings["models"] = models
+    task = answer_task(task) if isinstance(task, str) else task
+    return task.variant(_Approach(Method(kind), settings), _ANY_MODEL)
 
 
 def settings_of(name: Strategy | str, task: Task[Any]) -> dict[str, Any]:
-    """Return a method's own settings for this task, and their types."""
+    """Return the settings of a baseline or a strategy, and their types."""
     if name in BASELINES:
-        return form_settings(name, task)
-    return _field_types(type(_strategy(name, task.tree or task, {}))) | form_settings(name, task)
-
-
-def form_settings(name: Strategy | str, task: Task[Any]) -> dict[str, Any]:
-    """Return the settings of a baseline or of the task's own form, and their types."""
-    if not isinstance(name, str):
-        return {}
-    own = task.methods.get(name)
-    takes = _OF_BASELINES.get(name, ()) if own is None else parameters_of(own)
-    return {each: SETTINGS[each] for each in takes if each in SETTINGS and each != "model"}
+        return {each: SETTINGS[each] for each in _OF_BASELINES.get(str(name), ())}
+    strategy = choose_strategy(None if name == "default" else name, task.strategy)
+    return _field_types(type(strategy))
 
 
 def require_settings(method: Method, known: Iterable[str]) -> None:
@@ -191,5 +229,10 @@ def _field_types(kind: type) -> dict[str, Any]:
         return dict.fromkeys((field.name for field in dataclasses.fields(kind)), Any)
 
 
-def _strategy(name: Strategy | str, task: Task[Any], options: dict[str, Any]) -> Strategy:
-    return choose_strategy(None if name == "default" else name, task.strategy, **options)
+def _typed(settings: Mapping[str, Any], types: Mapping[str, Any]) -> dict[str, Any]:
+    """Give the settings that are still text their types, as far as those are known."""
+    typed = dict(settings)
+    for name, value in settings.items():
+        if isinstance(value, str) and name in types and name not in MODELS:
+            typed[name] = convert(name, value, _adapter(types[name]))
+    return typed

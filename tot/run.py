@@ -9,28 +9,29 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
 from numbers import Integral
-from typing import Any, Generic, TypedDict, Unpack
+from typing import Any, Generic, TypedDict, Unpack, cast
 
 import anyio
 from anyio.from_thread import start_blocking_portal
+from anyio.lowlevel import current_token
 from anyio.streams.memory import MemoryObjectReceiveStream
 
 from tot.base.checks import require_known, require_type
 from tot.base.concurrency import start_in
-from tot.base.errors import ModelError
+from tot.base.errors import InputError, ModelError
 from tot.base.pacing import pace
 from tot.core.budget import Budget
 from tot.core.calls import Purpose
 from tot.core.tree import Node
+from tot.engine.job import running_job
 from tot.engine.ledger import Ledger
-from tot.engine.outcome import Outcome, conclude, conclude_now
-from tot.engine.record import StopReason
+from tot.engine.outcome import conclude, conclude_now
 from tot.engine.search import Halt, Search, Strategy
 from tot.engine.state import RunState
 from tot.engine.task import Output, Task
 from tot.engine.tracing import search_span
 from tot.events import Event
-from tot.methods import Method, one_method, pose
+from tot.methods import Method, build, one_method
 from tot.models.base import Model
 from tot.models.gateway import Gateway, default_gateway
 from tot.models.shared import ModelLike
@@ -75,7 +76,7 @@ async def solve(
         widen: Whether to go back to dropped nodes, and draw again, when the frontier dies.
         model: A Model, a pydantic-ai or LangChain model, or a name; see `find_model`.
         evaluator_model: Another model for evaluating.
-        budget: Replaces the default limits.
+        budget: Limits that replace the task's own of the same kind. The others stay.
         seed: Another seed gives other samples. The same seed and cache repeat a run for free.
         gateway: The model settings and the cap of the command, sweep or server that runs this.
 
@@ -107,10 +108,20 @@ def solve_sync(task: Task[Any, Output] | str, **options: Unpack[SolveOptions]) -
     try:
         asyncio.get_running_loop()
     except RuntimeError:
-        pass
+        is_in_loop = False
     else:
-        return _in_another_thread(search)
-    return anyio.run(search)
+        is_in_loop = True
+    if not is_in_loop:
+        return anyio.run(search)
+    job = running_job.get()
+    while job is not None:
+        if job.batch.ledger.limits_spending and job.batch.ledger.loop == current_token():
+            raise InputError(
+                "solve_sync would block the search whose budget it needs. In an async function, "
+                "write `await solve(...)`."
+            )
+        job = job.enclosing
+    return _in_another_thread(search)
 
 
 def _in_another_thread(search: Callable[[], Awaitable[Result]]) -> Result:
@@ -189,18 +200,15 @@ class Run(Generic[Output]):
 class Runner:
     """Runs a strategy on a run's state, and makes the Result."""
 
-    def __init__(self, state: RunState[Any], strategy: Strategy) -> None:
+    def __init__(self, state: RunState[Any]) -> None:
         self.state = state
         self.error: Exception | None = None
-        self._strategy = strategy
-        self._started = time.monotonic()
-        self._ended: float | None = None
         self._result: Result | None = None
 
     @property
     def result(self) -> Result:
         """The result; until the search has finished, the best so far."""
-        return self._result or self._record(conclude_now(self.state), interrupted=True)
+        return self._result or Result(**vars(conclude_now(self.state)))
 
     async def execute(self) -> None:
         """Search, and conclude."""
@@ -208,62 +216,32 @@ class Runner:
             await self._search_and_conclude()
 
     async def _search_and_conclude(self) -> None:
+        ledger = self.state.ledger
         try:
             await self._search()
-            outcome = await conclude(self.state)
-            if outcome.answer is None:
-                self.state.ledger.explain_no_answer()
-            for note in outcome.notes:
-                self.state.ledger.note(note)
-            self._result = self._record(outcome, interrupted=False)
+            record = await conclude(self.state, interrupted=False)
+            if record.answer is None:
+                ledger.explain_no_answer()
+            for note in record.notes:
+                ledger.note(note)
+            self._result = Result(**vars(record))
         except ModelError as error:
-            self.state.ledger.note(f"The search ended on an error: {error}")
-            self._result = self._record(await conclude(self.state), interrupted=True)
+            ledger.note(f"The search ended on an error: {error}")
+            self._result = Result(**vars(await conclude(self.state, interrupted=True)))
             error.result = self._result
             raise
 
     async def _search(self) -> None:
+        state, search = self.state, Search(self.state)
         try:
-            with suppress(Halt):
-                search = Search(self.state)
+            with suppress(Halt), state.time_limit:
                 if search.task.anytime and search.root.state is not None:
                     await search.evaluate([search.root])
-                await self._strategy.run(search)
+                await cast(Strategy, search.task.strategy).run(search)
+            state.out_of_budget |= state.time_limit.cancelled_caught
         finally:
-            self._ended = time.monotonic()
-            self.state.ledger.note_overspending()
-
-    def _record(self, outcome: Outcome[Any], *, interrupted: bool) -> Result:
-        state = self.state
-        reason: StopReason = "solved" if outcome.solved else "exhausted"
-        if interrupted or state.out_of_budget:
-            reason = "interrupted" if interrupted else "budget"
-        return Result(
-            answer=outcome.answer,
-            path=outcome.path,
-            stop_reason=reason,
-            verified=outcome.solved and bool(outcome.best.verified),
-            candidates=outcome.candidates,
-            best=outcome.best,
-            nodes=list(state.graph.nodes),
-            calls=list(state.ledger.calls),
-            events=state.graph.events.copy(),
-            notes=list(state.ledger.notes),
-            title=state.task.title,
-            strategy=_describe(self._strategy),
-            model=state.models["generate"].name,
-            seed=state.seed,
-            budget=state.ledger.budget,
-            seconds=(self._ended or time.monotonic()) - self._started,
-            draw=outcome.draw,
-            tally=outcome.vote.tally,
-            ballots=outcome.vote.ballots,
-            output=outcome.output,
-            shares=outcome.vote.shares,
-            field_ballots=outcome.vote.field_ballots,
-            answered_by=outcome.answered_by,
-            escalation=outcome.vote.escalation,
-        )
+            state.ended = time.monotonic()
+            state.ledger.note_overspending()
 
 
 async def prepare(
@@ -291,7 +269,7 @@ async def prepare(
     model = judge = await exits.enter_async_context(named)
     if other := options.get("evaluator_model"):
         judge = await exits.enter_async_context(gateway.open(other, offline=model.offline))
-    task, strategy, budget = pose(task, method, model, budget)
+    task, budget = build(task, method, model, budget)
     ledger = Ledger(budget, exits, emit or _ignore, gateway)
     if ledger.budget.dollars is not None:  # refuse a missing price before anything is spent
         await ledger.client(model)
@@ -299,12 +277,7 @@ async def prepare(
     for note in task.notes:
         ledger.note(note)
     models: dict[Purpose, Model] = {"generate": model, "evaluate": judge}
-    return Runner(RunState(task, models, int(seed), ledger, emit), strategy)
-
-
-def _describe(strategy: Strategy) -> str:
-    has_own_repr = type(strategy).__repr__ is not object.__repr__
-    return repr(strategy) if has_own_repr else type(strategy).__name__
+    return Runner(RunState(task, models, int(seed), ledger, emit))
 
 
 def _ignore(event: Event) -> None:

@@ -22,7 +22,7 @@ async def measure(data: Path, model: Model, count: int | None, vote: int | None 
     problems = problems[: count or 60]
 
     async def attempt(method: str, problem: Problem) -> Outcome:
-        task = domain.task(problem.input).for_model(model)
+        task = domain.task(problem.input)
         return await graded(domain, problem, await solve(task, strategy=method, model=model), model)
 
     async def plain_vote(problem: Problem) -> Outcome:

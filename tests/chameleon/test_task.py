@@ -151,9 +151,9 @@ async def test_the_planner_is_offered_only_what_the_query_allows():
 async def test_a_small_model_gets_the_same_examples_as_its_baseline():
     model = scripted(solution="Answer: 54")
     model.small = True
-    task = Chameleon(QUERY, plans=[SOLUTION]).for_model(model)
+    task = Chameleon(QUERY, plans=[SOLUTION])
     [ours] = (await solve(task, model=model)).calls
-    [theirs] = (await solve(baseline(task, "cot"), model=model)).calls
+    [theirs] = (await solve(task, strategy="cot", model=model)).calls
     assert ours.request.messages == theirs.request.messages
     assert len(ours.request.messages) == 7
 

@@ -1,7 +1,6 @@
 """A task's functions may be sync or async, slow or stuck, and must return what was asked for."""
 
 import asyncio
-import gc
 import re
 import sqlite3
 import subprocess
@@ -111,17 +110,22 @@ async def test_a_sync_step_is_never_called_twice_at_once():
     assert len((await solve(task, model=MODEL)).nodes) == 21
 
 
-@pytest.mark.filterwarnings("ignore:coroutine 'sleep' was never awaited")  # the try in a thread
-async def test_a_sync_callback_that_needs_the_loops_thread_gets_it():
-    database = sqlite3.connect(":memory:")
-    task = counting(
-        generator=Sample("Go", k=1, step=lambda n, _: database.execute("SELECT 7").fetchone()[0]),
-        evaluator=lambda states, ctx: asyncio.gather(*(asyncio.sleep(0, 1.0) for _ in states)),
-    )
-    result = await solve(task, model=MODEL)
+async def test_a_sync_callback_runs_once_whatever_it_raises():
+    database, calls = sqlite3.connect(":memory:"), []
+
+    def step(state, reply):
+        calls.append(reply)
+        return database.execute("SELECT 7").fetchone()[0]
+
+    async def on_the_loop(state, reply):
+        return step(state, reply)
+
+    with pytest.raises(sqlite3.ProgrammingError):
+        await solve(counting(generator=Sample("Go", k=1, step=step)), model=MODEL)
+    assert len(calls) == 1
+    result = await solve(counting(generator=Sample("Go", k=1, step=on_the_loop)), model=MODEL)
     database.close()
-    gc.collect()
-    assert (result.state, result.best.score) == (7, 1.0)
+    assert result.state == 7
 
 
 def test_a_stuck_callback_does_not_keep_the_process_alive():

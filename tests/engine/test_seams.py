@@ -1,5 +1,6 @@
 """What strategies, generators and checks tell each other, and what a changed task keeps."""
 
+import dataclasses
 from functools import partial, wraps
 
 import pytest
@@ -20,8 +21,10 @@ from tot import (
     Value,
     Vote,
     answer_task,
+    question_task,
     solve,
 )
+from tot.methods import Method, build
 
 
 def counting(small=False):
@@ -69,7 +72,7 @@ async def test_traits_outlast_wrapping():
         return await vote(states, ctx)
 
     for wrapped in partial(vote), Traits.of(vote)(wrapper), Check(bool, then=partial(vote)):
-        assert Traits.of(wrapped) == Traits(relative=True)
+        assert dataclasses.replace(Traits.of(wrapped), screen=None) == Traits(relative=True)
         task = Task(root="", depth=2, generator=Sample("Go."), evaluator=wrapped)
         with pytest.raises(InputError, match="scored by votes"):
             await solve(task, strategy="best_first", model=counting())
@@ -113,24 +116,33 @@ async def test_in_an_anytime_task_every_state_is_an_answer_and_none_comes_twice(
     assert (result.answer, result.stop_reason) == ("2", "exhausted")
 
 
-async def test_a_replaced_budget_holds_for_the_tree_and_an_unused_evaluator_is_named():
-    task = answer_task("Which?").replace(budget=Budget(calls=2), evaluator=Check(bool))
+async def test_a_replaced_budget_holds_for_the_tree():
+    task = answer_task("Which?").replace(budget=Budget(calls=2))
     model = FunctionModel(lambda request: f"Step {request.index}.")
-    result = await solve(task, model=model, strategy="bfs")
-    assert result.usage.calls == 2
-    assert any("does not use the replaced evaluator" in note for note in result.notes)
+    assert (await solve(task, model=model, strategy="bfs")).usage.calls == 2
 
 
-def test_a_preset_changes_only_what_the_caller_left_alone():
-    preset = {"depth": 1, "evaluator": None, "notes": ("small",)}
-    task = Task(root="", depth=3, generator=Sample("Go."), evaluator=Check(bool), notes="mine")
-    task, small = Task(**vars(task) | {"small_preset": preset}), counting(small=True)
-    assert task.for_model(counting()) is task
-    fitted = task.for_model(small).for_model(small)
-    assert (fitted.depth, fitted.evaluator, fitted.notes) == (1, None, ("mine", "small"))
+@pytest.mark.parametrize(
+    ("task", "cause"),
+    [
+        (answer_task("Which?").replace(evaluator=Check(bool)), "replaced evaluator"),
+        (dataclasses.replace(answer_task("Which?"), verify=bool), "replaced verify"),
+        (answer_task("Which?", output=int), "no tree"),
+    ],
+)
+async def test_a_tree_that_would_drop_something_is_refused(task, cause):
+    with pytest.raises(InputError, match=cause):
+        await solve(task, model=counting(), strategy="bfs")
 
-    mine = Check(len)
-    fitted = task.replace(evaluator=mine).for_model(small)
-    assert (fitted.depth, fitted.evaluator) == (1, mine)
-    task.generator = Sample("Mine.")
-    assert task.for_model(small) is task
+
+@pytest.mark.parametrize("make", [answer_task, question_task])
+@pytest.mark.parametrize("replace", [Task.replace, dataclasses.replace])
+def test_a_small_model_keeps_a_replaced_part_however_it_got_there(make, replace):
+    def for_small(task):
+        return build(task, Method("default"), counting(small=True))[0]
+
+    task, mine = make("Which?"), Check(len)
+    assert for_small(task).evaluator is not task.evaluator
+    assert for_small(replace(task, evaluator=mine)).evaluator is mine
+    restored = replace(replace(task, evaluator=mine), evaluator=task.evaluator)
+    assert for_small(restored).evaluator is not task.evaluator

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from tests.export import jobs, runs
-from tot import Budget, Result, Task, Thought, baseline, optimize_task
+from tot import Budget, Result, Task, Thought, VotedPath, baseline, optimize_task
 from tot.export.cards import find_cards
 from tot.export.explain import explain_answer, explain_nodes
 from tot.export.explain.changes import find_changes, gist_of
@@ -119,7 +119,8 @@ def test_any_task_may_use_an_agents_kinds_and_facts():
 
 
 def test_a_vote_saved_without_ballots_is_still_explained():
-    result = replace(jobs.spellings(), ballots=())
+    voted = jobs.spellings()
+    result = replace(voted, vote=VotedPath(voted.path, voted.tally))
     assert explain_answer(result).text.startswith("It won with 3 of 4 votes")
     assert find_cards(result) == {}
 

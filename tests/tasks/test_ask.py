@@ -44,10 +44,10 @@ class Shallow(AskDomain):
 
 
 def test_a_vote_unless_the_tree_has_a_setting():
-    assert AskDomain().task("Why?").tree.depth == 4
+    assert AskDomain().task("Why?").depth == 1
     for domain in (AskDomain(depth=4), AskDomain(samples=3), Shallow()):
         task = domain.task("Why?")
-        assert (task.tree, task.depth) == (None, domain.depth)
+        assert (task.root, task.depth) == ((), domain.depth)
 
 
 async def test_grading_needs_a_key():

@@ -109,7 +109,6 @@ async def test_a_name_that_the_server_lacks_is_refused_before_any_call(server, l
     assert bool(server.prompts) is not is_refused
 
 
-async def test_another_strategy_says_that_it_does_not_escalate():
-    result = await solve(cascade(), strategy="bfs", model=saying("121"))
-    assert result.answer == "1"
-    assert "never escalates" in result.notes[0]
+async def test_a_tree_is_refused_since_it_would_not_escalate():
+    with pytest.raises(InputError, match="cascade"):
+        await solve(cascade(), strategy="bfs", model=saying("121"))

@@ -1,6 +1,7 @@
 """Users' and models' text, made safe to write out or fit to compare."""
 
 import re
+import unicodedata
 
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -17,7 +18,7 @@ def encodable(text: str) -> str:
 
 def loosely(answer: object) -> str:
     """Return what is left of an answer without its case, spacing and full stop."""
-    return " ".join(str(answer).casefold().split()).rstrip(".")
+    return " ".join(unicodedata.normalize("NFC", str(answer).casefold()).split()).rstrip(".")
 
 
 def snake_case(name: str) -> str:

@@ -16,11 +16,11 @@ from tot.engine.task import Task
 from tot.methods import (
     LIMITS,
     MODELS,
+    SETTINGS,
     Method,
+    build,
     convert,
-    form_settings,
     one_method,
-    pose,
     require_settings,
     settings_of,
     title_of,
@@ -33,6 +33,7 @@ __all__ = ["Arm", "Method", "make_arms"]
 
 _SAMPLES = 5
 _VOTES = 5
+_OF_DEFAULT = {name: SETTINGS[name] for name in ("k", "until", "escalate")}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,15 +74,15 @@ class Arm:
 
     def task(self, problem: Problem, model: Model) -> Task[Any]:
         """Return a problem's task, before the method is applied."""
-        return self.domain.task(problem.input).for_model(model)
+        return self.domain.task(problem.input)
 
     def most_calls(self, problem: Problem, models: TrialModels) -> int | None:
         """Return the most calls that one trial can make, or None if nothing limits them."""
         whole = self.task(problem, models.generator)
-        task, _, budget = pose(whole, one_method(self.method(models)), models.generator)
+        task, budget = build(whole, one_method(self.method(models)), models.generator)
         if not self.is_baseline:
-            return budget.calls
-        k = self.options.get("k", _SAMPLES) if "k" in form_settings(self.name, whole) else 1
+            return None if budget.calls is None else int(budget.calls)
+        k = self.options.get("k", _SAMPLES) if "k" in settings_of(self.name, whole) else 1
         # A server may give one sample a call, and each ballot has at least two choices.
         most = k + (self.name == "refine") + (_VOTES * (k - 1) if task.evaluator else 0)
         return int(most if budget.calls is None else min(most, budget.calls))
@@ -99,11 +100,12 @@ def make_arms(
     unused = set(shared)
     fields = {field: info.annotation for field, info in type(domain).model_fields.items()}
     for roles, method in product(models, methods):
-        task = domain.task(example.input).for_model(roles.generator)
-        # A shared `k` is for the baselines, and a domain's own `k` is the domain's.
-        of_default = form_settings(method.name, task) if method.name == "default" else {}
+        task = domain.task(example.input)
+        # `--set k` does not change the default vote's `k`, and a domain's own `k` comes first.
+        of_default = _OF_DEFAULT if method.name == "default" else {}
         hidden = of_default.keys() - (method.settings.keys() - fields.keys())
-        own = {n: kind for n, kind in settings_of(method.name, task).items() if n not in hidden}
+        own = of_default | settings_of(method.name, task)
+        own = {name: kind for name, kind in own.items() if name not in hidden}
         owners = (own, fields, LIMITS, MODEL_SETTINGS)
         known = [name for owner in owners for name in owner]
         require_settings(method, [*known, *sorted(hidden)])

@@ -11,7 +11,7 @@ from tot.core.calls import Call
 S = TypeVar("S")
 
 DropReason: TypeAlias = Literal[
-    "outranked", "threshold", "rejected", "depth", "failed", "superseded", "settled"
+    "outranked", "threshold", "rejected", "depth", "failed", "closed", "superseded", "settled"
 ]
 
 # An unscored node ranks below any positive score, and above zero.
@@ -62,7 +62,7 @@ class Ballot:
 class VotedPath(list[Thought[S]]):
     """A path that won a vote. A task's `choose` returns one to have the tally in the result.
 
-    Its attributes become those of the same name there.
+    `Result` describes its attributes, which it shows under the same names.
     """
 
     answered_by: str | None = None
@@ -100,8 +100,10 @@ class Node(Generic[S]):
         score: The evaluator's score, or None for no verdict.
         verdicts: The verdicts behind the score.
         dropped: Why the search gave it up: `"outranked"` by better nodes, below the
-            `"threshold"`, `"rejected"` by `verify`, unfinished at full `"depth"`, its expansion
-            `"failed"`, `"superseded"` by another branch's action, or `"settled"` by other answers.
+            `"threshold"`, unfinished at full `"depth"`, or its expansion `"failed"`. A node that
+            the task's code `"rejected"`, or that the strategy `"closed"`, is never taken back.
+        why: What the code or the strategy that dropped it said, if anything.
+        rival: The node that it lost to, if there was one.
         children: The nodes proposed from here, those first reached from elsewhere included.
         merged: The later (parent, thought) pairs that reached the same state.
         calls: The calls that scored or expanded it.
@@ -125,6 +127,8 @@ class Node(Generic[S]):
     expansions: int = 0
     evaluations: int = 0
     metric: float | None = None
+    why: str = ""
+    rival: Node[S] | None = None
 
     def __repr__(self) -> str:
         return f"<Node {self.id} {self.thought.text[:40]!r} score={self.score}>"
@@ -133,6 +137,11 @@ class Node(Generic[S]):
     def state(self) -> S:
         """The state that its thought leads to."""
         return self.thought.state
+
+    @property
+    def is_closed(self) -> bool:
+        """Whether it was dropped for good."""
+        return self.dropped in ("rejected", "closed")
 
     @property
     def lineage(self) -> list[Node[S]]:
@@ -186,7 +195,7 @@ def most_promising(nodes: Sequence[Node[S]], *, by_score: bool) -> Node[S]:
     With `by_score`, scores compare across the tree, so only the best-scored nodes are considered.
     """
     if by_score:
-        nodes = [node for node in nodes if node.dropped != "rejected"]
+        nodes = [node for node in nodes if not node.is_closed]
         top = max([node.score or 0.0 for node in nodes])
         nodes = [node for node in nodes if (node.score or 0.0) == top]
     return min(nodes, key=lambda node: (node.dropped is not None, -node.depth, rank(node)))

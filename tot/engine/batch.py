@@ -18,7 +18,7 @@ from anyio.abc import TaskGroup
 from tot.base.concurrency import costs_one_branch, start_in
 from tot.base.errors import ModelError
 from tot.base.pacing import pace
-from tot.engine.job import PATIENCE, Job, Work
+from tot.engine.job import PATIENCE, Job, Work, running_job
 from tot.engine.ledger import NOTHING, Amount, Ledger
 from tot.models.client import Client
 
@@ -44,6 +44,7 @@ class Batch:
         self.error: Exception | None = None
         self.ended = False
         self._deadline = deadline
+        self._enclosing = running_job.get()
         self._scope = anyio.CancelScope(deadline=deadline)
         self._group: TaskGroup
         self._on_done: Callable[[Job], None]
@@ -89,7 +90,7 @@ class Batch:
         return job
 
     def _add(self, order: tuple[int, ...], work: Work) -> Job:
-        self.jobs.append(job := Job(self, order, work))
+        self.jobs.append(job := Job(self, order, work, self._enclosing))
         self._active += 1
         return job
 
@@ -131,6 +132,7 @@ class Batch:
     def close(self) -> list[Job]:
         """Hand the jobs over once `run` has ended, leaving no cycle for the garbage collector."""
         jobs, self.jobs = self.jobs, []
+        self.ended = True
         self._queue.clear()
         self._blocked.clear()
         del self._on_done
@@ -151,6 +153,7 @@ class Batch:
     async def _run_job(self, job: Job) -> None:
         if self.ended:
             return
+        token = running_job.set(job)
         try:
             try:
                 job.value = await job.work(job)
@@ -158,6 +161,8 @@ class Batch:
                 if not costs_one_branch(error):
                     raise
                 job.error = error
+            finally:
+                running_job.reset(token)
             job.done = True
             self._on_done(job)
         except Exception as error:
@@ -181,12 +186,14 @@ class Batch:
 
     async def wait_for(self, decided: anyio.Event) -> None:
         """Wait for the decision on a reservation, and force one if the batch is stuck."""
-        while not decided.is_set():
+        while not (decided.is_set() or self.ended):
             updates = self._updates
             with anyio.move_on_after(PATIENCE):
                 await decided.wait()
             if updates == self._updates and not self._queue:
                 self._share_again()
+        if self.ended:
+            await anyio.lowlevel.checkpoint_if_cancelled()
 
     def _share_again(self) -> None:
         """With no call in flight, share all that is left among the first jobs that it can serve."""
@@ -196,7 +203,7 @@ class Batch:
         blocked = sorted(self._blocked, key=lambda job: job.order)
         if self.ledger.learn_prices():
             for reservation in (each for job in blocked for each in job.waiting or ()):
-                reservation.amount = self.ledger.worst_case(reservation.client, reservation.request)
+                reservation.estimate(self.ledger)
         for job in self.jobs:
             job.allowance = NOTHING
         if not self._fund_in_order(blocked) and not self._grant_one(blocked[0]):
@@ -221,10 +228,12 @@ class Batch:
         """Send one call alone, to learn its real price or shortened to fit what is left."""
         assert job.waiting
         first = job.waiting[0]
-        if (request := self.ledger.shorten_to_fit(first.client, first.request)) is None:
+        if not first.nested:  # a shortened reply would falsify what its search measures
+            first.request = self.ledger.shorten_to_fit(first.client, first.request) or first.request
+            first.estimate(self.ledger)
+        if not self.ledger.left.covers(first.amount):
             return False
-        first.request = request
-        job.allowance = first.amount = self.ledger.worst_case(first.client, request)
+        job.allowance = first.amount
         job.grant(job.waiting.popleft())
         self.update(job)
         return True

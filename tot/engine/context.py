@@ -27,9 +27,10 @@ from tot.core.calls import (
     is_empty,
     without_prefill,
 )
-from tot.core.tree import Node, Thought, rank
+from tot.core.tree import Node, Thought
 from tot.engine.job import Job
 from tot.engine.ledger import SHORTENED, Amount
+from tot.engine.nesting import charged_to
 from tot.engine.state import RunState
 from tot.engine.task import state_as_text
 from tot.engine.tracing import call_span
@@ -91,11 +92,10 @@ class Context:
         return [child.thought_from(node) for child in node.children]
 
     @property
-    def peers(self) -> list[Node[Any]]:
-        """For a generator: the node being expanded, then the others of its depth, best first."""
-        node, graph = self._nodes[0], self._run.graph
-        others = (other for other in graph.nodes[: graph.settled] if other.depth == node.depth)
-        return [node, *sorted((other for other in others if other is not node), key=rank)]
+    def nodes(self) -> Sequence[Node[Any]]:
+        """The tree as it was when this step began, by id."""
+        graph = self._run.graph
+        return graph.nodes[: graph.settled]
 
     @property
     def memo(self) -> dict[Any, Any]:
@@ -272,7 +272,8 @@ class Context:
         started = time.monotonic()
         try:
             with call_span(call, client.model), job.batch.time_limit(optional):
-                await client.answer(call, job.before_sending, ledger.gateway.send)
+                async with charged_to(job.enclosing, client, call):
+                    await client.answer(call, job.before_sending, ledger.gateway.send)
         except ModelError:
             if call.request is not request and client.model.offline:
                 # The run that filled this cache ended here, rather than shorten the call.
@@ -281,9 +282,10 @@ class Context:
             raise
         finally:
             call.seconds = time.monotonic() - started
-            call.notes += (SHORTENED,) * (call.request is not request)
-            ledger.settle(client, call)
-            job.release(reservation, used=Amount.of(call.usage))
+            if call.request.max_tokens < request.max_tokens:
+                call.notes += (SHORTENED,)
+            ledger.settle(client, call, used := Amount.of(call.usage))
+            job.release(reservation, used=used)
         call.unparsed = tuple(
             position for position, each in enumerate(call.completions) if each.broken_tool_calls
         )

@@ -7,7 +7,6 @@ from collections.abc import Callable, Hashable
 from typing import Generic, TypeVar
 
 from tot.core.tree import DropReason, Node, Thought
-from tot.engine.freeing import TreeOwner
 from tot.engine.history import History
 from tot.engine.task import Score
 from tot.events import Added, Dropped, Event, Expanded, Merged, Restored, Scored, TreeEvent
@@ -27,7 +26,7 @@ class Graph(Generic[S]):
         self.nodes: list[Node[S]] = [Node(0, Thought(title, root))]
         self.settled = 1
         self.evaluations = 0
-        self.events = History(TreeOwner(self.nodes))
+        self.events = History()
         self._record = self.events.recorder
         self._emit = emit
         self._by_key: dict[Hashable, Node[S]] = {}
@@ -78,19 +77,31 @@ class Graph(Generic[S]):
         self.evaluations += 1
         node.verdicts += score.verdicts
         self._log(Scored, node, node.score)
+        if score.rejected:
+            self.reject(node, " ".join(score.verdicts))
 
-    def drop(self, node: Node[S], reason: DropReason) -> None:
-        """Give a node up. The first reason stands."""
-        if node.dropped is None:
-            node.dropped = reason
+    def reject(self, node: Node[S], why: str) -> None:
+        """Give a node up for good: it is no answer, and nothing is built on it."""
+        if node.parent is None:  # the root is no answer then, but the search must start from it
+            node.score = None
+            return
+        node.final = False
+        self.drop(node, "rejected", why=why)
+
+    def drop(
+        self, node: Node[S], reason: DropReason, rival: Node[S] | None = None, why: str = ""
+    ) -> None:
+        """Give a node up. The first reason stands, unless a later one is final."""
+        if node.dropped is None or (reason in ("rejected", "closed") and not node.is_closed):
+            node.dropped, node.rival, node.why = reason, rival, why
             if reason in ("outranked", "threshold"):
                 heapq.heappush(self._pruned, (-node.merit, -node.depth, node.id))
             self._log(Dropped, node, reason)
 
     def restore(self, node: Node[S]) -> None:
         """Take a dropped node back, unless it was closed for good."""
-        if node.dropped not in (None, "superseded", "settled"):
-            node.dropped = None
+        if node.dropped not in (None, "superseded", "settled") and not node.is_closed:
+            node.dropped, node.rival, node.why = None, None, ""
             self._log(Restored, node)
 
     def restore_best(self, count: int) -> list[Node[S]]:

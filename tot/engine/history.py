@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, overload
 
 from tot.core.tree import Node
-from tot.engine.freeing import TreeOwner
 from tot.events import TreeEvent
 
 
@@ -14,9 +13,8 @@ class History(Sequence[TreeEvent]):
     As objects they would be half of what the garbage collector has to walk in a large tree.
     """
 
-    def __init__(self, tree: TreeOwner, parts: Sequence[Any] = ()) -> None:
+    def __init__(self, parts: Sequence[Any] = ()) -> None:
         self._parts = list(parts)  # three for each event
-        self._tree = tree  # last, so that it is freed after them
 
     @property
     def recorder(self) -> Callable[[tuple[type[TreeEvent], Node[Any], object]], None]:
@@ -25,7 +23,7 @@ class History(Sequence[TreeEvent]):
 
     def copy(self) -> "History":
         """Return the events so far."""
-        return History(self._tree, self._parts)
+        return History(self._parts)
 
     def __len__(self) -> int:
         return len(self._parts) // 3

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Awaitable, Callable
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -11,7 +12,7 @@ import anyio
 
 from tot.base.errors import ModelError
 from tot.core.calls import Call, Request
-from tot.engine.ledger import NOTHING, Amount
+from tot.engine.ledger import NOTHING, Amount, Ledger
 from tot.models.client import Client
 
 if TYPE_CHECKING:
@@ -23,6 +24,9 @@ PATIENCE = 3.0
 
 Work: TypeAlias = Callable[["Job"], Awaitable[Any]]
 
+running_job = ContextVar["Job | None"]("running job", default=None)
+"""The job whose code is running. No argument of ours reaches a search that this code starts."""
+
 
 @dataclass(slots=True, eq=False)
 class Reservation:
@@ -31,24 +35,37 @@ class Reservation:
     Attributes:
         request: What to send. Its token limit is lowered if only that fits the budget.
         optional: The job can finish without this call, once another has been answered.
+        nested: A search inside the job makes the call, and has its own limit on calls.
         granted: Whether the call may be made.
     """
 
     client: Client
     request: Request
-    amount: Amount
     optional: bool
+    nested: bool
+    amount: Amount = NOTHING
     granted: bool = False
     decided: anyio.Event | None = None
+
+    def estimate(self, ledger: Ledger) -> None:
+        """Set `amount` to the request's worst case."""
+        amount = ledger.worst_case(self.client, self.request)
+        self.amount = amount._replace(calls=0) if self.nested else amount
 
 
 @dataclass(slots=True, eq=False)
 class Job:
-    """One run of a generator or an evaluator. `order` is its place in the batch."""
+    """One run of a generator or an evaluator.
+
+    Attributes:
+        order: Its place in the batch.
+        enclosing: The job of another search whose code started this one.
+    """
 
     batch: Batch
     order: tuple[int, ...]
     work: Work
+    enclosing: Job | None
     allowance: Amount = NOTHING
     waiting: deque[Reservation] | None = None
     in_flight: int = 0
@@ -59,10 +76,12 @@ class Job:
     calls: list[Call] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
-    async def reserve(self, client: Client, request: Request, *, optional: bool) -> Reservation:
+    async def reserve(
+        self, client: Client, request: Request, *, optional: bool, nested: bool = False
+    ) -> Reservation:
         """Wait until the budget has room for a call. If that is granted, pair it with `release`."""
-        amount = self.batch.ledger.worst_case(client, request)
-        reservation = Reservation(client, request, amount, optional)
+        reservation = Reservation(client, request, optional, nested)
+        reservation.estimate(self.batch.ledger)
         if not self.waiting and self._can_afford(reservation):
             self.grant(reservation)
             return reservation

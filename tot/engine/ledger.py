@@ -9,10 +9,12 @@ from contextlib import AsyncExitStack
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+import anyio.lowlevel
+
 from tot.base.errors import ModelError
 from tot.core.budget import Budget
 from tot.core.calls import Call, Request, is_empty
-from tot.core.usage import Usage
+from tot.core.usage import UNUSED, Usage
 from tot.events import CallFinished, Event, Noted
 from tot.models.base import Model
 from tot.models.client import Client
@@ -71,7 +73,7 @@ class _Markup(NamedTuple):
     """How far a server's own figures have exceeded the listed price: as a factor, and at most."""
 
     factor: float = 1.0
-    dearest_call: float = 0.0
+    costliest_call: float = 0.0
 
 
 class Ledger:
@@ -83,8 +85,11 @@ class Ledger:
         self.budget = budget
         self.emit = emit
         self.gateway = gateway
+        self.loop = anyio.lowlevel.current_token()
+        self.limits_spending = budget.tokens is not None or budget.dollars is not None
         self.left = Amount.allowed_by(budget)
         self.calls: list[Call] = []
+        self.usage = UNUSED
         self.notes: dict[str, None] = {}
         self.has_sent = False
         self._exits = exits
@@ -119,7 +124,7 @@ class Ledger:
         """Return the most that a call can use, at the prices that its server has charged."""
         usage = client.worst_case(request)
         if markup := self._markups.get(client):
-            cost = max((usage.cost or 0.0) * markup.factor, markup.dearest_call)
+            cost = max((usage.cost or 0.0) * markup.factor, markup.costliest_call)
             usage = replace(usage, cost=cost)
         return Amount.of(usage)
 
@@ -138,28 +143,33 @@ class Ledger:
         for client, usage in replies:
             assert client.tariff is not None
             listed, charged = client.tariff(usage), usage.cost or 0.0
-            factor, dearest = self._markups.get(client, _Markup())
+            factor, costliest = self._markups.get(client, _Markup())
             if charged > listed + 1e-9:
-                factor, dearest = max(factor, charged / (listed or math.inf)), max(dearest, charged)
-            self._markups[client] = _Markup(factor, dearest)
+                factor, costliest = (
+                    max(factor, charged / (listed or math.inf)),
+                    max(costliest, charged),
+                )
+            self._markups[client] = _Markup(factor, costliest)
         return bool(replies)
 
     def shorten_to_fit(self, client: Client, request: Request) -> Request | None:
-        """Return `request` with the highest token limit that fits the budget, if usable."""
+        """Return as many of a request's samples as fit the budget, else one shorter, if usable."""
 
-        def exceeds(limit: int) -> bool:
-            return not self.left.covers(self.worst_case(client, replace(request, max_tokens=limit)))
+        def exceeds(**changes: Any) -> bool:
+            return not self.left.covers(self.worst_case(client, replace(request, **changes)))
 
-        if not exceeds(request.max_tokens):
+        if not exceeds():
             return request
+        if n := bisect_right(range(1, request.n), False, key=lambda n: exceeds(n=n)):
+            return replace(request, n=n)
         shortest = max(_SHORTEST_REPLY, int(request.max_tokens * _SHORTEST_SHARE))
         limits = range(shortest, request.max_tokens)
-        fitting = limits[: bisect_right(limits, False, key=exceeds)]
-        return replace(request, max_tokens=fitting[-1]) if fitting else None
+        fitting = limits[: bisect_right(limits, False, key=lambda n: exceeds(n=1, max_tokens=n))]
+        return replace(request, n=1, max_tokens=fitting[-1]) if fitting else None
 
-    def settle(self, client: Client, call: Call) -> None:
+    def settle(self, client: Client, call: Call, used: Amount) -> None:
         """Charge a call that has ended, in whatever way."""
-        self.left = self.left.minus(Amount.of(call.usage))
+        self.left = self.left.minus(used)
         if self.budget.dollars is not None and call.completions:
             self._new_replies.append((client, call.usage))
         self.emit(CallFinished(call))

@@ -5,13 +5,13 @@ import math
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from contextvars import ContextVar
-from dataclasses import dataclass
-from typing import Any, Generic, TypeAlias, TypeVar, cast
+from typing import Any, TypeAlias, TypeVar, cast
 
 import anyio
 
 from tot.base.callbacks import Callback, is_async
 from tot.core.tree import Node, Thought, VotedPath, most_promising, rank
+from tot.engine.record import SearchRecord, StopReason
 from tot.engine.state import RunState
 from tot.engine.task import LOWEST_PASS, Drawing, Task, state_as_text
 from tot.parsing.deadline import compare
@@ -27,48 +27,36 @@ time_limit = ContextVar("time limit", default=math.inf)
 _REFUTED = "The evaluator scored this answer 0, and the search found no better one."
 
 
-@dataclass(frozen=True)
-class Outcome(Generic[S]):
-    """What a tree amounts to; `SearchRecord` describes each field."""
-
-    answer: str | None
-    path: Sequence[Thought[S]]
-    best: Node[S]
-    solved: bool
-    candidates: list[str]
-    vote: VotedPath[S]
-    output: Any
-    answered_by: str | None
-    notes: Sequence[str]
-    draw: Callable[[Any], Drawing]
+class Quick:
+    """Marks a sync `choose`, `answer` or `to_output` of ours that seldom needs a thread."""
 
 
-async def conclude(run: RunState[S]) -> Outcome[S]:
-    """Return the outcome of a search that has ended."""
+async def conclude(run: RunState[S], *, interrupted: bool) -> SearchRecord:
+    """Return the record of a search that has ended."""
 
     async def call_each(function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
-        if getattr(function, "is_quick", False):  # the vote's own functions seldom need a thread
+        if isinstance(function, Quick):
             return await compare(lambda: list(map(function, items)), len(run.graph.nodes))
         return await Callback(function).map(items)
 
     token = time_limit.set(time.monotonic() + run.deadline - anyio.current_time())
     try:
-        return await _conclude(run, call_each)
+        return await _conclude(run, call_each, interrupted)
     finally:
         time_limit.reset(token)
 
 
-def conclude_now(run: RunState[S]) -> Outcome[S]:
-    """Return the outcome so far, without waiting. An async `choose` or `answer` gives None."""
+def conclude_now(run: RunState[S]) -> SearchRecord:
+    """Return the record so far, without waiting. An async `choose` or `answer` gives None."""
 
     async def map_now(function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
         return [_unless_awaitable(function(item)) for item in items]
 
     token = time_limit.set(-math.inf)
     try:
-        _conclude(run, map_now).send(None)  # nothing in it waits, so one step runs it all
+        _conclude(run, map_now, True).send(None)  # nothing in it waits, so one step runs it all
     except StopIteration as finished:
-        return cast(Outcome[S], finished.value)
+        return cast(SearchRecord, finished.value)
     finally:
         time_limit.reset(token)
     raise AssertionError
@@ -80,7 +68,7 @@ def _unless_awaitable(value: object) -> object:
     return None if inspect.isawaitable(value) else value
 
 
-async def _conclude(run: RunState[S], call_each: _Map) -> Outcome[S]:
+async def _conclude(run: RunState[S], call_each: _Map, interrupted: bool) -> SearchRecord:
     """Take a verified node, else the task's own choice, else the best final node."""
     task, nodes = run.task, run.graph.nodes
     finals = _answers(task, nodes)
@@ -92,6 +80,8 @@ async def _conclude(run: RunState[S], call_each: _Map) -> Outcome[S]:
         if not isinstance(path, Sequence | None) or (path and not isinstance(path[-1], Thought)):
             raise TypeError(f"choose must return a node's path or None, not {path!r:.60}")
         winner = next((node for node in nodes if path and node.thought is path[-1]), None)
+        if winner is not None and winner.dropped == "rejected" and winner.verified is None:
+            winner = path = None
     # A steered task may have steps that cannot be undone, so it ends where it has got to.
     best = winner or most_promising(nodes, by_score=not (run.traits.relative or task.steer))
 
@@ -111,24 +101,45 @@ async def _conclude(run: RunState[S], call_each: _Map) -> Outcome[S]:
     voted = path if isinstance(path, VotedPath) else VotedPath((), {})
     if voted.ballots and all(ballot.counted_for is None for ballot in voted.ballots):
         is_whole = False
-    output = answered_by = None
+    output = None
     if path and answer is not None:
         [output] = await call_each(task.to_output, [path]) if task.to_output else [None]
         calls = (call for call in run.ledger.calls if call.purpose == "generate")
-        models = {call.model for call in calls if call.completions}
-        answered_by = voted.answered_by or (models.pop() if len(models) == 1 else None)
-    return Outcome(
+        if len(models := {call.model for call in calls if call.completions}) == 1:
+            voted.answered_by = voted.answered_by or models.pop()
+    solved = answer is not None and is_whole and not refuted
+    reason: StopReason = "solved" if solved else "exhausted"
+    if interrupted or run.out_of_budget:
+        reason = "interrupted" if interrupted else "budget"
+    notes = [*run.ledger.notes, *voted.notes]
+    if refuted:
+        notes.append(_REFUTED)
+    return SearchRecord(
         answer=answer,
         path=best.path if path is None else list(path),
-        best=best,
-        solved=answer is not None and is_whole and not refuted,
+        stop_reason=reason,
+        verified=solved and bool(best.verified),
         candidates=[text for text in dict.fromkeys([answer, *others]) if text is not None],
-        vote=voted,
-        output=output,
-        answered_by=answered_by,
-        notes=[*voted.notes, *[_REFUTED] * refuted],
+        best=best,
+        nodes=list(nodes),
+        calls=list(run.ledger.calls),
+        events=run.graph.events.copy(),
+        notes=list(dict.fromkeys(notes)),
+        title=task.title,
+        strategy=_describe(task.strategy),
+        model=run.models["generate"].name,
+        seed=run.seed,
+        budget=run.ledger.budget,
+        seconds=(run.ended or time.monotonic()) - run.started,
         draw=await _sync_draw(task, nodes, path or (), call_each),
+        output=output,
+        vote=voted,
     )
+
+
+def _describe(strategy: object) -> str:
+    has_own_repr = type(strategy).__repr__ is not object.__repr__
+    return repr(strategy) if has_own_repr else type(strategy).__name__
 
 
 def _text_of(node: Node[S]) -> str:
@@ -137,7 +148,7 @@ def _text_of(node: Node[S]) -> str:
 
 def _answers(task: Task[S], nodes: Sequence[Node[S]]) -> list[Node[S]]:
     if task.anytime:
-        return [node for node in nodes if node.score is not None]
+        return [node for node in nodes if node.score is not None and not node.is_closed]
     return [node for node in nodes if node.final and (task.verify is None or node.verified)]
 
 

@@ -1,13 +1,13 @@
 """The record of a search: plain data, which `Result` can save and show."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
 from tot.core.budget import Budget
 from tot.core.calls import Call, Purpose, is_empty
-from tot.core.tree import Ballot, Node, Thought
+from tot.core.tree import Ballot, Node, Thought, VotedPath
 from tot.core.usage import UNUSED, Usage
 from tot.engine.task import Drawing
 from tot.events import TreeEvent
@@ -38,16 +38,8 @@ class SearchRecord:
         budget: The limits that applied.
         seconds: How long the search took.
         draw: Shows one of its states.
-        tally: If a vote chose the answer, each answer's votes, the winner's first.
-        ballots: Each voter in that vote, and each sample that had no vote.
         output: A typed answer's value, or None. A saved run has it as `json.loads` would give it.
-        shares: For a typed answer, the share of the samples that agree with each field, by paths
-            such as `lines.0.price`. A list has one of its own if it is empty or an item was left
-            out: the share that left out the most disputed one. `share`, `tally` and `ballots`
-            are then those of the lowest share that is not free text's.
-        field_ballots: The ballots behind each of `shares`, the winners' first.
-        answered_by: The name of the model that gave the answer; None if several or none did.
-        escalation: Why the other model of a cascade gave the answer; None if it did not.
+        vote: The vote that chose the answer, which is empty if none did.
     """
 
     answer: str | None
@@ -67,13 +59,8 @@ class SearchRecord:
     budget: Budget
     seconds: float
     draw: Callable[[Any], Drawing]
-    tally: Mapping[str, float] = field(default_factory=dict)
-    ballots: Sequence[Ballot] = ()
-    output: Any = None
-    shares: Mapping[str, float] = field(default_factory=dict)
-    field_ballots: Mapping[str, Sequence[Ballot]] = field(default_factory=dict)
-    answered_by: str | None = None
-    escalation: str | None = None
+    output: Any
+    vote: VotedPath[Any]
 
     def __repr__(self) -> str:
         answer = self.answer
@@ -85,6 +72,41 @@ class SearchRecord:
     def state(self) -> Any:
         """The state at the end of `path`."""
         return self.path[-1].state if self.path else self.nodes[0].state
+
+    @property
+    def tally(self) -> Mapping[str, float]:
+        """If a vote chose the answer, each answer's votes, the winner's first."""
+        return self.vote.tally
+
+    @property
+    def ballots(self) -> Sequence[Ballot]:
+        """Each voter in that vote, and each sample that had no vote."""
+        return self.vote.ballots
+
+    @property
+    def shares(self) -> Mapping[str, float]:
+        """For a typed answer, the share of the samples that agree with each field.
+
+        The keys are paths such as `lines.0.price`. A list has one of its own if it is empty or an
+        item was left out: the share that left out the most disputed one. `share`, `tally` and
+        `ballots` are then those of the lowest share that is not free text's.
+        """
+        return self.vote.shares
+
+    @property
+    def field_ballots(self) -> Mapping[str, Sequence[Ballot]]:
+        """The ballots behind each of `shares`, the winners' first."""
+        return self.vote.field_ballots
+
+    @property
+    def answered_by(self) -> str | None:
+        """The name of the model that gave the answer; None if several or none did."""
+        return self.vote.answered_by
+
+    @property
+    def escalation(self) -> str | None:
+        """Why the other model of a cascade gave the answer; None if it did not."""
+        return self.vote.escalation
 
     @property
     def total_votes(self) -> float:

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from numbers import Real
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from tot.base.callbacks import as_python
 from tot.base.errors import InputError
@@ -24,11 +24,25 @@ def checked_thoughts(thoughts: Sequence[Thought[S]]) -> list[Thought[S]]:
     return thoughts
 
 
+def as_score(given: object) -> Score:
+    """Read a number, True, False or None, alone or with its reason as `(value, reason)`."""
+    if isinstance(given, Score):
+        return given
+    if type(given) is float:
+        return Score(given)
+    value: Any
+    value, reason = given if isinstance(given, tuple) and len(given) == 2 else (given, None)
+    value = as_python(value)
+    if not reason and value is False:
+        reason = "failed the check"
+    return Score(value, (str(reason),) if reason else (), rejected=value is False)
+
+
 def checked_scores(scores: Sequence[float | Score | None], count: int) -> list[Score]:
     """Return an evaluator's scores, each as a Score of a plain float or None."""
     if scores is None or isinstance(scores, float | int | Score):
         raise TypeError(f"an evaluator must return a list of scores, not {scores!r:.60}")
-    checked = [score if isinstance(score, Score) else Score(score) for score in scores]
+    checked = list(map(as_score, scores))
     if len(checked) != count:
         raise ValueError(f"the evaluator gave {len(checked)} scores for {count} states")
     for position, score in enumerate(checked):

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import repeat
 from typing import Any, Generic, Protocol, TypeVar
 
@@ -10,12 +12,12 @@ import anyio
 
 from tot.base.errors import InputError
 from tot.core.tree import DropReason, Node, rank
+from tot.core.usage import Usage
 from tot.engine.state import MAX_NODES, RunState
 from tot.engine.step import Step
 from tot.engine.task import Task
 
 S = TypeVar("S")
-R = TypeVar("R")
 
 _MOST_EMPTY_EXPANSIONS = 2
 
@@ -60,6 +62,11 @@ class Search(Generic[S]):
         return self._run.evaluations_left
 
     @property
+    def usage(self) -> Usage:
+        """What the search has used so far, as if nothing had been cached."""
+        return self._run.ledger.usage
+
+    @property
     def scores_are_relative(self) -> bool:
         """Whether scores are shares of a vote, which compare only among the nodes voted on."""
         return bool(self.traits.relative)
@@ -73,7 +80,7 @@ class Search(Generic[S]):
     ) -> list[Node[S]]:
         """Run the generator on all `nodes` at once, and return the new nodes that are open.
 
-        Final nodes are skipped, and a node expanded before gives new samples.
+        Final and closed nodes are skipped, and a node expanded before gives new samples.
 
         Args:
             nodes: The nodes to expand.
@@ -93,10 +100,10 @@ class Search(Generic[S]):
         if self.task.steer is not None:
             jobs = list(zip(parents, self.task.steer(self, parents), strict=True))
         before = [len(parent.children) for parent in parents]
-        step = self._begin()
         # Children that are judged as they come would race for the last evaluations.
         ahead = evaluate and self.traits.independent and len(jobs) > 1 and left is None
-        await step.expand(jobs, judge_ahead=ahead)
+        with self._step() as step:
+            await step.expand(jobs, judge_ahead=ahead)
         if self.task.anytime and step.out_of_budget and evaluate:
             step.raise_errors()
             await self.evaluate(step.added)  # each is paid for, and may be the best
@@ -108,16 +115,17 @@ class Search(Generic[S]):
                 self._run.to_expand_again.append(parent)
         if evaluate:
             await self.evaluate(step.added)
-        return step.added
+        return [node for node in step.added if not node.is_closed]
 
     async def evaluate(self, nodes: Iterable[Node[S]], *, again: bool = False) -> None:
         """Score those of `nodes` that have not been judged; with `again`, add a verdict to all."""
-        due = [node for node in nodes if again or not node.evaluations]
+        due = [node for node in nodes if (again or not node.evaluations) and not node.is_closed]
         if not due or self.task.evaluator is None:
             return
         if allowed := due[: self._run.evaluations_left]:
-            step = self._begin()
-            await step.evaluate([[n] for n in allowed] if self.traits.independent else [allowed])
+            groups = [[node] for node in allowed] if self.traits.independent else [allowed]
+            with self._step() as step:
+                await step.evaluate(groups)
             self._finish(step)
         if len(allowed) < len(due):
             raise self._halt_on_budget()
@@ -127,11 +135,12 @@ class Search(Generic[S]):
     ) -> list[Node[S]]:
         """Score `nodes` and sort them, best first, so that the first `count` are the ones to keep.
 
-        If the evaluator allows rechecks, nodes that tie across that cut are judged again.
+        Rejected nodes are left out. If the evaluator allows rechecks, nodes that tie across the
+        cut are judged again.
         """
         ranked = list(nodes)
         await self.evaluate(ranked)
-        ranked.sort(key=key)
+        ranked = sorted((node for node in ranked if not node.is_closed), key=key)
         rechecks = self.traits.rechecks
         while rechecks and len(ranked) > count and ranked[count - 1].score == ranked[count].score:
             cut = ranked[count].score
@@ -139,16 +148,28 @@ class Search(Generic[S]):
             if not tied or cut == 0:  # a choice among the hopeless is not worth paying for
                 break
             await self.evaluate(tied, again=True)
-            ranked.sort(key=key)
+            ranked = sorted((node for node in ranked if not node.is_closed), key=key)
         return ranked
 
-    def prune(self, nodes: Iterable[Node[S]], reason: DropReason = "outranked") -> None:
-        """Give nodes up. `widen` can return to them."""
+    def prune(
+        self,
+        nodes: Iterable[Node[S]],
+        reason: DropReason = "outranked",
+        *,
+        rival: Node[S] | None = None,
+        why: str = "",
+    ) -> None:
+        """Give nodes up. `widen` can return to them, unless the reason is `"closed"`.
+
+        `rival`, the node that they lost to, and the sentence `why` are shown in the viewer.
+        """
         for node in nodes:
-            self._graph.drop(node, reason)
+            self._graph.drop(node, reason, rival, why)
 
     def accept(self, node: Node[S]) -> None:
         """Take a final node as an answer. The search ends when the task has enough of them."""
+        if node.is_closed:
+            return
         if not node.final:
             raise InputError(f"only a final node can be accepted, not {node!r}")
         self._graph.restore(node)
@@ -177,23 +198,27 @@ class Search(Generic[S]):
             self._run.to_expand_again.extend(nodes)
         return nodes
 
-    async def in_time(self, work: Awaitable[R]) -> R:
-        """Await slow work of the strategy's own. The time limit ends it, and the search."""
-        with anyio.CancelScope(deadline=self._run.deadline):
-            return await work
-        raise self._halt_on_budget()
-
     def note(self, text: str) -> None:
         """Add a remark to the result, for the user to read."""
         self._run.ledger.note(text)
 
     def _is_open(self, node: Node[S]) -> bool:
-        return not node.final and node.depth < self.task.depth
+        return not (node.final or node.is_closed) and node.depth < self.task.depth
 
-    def _begin(self) -> Step[S]:
-        if anyio.current_time() >= self._run.deadline:
+    @contextmanager
+    def _step(self) -> Iterator[Step[S]]:
+        """A step keeps to the time limit itself, so that it can save what has arrived."""
+        run = self._run
+        if anyio.current_time() >= run.deadline:
             raise self._halt_on_budget()
-        return Step(self._run)
+        run.steps_under_way += 1
+        run.time_limit.deadline = math.inf
+        try:
+            yield Step(run)
+        finally:
+            run.steps_under_way -= 1
+            if not run.steps_under_way:
+                run.time_limit.deadline = run.deadline
 
     def _finish(self, step: Step[S]) -> None:
         if step.solution is not None:

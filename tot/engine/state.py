@@ -1,6 +1,7 @@
 """Everything that one run holds. Strategies see it through `Search`, tasks through `Context`."""
 
 import math
+import time
 from collections import Counter, deque
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
@@ -29,6 +30,8 @@ class RunState(Generic[S]):
     Attributes:
         memo: What `Context.memo` gives.
         accepted: The final nodes taken as answers.
+        time_limit: Ends the strategy's own work at the deadline.
+        ended: When the strategy ended, by `time.monotonic`.
         out_of_budget: A limit ended the search.
         empty_expansions: How often expanding a node gave nothing new, by its id.
         to_expand_again: The expanded nodes, in the order in which widening returns to them.
@@ -51,6 +54,10 @@ class RunState(Generic[S]):
         self.deadline = (
             math.inf if budget.seconds is None else anyio.current_time() + budget.seconds
         )
+        self.time_limit = anyio.CancelScope(deadline=self.deadline)
+        self.steps_under_way = 0
+        self.started = time.monotonic()
+        self.ended: float | None = None
         self.max_nodes = MAX_NODES if budget.nodes is None else min(budget.nodes, MAX_NODES)
         self.memo: dict[Any, Any] = {}
         self.accepted: list[Node[S]] = []
@@ -62,8 +69,8 @@ class RunState(Generic[S]):
         self.verify_takes_context = task.verify is not None and requires_two(task.verify)
         self.generator = Callback(task.generator)
         self.evaluator = None if task.evaluator is None else Callback(task.evaluator)
-        self.is_final = None if task.is_final is None else Callback(task.is_final, light=True)
-        self.key = Callback(task.key, light=True) if callable(task.key) else None
+        self.is_final = None if task.is_final is None else Callback(task.is_final)
+        self.key = Callback(task.key) if callable(task.key) else None
 
     @property
     def evaluations_left(self) -> int | None:

@@ -8,7 +8,7 @@ from functools import partial
 from itertools import repeat
 from typing import Generic, TypeVar
 
-from tot.base.callbacks import passes
+from tot.base.callbacks import verdict_of
 from tot.core.calls import Call
 from tot.core.tree import Node, Thought
 from tot.engine.batch import Batch
@@ -50,6 +50,7 @@ class Step(Generic[S]):
         self._ahead: dict[Hashable, Job] = {}
         self._judged: list[tuple[Job, Sequence[Node[S]]]] = []
         self._finished: Sequence[Job] = ()
+        self._rejections: dict[Node[S], Score] = {}
         run.graph.settled = len(run.graph.nodes)
         if run.task.verify is not None:  # any step may be the last; see Job.before_sending
             run.ledger.has_sent = False
@@ -99,6 +100,10 @@ class Step(Generic[S]):
     ) -> list[_Proposal[S]]:
         run, depth = self._run, parent.depth + 1
         context = Context(run, job, "generate", [parent], earlier, order)
+        is_unchecked = parent.depth and not (parent.evaluations or parent.expansions)
+        if is_unchecked and (rejection := await self._screen(parent, context)):
+            self._rejections[parent] = rejection
+            return []
         thoughts = checked_thoughts(await run.generator(parent.state, context))
         if parent.children and order is None:
             thoughts = _not_tried(thoughts, context.tried)
@@ -110,21 +115,33 @@ class Step(Generic[S]):
             (Node(-1, thought, parent, depth, bool(final)), key)
             for thought, final, key in zip(thoughts, finals, keys, strict=False)
         ]
-        if run.task.verify is not None:
-            await self._verify(proposals, context)
+        if run.task.verify is not None or run.traits.screen is not None:
+            await self._check_answers(proposals, context)
         return proposals
 
     async def _keys(self, states: Sequence[S], depth: int) -> list[Hashable]:
         keys = await self._run.key.map(states) if self._run.key else states
-        return [(self._task.anytime or depth, checked_key(key)) for key in keys]
+        scope = None if self._task.anytime else depth
+        return [(scope, checked_key(key)) for key in keys]
 
-    async def _verify(self, proposals: Sequence[_Proposal[S]], context: Context) -> None:
-        """Check final states, each once, until one passes."""
+    async def _screen(self, node: Node[S], context: Context) -> Score | None:
+        """Return the evaluator's verdict on a node if its code rejects it."""
+        if (screen := self._run.traits.screen) is None:
+            return None
+        [score] = checked_scores([await screen(node.state, context)], 1)
+        return score if score.rejected else None
+
+    async def _check_answers(self, proposals: Sequence[_Proposal[S]], context: Context) -> None:
+        """Check final states, each once, until one is verified."""
         seen: set[Hashable] = set()
         for node, key in proposals:
-            if node.final and not (key is not None and (key in seen or self._is_old(key))):
-                seen.add(key)
-                node.verified = await self._passes(node, context)
+            if not node.final or (key is not None and (key in seen or self._is_old(key))):
+                continue
+            seen.add(key)
+            if rejection := await self._screen(node, context):
+                self._rejections[node] = rejection
+            elif self._task.verify is not None:
+                node.verified, node.why = await self._verify(node, context)
                 if node.verified:
                     return
                 node.final = not self._task.repair
@@ -134,6 +151,8 @@ class Step(Generic[S]):
         return node is not None and node.id < self._graph.settled
 
     def _is_open(self, node: Node[S]) -> bool:
+        if node in self._rejections:
+            return False
         if node.final:
             return self._task.verify is None
         return node.depth < self._task.depth or self._task.anytime
@@ -145,14 +164,14 @@ class Step(Generic[S]):
         checked = checked_scores(scores, len(nodes))
         if self._task.anytime and self._task.verify is not None:
             for place, (node, score) in enumerate(zip(nodes, checked, strict=True)):
-                if score.value == 1 and not await self._passes(node, context):
+                if score.value == 1 and not (await self._verify(node, context))[0]:
                     checked[place] = replace(score, value=_NEARLY_ONE)
         return checked
 
-    async def _passes(self, node: Node[S], context: Context) -> bool:
+    async def _verify(self, node: Node[S], context: Context) -> tuple[bool, str]:
         assert self._task.verify is not None
-        more = [context] * self._run.verify_takes_context
-        return await passes(self._task.verify, node.state, *more)
+        args = (node.state, context) if self._run.verify_takes_context else (node.state,)
+        return await verdict_of(self._task.verify, *args)
 
     def _on_done(self, job: Job) -> None:
         stage, position, *_ = job.order
@@ -191,9 +210,12 @@ class Step(Generic[S]):
         if self.solution is not None or self._full:
             return
         graph, parent, job = self._graph, self._parents[position], self._batch.jobs[position]
+        self._attribute(job, [parent])
+        if parent in self._rejections:
+            self._reject(parent)
+            return
         graph.restore(parent)
         graph.expanded(parent)
-        self._attribute(job, [parent])
         if job.error is not None and not (parent.children or job.value):
             graph.drop(parent, "failed")
         placed = [proposal for proposal in job.value or () if self._place(*proposal)]
@@ -220,11 +242,18 @@ class Step(Generic[S]):
         graph.add(node, key)
         if node.verified:
             self.solution = node
+        elif node in self._rejections:
+            self._reject(node)
         elif self._is_open(node):
             self.added.append(node)
         elif node.verified is False or not node.final:
-            graph.drop(node, "depth" if node.verified is None else "rejected")
+            graph.drop(node, "depth" if node.verified is None else "rejected", why=node.why)
         return True
+
+    def _reject(self, node: Node[S]) -> None:
+        verdict = self._rejections[node]
+        node.score, node.verdicts = verdict.value, verdict.verdicts
+        self._graph.reject(node, " ".join(node.verdicts))
 
     def _close(self) -> None:
         """Commit the scores, and enter every call in the ledger, used or not."""
@@ -241,6 +270,7 @@ class Step(Generic[S]):
         for job in sorted(self._finished, key=lambda job: job.order):
             for call in job.calls:
                 ledger.calls.append(call)
+                ledger.usage += call.usage
                 for note in call.notes:
                     ledger.note(note)
 

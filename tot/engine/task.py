@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass, field, fields
-from typing import TYPE_CHECKING, Any, Generic, Literal, Self, TypeAlias
+from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING, Any, Generic, Literal, Protocol, Self, TypeAlias
 
 from typing_extensions import TypeVar
 
 from tot.base.callbacks import MaybeAwaitable
-from tot.base.checks import require_counts, require_functions, require_known, require_type
+from tot.base.checks import require_counts, require_functions, require_type
 from tot.base.errors import InputError
 from tot.core.budget import Budget
 from tot.core.calls import Message
@@ -23,7 +23,6 @@ if TYPE_CHECKING:
 
 S = TypeVar("S")
 Output = TypeVar("Output", default=Any)
-T = TypeVar("T", bound="Task[Any]")
 
 LOWEST_PASS = 0.001
 """The score of a state that passed a check by code, and that a model then scored 0."""
@@ -37,11 +36,14 @@ class Score:
         value: The score in [0, 1] that strategies rank by, or None for no verdict.
         verdicts: What it was made from, or what is wrong with the state.
         metric: The measurement behind it in the user's own units, such as seconds.
+        rejected: The state breaks a rule, so it is never expanded and never the answer. An
+            evaluator may return False for short. A value of 0 alone is only a low score.
     """
 
     value: float | None
     verdicts: tuple[str, ...] = ()
     metric: float | None = None
+    rejected: bool = False
 
 
 Generator: TypeAlias = Callable[[S, "Context"], MaybeAwaitable[Sequence[Thought[S]]]]
@@ -102,6 +104,29 @@ def require_strategy(strategy: object) -> None:
         raise InputError(f"strategy must be a name or have a `run` method, not {strategy!r:.60}")
 
 
+class Approach(Protocol):
+    """The method that the caller asked for, as `Task.variant` gets it.
+
+    Attributes:
+        name: `"default"`, or the name of a baseline or a strategy.
+        settings: Its settings, such as `k` or `b`.
+    """
+
+    name: str
+    settings: Mapping[str, Any]
+
+    @property
+    def is_baseline(self) -> bool:
+        """Whether it puts the whole problem in one prompt, as `"cot"` does."""
+
+    @property
+    def is_tree(self) -> bool:
+        """Whether it names a strategy, or a strategy's setting."""
+
+    def apply(self, task: Task[Any]) -> Task[Any]:
+        """Return `task` with the strategy that was asked for, or the baseline of its `direct`."""
+
+
 @dataclass(kw_only=True, eq=False, repr=False)
 class Task(Generic[S, Output]):
     """One problem to search. States are immutable values of any type; functions are sync or async.
@@ -122,25 +147,17 @@ class Task(Generic[S, Output]):
         answer: Words the answer from its path. By default, the text of the last thought.
         draw: Shows a state in saved runs and the viewer.
         strategy: The strategy to use when the caller names none, or names one of its kind.
-        budget: The budget to use when the caller gives none.
+        budget: Its limits. Those that the caller gives replace them one by one.
         direct: The same problem as one prompt, for the baselines.
         title: The problem in a line, for people.
         notes: What every result should say about how this task is searched.
-        tree: If this task is no tree search, the one to run when the caller names a strategy.
         anytime: Every scored state is an answer, and stays open to improvement; a score of 1
             ends the search. The root is scored first, unless it is None. Equal keys are one node at
             any depth.
-        small_preset: The attributes that change for a small model, by name; `"notes"` are added.
-            What the caller replaced stays, and with a replaced generator all does.
-        methods: The task's own forms, by a method's name: `"default"`, or a baseline's. Each is
-            a function from that method's settings, such as `k`, to the task to run.
         steer: The task's own part of every strategy. From the search and the nodes about to be
             expanded, it gives their orders, in place of the strategy's; sync.
         to_output: Makes `Result.output`, the answer as a value of your own type, from its path.
     """
-
-    # In a slot, so that `vars(task)` holds only the attributes.
-    __slots__ = ("__dict__", "__weakref__", "_as_built")
 
     root: S
     depth: int
@@ -159,18 +176,11 @@ class Task(Generic[S, Output]):
     direct: Direct | None = None
     title: str = ""
     notes: Sequence[str] = ()
-    tree: Task[Any] | None = None
     anytime: bool = False
-    small_preset: Mapping[str, Any] = field(default_factory=dict)
-    methods: Mapping[str, Callable[..., Task[Any]]] = field(default_factory=dict)
     steer: Callable[[Search[S], Sequence[Node[S]]], Sequence[object]] | None = None
     to_output: Callable[[Sequence[Thought[S]]], MaybeAwaitable[Output]] | None = None
 
     def __post_init__(self) -> None:
-        self._check()
-        self._as_built = {name: getattr(self, name) for name in _ATTRIBUTES}
-
-    def _check(self) -> None:
         require_counts(depth=self.depth)
         if self.enough is not None:
             require_counts(least=0, enough=self.enough)
@@ -190,8 +200,6 @@ class Task(Generic[S, Output]):
         require_strategy(self.strategy)
         require_type(Budget | None, "a Budget, such as Budget(calls=10)", budget=self.budget)
         require_type(Direct | None, "a Direct(question=...)", direct=self.direct)
-        require_type(Task | None, "a Task", tree=self.tree)
-        require_known(self.small_preset, _ATTRIBUTES, "a small preset")
         if isinstance(self.notes, str):
             self.notes = (self.notes,)
 
@@ -204,54 +212,16 @@ class Task(Generic[S, Output]):
             raise TypeError(f"a Task has no attribute {min(unknown)!r}")
         changed = copy.copy(self)
         vars(changed).update(changes)
-        Task._check(changed)
+        Task.__post_init__(changed)
         return changed
 
-    def for_model(self, model: Model) -> Task[S]:
-        """Return the form of this task that suits `model`: by default, with its small preset."""
-        return self._with_preset() if model.small else self
+    def variant(self, method: Approach, model: Model) -> Task[Any]:
+        """Return the task to run for a method on a model. By default, `method.apply(self)`.
 
-    def _with_preset(self) -> Self:
-        kept = replaced(self).keys()
-        if not self.small_preset or "generator" in kept:
-            return self
-        changes = {name: value for name, value in self.small_preset.items() if name not in kept}
-        changes["notes"] = (*self.notes, *self.small_preset.get("notes", ()))
-        return derive(self, **changes, small_preset={})
+        Override it to use other prompts for a small model, or to offer a baseline of your own.
+        Raise `InputError` for a method that cannot work.
+        """
+        return method.apply(self)
 
 
 _ATTRIBUTES = frozenset(each.name for each in fields(Task))
-# These do not depend on a task's kind of state, so they hold for its other forms too.
-_PORTABLE = ("budget", "title", "notes")
-
-
-def replaced(task: Task[Any]) -> dict[str, Any]:
-    """Return the attributes that were changed after the task was made."""
-    built = getattr(task, "_as_built", {})
-    return {name: now for name, old in built.items() if (now := getattr(task, name)) is not old}
-
-
-def derive(task: T, **changes: Any) -> T:
-    """Like `Task.replace`, for the library's own changes, which do not count as the caller's."""
-    changed, kept = task.replace(**changes), replaced(task)
-    ours = {name: value for name, value in changes.items() if name not in kept}
-    changed._as_built = getattr(task, "_as_built", {}) | ours
-    return changed
-
-
-def in_other_form(task: Task[Any], form: Task[S], name: str) -> Task[S]:
-    """Carry the caller's changes to `task` over to its tree or a baseline, which `name` names.
-
-    A function written for one form's states cannot take another's, so a note says what is unused.
-    """
-    changes = replaced(task)
-    carried = {each: changes.pop(each) for each in _PORTABLE if each in changes}
-    if unused := sorted(changes.keys() - {"tree", "direct", "strategy", "small_preset", "methods"}):
-        note = f"{name} has states of its own, so it does not use the replaced {', '.join(unused)}."
-        carried["notes"] = (*carried.get("notes", form.notes), note)
-    return form.replace(**carried) if carried else form
-
-
-def as_tree(task: Task[Any]) -> Task[Any]:
-    """Return the task to run when the caller asks for a tree search."""
-    return task if task.tree is None else in_other_form(task, task.tree, "The tree search")

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass, fields
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, fields
 from functools import partial, wraps
 from typing import Any, TypeVar, cast
 
@@ -23,11 +24,14 @@ class Traits:
         independent: Each state is judged on its own, so it can be judged as soon as it exists.
         relative: Scores compare only within one call, so no threshold applies to them.
         rechecks: A state tied at a cut may be judged so many more times; the mean counts.
+        screen: The part of it that code does, as `(state, ctx)` -> a Score. It runs on answers,
+            and on states that a strategy expands without scoring, so that none escapes a rejection.
     """
 
     independent: bool = False
     relative: bool = False
     rechecks: int = 0
+    screen: Callable[[Any, Any], Awaitable[Any]] | None = None
 
     @classmethod
     def of(cls, evaluator: object) -> Traits:
@@ -47,5 +51,5 @@ class Traits:
         async def declared(*args: object) -> Any:
             return await call(*args)
 
-        vars(declared).update(asdict(self))
+        vars(declared).update(vars(self))
         return cast(E, declared)

@@ -13,7 +13,8 @@ from tot.base.errors import InputError
 from tot.base.threads import Slots
 from tot.core.budget import Budget
 from tot.core.tree import Node, Thought
-from tot.engine.task import Task
+from tot.engine.task import Approach, Task
+from tot.models.base import Model
 from tot.models.shared import ModelLike
 from tot.optimize.frame import Frame
 from tot.optimize.metric import Metric
@@ -118,14 +119,7 @@ def optimize_task(
         best = max(nodes, key=evaluator.gain)
         return None if best.metric is None else best.path or [best.thought]
 
-    def baseline(drafts: int, revisions: int, models: Sequence[ModelLike | str] = ()) -> Task[Text]:
-        """The baselines have the same prompts, and choose by the same metric."""
-        own = replace(writer, models=models or writer.models)
-        way = Drafts(k=drafts, revisions=revisions, models=len(own.models), gain=evaluator.gain)
-        budget = Budget(calls=drafts + revisions)
-        return replace(task, generator=own, strategy=way, budget=budget, small_preset={})
-
-    task: Task[Text] = Task(
+    return _Optimization(
         root=start,
         depth=sys.maxsize,
         generator=writer,
@@ -137,13 +131,30 @@ def optimize_task(
         budget=Budget(calls=_CALLS),
         title=" ".join(goal.split()),
         anytime=True,
-        # A small model runs on the user's own machine, where reading a prompt is half the work.
-        small_preset={"strategy": replace(strategy, per_call=_SMALL_SAMPLES_PER_CALL)},
-        methods={
-            "io": lambda models=(): baseline(1, 0, models),
-            "cot": lambda models=(): baseline(1, 0, models),
-            "best_of_k": lambda k=5, models=(): baseline(k, 0, models),
-            "refine": lambda k=5, models=(): baseline(1, k, models),
-        },
     )
-    return task
+
+
+class _Optimization(Task[Text]):
+    def variant(self, method: Approach, model: Model) -> Task[Any]:
+        """The baselines have the same prompts, and choose by the same metric."""
+        writer, strategy = self.generator, self.strategy
+        if not isinstance(strategy, Improve):
+            return method.apply(self)
+        if not method.is_baseline:
+            if model.small and strategy.per_call == Improve.per_call:
+                # It runs on the user's own machine, where reading a prompt is half the work.
+                strategy = replace(strategy, per_call=_SMALL_SAMPLES_PER_CALL)
+            return method.apply(self.replace(strategy=strategy))
+        k = method.settings.get("k", 5)
+        require_counts(k=k)
+        sizes = {"io": (1, 0), "cot": (1, 0), "best_of_k": (k, 0), "refine": (1, k)}
+        if method.name not in sizes or "until" in method.settings:
+            raise InputError(f"texts are not voted on, so {self!r} has no self_consistency")
+        drafts, revisions = sizes[method.name]
+        models = method.settings.get("models")
+        if models and isinstance(writer, Writer):
+            writer = replace(writer, models=models)
+        count = len(models) if models else strategy.models
+        way = Drafts(k=drafts, revisions=revisions, models=count, gain=strategy.gain)
+        budget = replace(self.budget or Budget(), calls=drafts + revisions, evaluations=None)
+        return self.replace(generator=writer, strategy=way, budget=budget)

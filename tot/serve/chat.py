@@ -6,13 +6,12 @@ import json
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any, ClassVar, cast
 
 from tot.agent.conversation import call_as_text
 from tot.base.threads import in_thread
 from tot.core.calls import Completion, Message, Sampling, is_empty, text_of
-from tot.engine.task import Direct, Task
+from tot.engine.task import Approach, Direct, Task
 from tot.models.base import Model
 from tot.parsing import read_answer
 from tot.serve.formats import JsonFormat, unfenced
@@ -20,7 +19,7 @@ from tot.serve.request import ChatRequest
 from tot.thinking.evaluators import Vote
 from tot.thinking.prompts import with_instruction
 from tot.vote.attempts import AT_ONCE, REVIEW, STEPWISE, Attempt, Attempts, is_long
-from tot.vote.baselines import BASELINES, counting, task_of
+from tot.vote.baselines import BASELINES, SAMPLE_PARTS, counting
 from tot.vote.consistency import SelfConsistency
 from tot.vote.examples import needs_examples
 from tot.vote.output import Invalid, OutputType, SchemaOutput
@@ -167,25 +166,24 @@ class Chat(Direct):
 
 
 def chat_task(chat: Chat, method: object) -> Task[Any]:
-    """Pose a chat as the default vote or, for a baseline, as just what that is made from."""
+    """Build the default vote on a chat or, for a baseline, just what that is made from."""
     if method not in BASELINES:
         return vote_on(chat)
-    own = {"self_consistency": partial(_judged_vote, chat)}
-    return task_of(ChatAttempts(chat, STEPWISE, 1), direct=chat, title=chat.question, methods=own)
+    generator = ChatAttempts(chat, STEPWISE, 1)
+    return _ChatTask(generator=generator, depth=1, direct=chat, title=chat.question, **SAMPLE_PARTS)
 
 
-def _judged_vote(chat: Chat, k: int, until: float | None = None) -> Task[Attempt]:
-    """Unlike the plain baseline, it has the model pick where no two replies agree."""
-    attempts = ChatAttempts(chat, STEPWISE, k)
-    poll, choose = counting(chat)
-    return task_of(
-        attempts,
-        strategy=SelfConsistency(k=k, until=until, poll=poll),
-        choose=choose,
-        evaluator=attempts.judge(votes=3),
-        small_preset={"evaluator": None},
-        title=chat.question,
-    )
+class _ChatTask(Task[Attempt]):
+    def variant(self, method: Approach, model: Model) -> Task[Any]:
+        """Unlike the plain self-consistency, this has the model pick where no two replies agree."""
+        if method.name != "self_consistency" or not isinstance(chat := self.direct, Chat):
+            return method.apply(self)
+        task, k = method.apply(self), method.settings.get("k", 5)
+        poll, _ = counting(chat)
+        return task.replace(
+            strategy=SelfConsistency(k=k, until=method.settings.get("until"), poll=poll),
+            evaluator=None if model.small else ChatAttempts(chat, STEPWISE, k).judge(votes=3),
+        )
 
 
 def _record_in(reply: Completion, text: str, output: OutputType) -> Attempt | None:

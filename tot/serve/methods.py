@@ -16,9 +16,8 @@ from tot.core.calls import Completion, Sampling, text_of
 from tot.core.tree import Thought
 from tot.engine.context import Context
 from tot.engine.record import SearchRecord
-from tot.engine.search import Strategy
-from tot.engine.task import Task, derive
-from tot.methods import LIMITS, METHODS, MODELS, Method, convert, one_method, pose
+from tot.engine.task import Task
+from tot.methods import LIMITS, METHODS, MODELS, Method, build, convert, one_method
 from tot.models.base import Model
 from tot.problems.domain import Domain
 from tot.serve.catalog import with_method
@@ -46,7 +45,6 @@ class Plan:
     """
 
     task: Task[Any]
-    strategy: Strategy
     budget: Budget
     model: Model
     replies: Replies
@@ -83,7 +81,7 @@ class Methods:
         model = method.settings.get("model", model)
         if name in self._tasks:
             task = await in_thread(_pose, self._tasks[name], _problem_in(request, name))
-            return self._plan(method, task.for_model(model), model, _written_out)
+            return self._plan(method, task, model, _written_out)
         chat = await Chat.of(request, model)
         notes = _overridden(request, model)
         if name == PASSTHROUGH:
@@ -91,9 +89,7 @@ class Methods:
                 raise unsupported("n", f"may be at most {self._max_k:,} on this server.")
             return self._plan(method, _one_call(chat), model, _all_replies, notes)
         if method.name in STRATEGIES:
-            return self._plan(
-                method, _tree(chat, name).for_model(model), model, _written_out, notes
-            )
+            return self._plan(method, _tree(chat, name), model, _written_out, notes)
         if request.temperature == 0 and method.name not in ("io", "cot", "refine"):
             notes.insert(0, "At temperature 0 the samples are alike, so a vote gains little.")
         task = chat_task(chat, method.name)
@@ -130,20 +126,18 @@ class Methods:
     ) -> Plan:
         """Apply a method within the operator's limits. The plan has its own copy of the task."""
         try:
-            posed = pose(task, method)
+            built, budget = build(task, method, model)
         except InputError as error:
             raise ApiError(400, str(error), param="model") from None
-        limits, notes = {}, [*posed.task.notes, *notes]
+        limits, notes = {}, [*built.notes, *notes]
         for name in LIMITS:
-            most, asked = getattr(self._budget, name), getattr(posed.budget, name)
+            most, asked = getattr(self._budget, name), getattr(budget, name)
             if name not in method.settings:
                 asked = task.budget and getattr(task.budget, name)
             elif most is not None and (asked is None or asked > most):
                 notes.append(f"This server's limit on {name} is {most:g}, and cannot be raised.")
             limits[name] = min((each for each in (most, asked) if each is not None), default=None)
-        # Given a strategy, `solve` would turn to the task's tree.
-        ready = derive(posed.task, notes=notes, tree=None)
-        return Plan(ready, posed.strategy, Budget(**limits), model, replies)
+        return Plan(built.replace(notes=notes), Budget(**limits), model, replies)
 
 
 @lru_cache(maxsize=256)

@@ -103,7 +103,6 @@ class Searches:
                 plan.task,
                 exits,
                 reply.listener,
-                strategy=plan.strategy,
                 model=plan.model,
                 budget=plan.budget,
                 seed=seed,

@@ -53,6 +53,9 @@ class Frontier:
         """Add nodes, at the priority that they have now."""
         for node in nodes:
             action, prior = self._next_action(node), node.thought.prior or 0.0
+            is_at_end = action is _Action.EXPAND and node.depth >= self._search.task.depth
+            if node.is_closed or is_at_end:
+                continue
             entry = _Entry(-priority(node), not node.final, -node.depth, action, -prior, node.id)
             heapq.heappush(self._heap, entry)
 
@@ -85,5 +88,5 @@ class Frontier:
         is_ready = node.evaluations or node.expansions or not node.depth or task.evaluator is None
         if node.final:
             return _Action.ACCEPT if is_ready else _Action.EVALUATE
-        sprints = task.depth - node.depth <= self._sprint
+        sprints = 0 < task.depth - node.depth <= self._sprint
         return _Action.EXPAND if is_ready or sprints else _Action.EVALUATE

@@ -1,16 +1,17 @@
 """Evaluators made from prompts and checkers."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import astuple, replace
+from dataclasses import replace
 from statistics import fmean
-from typing import Any, Generic, Unpack
+from typing import Any, Generic, TypeAlias, Unpack
 
 from typing_extensions import TypeVar
 
-from tot.base.callbacks import Callback, MaybeAwaitable, as_python, call_checker
+from tot.base.callbacks import Callback, MaybeAwaitable, call_checker
 from tot.base.checks import require_counts, require_functions, require_numbers, require_type
 from tot.core.calls import Message, Sampling
 from tot.engine.context import Context
+from tot.engine.returns import as_score
 from tot.engine.task import LOWEST_PASS, Evaluator, Score, state_as_text
 from tot.engine.traits import Traits
 from tot.models.requests import MAX_SAMPLES, check_sampling
@@ -18,6 +19,8 @@ from tot.parsing import read_choice, read_verdict
 from tot.thinking.prompts import Prompt, Template, prompt_as_text, with_instruction
 
 S = TypeVar("S", default=Any)
+
+_Verdict: TypeAlias = float | Score | None
 
 _LABELS = {"sure": 1.0, "likely": 0.5, "impossible": 0.0}
 _MOST_VOTES = 10_000
@@ -64,7 +67,7 @@ class Value(Generic[S]):
         self._template = Template(prompt)
         self._n = n
         self._labels = checked_labels(labels) or _LABELS
-        self._read = None if read is None else Callback(read, light=True)
+        self._read = None if read is None else Callback(read)
         self._sampling = sampling
 
     async def __call__(self, states: Sequence[S], ctx: Context) -> list[Score]:
@@ -130,7 +133,7 @@ class Vote(Generic[S]):
         self._n = n
         self._orders = min(orders or n, n)
         self._ballot_size = ballot_size
-        self._show = Callback(show, light=True)
+        self._show = Callback(show)
         self._sampling = sampling
 
     async def __call__(self, states: Sequence[S], ctx: Context) -> list[Score]:
@@ -193,40 +196,56 @@ class Check(Generic[S]):
     """Score states with your own code, and perhaps then with a model.
 
     Args:
-        checker: From a state to True, False, a number, a `Score` or None; sync or async. A sync one
-            runs in a thread, so it may be slow.
+        checker: From a state to True, False, a number, a `Score` or None, alone or with a reason,
+            as in `(False, "over budget")`; sync or async. False rejects the state for good, while 0
+            is only a low score. Sync checks run side by side in threads, so they may be slow.
         then: An evaluator for the states that the checker does not give False or 0. Its score
-            replaces the checker's, but always stays above that of a state that failed.
+            replaces the checker's, but always stays above 0.
     """
 
     def __init__(
         self,
-        checker: Callable[[S], MaybeAwaitable[float | Score | None]],
+        checker: Callable[[S], MaybeAwaitable[_Verdict | tuple[_Verdict, str | None]]],
         *,
         then: Evaluator[S] | None = None,
     ) -> None:
         require_functions(checker=checker)
         require_functions(optional=True, then=then)
         traits = Traits(independent=True) if then is None else Traits.of(then)
-        self.independent, self.relative, self.rechecks = astuple(traits)
+        self.independent = traits.independent
+        self.relative = traits.relative
+        self.rechecks = traits.rechecks
+        self._screen_next = traits.screen
         self._checker = checker
         self._then = None if then is None else Callback(then)
 
     async def __call__(self, states: Sequence[S], ctx: Context) -> list[Score]:
         """Check all `states` at once, then judge those that passed."""
-        scores = await ctx.gather(self._check, states)
-        passed = [position for position, score in enumerate(scores) if score.value != 0]
+        scores = await ctx.gather(lambda state: self._check(state, ctx), states)
+        passed = [position for position, score in enumerate(scores) if _passes(score)]
         if self._then is not None and passed:
             judged = await self._then([states[position] for position in passed], ctx)
-            for position, given in zip(passed, judged, strict=True):
-                score = given if isinstance(given, Score) else Score(given)
-                scores[position] = replace(score, value=LOWEST_PASS) if score.value == 0 else score
+            for position, score in zip(passed, map(as_score, judged), strict=True):
+                is_lowest = score.value == 0 and not score.rejected
+                scores[position] = replace(score, value=LOWEST_PASS) if is_lowest else score
         return scores
 
-    async def _check(self, state: S) -> Score:
-        outcome: Any = await call_checker(self._checker, state)
-        if isinstance(outcome, Score):
-            return outcome
-        has_reason = isinstance(outcome, tuple) and len(outcome) == 2
-        value: Any = as_python(outcome[0] if has_reason else outcome)
-        return Score(value, ("failed the check",) if value == 0 else ())
+    async def screen(self, state: S, ctx: Context) -> Score:
+        """Run only the code on a state. A later evaluation does not run it again."""
+        score = await self._check(state, ctx)
+        ctx.memo[self, id(state)] = state, score  # the state is kept, so that its id stays its own
+        if self._screen_next is not None and _passes(score):
+            return as_score(await self._screen_next(state, ctx))
+        return score
+
+    async def _check(self, state: S, ctx: Context) -> Score:
+        if screened := ctx.memo.get((self, id(state))):
+            return as_score(screened[1])
+        score = as_score(await call_checker(self._checker, state))
+        if score.value == 0 and not score.verdicts:
+            return replace(score, verdicts=("failed the check",))
+        return score
+
+
+def _passes(score: Score) -> bool:
+    return score.value != 0 and not score.rejected

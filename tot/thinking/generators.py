@@ -306,11 +306,13 @@ class Combine(_Prompted[S]):
         self._takes_states = callable(prompt)
         self._first = None if first is None else Callback(first)
         self._of = of
-        self._show = Callback(show, light=True)
+        self._show = Callback(show)
 
     async def __call__(self, state: S, ctx: Context) -> Sequence[Thought[S]]:
         """Return the combinations, unless a better state of this level makes them."""
-        node, *others = ctx.peers
+        node = ctx.node
+        level = (other for other in ctx.nodes if other.depth == node.depth and other is not node)
+        others = sorted((other for other in level if not other.is_closed), key=rank)
         if not others and self._first is not None:
             return await self._first(state, ctx)
         if not ctx.depth:

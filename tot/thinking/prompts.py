@@ -21,7 +21,7 @@ class Template(Generic[S]):
         if not callable(prompt):
             require_type(str, "text or a function of the state", prompt=prompt)
         self._prompt: str | Callback[str | Sequence[Message]] = (
-            Callback(prompt, light=True) if callable(prompt) else prompt
+            Callback(prompt) if callable(prompt) else prompt
         )
 
     async def render(self, state: S) -> str | Sequence[Message]:

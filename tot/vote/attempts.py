@@ -91,6 +91,10 @@ def in_conversation(direct: Direct, text: str) -> str | list[Message]:
     return [*direct.history, {"role": "user", "content": text}] if direct.history else text
 
 
+class Judge(Vote[Attempt]):
+    """The evaluator that has the model pick among whole answers."""
+
+
 class Attempts:
     """A generator of `count` whole solutions, or of revisions of one.
 
@@ -119,8 +123,8 @@ class Attempts:
         self._instruction = instruction
         self._models = list(models) or [None]
         self._with_doubts = with_doubts
-        self._read = None if direct.read is None else Callback(direct.read, light=True)
-        self._key = None if direct.key is None else Callback(direct.key, light=True)
+        self._read = None if direct.read is None else Callback(direct.read)
+        self._key = None if direct.key is None else Callback(direct.key)
 
     async def __call__(self, last: Attempt, ctx: Context) -> list[Thought[Attempt]]:
         """Return a thought for each reply that has an answer."""
@@ -199,7 +203,7 @@ class Attempts:
         """Return an evaluator that has the model pick among whole answers."""
         turns = [f"{turn['role']}: {text_of(turn)}" for turn in self.direct.history]
         prompt = "\n\n".join(["Which choice answers this best?", *turns, self.direct.question])
-        return Vote(prompt, n=votes, orders=1, show=lambda attempt: attempt.answer or "")
+        return Judge(prompt, n=votes, orders=1, show=lambda attempt: attempt.answer or "")
 
     def request(self, last: Attempt, model: Model) -> tuple[str | list[Message], Sampling]:
         """Return the prompt and the settings for a first attempt, or for one after `last`."""

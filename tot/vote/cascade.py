@@ -92,20 +92,20 @@ class Escalating:
 
     def __init__(self, cheap: Attempts, model: object) -> None:
         self._cheap = cheap
-        self._dear = cheap.on(model)
-        self._model = model
+        self._expensive = cheap.on(model)
+        self.model = model
 
     async def __call__(self, root: Attempt, ctx: Context) -> list[Thought[Attempt]]:
         """Return the samples that were ordered."""
         if isinstance(ctx.order, Escalate):
-            why, model = ctx.order.why, await ctx.open(self._model)
+            why, model = ctx.order.why, await ctx.open(self.model)
             # If it is the first model again, its sample 0 has already voted.
             wave = Wave(self._cheap.count if model is ctx.model else 0, 1)
-            thoughts = await self._dear.sample(root, ctx, wave, is_numbered=True)
+            thoughts = await self._expensive.sample(root, ctx, wave, is_numbered=True)
             marked = partial(Thought, kind="escalation", facts={"model": model.name})
             return [marked(each.text, replace(each.state, escalation=why)) for each in thoughts]
         if not ctx.node.expansions:  # refuse a wrong name or a missing price before any call
-            model = await ctx.open(self._model)
+            model = await ctx.open(self.model)
             if isinstance(model, OpenAIModel):
                 await model.require_listed(beside=ctx.model)
         if ctx.order is None:
@@ -119,7 +119,6 @@ class Decided:
     def __init__(
         self, vote: Callable[[Sequence[Node[Attempt]]], VotedPath[Attempt] | None]
     ) -> None:
-        self.is_quick = getattr(vote, "is_quick", False)
         self._vote = vote
 
     def __call__(self, nodes: Sequence[Node[Attempt]]) -> VotedPath[Attempt] | None:

@@ -9,6 +9,7 @@ from typing import Any
 
 from tot.core.tree import Node, VotedPath
 from tot.core.usage import plural
+from tot.engine.outcome import Quick
 from tot.engine.search import Search
 from tot.parsing.deadline import compare
 from tot.vote.attempts import Attempt, Wave
@@ -39,7 +40,7 @@ class Poll:
         """Draw and count waves of samples, until `next_wave` asks for none."""
         while size := next_wave(self):
             samples = await search.expand([search.root], orders=[Wave(self.asked, size)])
-            await search.in_time(self.count(samples, size))
+            await self.count(samples, size)
 
     async def count(self, samples: Sequence[Node[Attempt]], asked: int) -> None:
         """Take in a wave."""
@@ -149,10 +150,8 @@ def votes_to_settle(leader: int, runner_up: int, left: int, until: float) -> int
     return left
 
 
-class SampleMajority(Majority[Attempt]):
+class SampleMajority(Majority[Attempt], Quick):
     """The vote among whole samples. If none names an answer, the commonest reply stands in."""
-
-    is_quick = True
 
     def __init__(self) -> None:
         super().__init__(

@@ -1,7 +1,8 @@
 """A plain question: as a vote among whole solutions, or as a tree of reasoning steps."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import MISSING, fields
 from functools import partial
 from typing import Any, TypeVar, overload
 
@@ -11,7 +12,7 @@ from tot.base.checks import require_counts, require_numbers, require_type
 from tot.base.errors import InputError
 from tot.core.calls import Message, Sampling
 from tot.core.tree import Thought
-from tot.engine.task import Direct, Task, state_as_text
+from tot.engine.task import Approach, Direct, Task, state_as_text
 from tot.models.base import Model
 from tot.models.requests import MAX_SAMPLES
 from tot.models.shared import ModelLike, as_model
@@ -19,15 +20,16 @@ from tot.parsing import read_answer
 from tot.strategies import BFS
 from tot.thinking.evaluators import Value
 from tot.thinking.generators import Continue, Sample
+from tot.thinking.prompts import Prompt
 from tot.vote.agreement import Steps, StepVote, path_share
 from tot.vote.arithmetic import correct_arithmetic
-from tot.vote.attempts import STEPWISE, Attempt, attempts_at, in_conversation
-from tot.vote.baselines import counting, task_of
+from tot.vote.attempts import STEPWISE, Attempt, Attempts, Judge, attempts_at, in_conversation
+from tot.vote.baselines import SAMPLE_PARTS, counting
 from tot.vote.cascade import CheapModelFirst, Decided, Escalating
-from tot.vote.consistency import SelfConsistency
+from tot.vote.consistency import SampleMajority, SelfConsistency
 from tot.vote.examples import SMALL_REPLY_TOKENS, SMALL_TEMPERATURE, after_examples, is_plain
 from tot.vote.output import output_of
-from tot.vote.typed import Typed
+from tot.vote.typed import FieldMajority, Typed
 from tot.vote.voting import Majority
 
 T = TypeVar("T")
@@ -89,7 +91,7 @@ def answer_task(
     output: object = None,
     escalate: ModelLike | str | None = None,
 ) -> Task[Any]:
-    """Pose any question as `solve` does by default: a vote among whole solutions.
+    """Ask any question as `solve` does by default: a vote among whole solutions.
 
     Where no two answers agree, as with an essay, the model picks the best. That is the only use
     of the task's evaluator.
@@ -97,13 +99,13 @@ def answer_task(
     With `output`, the vote is taken field by field, and stops when every field is clear:
 
     - Values are compared after validation, by their type: "007" is not "7", and 10.50 is 10.5.
-    - A list keeps the items that most samples have, in their usual order, which is not voted on.
-      Records in a list match if they share half their fields. Tuples are voted on place by place,
-      as are equally long lists that repeat values.
+    - A list keeps the items that most samples have, in their usual order. Where the lists differ
+      only in order, that has a vote too. Records in a list match if they share half their fields.
+      Tuples are voted on place by place, as are equally long lists that repeat values.
     - Free text comes from the sample that agrees most with the rest, and counts neither for
-      stopping nor for `Result.share`. A text is free if it reads as a sentence, with four words
-      or more and a third of them in lower case, or as a phrase that no two samples share. A name,
-      a choice of the schema's, and a short phrase that most samples repeat are not.
+      stopping nor for `Result.share`. A field named for reasoning is free text. So are sentences
+      of over 120 characters, and those in a field with a name such as `summary`; but if only one
+      of these holds, they must not differ in their numbers or in a "not".
     - In a union of classes, the class is voted on first, and then its samples vote on its fields.
     - A reply that fails validation, or makes a validator raise, goes back once with its error,
       and otherwise has no vote.
@@ -123,43 +125,107 @@ def answer_task(
     Raises:
         InputError: A setting, type or schema cannot be used.
     """
-    tree = question_task(question, history=history)
-    assert tree.direct is not None
-    if output is None:
-        return vote_on(tree.direct, k, until, tree, escalate)
-    typed = Typed(question=tree.direct.question, history=history, output=output_of(output))
-    return vote_on(typed, k, until, None, escalate)
+    direct = _direct(question, history)
+    if output is not None:
+        direct = Typed(question=direct.question, history=history, output=output_of(output))
+    return vote_on(direct, k, until, escalate)
+
+
+def _direct(question: str, history: Sequence[Message]) -> Direct:
+    require_type(str, "text", question=question)
+    if not question.strip():
+        raise InputError("the question is empty")
+    return Direct(question=question.strip(), history=history)
 
 
 def vote_on(
     direct: Direct,
     k: int = _MOST_SAMPLES,
     until: float = _SURE,
-    tree: Task[Any] | None = None,
     escalate: ModelLike | str | None = None,
 ) -> Task[Attempt]:
-    """Pose the vote of `answer_task`."""
+    """Build the vote of `answer_task`."""
     require_counts(most=MAX_SAMPLES, k=k)
     require_numbers(most=1, until=until)
     attempts = attempts_at(direct)(direct, STEPWISE, k, with_doubts=True)
     poll, choose = counting(direct)
-    again = partial(vote_on, direct, k=k, until=until, tree=tree, escalate=escalate)
-    pose = partial(task_of, direct=direct, title=direct.question, methods={"default": again})
+    parts = {**SAMPLE_PARTS, "depth": 1, "direct": direct, "title": direct.question}
     if escalate is not None:
-        return pose(
-            Escalating(attempts, _other_model(escalate)),
+        return _VoteTask(
+            generator=Escalating(attempts, _other_model(escalate)),
             strategy=CheapModelFirst(k=k, until=until, poll=poll),
             choose=Decided(choose),
+            **parts,
         )
-    return pose(
-        attempts,
+    return _VoteTask(
+        generator=attempts,
         strategy=SelfConsistency(k=k, until=until, stop_on_texts=True, poll=poll),
         choose=choose,
         evaluator=None if isinstance(direct, Typed) else attempts.judge(votes=3),
-        # A small model is no judge. Its greedy sample comes first, and so wins a tie.
-        small_preset={"evaluator": None},
-        tree=tree,
+        **parts,
     )
+
+
+class _VoteTask(Task[Attempt]):
+    def variant(self, method: Approach, model: Model) -> Task[Any]:
+        """Return the vote with the method's settings, a tree of steps, or a baseline."""
+        if method.is_tree:
+            return self._tree(method).variant(method, model)
+        if method.is_baseline:
+            task = method.apply(self)
+            if unused := ", ".join(self._replaced()):
+                note = f"A baseline does not use the replaced {unused}."
+                task = task.replace(notes=(*task.notes, note))
+            return task
+        task = self._with_settings(**method.settings) if method.settings else self
+        if model.small and isinstance(task.evaluator, Judge):
+            # A small model is no judge. Its greedy sample comes first, and so wins a tie.
+            return task.replace(evaluator=None)
+        return task
+
+    def _replaced(self) -> list[str]:
+        """Name the fields that hold parts of the caller's, which suit only whole samples."""
+        usual = _USUAL | SAMPLE_PARTS
+        return [
+            name
+            for name in usual
+            if not isinstance(part := getattr(self, name), _PARTS) and part != usual[name]
+        ]
+
+    def _tree(self, method: Approach) -> Task[Steps]:
+        if given := method.settings.keys() & {"k", "until", "escalate"}:
+            raise InputError(f"{min(given)} is for the vote, and not for a tree search")
+        if self.direct is None or type(self.direct) is not Direct:
+            raise InputError("this answer is voted on as a whole, so it has no tree to search")
+        if isinstance(self.generator, Escalating):
+            raise InputError("a cascade escalates by its vote, so it has no tree to search")
+        if replaced := ", ".join(self._replaced()):
+            raise InputError(
+                f"a tree has states of its own, so it cannot use the replaced {replaced}. "
+                "Replace the parts of question_task(...) instead."
+            )
+        tree = tree_of_steps(self.direct, {})
+        return tree.replace(budget=self.budget, title=self.title, notes=self.notes)
+
+    def _with_settings(self, **settings: Any) -> Task[Attempt]:
+        strategy, replaced = self.strategy, self._replaced()
+        if self.direct is None or not isinstance(strategy, SelfConsistency | CheapModelFirst):
+            raise InputError(f"the replaced strategy does not take {min(settings)}")
+        if "escalate" in settings and {"generator", "choose"}.intersection(replaced):
+            raise InputError("escalate cannot be combined with a replaced generator or choose")
+        other = self.generator.model if isinstance(self.generator, Escalating) else None
+        usual: dict[str, Any] = {"k": strategy.k, "until": strategy.until, "escalate": other}
+        vote = vote_on(self.direct, **usual | settings)
+        names = {"generator", "strategy", "choose"}.difference(replaced)
+        return self.replace(**{name: getattr(vote, name) for name in names})
+
+
+_PARTS = (Attempts, Escalating, Judge, SampleMajority, FieldMajority, Decided)
+_USUAL = {
+    each.name: 1 if each.default is MISSING else each.default
+    for each in fields(Task)
+    if each.name not in ("strategy", "budget", "direct", "title", "notes")
+}
 
 
 def _other_model(given: ModelLike | str) -> Model | str:
@@ -174,21 +240,17 @@ def _other_model(given: ModelLike | str) -> Model | str:
 def question_task(
     question: str, *, depth: int = TREE_DEPTH, k: int = _NEXT_STEPS, history: Sequence[Message] = ()
 ) -> Task[Steps]:
-    """Pose any question as a tree: sample `k` next steps from each state, up to `depth` steps.
+    """Ask any question as a tree: sample `k` next steps from each state, up to `depth` steps.
 
     `history` holds the turns of a conversation before the question.
     """
-    require_type(str, "text", question=question)
-    question = question.strip()
-    if not question:
-        raise InputError("the question is empty")
-    return tree_of_steps(Direct(question=question, history=history), {}, depth, k)
+    return tree_of_steps(_direct(question, history), {}, depth, k)
 
 
 def tree_of_steps(
     direct: Direct, sampling: Sampling, depth: int = TREE_DEPTH, k: int = _NEXT_STEPS
 ) -> Task[Steps]:
-    """Pose the tree of `question_task`. `sampling` replaces the usual settings of a step."""
+    """Build the tree of `question_task`. `sampling` replaces the usual settings of a step."""
     question = direct.question
     settings: Sampling = {"temperature": 0.7, "max_tokens": 400, **sampling}
 
@@ -208,26 +270,57 @@ def tree_of_steps(
     return _TreeOfSteps(
         root=(),
         depth=depth,
-        generator=Sample(ask_for_step, k=k, **settings),
-        evaluator=Value[Steps](ask_for_verdict, max_tokens=300),
+        generator=_NextSteps(ask_for_step, k, settings, partial(_by_lines, question, sampling, k)),
+        evaluator=_StepJudge(ask_for_verdict, max_tokens=300),
         is_final=is_final,
         key=True,
-        choose=Majority(by="score"),
+        choose=_BY_SCORE,
         answer=_final_answer,
         strategy=BFS(b=2),
         direct=direct,
         title=question,
-        small_preset=_small_preset(question, sampling, depth, k) if is_plain(direct) else {},
     )
 
 
+class _NextSteps(Sample[Steps]):
+    def __init__(
+        self,
+        prompt: Prompt[Steps],
+        k: int,
+        sampling: Sampling,
+        for_small_model: Callable[[int], dict[str, Any]],
+    ) -> None:
+        super().__init__(prompt, k=k, **sampling)
+        self.for_small_model = for_small_model
+
+
+class _StepJudge(Value[Steps]):
+    pass
+
+
+_BY_SCORE = Majority[Steps](by="score")
+
+
 class _TreeOfSteps(Task[Steps]):
-    def for_model(self, model: Model) -> Task[Steps]:
-        """The preset shows its examples as earlier turns, which not every model takes."""
-        return super().for_model(model) if "history" in model.supports else self
+    def variant(self, method: Approach, model: Model) -> Task[Any]:
+        """Give a small model its own parts, except where the caller has replaced ours."""
+        # Its examples are earlier turns, which not every model takes.
+        suits = model.small and "history" in model.supports and not method.is_baseline
+        if not (suits and self.direct and is_plain(self.direct)):
+            return method.apply(self)
+        if not isinstance(self.generator, _NextSteps):
+            return method.apply(self)
+        parts = self.generator.for_small_model(self.depth)
+        if not isinstance(self.evaluator, _StepJudge):
+            del parts["evaluator"]
+        if self.choose is not _BY_SCORE:
+            del parts["choose"]
+        if self.enough != 1:
+            del parts["enough"]
+        return method.apply(self.replace(**parts))
 
 
-def _small_preset(question: str, sampling: Sampling, depth: int, k: int) -> dict[str, Any]:
+def _by_lines(question: str, sampling: Sampling, k: int, depth: int) -> dict[str, Any]:
     """A small model can neither write one step on request nor judge one.
 
     So it goes on with its own solution line by line, code corrects its arithmetic, the lines

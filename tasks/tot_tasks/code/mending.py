@@ -3,8 +3,8 @@
 import dataclasses
 import os
 import re
-from collections.abc import Callable, Sequence
-from functools import partial, wraps
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
@@ -67,19 +67,6 @@ def mend_task(
             [f"It passes {passed} of {total} tests.", *report.failures]
         )
 
-    def checked(task: Task[Any]) -> Task[Any, str]:
-        return dataclasses.replace(
-            task,
-            verify=project.verify,
-            choose=_passing,
-            to_output=lambda path: changes(project.folder, project.name, path[-1].state),
-            title=goal.strip().split("\n")[0],
-            methods={name: also_checked(make) for name, make in task.methods.items()},
-        )
-
-    def also_checked(make: Callable[..., Task[Any]]) -> Callable[..., Task[Any]]:
-        return wraps(make)(lambda **settings: checked(make(**settings)))
-
     task = optimize_task(
         _GOAL.format(goal=goal.strip(), name=project.name),
         metric,
@@ -90,13 +77,14 @@ def mend_task(
         read=partial(_read_file, project.text, project.names[-1]) if project.names else None,
     )
     # The first reply is often right, so no more are bought at once; a small model's cost little.
-    usual, small = (cast(Any, each) for each in (task.strategy, task.small_preset["strategy"]))
-    task = task.replace(
-        strategy=dataclasses.replace(usual, b=1, drafts=False),
-        small_preset={"strategy": dataclasses.replace(small, drafts=False)},
+    return task.replace(
+        strategy=dataclasses.replace(cast(Any, task.strategy), b=1, drafts=False),
         budget=Budget(calls=samples, evaluations=1 + samples),
+        verify=project.verify,
+        choose=_passing,
+        to_output=lambda path: changes(project.folder, project.name, path[-1].state),
+        title=goal.strip().split("\n")[0],
     )
-    return checked(task)
 
 
 class Project:

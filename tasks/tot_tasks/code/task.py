@@ -6,7 +6,7 @@ from functools import partial
 from operator import attrgetter
 from typing import Any
 
-from tot import BFS, Direct, InputError, Model, RunTests, Task
+from tot import BFS, Approach, Direct, InputError, Model, RunTests, Task
 from tot.sandbox import DefaultSandbox, Sandbox, Workspace
 from tot_tasks.code import agreement, repairing
 from tot_tasks.code.attempt import Attempt, draw
@@ -72,6 +72,7 @@ class Code(Task[Attempt]):
         )
         self.tests = found + (RunTests(given, sandbox=sandbox).tests if given else [])
         writer = Writer(problem, given, run.packages if run else ())
+        self._repairs = repairs
         search: dict[str, Any]
         if run:
             search = {
@@ -85,8 +86,6 @@ class Code(Task[Attempt]):
                 "choose": repairing.closest,
                 "answer": repairing.unless_wrong,
                 "strategy": BFS(b=1, widen=True),
-                # A small model seldom repairs its own program, so its tokens go to new samples.
-                "small_preset": {"depth": 1} if repairs is None else {},
             }
         else:
             search = {
@@ -117,12 +116,22 @@ class Code(Task[Attempt]):
             **search,
         )
 
-    def for_model(self, model: Model) -> Task[Attempt]:
+    def variant(self, method: Approach, model: Model) -> Task[Any]:
         """Suit the model. A `verify` that the caller replaced checks only programs that pass."""
-        task = super().for_model(model)
-        if self._run is None or isinstance(task.verify, repairing.PassesTests):
-            return task
-        return task.replace(verify=repairing.PassesTests(self._run, also=task.verify))
+        task = self
+        is_ours = self._run is None or isinstance(self.verify, repairing.PassesTests)
+        if method.is_baseline:
+            notes = [note for note in self.notes if note != _NO_TESTS]
+            if not is_ours:
+                notes.append("A baseline does not use the replaced verify.")
+            return method.apply(self.replace(notes=notes))
+        if self._run is not None and not is_ours:
+            task = task.replace(verify=repairing.PassesTests(self._run, also=task.verify))
+        is_usual = isinstance(task.generator, repairing.SampleAndRepair) and self._repairs is None
+        if model.small and is_usual and task.depth == 1 + _REPAIRS:
+            # A small model seldom repairs its own program, so its tokens go to new samples.
+            task = task.replace(depth=1)
+        return method.apply(task)
 
 
 def require_count(name: str, count: object, *, least: int) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypeAlias
 
-from tot import DFS, Budget, Direct, InputError, Node, Task, Thought, VotedPath
+from tot import DFS, Approach, Budget, Direct, InputError, Model, Node, Task, Thought, VotedPath
 from tot_tasks.crossword import prompts
 from tot_tasks.crossword.fill import best_fill
 from tot_tasks.crossword.formats import read_puzzle
@@ -73,12 +73,18 @@ class Crossword(Task[Board]):
                 max_tokens=500 + 100 * len(puzzle.clues),
             ),
             title=f"{len(puzzle.grid[0])}x{len(puzzle.grid)} crossword: {first_clue}",
-            small_preset={
-                "generator": ProposeByClue(puzzle, samples),
-                "evaluator": None,
-                "notes": (_SMALL_MODEL,),
-            },
         )
+
+    def variant(self, method: Approach, model: Model) -> Task[Any]:
+        """Ask a small model one clue at a time, unless the caller has replaced the generator."""
+        if method.is_baseline or not (model.small and isinstance(self.generator, ProposeWords)):
+            return method.apply(self)
+        task = self.replace(
+            generator=ProposeByClue(self.puzzle, self.generator.samples),
+            evaluator=None if isinstance(self.evaluator, JudgeClues) else self.evaluator,
+            notes=(*self.notes, _SMALL_MODEL),
+        )
+        return method.apply(task)
 
     def _read_direct_answer(self, reply: str) -> str | None:
         grid = read_grid(reply, self.puzzle.grid)

@@ -36,7 +36,6 @@ def picking_preset(target: int) -> dict[str, Any]:
         "evaluator": None,  # a tiny model's verdicts are no better than chance
         "strategy": BestFirst(b=1, widen=True),
         "budget": Budget(calls=700),  # enough to pick every step of four numbers: 36 + 36 * 18
-        "notes": (PICKING_NOTE,),
     }
 
 

@@ -2,14 +2,25 @@
 
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
-from functools import lru_cache, partial
-from typing import Literal
+from functools import lru_cache
+from typing import Any, Literal
 
-from tot import BestFirst, Budget, Direct, InputError, Model, Propose, Task, Thought, Value
+from tot import (
+    Approach,
+    BestFirst,
+    Budget,
+    Direct,
+    InputError,
+    Model,
+    Propose,
+    Task,
+    Thought,
+    Value,
+)
 from tot_tasks.game24 import prompts
 from tot_tasks.game24.expression import as_equation, is_solution, read_expression
 from tot_tasks.game24.hand import read_hand
-from tot_tasks.game24.picking import picking_preset
+from tot_tasks.game24.picking import PICKING_NOTE, picking_preset
 from tot_tasks.game24.rules import Numbers, build_expression, read_step, show
 from tot_tasks.game24.thoughts import thought_of
 
@@ -48,36 +59,54 @@ class Game24(Task[Numbers]):
         self.hand = read_hand(hand)
         self.target = target
         numbers = tuple(map(Fraction, self.hand))
+        self._free: dict[str, Any] = {
+            "generator": Propose[Numbers](
+                self._ask_for_steps, step=_play, temperature=0.7, max_tokens=300
+            ),
+            "evaluator": Value(self._ask_for_verdict, n=verdicts, temperature=0.7, max_tokens=400),
+            # With two numbers left, asking for the last step costs no more than a verdict, and
+            # code can check it.
+            "strategy": BestFirst(b=3, lazy=True, sprint=1, max_draws=6),
+            "budget": Budget(calls=_CALLS * max(len(numbers) - 3, 1)),
+            "verify": self._reaches_target,
+        }
         super().__init__(
             root=numbers,
             depth=len(numbers) - 1,
-            generator=Propose[Numbers](
-                partial(prompts.propose, target=target), step=_play, temperature=0.7, max_tokens=300
-            ),
-            evaluator=Value(
-                partial(prompts.judge, target=target), n=verdicts, temperature=0.7, max_tokens=400
-            ),
             key=True,
-            verify=self._reaches_target,
             answer=self._word_answer,
             draw=show,
-            # Measured in docs/game24.md. With two numbers left, asking for the last step costs no
-            # more than a verdict, and code can check it.
-            strategy=BestFirst(b=3, lazy=True, sprint=1, max_draws=6),
-            budget=Budget(calls=_CALLS * max(len(numbers) - 3, 1)),
             direct=Direct(
                 question=prompts.whole_problem(numbers, target),
                 read=self._read_direct_answer,
                 check=lambda answer: is_solution(answer, numbers, target),
             ),
             title=f"Make {target} from {show(numbers)}",
-            small_preset=picking_preset(target),
+            **self._free,
         )
 
-    def for_model(self, model: Model) -> Task[Numbers]:
+    def variant(self, method: Approach, model: Model) -> Task[Any]:
         """Take the `pick` preset if it is due, keeping whatever the caller has replaced."""
+        ours = [name for name, part in self._free.items() if getattr(self, name) is part]
+        if method.is_baseline:
+            task = method.apply(self)
+            if unused := sorted({"generator", "evaluator", "verify"}.difference(ours)):
+                note = f"A baseline does not use the replaced {', '.join(unused)}."
+                task = task.replace(notes=(*task.notes, note))
+            return task.replace(budget=None) if "budget" in ours else task
         picks = self.preset == "pick" or (self.preset == "auto" and model.small)
-        return self._with_preset() if picks else self
+        if not picks or "generator" not in ours:
+            return method.apply(self)
+        parts = {name: part for name, part in picking_preset(self.target).items() if name in ours}
+        return method.apply(self.replace(**parts, notes=(*self.notes, PICKING_NOTE)))
+
+    # Async, since none of these is worth a thread.
+
+    async def _ask_for_steps(self, numbers: Numbers) -> str:
+        return prompts.propose(numbers, self.target)
+
+    async def _ask_for_verdict(self, numbers: Numbers) -> str:
+        return prompts.judge(numbers, self.target)
 
     async def _reaches_target(self, numbers: Numbers) -> bool:
         return numbers[0] == self.target

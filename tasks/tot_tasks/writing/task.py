@@ -1,8 +1,9 @@
 """Creative writing as a Task."""
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
-from tot import BFS, Budget, Direct, InputError, Node, Task, Thought
+from tot import BFS, Approach, Budget, Direct, InputError, Model, Node, Task, Thought
 from tot_tasks.writing import prompts
 from tot_tasks.writing.rules import Draft, find_faults, read_passage
 from tot_tasks.writing.sentences import read_sentences
@@ -51,6 +52,10 @@ class CreativeWriting(Task[Draft]):
                 raise InputError(f"{name} must be from 0 to {MAX_ROUNDS}, not {count}")
         self.sentences = endings = read_sentences(sentences)
         rounds = refine + repairs
+        # A grammar supplies a small model's endings.
+        few = plans or _SMALL_SAMPLES, passages or _SMALL_SAMPLES
+        self._guided = Writer(endings, *few, rounds, guided=True)
+        self._small_editor = Editor(endings, votes or 1)
         super().__init__(
             root=Draft(),
             depth=2 + rounds,
@@ -68,19 +73,19 @@ class CreativeWriting(Task[Draft]):
                 max_tokens=2 * room_for_passage(endings),
             ),
             title=f"A passage for: {' '.join(endings)}",
-            small_preset={
-                # A grammar supplies the endings.
-                "generator": Writer(
-                    endings,
-                    plans or _SMALL_SAMPLES,
-                    passages or _SMALL_SAMPLES,
-                    rounds,
-                    guided=True,
-                ),
-                "evaluator": Editor(endings, votes or 1),
-                "notes": (_SMALL_MODEL,),
-            },
         )
+
+    def variant(self, method: Approach, model: Model) -> Task[Any]:
+        """Guide a small model, unless the caller has replaced the generator."""
+        is_usual = isinstance(self.generator, Writer) and self.generator is not self._guided
+        if method.is_baseline or not (model.small and is_usual):
+            return method.apply(self)
+        task = self.replace(
+            generator=self._guided,
+            evaluator=self._small_editor if isinstance(self.evaluator, Editor) else self.evaluator,
+            notes=(*self.notes, _SMALL_MODEL),
+        )
+        return method.apply(task)
 
     def faults(self, passage: str) -> list[str]:
         """Say how a passage breaks the rule on endings; an empty list if it keeps it."""

@@ -11,7 +11,17 @@ import pytest
 from tests.export import runs
 from tests.export.saved.test_read import V1
 from tests.players import perfect_game24, tree_of
-from tot import FunctionModel, Image, InputError, Result, Task, Thought, solve, solve_sync
+from tot import (
+    FunctionModel,
+    Image,
+    InputError,
+    Result,
+    Task,
+    Thought,
+    VotedPath,
+    solve,
+    solve_sync,
+)
 from tot.core.calls import Completion, TokenLogprob, ToolCall
 from tot_tasks import Game24
 
@@ -106,7 +116,10 @@ def test_a_source_that_names_no_node_does_not_cost_the_run(reloaded):
 
 @pytest.mark.parametrize("weight", [-0.5, math.nan])
 def test_an_impossible_tally_does_not_cost_the_run(reloaded, weight):
-    assert reloaded(replace(runs.combined(), tally={"all three": weight})).answer == "all three"
+    assert (
+        reloaded(replace(runs.combined(), vote=VotedPath([], {"all three": weight}))).answer
+        == "all three"
+    )
 
 
 def test_a_picture_in_a_conversation_is_left_out(reloaded):

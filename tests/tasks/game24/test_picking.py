@@ -5,6 +5,7 @@ import pytest
 
 from tests.players import perfect_game24
 from tot import BFS, FunctionModel, InputError, solve
+from tot.methods import Method, build
 from tot_tasks import Game24
 
 
@@ -78,11 +79,14 @@ async def test_otherwise_the_model_proposes_freely(preset, small):
 
 
 def test_what_the_caller_replaced_stays():
+    def for_small(task):
+        return build(task, Method("default"), small_model())[0]
+
     task = Game24("2 4 6 8")
     own_generator = task.replace(generator=lambda state, ctx: None)
-    assert own_generator.for_model(small_model()) is own_generator
-    assert task.replace(strategy=BFS(b=2)).for_model(small_model()).strategy == BFS(b=2)
-    assert len(task.for_model(small_model()).for_model(small_model()).notes) == len(task.notes) + 1
+    assert for_small(own_generator) is own_generator
+    assert for_small(task.replace(strategy=BFS(b=2))).strategy == BFS(b=2)
+    assert len(for_small(for_small(task)).notes) == len(task.notes) + 1
 
 
 def test_an_unknown_preset_is_refused():

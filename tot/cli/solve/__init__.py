@@ -19,7 +19,7 @@ from tot.cli.solve.report import Report, show_inputs
 from tot.cli.solve.runner import Runner
 from tot.core.budget import Budget
 from tot.engine.cap import SpendCap
-from tot.methods import Method, one_method, pose
+from tot.methods import Method, build, one_method
 from tot.models.base import Model
 from tot.models.openai import OpenAIModel
 from tot.problems.discovery import installed_tasks, load_domain
@@ -126,7 +126,7 @@ def run(args: argparse.Namespace) -> int:
     method = one_method(args.baseline or args.strategy, **settings)
     for entry in entries:
         if entry.task is not None:
-            pose(entry.task, method)
+            build(entry.task, method)
     if args.save is not None:
         plan_saves(entries, args.save.expanduser(), [Path(args.file)] if args.file else [])
     if args.dry_run:

@@ -13,7 +13,7 @@ from tot import events
 from tot.base.errors import InputError
 from tot.core.budget import Budget
 from tot.core.calls import Call
-from tot.core.tree import Node, Thought
+from tot.core.tree import Node, Thought, VotedPath
 from tot.engine.record import SearchRecord
 from tot.engine.task import Drawing
 from tot.export.saved.schema import (
@@ -126,13 +126,14 @@ def _rebuild(run: SavedRun) -> SearchRecord:
         budget = Budget(**{field.name: run.budget.get(field.name) for field in fields(Budget)})  # type: ignore[arg-type]
     except InputError as error:
         raise _Damage(error) from None
+    vote = VotedPath(path, run.tally, ballots=run.ballots)
+    vars(vote).update({name: getattr(run, name) for name in ANSWER_FIELDS})
     return SearchRecord(
         title=run.title,
         answer=run.answer,
         notes=run.notes,
         candidates=run.candidates,
-        tally=run.tally,
-        ballots=run.ballots,
+        vote=vote,
         output=run.output,
         budget=budget,
         path=best.path if path == best.path else path,
@@ -141,7 +142,7 @@ def _rebuild(run: SavedRun) -> SearchRecord:
         calls=run.calls,
         events=timeline,
         draw=_as_drawn,
-        **{name: getattr(run, name) for name in (*RUN_FIELDS, *ANSWER_FIELDS)},
+        **{name: getattr(run, name) for name in RUN_FIELDS},
     )
 
 

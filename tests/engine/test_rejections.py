@@ -1,0 +1,109 @@
+"""What the user's code rejects is never built on, and is never the answer."""
+
+from collections import Counter
+
+import numpy as np
+import pytest
+
+from tot import (
+    BFS,
+    DFS,
+    MCTS,
+    Beam,
+    BestFirst,
+    Budget,
+    Check,
+    FunctionModel,
+    Majority,
+    Score,
+    Task,
+    Thought,
+    Traits,
+    solve,
+)
+
+MODEL = FunctionModel(lambda request: "")
+STRATEGIES = [
+    *(BFS(widen=True), BFS(lazy=True, b=99), Beam(widen=True), MCTS(widen=True)),
+    *(DFS(widen=True), DFS(threshold=0, prefetch=2)),
+    *(BestFirst(widen=True, max_draws=20), BestFirst(lazy=True, sprint=3)),
+]
+
+
+def legal(rota):
+    return "AA" not in rota and "BB" not in rota, "two days running"
+
+
+def rota(check=legal, **changes):
+    expanded = []
+
+    async def generator(state, ctx):
+        expanded.append(state)
+        return [Thought(state + name, state + name, prior=1.0) for name in "AB"]
+
+    task = Task(root="", depth=4, generator=generator, evaluator=Check(check), key=True)
+    return task.replace(**changes), expanded
+
+
+@pytest.mark.parametrize("strategy", STRATEGIES, ids=repr)
+async def test_a_rejected_state_is_never_expanded_and_is_checked_once(strategy):
+    checked = Counter()
+    task, expanded = rota(lambda s: checked.update([s]) or legal(s), verify=lambda state: False)
+    result = await solve(task, strategy=strategy, model=MODEL)
+    assert "ABA" in expanded
+    assert all(legal(state)[0] for state in expanded)
+    assert set(checked.values()) == {1}
+    node = next(node for node in result.nodes if node.state == "AA")
+    assert (node.dropped, node.why, node.verdicts) == (
+        "rejected",
+        "two days running",
+        ("two days running",),
+    )
+
+
+@pytest.mark.parametrize("strategy", STRATEGIES, ids=repr)
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {},
+        {"verify": bool},
+        {"choose": Majority()},
+        {"choose": lambda nodes: nodes[-1].path},
+        {"anytime": True},
+    ],
+    ids=lambda changes: next(iter(changes), "plain"),
+)
+async def test_a_rejected_state_is_never_the_answer(strategy, changes):
+    task, _ = rota(lambda state: np.False_, depth=1, **changes)
+    result = await solve(task, strategy=strategy, model=MODEL)
+    assert (result.answer, result.candidates) == (None, [])
+
+
+async def test_an_answer_is_checked_though_the_budget_ends_before_it_is_scored():
+    task, _ = rota(lambda state: state == "B", depth=1)
+    assert (await solve(task, model=MODEL, budget=Budget(nodes=2))).answer is None
+
+
+@pytest.mark.parametrize("verdict", [False, (False, "no"), Score(0.9, rejected=True)])
+async def test_any_evaluator_can_reject(verdict):
+    task, expanded = rota(evaluator=lambda states, ctx: [verdict] * len(states))
+    assert (await solve(task, widen=True, model=MODEL)).answer is None
+    assert set(expanded) == {""}
+
+
+async def test_a_check_behind_another_or_a_wrapper_still_rejects():
+    inner = Check(bool, then=Check(legal))
+    wrapped = Traits.of(inner)(lambda states, ctx: inner(states, ctx))
+    task, _ = rota(evaluator=wrapped, depth=2, verify=lambda state: state.endswith("A"))
+    assert (await solve(task, model=MODEL)).answer == "BA"
+
+
+async def test_zero_is_only_a_low_score():
+    task, _ = rota(lambda state: 0, verify=lambda state: state == "AAAA")
+    assert (await solve(task, model=MODEL)).answer == "AAAA"
+
+
+async def test_the_reason_of_verify_is_kept():
+    task, _ = rota(depth=1, verify=lambda state: (False, f"not {state}"))
+    result = await solve(task, model=MODEL)
+    assert [node.why for node in result.nodes] == ["", "not A", "not B"]
