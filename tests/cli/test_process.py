@@ -27,6 +27,28 @@ def test_help_version_and_a_cached_run_never_import_openai(tot):
     assert done.stdout.endswith("[0, 0, 0] False\n"), done.stderr
 
 
+def test_help_loads_no_part_of_the_engine_and_dir_still_sees_it():
+    script = (
+        "import sys, tot; from tot.cli import main; main(['--help'])\n"
+        "print('solve' in dir(tot), {'tot.engine', 'pydantic', 'rich'} & set(sys.modules))"
+    )
+    done = subprocess.run([sys.executable, "-c", script], **PIPES)
+    assert done.stdout.endswith("True set()\n"), done.stderr
+
+
+@pytest.mark.slow
+def test_any_public_name_can_be_the_first_that_is_imported():
+    script = (
+        "import sys, tot\n"
+        "for name in tot.__all__:\n"
+        "    for module in [each for each in sys.modules if each.partition('.')[0] == 'tot']:\n"
+        "        del sys.modules[module]\n"
+        "    getattr(__import__('tot'), name)"
+    )
+    done = subprocess.run([sys.executable, "-c", script], **PIPES)
+    assert done.returncode == 0, done.stderr
+
+
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")
 @pytest.mark.parametrize("problem", ["4 9 10 13", "--file hands.txt"])

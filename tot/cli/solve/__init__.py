@@ -136,7 +136,7 @@ def run(args: argparse.Namespace) -> int:
     total = Budget(dollars=args.max_cost, tokens=args.max_total_tokens)
     cap = SpendCap(total if len(entries) > 1 else Budget())
     runner = Runner(entries, report, cap, quiet=args.quiet)
-    resume = "The same command goes on from the cache, and pays for no reply twice."
+    resume = "The same command resumes from the cache, and pays for no reply twice."
     if args.cache is False:
         resume = "No replies were kept."
     try:
