@@ -201,6 +201,13 @@ async def test_a_tool_call_can_outvote_json(connect):
     assert called(response) == ("read", {})
 
 
+@pytest.mark.parametrize("reply", ['See [1]: {"a": 1}', "{'a': 1,}", '{"Reply": {"a": 1}}'])
+async def test_the_client_gets_the_json_alone(connect, reply):
+    form = schema_format({"type": "object", "properties": {"a": {"type": "integer"}}})
+    response = await ask(await connect(scripted(reply)), response_format=form)
+    assert json.loads(content_of(response)) == {"a": 1}
+
+
 async def test_prose_is_never_passed_off_as_json(connect):
     model = scripted("I would rather not.", "[1]")
     response = await ask(await connect(model), response_format={"type": "json_object"})

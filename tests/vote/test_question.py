@@ -1,6 +1,6 @@
 import pytest
 
-from tot import FunctionModel, InputError, answer_task, question_task, solve
+from tot import FunctionModel, InputError, answer_task, baseline, question_task, solve
 
 
 @pytest.mark.parametrize(
@@ -111,3 +111,37 @@ async def test_a_history_reaches_the_model():
     history = [{"role": "user", "content": "x is 3"}, {"role": "assistant", "content": "Noted."}]
     result = await solve(answer_task("x?", history=history), model=small(lambda r: "Answer: 3"))
     assert result.calls[0].request.messages[:2] == history
+
+
+async def asked(question, first, others):
+    model = FunctionModel(lambda request: f"Answer: {others if request.index else first}")
+    return await solve(question, model=model)
+
+
+@pytest.mark.parametrize(
+    ("question", "odd", "usual"),
+    [
+        ("Sort 30, 4 and 17.", "30, 17, 4", "4, 17, 30"),
+        ("Which version of Python added match?", "3.1", "3.10"),
+    ],
+)
+async def test_answers_that_only_look_alike_are_not_pooled(question, odd, usual):
+    result = await asked(question, odd, usual)
+    assert (result.answer, result.tally[odd]) == (usual, 1)
+
+
+async def test_a_price_is_the_same_without_its_last_zero():
+    assert (await asked("What does it cost?", "3.1", "3.10")).share == 1
+
+
+async def test_a_bare_number_does_not_join_two_units():
+    model = FunctionModel(lambda request: f"Answer: 5 {['', 'mg', 'g', 'g'][request.index % 4]}")
+    result = await solve(baseline("Which dose?", "self_consistency", k=4), model=model)
+    assert result.tally == {"5": 2, "5 g": 2}
+
+
+@pytest.mark.parametrize(
+    "text", ["Rain\nIt falls all day.", "3 Tips\n\nSleep early.", "Yes. I will come."]
+)
+async def test_a_text_that_was_asked_for_is_kept_whole(text):
+    assert (await asked("Please write a short note.", text, text)).answer == text

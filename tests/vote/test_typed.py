@@ -144,6 +144,7 @@ class Aliased(BaseModel):
             Aliased(Due=date(2024, 1, 3), paid=True),
         ),
         ({"type": "array"}, [[1, "1"], [1.0, 2], [2, True]], [1, 2]),
+        ({"type": "object"}, [{"a": 1}, {"b": 2}, {"a": 1, "b": 2, "c": 3}], {"a": 1, "b": 2}),
     ],
 )
 async def test_any_type_is_voted_on_by_its_values(output, replies, winner):

@@ -9,12 +9,14 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar, cast
 
 from tot.agent.conversation import call_as_text
+from tot.base.errors import InputError
 from tot.base.threads import in_thread
 from tot.core.calls import Completion, Message, Sampling, is_empty, text_of
-from tot.engine.task import Approach, Direct, Task
+from tot.engine.task import Approach, Task
 from tot.models.base import Model
 from tot.parsing import read_answer
-from tot.serve.formats import JsonFormat, unfenced
+from tot.parsing.markup import unfenced
+from tot.serve.errors import ApiError
 from tot.serve.request import ChatRequest
 from tot.thinking.evaluators import Vote
 from tot.thinking.prompts import with_instruction
@@ -24,8 +26,10 @@ from tot.vote.consistency import SelfConsistency
 from tot.vote.examples import needs_examples
 from tot.vote.output import Invalid, OutputType, SchemaOutput
 from tot.vote.question import vote_on
+from tot.vote.typed import MaybeTyped
 
 REPLY_TOKENS = 2_048
+MAX_SCHEMA_BYTES = 64_000
 
 # A greeting or a poem must not come back as numbered steps and an "Answer:".
 _STEPWISE_IF_A_PROBLEM = (
@@ -33,13 +37,6 @@ _STEPWISE_IF_A_PROBLEM = (
     '"Answer:" and only that answer. If not, or if you were told to reply in another form, reply '
     "as you would without this note.)"
 )
-
-
-@dataclass(frozen=True)
-class _Exact:
-    """Tool calls or JSON that agree only as a whole."""
-
-    text: str
 
 
 class ChatAttempts(Attempts):
@@ -73,20 +70,14 @@ class ChatAttempts(Attempts):
         if is_empty(reply) or not chat.allows_calls(reply):
             return None
         text = chat.show(reply)
-        if chat.output and not reply.tool_calls:
-            return await in_thread(_record_in, reply, text, chat.output)
         if reply.tool_calls:
-            answer: str | None = "; ".join(sorted(map(call_as_text, reply.tool_calls)))
-        elif chat.format is not None:
-            answer = await in_thread(chat.format.normal_form, text)
-        else:
-            answer = read_answer(reply.finished_text)
-        is_data = bool(reply.tool_calls or chat.format)
-        if answer:
-            return Attempt(
-                text, answer, "", [_Exact(answer)] if is_data else None, is_long(answer), reply
-            )
-        if is_data or reply.truncated:
+            calls = "; ".join(sorted(map(call_as_text, reply.tool_calls)))
+            return Attempt(text, calls, "", [("tool calls", calls)], is_long(calls), reply)
+        if chat.format:
+            return await in_thread(_json_in, reply, chat.format)
+        if answer := read_answer(reply.finished_text, whole=self._wants_text):
+            return Attempt(text, answer, "", self._version_in(answer), is_long(answer), reply)
+        if reply.truncated:
             return None
         # Where there are tools, replies in words agree on one thing: to call none.
         return Attempt(text, text, "", "no call" if chat.request.tool_names else None, True, reply)
@@ -109,7 +100,7 @@ class ChatAttempts(Attempts):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Chat(Direct):
+class Chat(MaybeTyped):
     """A request, as the baselines and the default vote take it.
 
     Attributes:
@@ -125,15 +116,14 @@ class Chat(Direct):
     request: ChatRequest
     turns: Sequence[Message]
     sampling: Sampling
-    format: JsonFormat | None
-    output: OutputType | None
+    format: OutputType | None
 
     @classmethod
     async def of(cls, request: ChatRequest, model: Model) -> Chat:
         """Read a request for `model`, or raise `ApiError`."""
         turns, schema = request.turns, request.reply_schema
         last = max(place for place, turn in enumerate(turns) if turn["role"] == "user")
-        form = None if schema is None else await in_thread(JsonFormat, schema)
+        form = None if schema is None else await in_thread(_format_of, schema)
         has_fields = bool(schema and schema.keys() - {"type"})
         return cls(
             question=text_of(turns[last]).strip(),
@@ -142,7 +132,7 @@ class Chat(Direct):
             turns=turns,
             sampling=request.sampling(model),
             format=form,
-            output=SchemaOutput(schema, form.schema) if form and schema and has_fields else None,
+            output=form if has_fields else None,
         )
 
     @property
@@ -152,7 +142,7 @@ class Chat(Direct):
 
     def show(self, reply: Completion) -> str:
         """Write a reply out, with its tool calls."""
-        text = unfenced(reply.text) if self.format else reply.text.strip()
+        text = (unfenced(reply.text) if self.format else reply.text).strip()
         return "\n".join(filter(None, [text, *map(call_as_text, reply.tool_calls)]))
 
     def allows_calls(self, reply: Completion) -> bool:
@@ -186,11 +176,27 @@ class _ChatTask(Task[Attempt]):
         )
 
 
-def _record_in(reply: Completion, text: str, output: OutputType) -> Attempt | None:
-    with suppress(Invalid, ValueError, RecursionError):
-        json.dumps(value := json.loads(text), allow_nan=False)
-        return replace(output.sample(value, reply), reply=text)
-    return None
+def _format_of(schema: dict[str, Any]) -> OutputType:
+    try:
+        if len(json.dumps(schema)) > MAX_SCHEMA_BYTES:
+            raise InputError(f"the schema is longer than {MAX_SCHEMA_BYTES:,} bytes")
+        return SchemaOutput(schema)
+    except InputError as error:
+        raise ApiError(400, f"'response_format': {error}.", param="response_format") from None
+
+
+def _json_in(reply: Completion, output: OutputType) -> Attempt | None:
+    """Return the sample with only its JSON as its text, in the model's layout if that is valid."""
+    try:
+        sample = output.read(reply)
+    except Invalid:
+        return None
+    text, answer = str(sample.answer), json.dumps(sample.output, sort_keys=True, ensure_ascii=False)
+    with suppress(ValueError, RecursionError):
+        if json.loads(own := unfenced(reply.text).strip()) == sample.output:
+            text = own
+    reply = replace(reply, text=text)
+    return replace(sample, reply=text, answer=answer, is_text=is_long(answer), completion=reply)
 
 
 def _with_note(turns: Sequence[Message], note: str) -> list[Message]:

@@ -1,10 +1,11 @@
 """Whole solutions to a problem that is put in one prompt."""
 
 import copy
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import cycle, islice
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 from tot.base.callbacks import Callback
 from tot.core.calls import Completion, Message, Sampling, text_of
@@ -16,15 +17,28 @@ from tot.parsing import read_answer
 from tot.thinking.evaluators import Vote
 from tot.vote.arithmetic import correct_arithmetic
 from tot.vote.examples import SMALL_REPLY_TOKENS, SMALL_TEMPERATURE, after_examples, needs_examples
-from tot.vote.voting import CUT_OFF, NO_ANSWER
 
 AT_ONCE = 'Do not explain. Write "Answer:" and then only the answer.'
 STEPWISE = 'Work it out step by step. Then write "Answer:" and only the answer.'
 REVIEW = "Look for what is wrong or weak in that attempt, and give a better one."
+CUT_OFF = "It was cut off."
+NO_ANSWER = "No answer could be read from it."
 _FAILED = "That attempt was checked, and it is wrong. Try again."
 _SLIP = "It has a slip in its arithmetic."
 _TEMPERATURE = 0.7
 _LONGEST_SHORT_ANSWER = 120
+# A reply's layout cannot tell a title from a short answer, or a version from a decimal.
+_ASKS_FOR_TEXT = re.compile(
+    r"(?:^|[.:!?] |\b(?:please|you|me) )(?:summari[sz]e|rewrite|draft|compose|write (?!the |your )"
+    r"[^.?\n]{0,50}\b(?:e-?mail|(?<!single )letter|message|note|reply|poem|haiku|song|story|essay"
+    r"|article|post|paragraph|summary|review|report|speech|recipe|description)s?)\b",
+    re.IGNORECASE | re.MULTILINE,
+)
+_ASKS_FOR_VERSION = re.compile(
+    r"\b(?:which|what|latest|first)\b[^.?\n]{0,40}\b(?:version|release|section|clause)\b",
+    re.IGNORECASE,
+)
+_VERSION = re.compile(r"\d+(?:\.\d+)+")
 
 
 @dataclass(frozen=True, slots=True)
@@ -123,6 +137,8 @@ class Attempts:
         self._instruction = instruction
         self._models = list(models) or [None]
         self._with_doubts = with_doubts
+        self._wants_text = bool(_ASKS_FOR_TEXT.search(direct.question))
+        self._wants_version = bool(_ASKS_FOR_VERSION.search(direct.question))
         self._read = None if direct.read is None else Callback(direct.read)
         self._key = None if direct.key is None else Callback(direct.key)
 
@@ -149,7 +165,8 @@ class Attempts:
             greedy = int(model.small and first <= place and not last.reply)
             usual = SMALL_TEMPERATURE if model.small else _TEMPERATURE
             for temperature, count in (0.0, greedy), (usual, turns.count(place) - greedy):
-                draws += [Draw(model, temperature, number, count, is_numbered)] * bool(count)
+                if count:
+                    draws.append(Draw(model, temperature, number, count, is_numbered))
                 number += count
 
         async def drawn(draw: Draw) -> list[Attempt]:
@@ -189,11 +206,17 @@ class Attempts:
         if self._read is not None:
             answer = await self._read(text)
         else:
-            answer = read_answer(text) or (text if self._instruction is AT_ONCE else None)
+            answer = read_answer(text, whole=self._wants_text)
+            answer = answer or (text if self._instruction is AT_ONCE else None)
         if answer is None:
             return None
-        key = self._key and [await self._key(answer)]
+        key = [await self._key(answer)] if self._key else self._version_in(str(answer))
         return Attempt(text, answer, "", key, is_long(str(answer)), reply)
+
+    def _version_in(self, answer: str) -> list[str] | None:
+        """Return the digits to compare, if they are not a number's: 3.10 is not 3.1."""
+        digits = _VERSION.findall(answer) if self._wants_version and not is_long(answer) else []
+        return digits if any(re.search(r"[1-9]0+$", each) for each in digits) else None
 
     def last_resort(self, reply: Completion) -> str:
         """Return what may stand for the answer of a reply that names none, or nothing."""
@@ -220,6 +243,13 @@ class Attempts:
         return in_conversation(direct, text), {"max_tokens": direct.max_tokens}
 
 
+@dataclass(frozen=True, kw_only=True)
+class CustomDirect(Direct):
+    """A problem whose samples are asked for and read by its own subclass of `Attempts`."""
+
+    attempts: ClassVar[type[Attempts]]
+
+
 def attempts_at(direct: Direct) -> type[Attempts]:
-    """Return the generator for a problem: `Attempts`, or the subclass that its `attempts` names."""
-    return getattr(direct, "attempts", Attempts)
+    """Return the generator for a problem."""
+    return direct.attempts if isinstance(direct, CustomDirect) else Attempts

@@ -14,7 +14,7 @@ from tot.models.requests import MAX_SAMPLES
 from tot.strategies import BFS
 from tot.vote.attempts import AT_ONCE, STEPWISE, Attempt, attempts_at
 from tot.vote.consistency import Poll, SampleMajority, SelfConsistency
-from tot.vote.typed import FieldMajority, FieldPoll
+from tot.vote.typed import FieldMajority, FieldPoll, MaybeTyped
 
 BASELINES = ("io", "cot", "self_consistency", "best_of_k", "refine")
 
@@ -69,7 +69,7 @@ def counting(
     direct: Direct,
 ) -> tuple[Callable[[], Poll], Callable[[Sequence[Node[Attempt]]], VotedPath[Attempt] | None]]:
     """Return how a problem's samples are counted as they come, and at the end."""
-    if output := getattr(direct, "output", None):
+    if isinstance(direct, MaybeTyped) and (output := direct.output):
         return partial(FieldPoll, output), FieldMajority(output)
     return Poll, SampleMajority()
 

@@ -159,14 +159,15 @@ class TypeOutput(OutputType):
 class SchemaOutput(OutputType):
     """A JSON schema. Its values are what `json.loads` gives."""
 
-    def __init__(self, schema: Mapping[str, Any], validator: JsonSchema | None = None) -> None:
-        self._validator = validator or JsonSchema(schema)
+    def __init__(self, schema: Mapping[str, Any]) -> None:
+        self._validator = JsonSchema(schema)
         super().__init__(schema)
 
     def _validate(self, value: object, *, by_name: bool) -> tuple[object, str]:
-        if error := self._validator.error(value):
+        plain = json.loads(text := _as_json(value))  # a joined record is made of the vote's types
+        if error := self._validator.error(plain):
             raise Invalid(error)
-        return value, _as_json(value)
+        return plain, text
 
 
 def output_of(given: object) -> OutputType:

@@ -11,9 +11,9 @@ from typing import Any, Generic, TypeAlias, TypeVar
 from pydantic import BaseModel
 
 from tot.base.callbacks import as_python
-from tot.parsing import same_answer
 from tot.parsing.deadline import OutOfTime, algebra_until
 from tot.parsing.index import AnswerIndex
+from tot.parsing.sameness import same_answer, unit_of
 
 T = TypeVar("T")
 
@@ -47,6 +47,7 @@ class Tally(Generic[T]):
         self._pools: list[Pool[T]] = []
         self._by_value: dict[Hashable, Pool[T]] = {}
         self._plain: list[Pool[T]] = []
+        self._units: list[str] = []
         self._index = AnswerIndex()
 
     def add(self, answer: object, voter: T, weight: float = 1, *, key: object = None) -> None:
@@ -66,9 +67,15 @@ class Tally(Generic[T]):
         return sorted(self._pools, key=lambda pool: -round(pool.weight, 9))
 
     def _match(self, answer: object) -> Pool[T]:
+        unit = unit_of(str(answer))
         for place in self._index.candidates(str(answer)):
+            # "5" is the same as "5 mg" and as "5 g", but must not join the two.
+            if unit and self._units[place] not in ("", unit):
+                continue
             if self._is_same(str(self._plain[place].answer), str(answer)):
+                self._units[place] = self._units[place] or unit
                 return self._plain[place]
+        self._units.append(unit)
         self._index.add(str(answer))
         self._plain.append(pool := self._open(answer))
         return pool

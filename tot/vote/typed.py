@@ -12,9 +12,8 @@ from tot.base.threads import in_thread
 from tot.core.calls import Completion, Message, Sampling
 from tot.core.tree import Ballot, Node, Thought, VotedPath, rank
 from tot.engine.context import Context
-from tot.engine.task import Direct
 from tot.models.base import Model
-from tot.vote.attempts import REVIEW, Attempt, Attempts, Draw, in_conversation
+from tot.vote.attempts import REVIEW, Attempt, Attempts, CustomDirect, Draw, in_conversation
 from tot.vote.consistency import Poll, SampleMajority, confidence
 from tot.vote.fields import Contest, FieldVote, Mark, closest, show_vote
 from tot.vote.output import Invalid, OutputType
@@ -76,7 +75,14 @@ class TypedAttempts(Attempts):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Typed(Direct):
+class MaybeTyped(CustomDirect):
+    """A problem that is voted on field by field if it has an `output`."""
+
+    output: OutputType | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Typed(MaybeTyped):
     """A question whose answer must have a form."""
 
     attempts: ClassVar[type[Attempts]] = TypedAttempts

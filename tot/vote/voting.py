@@ -12,12 +12,11 @@ from tot.core.calls import Call, is_empty
 from tot.core.tree import Ballot, Node, VotedPath, rank
 from tot.engine.outcome import time_limit
 from tot.parsing import read_answer
+from tot.vote.attempts import CUT_OFF, NO_ANSWER, Attempt
 from tot.vote.tally import Key, Tally
 
 S = TypeVar("S", default=Any)
 
-CUT_OFF = "It was cut off."
-NO_ANSWER = "No answer could be read from it."
 _HURRIED = "Time ran out before all answers were compared by algebra, so equal ones may be apart."
 
 
@@ -73,12 +72,13 @@ class Majority(Generic[S]):
         ballots = []
         for pool in pools:
             row = str(pool.answer)
-            row += f" ({len(votes) + 1})" * (row in votes)  # different values can print alike
+            if row in votes:  # different values can print alike
+                row += f" ({len(votes) + 1})"
             votes[row] = round(pool.weight, 9)
             ballots += [Ballot(n.id, str(a), row, w, self._why_of(n)) for n, a, w in pool.voters]
 
         paths = sum(map(_paths, finals)) - sum(map(_paths, silent))
-        notes = [_HURRIED] * tally.was_hurried
+        notes = [_HURRIED] if tally.was_hurried else []
         if 1 < len(pools) == paths and 2 * pools[0].weight <= sum(votes.values()):
             notes.append(f"No two of the {len(pools)} answers agree.")
         usual = 1.0 if self._by == "count" else sum(votes.values()) / max(paths, _read(nodes))
@@ -106,20 +106,20 @@ class Majority(Generic[S]):
             return self._why(node)
         if callable(self._by):
             return "The task gave it this weight."
-        merged = [f"{_paths(node)} paths reached it."] * bool(node.merged)
-        return " ".join(merged + ["It counts by its score."] * (self._by == "score"))
+        merged = f"{_paths(node)} paths reached it." if node.merged else ""
+        return f"{merged} It counts by its score.".lstrip() if self._by == "score" else merged
 
 
 def lost_ballots(
     nodes: Sequence[Node[Any]], silent: Sequence[Node[Any]] = (), weight: float = 1
 ) -> list[Ballot]:
     """Return a ballot for each sample that has no vote: the `silent` nodes, and those with none."""
-    lost = [
-        Ballot(node.id, None, None, weight * _paths(node), getattr(node.state, "doubt", NO_ANSWER))
-        for node in silent
-    ]
+    lost = []
+    for node in silent:
+        why = node.state.doubt if isinstance(node.state, Attempt) else NO_ANSWER
+        lost.append(Ballot(node.id, None, None, weight * _paths(node), why))
     # An unread reply may have been kept as a state, and must not count twice.
-    kept = {id(getattr(node.state, "completion", None)) for node in nodes}
+    kept = {id(node.state.completion) for node in nodes if isinstance(node.state, Attempt)}
     for call in _last_calls(nodes):
         reasons = ["Its call failed."] * (call.request.n if call.error else 0)
         for place, reply in enumerate(call.completions):
@@ -134,7 +134,7 @@ def lost_ballots(
 
 def note_losses(lost: Sequence[Ballot]) -> list[str]:
     """Return the note on samples that had no vote, if there were any."""
-    return [f"{len(lost):,} of the samples had no vote, which lowers the share."] * bool(lost)
+    return [f"{len(lost):,} of the samples had no vote, which lowers the share."] if lost else []
 
 
 def _last_calls(nodes: Sequence[Node[Any]]) -> Iterator[Call]:
