@@ -9,24 +9,12 @@ from chameleon_adapter.state import Query, State
 from chameleon_adapter.tables import Table
 from chameleon_adapter.tabmwp import TabMWPDomain
 from chameleon_adapter.task import Chameleon
-from tot.sandbox import (
-    BubblewrapSandbox,
-    DefaultSandbox,
-    MontySandbox,
-    Outcome,
-    Sandbox,
-)
 
 __all__ = [
-    "BubblewrapSandbox",
     "Chameleon",
-    "DefaultSandbox",
     "Hit",
     "Module",
-    "MontySandbox",
-    "Outcome",
     "Query",
-    "Sandbox",
     "ScienceQADomain",
     "SearXNG",
     "SearchService",

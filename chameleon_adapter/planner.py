@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from chameleon_adapter import prompts
 from chameleon_adapter.inventory import Inventory
 from chameleon_adapter.plans import find_fault, givers, read_plan, repair
-from chameleon_adapter.state import Plan, Query
+from chameleon_adapter.state import ModulePlan, Query
 from tot import Context
 
 MAX_REPEATS = 3
@@ -19,7 +19,7 @@ async def sample_plans(
     defaults: Sequence[tuple[str, ...]],
     samples: int,
     ctx: Context,
-) -> list[Plan]:
+) -> list[ModulePlan]:
     """Sample plans, the commonest first. The default plans follow, as cross-checks or reserves."""
     replies = await ctx.complete(
         write_prompt(query, inventory, defaults),
@@ -40,15 +40,15 @@ async def sample_plans(
             ctx.unparsed(reply)
             continue
         if fault is not None:
-            ctx.note(f"A plan was repaired, because {fault}. It is now {Plan(plan)}.")
+            ctx.note(f"A plan was repaired, because {fault}. It is now {ModulePlan(plan)}.")
         votes[plan] += 1
     if not votes:
         ctx.note("The planner gave no usable plan, so the default took its place.")
         votes[defaults[0]] = 1
     if query.table:
         votes = _with_cross_check(votes, defaults, ctx.model.small)
-    reserves = [Plan(plan, votes=0) for plan in defaults if plan not in votes]
-    return [*(Plan(plan, count) for plan, count in votes.most_common()), *reserves]
+    reserves = [ModulePlan(plan, votes=0) for plan in defaults if plan not in votes]
+    return [*(ModulePlan(plan, count) for plan, count in votes.most_common()), *reserves]
 
 
 def uses_program(modules: Sequence[str]) -> bool:

@@ -47,7 +47,7 @@ class Query:
         return frozenset(name for name in ("table", "image", "choices") if getattr(self, name))
 
 
-class Plan(NamedTuple):
+class ModulePlan(NamedTuple):
     """Module names in order, and the plan's votes. With none, it runs only if all others fail."""
 
     modules: tuple[str, ...]
@@ -57,7 +57,7 @@ class Plan(NamedTuple):
         return " → ".join(self.modules)
 
 
-class Entry(NamedTuple):
+class Finding(NamedTuple):
     """One thing that a module found."""
 
     module: str
@@ -77,9 +77,9 @@ class State:
     """
 
     query: Query
-    cache: tuple[Entry, ...] = ()
+    cache: tuple[Finding, ...] = ()
     ran: tuple[str, ...] = ()
-    plans: tuple[Plan, ...] = ()
+    plans: tuple[ModulePlan, ...] = ()
 
     def get(self, key: str) -> str | None:
         """Return the latest text that is cached under `key`."""
@@ -87,5 +87,5 @@ class State:
 
     def put(self, key: str, text: str) -> State:
         """Return this state with one more entry in its cache."""
-        entry = Entry(self.ran[-1] if self.ran else "", key, text)
+        entry = Finding(self.ran[-1] if self.ran else "", key, text)
         return replace(self, cache=(*self.cache, entry))

@@ -15,7 +15,7 @@ from chameleon_adapter.modules import standard_modules
 from chameleon_adapter.modules.tools import as_module
 from chameleon_adapter.planner import MAX_REPEATS, sample_plans
 from chameleon_adapter.plans import find_fault, repair, split_plan
-from chameleon_adapter.state import Entry, Plan, Query, State
+from chameleon_adapter.state import Finding, ModulePlan, Query, State
 from chameleon_adapter.voting import vote
 from tot import BFS, Approach, Context, Direct, InputError, Model, ModelError, Task, Thought, Tool
 
@@ -30,12 +30,12 @@ PICTURE_PLAN = ("image_captioner", "text_detector", *SOLUTION_PLAN)
 class _Progress:
     """One search's plans, the prefixes of them that have run or failed, and modules' exceptions."""
 
-    plans: Sequence[Plan]
+    plans: Sequence[ModulePlan]
     begun: set[Names] = field(default_factory=set)
     failed: set[Names] = field(default_factory=set)
     exceptions: dict[Names, Exception] = field(default_factory=dict)
 
-    def leader(self) -> Plan | None:
+    def leader(self) -> ModulePlan | None:
         """Return the first plan that has not failed."""
         alive = (
             plan
@@ -80,7 +80,7 @@ class Chameleon(Task[State]):
             (as_module(each, query, run_id) for each in modules), query
         )
         given = Counter(map(self._checked, [plans] if isinstance(plans, str) else plans))
-        self._given = [Plan(plan, votes) for plan, votes in given.most_common()]
+        self._given = [ModulePlan(plan, votes) for plan, votes in given.most_common()]
         self._defaults = [] if given else self._default_plans()
         if query.image and not given:
             lost = [why for name, why in self._unusable.items() if name in PICTURE_PLAN]
@@ -165,7 +165,7 @@ class Chameleon(Task[State]):
 
     def _due(self, state: State, progress: _Progress) -> list[State]:
         """Branch `state` by the next module of its plans, leaving out those that must wait."""
-        branches: dict[str, list[Plan]] = {}
+        branches: dict[str, list[ModulePlan]] = {}
         for plan in state.plans or progress.plans:
             branches.setdefault(plan.modules[len(state.ran)], []).append(plan)
         leader = progress.leader()
@@ -198,7 +198,7 @@ class Chameleon(Task[State]):
         return Thought(text, state, prior=1 / (1 + order))
 
 
-def _output(cache: Sequence[Entry], module: str) -> str:
+def _output(cache: Sequence[Finding], module: str) -> str:
     entries = [entry for entry in cache if entry.module == module]
     if len(entries) == 1:
         return entries[0].text

@@ -11,12 +11,13 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.replay import Figures
-from chameleon_adapter import DefaultSandbox, MontySandbox, Sandbox, prompts
+from chameleon_adapter import prompts
 from chameleon_adapter.tabmwp import TabMWPDomain
 from chameleon_adapter.task import PROGRAM_PLAN, SOLUTION_PLAN
 from tot import Domain, FunctionModel, InputError, Problem, Request, solve
 from tot.base.concurrency import gather
 from tot.reading import read_json, read_text
+from tot.sandbox import DefaultSandbox, MontySandbox, Sandbox
 
 METHODS = {
     "program": TabMWPDomain(plan=",".join(PROGRAM_PLAN)),

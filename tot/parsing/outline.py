@@ -46,7 +46,7 @@ class SchemaOutline:
             return key
         for name, member in value.items() if isinstance(value, dict) else enumerate(value):
             if isinstance(member, _CONTAINERS):
-                inner = self._member(name if name in self.names else None)
+                inner = self._member(str(name) if name in self.names else None)
                 if path := inner.misplaced(member):
                     return f"{name}.{path}"
         return None

@@ -62,7 +62,7 @@ class JsonSchema:
     def fits(self, value: object) -> bool:
         """Tell whether a value, as `json.loads` gives it, is shown in time to fit."""
         with suppress(TimeoutError, ValueError), _limited_to(_CHECK_SECONDS):
-            return self._validator.is_valid(value)
+            return bool(self._validator.is_valid(value))
         return False
 
     def error(self, value: object) -> str | None:

@@ -12,8 +12,11 @@ from tot.reading.limits import MAX_BYTES, MAX_LINES, require_at_most
 
 FilePath: TypeAlias = str | PathLike[str]
 
-_UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
-_UNICODE += ("utf-32", "utf-32-le", "utf-32-be")
+_UNICODE = (
+    "utf-8",
+    "utf-8-sig",
+    *(f"utf-{n}{end}" for n in (16, 32) for end in ("", "-le", "-be")),
+)
 _CODE_PAGES = ("cp1252", "gb18030")  # with more to choose from, short Western texts are misread
 _LETTER = re.compile(r"[^\W\0-¿]")  # beyond ASCII
 # What other alphabets turn into: a run of accents, rare letters, and signs inside a word.

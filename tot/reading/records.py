@@ -25,7 +25,7 @@ from tot.reading.headers import (
     width,
 )
 from tot.reading.limits import MAX_VALUES, require_at_most
-from tot.reading.tables import SEPARATORS, OnDoubt, Row, guess_separator, sheet_rows, text_rows
+from tot.reading.tables import SEPARATORS, FileRow, OnDoubt, guess_separator, sheet_rows, text_rows
 from tot.reading.workbook import is_workbook
 
 _JSON_LINES = (".jsonl", ".ndjson")
@@ -154,7 +154,7 @@ class _TableReader:
     def from_text(self, text: str, *, is_table: bool) -> Iterator[Record | InputError]:
         source = self._source
         # A header that we know tells the separator better than any count can.
-        found: dict[str, Row] = {}
+        found: dict[str, FileRow] = {}
         for separator in SEPARATORS:
             head = first_rows(text_rows(text[:_HEAD_CHARACTERS], separator, source))
             header = named_header(head, self._names)
@@ -175,7 +175,7 @@ class _TableReader:
             if line and not (line.endswith(":") and plain_name(line) in self._names)
         )
 
-    def from_rows(self, rows: Sequence[Row | InputError]) -> Iterator[Record | InputError]:
+    def from_rows(self, rows: Sequence[FileRow | InputError]) -> Iterator[Record | InputError]:
         head = first_rows(rows)
         if header := named_header(head, self._names) or unnamed_header(head):
             yield from self._under(header, rows)
@@ -196,7 +196,7 @@ class _TableReader:
             yield Record(row.line, cells if len(cells) > 1 else cells[0])
 
     def _under(
-        self, header: Row, rows: Iterable[Row | InputError]
+        self, header: FileRow, rows: Iterable[FileRow | InputError]
     ) -> Iterator[Record | InputError]:
         keys = [self._names.get(plain_name(cell), cell.casefold()) for cell in header.cells]
         for key, count in Counter(keys).items():
@@ -220,10 +220,10 @@ class _TableReader:
                 yield Record(row.line, value, header=header.cells[:end], cells=cells)
 
     def _without_titles(
-        self, header: Row, rows: Iterable[Row | InputError]
-    ) -> Iterator[Row | InputError]:
+        self, header: FileRow, rows: Iterable[FileRow | InputError]
+    ) -> Iterator[FileRow | InputError]:
         """Leave out the header, which joined files repeat, and any title above it."""
-        above: list[Row] = []
+        above: list[FileRow] = []
         for row in rows:
             if isinstance(row, InputError):
                 yield row
@@ -238,8 +238,8 @@ class _TableReader:
             elif odd := [r for r in above if width(r) >= width(header) or "?" in r.cells[0]]:
                 self._doubt(odd[0], f"all that is above line {header.line} was taken for a title")
 
-    def _doubt(self, row: Row, what: str) -> None:
+    def _doubt(self, row: FileRow, what: str) -> None:
         self._on_doubt(f"{self._at(row)}: {what}. If that is wrong, put a header on line 1.")
 
-    def _at(self, row: Row) -> str:
+    def _at(self, row: FileRow) -> str:
         return f"{self._source}, line {row.line}"

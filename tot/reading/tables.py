@@ -33,7 +33,7 @@ _RULE = re.compile(r"[ \t|:+]*+[-=][ \t|:+=-]*")
 _PIPE = re.compile(r"(?<!\\)\|")
 
 
-class Row(NamedTuple):
+class FileRow(NamedTuple):
     """A row's cells, and the line that it starts on."""
 
     line: int
@@ -91,7 +91,7 @@ def _comma_or_none(text: str, source: object, on_doubt: OnDoubt) -> str | None:
     return None if has_heading else ","
 
 
-def _refuse_split_numbers(rows: list[Row], source: object) -> None:
+def _refuse_split_numbers(rows: list[FileRow], source: object) -> None:
     """Refuse `TV,1,200` under `Item,Price`: it has a comma too many, between digits."""
     above = list(takewhile(lambda row: not any(map(_NUMBER.fullmatch, row.cells)), rows))
     width = max((len(row.cells) for row in above), default=0)  # a title may have a comma too
@@ -133,7 +133,7 @@ def guess_separator(text: str) -> str | None:
     return best
 
 
-def sheet_rows(data: bytes, source: object, on_doubt: OnDoubt | None = None) -> list[Row]:
+def sheet_rows(data: bytes, source: object, on_doubt: OnDoubt | None = None) -> list[FileRow]:
     """Return the rows of a workbook's first sheet that hold anything, and name its other sheets."""
     sheet = read_sheet(data, source)
     if sheet.others:
@@ -141,10 +141,10 @@ def sheet_rows(data: bytes, source: object, on_doubt: OnDoubt | None = None) -> 
             f"In {source}, only the sheet {sheet.name!r} was read, and not "
             f"{', '.join(map(repr, sheet.others)):.200}. To read another, move it to the front."
         )
-    return [Row(line, cells) for line, cells in enumerate(sheet.rows, 1) if any(cells)]
+    return [FileRow(line, cells) for line, cells in enumerate(sheet.rows, 1) if any(cells)]
 
 
-def text_rows(text: str, separator: str | None, source: object) -> Iterator[Row | InputError]:
+def text_rows(text: str, separator: str | None, source: object) -> Iterator[FileRow | InputError]:
     """Give the rows of a text that hold anything. A broken one is an error in its place."""
     require_at_most(MAX_LINES, text.count("\n"), "lines", source)
     require_at_most(MAX_VALUES, text.count(separator or "\n"), "cells", source)
@@ -156,7 +156,7 @@ def text_rows(text: str, separator: str | None, source: object) -> Iterator[Row 
     return (row for row in rows if isinstance(row, InputError) or any(row.cells))
 
 
-def _piped_rows(lines: list[str]) -> Iterator[Row]:
+def _piped_rows(lines: list[str]) -> Iterator[FileRow]:
     """Read pipe text or Markdown, where quotes mean nothing."""
     piped = 0
     for number, line in enumerate(lines, 1):
@@ -164,12 +164,12 @@ def _piped_rows(lines: list[str]) -> Iterator[Row]:
         # Short dashes are a rule only right under the header; elsewhere they mean "no value".
         is_rule = _RULE.fullmatch(line) and (piped == 2 or "---" in line or "===" in line)
         if not is_rule:
-            yield Row(number, [cell.strip().replace("\\|", "|") for cell in _PIPE.split(line)])
+            yield FileRow(number, [cell.strip().replace("\\|", "|") for cell in _PIPE.split(line)])
 
 
 def _quoted_rows(
     lines: list[str], separator: str | None, source: object
-) -> Iterator[Row | InputError]:
+) -> Iterator[FileRow | InputError]:
     start = broken = 0
     while start < len(lines):
         rest = (lines[index] + "\n" for index in range(start, len(lines)))
@@ -177,7 +177,7 @@ def _quoted_rows(
         first = start
         try:
             for cells in reader:
-                yield Row(start + 1, [cell.strip() for cell in cells])
+                yield FileRow(start + 1, [cell.strip() for cell in cells])
                 start = first + reader.line_num
         except csv.Error as error:
             row = _loosely_quoted(lines[start], separator) if "limit" not in str(error) else None
@@ -190,7 +190,7 @@ def _quoted_rows(
             )
             if broken > _MAX_OPEN_QUOTES:
                 raise failure from None
-            yield failure if row is None else Row(start, [cell.strip() for cell in row])
+            yield failure if row is None else FileRow(start, [cell.strip() for cell in row])
 
 
 def _loosely_quoted(line: str, separator: str | None) -> list[str] | None:
@@ -203,7 +203,7 @@ def _loosely_quoted(line: str, separator: str | None) -> list[str] | None:
     return None
 
 
-def _cells(rows: Iterable[Row]) -> list[list[str]]:
+def _cells(rows: Iterable[FileRow]) -> list[list[str]]:
     table = [row.cells for row in rows]
     # A title has one cell, and says nothing about where the table's own columns begin.
     body = [cells for cells in table if len(cells) > 1]

@@ -49,7 +49,7 @@ class CheapModelFirst:
         if self._is_clear(leader, rival):
             search.note(f"{when}, the vote was {confidence(leader, rival):.0%} sure, and stood.")
             return
-        subject = f" on {poll.subject:.60}" * bool(poll.subject)
+        subject = f" on {poll.subject:.60}" if poll.subject else ""
         standing = f"the vote{subject} was {leader} to {rival} and could not become clear"
         if rival == poll.uncounted:
             standing = f"{rival} had no vote and the rest could not make it clear"

@@ -9,10 +9,12 @@ from statistics import median
 from typing import Any, NamedTuple, TypeAlias
 
 from tot.vote.free_text import is_free_text, is_sentence
-from tot.vote.values import Fields, Items, features_of, key_of, leaves, show
+from tot.vote.values import Fields, Items, key_of, leaves, show
 
 Values: TypeAlias = Mapping[int, Any]
 """What the samples have in one place, by each sample's number."""
+
+_LEVELS_MATCHED = 3  # of an item; with no limit, a tree would be read again at each level
 
 
 class Mark(Enum):
@@ -245,9 +247,10 @@ class FieldVote:
             seen: dict[Hashable, int] = {}
             own = []
             for place, item in enumerate(items):
-                count = seen[value] = seen.get(value := key_of(item), 0) + 1
+                value = key_of(item)
+                count = seen[value] = seen.get(value, 0) + 1
                 if (key := (value, count)) not in equal:
-                    equal[key], features[key] = {}, features_of(item)
+                    equal[key], features[key] = {}, frozenset(leaves(item, _LEVELS_MATCHED))
                 equal[key][number] = place
                 own.append(features[key])
             common.update(each for each, count in Counter(chain(*own)).items() if count > 1)

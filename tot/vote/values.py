@@ -13,19 +13,17 @@ from pydantic_core import to_json
 
 from tot.vote.tally import by_value
 
-_LEVELS_MATCHED = 3  # with no limit, a tree would be read again at each of its levels
 _PLAIN = frozenset({str, int, float, bool, type(None)})
 
 
 class Fields(dict[Any, Any]):
     """An object's fields. Records of different classes, as in a union, are never mixed."""
 
-    __slots__ = ("features", "key", "kind")
+    __slots__ = ("key", "kind")
 
     def __init__(self, kind: type, fields: Mapping[Any, Any]) -> None:
         super().__init__(fields)
         self.kind = kind
-        self.features: frozenset[tuple[str, Hashable]] | None = None
         self.key = kind, frozenset(zip(fields, map(key_of, fields.values()), strict=True))
 
 
@@ -96,15 +94,6 @@ def leaves(part: object, levels: float = math.inf) -> list[tuple[str, Hashable]]
                 found.append((path, key_of(each)))
         level, levels = below, levels - 1
     return found
-
-
-def features_of(item: object) -> frozenset[tuple[str, Hashable]]:
-    """Return the leaves by which an item is matched. A record keeps them for the next wave."""
-    if type(item) is not Fields:
-        return frozenset(leaves(item, _LEVELS_MATCHED))
-    if item.features is None:
-        item.features = frozenset(leaves(item, _LEVELS_MATCHED))
-    return item.features
 
 
 def show(part: object) -> str:
