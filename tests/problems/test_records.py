@@ -4,6 +4,7 @@ import pytest
 from pydantic import BaseModel
 
 from tot import Domain, Problem
+from tot.problems.keys import matches_key
 
 
 async def grade(answer, key):
@@ -50,3 +51,11 @@ async def test_the_forms_of_keys_and_answers():
     assert (await grade([{"x": 2}, {"x": 1}], [{"x": 1}, {"x": 2}])).correct
     assert not (await grade([2, 1], [1, 2])).correct
     assert (await grade("{2, 1}", "{1, 2}")).correct
+
+
+@pytest.mark.parametrize(
+    ("question", "is_right"),
+    [("Enter all roots, separated by commas.", True), ("Sort them, separated by commas.", False)],
+)
+def test_order_counts_unless_the_question_says_otherwise(question, is_right):
+    assert matches_key("-2, 1", "1,-2", question) == is_right

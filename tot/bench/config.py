@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from tot.base.errors import InputError
-from tot.bench.methods import Method
+from tot.methods import Method
 from tot.reading import read_text
 
 _PATHS = ("file", "out", "csv", "plot", "cache_dir")

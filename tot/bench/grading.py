@@ -7,7 +7,7 @@ from typing import NoReturn
 from tot.base.callbacks import passes
 from tot.base.errors import InputError, ModelError
 from tot.base.threads import in_thread
-from tot.bench.methods import Arm
+from tot.bench.methods import Setup
 from tot.core.usage import plural
 from tot.models.base import Model
 from tot.models.function import FunctionModel
@@ -45,14 +45,14 @@ async def grade_answer(
     return Grade(result.verified)
 
 
-def require_grader(arm: Arm, problem: Problem) -> None:
+def require_grader(setup: Setup, problem: Problem) -> None:
     """Refuse a problem that has no key, no grader, no check and no metric."""
-    if _lacks_key(arm.domain, problem):
-        task = arm.domain.task(problem.input)
-        has_check = (task.direct and task.direct.check) or (task.verify and not arm.is_baseline)
+    if _lacks_key(setup.domain, problem):
+        task = setup.domain.task(problem.input)
+        has_check = (task.direct and task.direct.check) or (task.verify and not setup.is_baseline)
         if not has_check and not task.anytime:
             raise InputError(
-                f"nothing can grade {arm.label} on problem {problem.id}: it has no answer key. "
+                f"nothing can grade {setup.label} on problem {problem.id}: it has no answer key. "
                 f"{_GIVE_A_KEY}, the task a Direct with a check, or the domain a grade method"
             )
 

@@ -1,4 +1,4 @@
-"""From a grid of methods to its arms: one method, with one value for each setting, on one model."""
+"""From a grid of methods to its setups: one method, with one value for each setting."""
 
 from __future__ import annotations
 
@@ -12,7 +12,6 @@ from pydantic import TypeAdapter, ValidationError
 from tot.base.errors import InputError
 from tot.bench.models import MODEL_SETTINGS, TrialModels
 from tot.engine.search import Strategy
-from tot.engine.task import Task
 from tot.methods import (
     LIMITS,
     MODELS,
@@ -29,22 +28,20 @@ from tot.models.base import Model
 from tot.problems.domain import Domain, Problem
 from tot.vote.baselines import BASELINES
 
-__all__ = ["Arm", "Method", "make_arms"]
-
 _SAMPLES = 5
 _VOTES = 5
 _OF_DEFAULT = {name: SETTINGS[name] for name in ("k", "until", "escalate")}
 
 
 @dataclass(frozen=True, kw_only=True)
-class Arm:
+class Setup:
     """One method with one value for each setting. It holds no model, so it can go to a worker.
 
     Attributes:
         label: Its name in the results.
         name: As in `Method`.
         options: The settings of the strategy or the baseline.
-        domain: The domain, with this arm's settings.
+        domain: The domain, with this setup's settings.
         limits: What replaces parts of the task's budget.
     """
 
@@ -72,13 +69,9 @@ class Arm:
         settings: dict[str, Any] = {name: [value] for name, value in values.items()}
         return Method(self.name, **settings)
 
-    def task(self, problem: Problem, model: Model) -> Task[Any]:
-        """Return a problem's task, before the method is applied."""
-        return self.domain.task(problem.input)
-
     def most_calls(self, problem: Problem, models: TrialModels) -> int | None:
         """Return the most calls that one trial can make, or None if nothing limits them."""
-        whole = self.task(problem, models.generator)
+        whole = self.domain.task(problem.input)
         task, budget = build(whole, one_method(self.method(models)), models.generator)
         if not self.is_baseline:
             return None if budget.calls is None else int(budget.calls)
@@ -88,15 +81,15 @@ class Arm:
         return int(most if budget.calls is None else min(most, budget.calls))
 
 
-def make_arms(
+def make_setups(
     domain: Domain,
     methods: Sequence[Method],
     shared: Mapping[str, Any],
     models: Sequence[TrialModels],
     example: Problem,
-) -> list[tuple[Arm, TrialModels]]:
-    """Expand the grid, and try each arm on `example`, so that a bad one fails before any call."""
-    arms: dict[str, tuple[Arm, TrialModels]] = {}
+) -> list[tuple[Setup, TrialModels]]:
+    """Expand the grid, and try each setup on `example`, so that a bad one fails before any call."""
+    setups: dict[str, tuple[Setup, TrialModels]] = {}
     unused = set(shared)
     fields = {field: info.annotation for field, info in type(domain).model_fields.items()}
     for roles, method in product(models, methods):
@@ -119,7 +112,7 @@ def make_arms(
             words = [f"{n}={_show(v)}" for n, v in values.items() if n in named or _varies(grid[n])]
             on = [f"({roles.generator.name})"] if len(models) > 1 and not has_model else []
             label = " ".join([method.label or title_of(method), *words, *on])
-            if label in arms:
+            if label in setups:
                 raise InputError(f"two methods would be called {label!r}; drop or label one")
             try:
                 options, changes, limits, model_settings = _sort_settings(values, owners)
@@ -128,15 +121,17 @@ def make_arms(
                 raise InputError(f"{label}: {error}") from None
             for name in options.keys() & MODELS:
                 model_settings["second"], options[name] = options[name], options[name].name
-            arm = Arm(label=label, name=method.name, options=options, domain=changed, limits=limits)
-            arms[label] = arm, (chosen := roles.with_settings(**model_settings))
-            arm.most_calls(example, chosen)  # which poses it
+            setup = Setup(
+                label=label, name=method.name, options=options, domain=changed, limits=limits
+            )
+            setups[label] = setup, (chosen := roles.with_settings(**model_settings))
+            setup.most_calls(example, chosen)  # which builds it
     if unused:
         raise InputError(
             f"none of these methods has a setting {min(unused)!r}. A setting of the task's default "
             'goes in the method itself, as in "default k=4,8"'
         )
-    return list(arms.values())
+    return list(setups.values())
 
 
 def _sort_settings(

@@ -11,9 +11,7 @@ from pydantic import BaseModel, Field
 
 from tot.methods import MODELS
 from tot.models.base import Model
-from tot.models.default import find_model
 from tot.models.gateway import Gateway
-from tot.models.shared import as_model
 from tot.problems.domain import Domain
 
 MODEL_SETTINGS: dict[str, Any] = {
@@ -44,7 +42,7 @@ class TrialModels(NamedTuple):
         judge: Model | None = None,
         second: Model | None = None,
     ) -> TrialModels:
-        """Apply an arm's settings. Grading keeps its temperature, so that arms compare fairly."""
+        """Apply a setup's settings. Grading keeps its temperature, to compare methods fairly."""
         generator = model or self.generator
         evaluates_itself = self.evaluator is self.generator
         evaluator = evaluator_model or (generator if evaluates_itself else self.evaluator)
@@ -61,18 +59,15 @@ class ModelFinder:
     """Makes a Model of whatever `solve` takes as one, once for each name or object."""
 
     def __init__(self, gateway: Gateway) -> None:
-        self._find = gateway.find or find_model
+        self._gateway = gateway
         self._found: dict[object, Model] = {}
 
     def one(self, given: Any) -> Model:
         """Return the Model that `given` stands for."""
         key = given if isinstance(given, str) else id(given)
         if key not in self._found:
-            if isinstance(given, str | None):
-                with start_blocking_portal() as portal:  # a sweep is made without `await`
-                    self._found[key] = portal.call(self._find, given)
-            else:
-                self._found[key] = as_model(given)
+            with start_blocking_portal() as portal:  # a sweep is made without `await`
+                self._found[key] = portal.call(self._gateway.resolve, given)
         return self._found[key]
 
     def several(self, given: object) -> list[Model]:

@@ -13,7 +13,7 @@ from tot.base.errors import ModelError, TotError
 from tot.base.text import encodable
 from tot.bench.folder import TrialLog
 from tot.bench.grading import grade_answer, uses_default_grader
-from tot.bench.methods import Arm
+from tot.bench.methods import Setup
 from tot.bench.models import TrialModels
 from tot.bench.trials import Trial
 from tot.core.calls import Reply, Request
@@ -34,7 +34,7 @@ _MARGIN = 2  # for grading, and for trials costlier than any so far
 class PendingTrial:
     """A trial still to run. `blank` is its record, without the outcome."""
 
-    arm: Arm
+    setup: Setup
     problem: Problem
     blank: Trial
 
@@ -54,8 +54,8 @@ class PendingTrial:
         watched = replace(gateway, send=send)
         try:
             result = await solve(
-                self.arm.task(self.problem, models.generator),
-                strategy=self.arm.method(models),
+                self.setup.domain.task(self.problem.input),
+                strategy=self.setup.method(models),
                 model=models.generator,
                 evaluator_model=models.evaluator,
                 seed=self.blank.seed,
@@ -80,13 +80,13 @@ class PendingTrial:
         return self._record(result, error=encodable(f"{kind}{error}"))
 
     async def _grade(self, result: Result, judge: Model) -> dict[str, Any]:
-        domain, problem = self.arm.domain, self.problem
+        domain, problem = self.setup.domain, self.problem
         grade = await grade_answer(domain, problem, result.answer, result, judge)
         any_correct = grade.correct
         for other in dict.fromkeys(result.candidates):
             if not any_correct and other != result.answer:
                 any_correct = (await grade_answer(domain, problem, other, result, judge)).correct
-        explain = not grade.correct and not self.arm.is_baseline
+        explain = not grade.correct and not self.setup.is_baseline
         return {
             "correct": grade.correct,
             "any_correct": any_correct,
@@ -96,7 +96,7 @@ class PendingTrial:
 
     def _record(self, result: Result | None, **fields: Any) -> Trial:
         key = self.problem.expected
-        key = final_key(key) if uses_default_grader(self.arm.domain) else key
+        key = final_key(key) if uses_default_grader(self.setup.domain) else key
         as_json = to_json(key, fallback=str, bytes_mode="hex", inf_nan_mode="strings")
         fields["expected"] = json.loads(as_json)
         if result is not None:
@@ -155,13 +155,13 @@ class TrialRunner:
         """Run all trials. After a fatal error start no more, finish the rest, and raise it."""
         async with anyio.create_task_group() as group:
             for pending in trials:
-                while not self._has_room(pending.arm.label):
+                while not self._has_room(pending.setup.label):
                     await self._ended.wait()
                 if self._error is not None:
                     break
                 if self._cap.reached and not log.had(pending.blank):
                     continue  # at the cap, only replays can finish
-                self._running[pending.arm.label] += 1
+                self._running[pending.setup.label] += 1
                 group.start_soon(self._run_one, pending)
         if self._error is not None:
             raise self._error
@@ -184,7 +184,7 @@ class TrialRunner:
             if not isinstance(error, CapReached):
                 self._error = self._error or error
         finally:
-            self._running[pending.arm.label] -= 1
+            self._running[pending.setup.label] -= 1
             self._ended.set()
             self._ended = anyio.Event()
 

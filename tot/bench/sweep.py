@@ -23,13 +23,14 @@ from tot.bench.grading import (
     require_needed_key,
     uses_default_grader,
 )
-from tot.bench.methods import Method, make_arms
+from tot.bench.methods import make_setups
 from tot.bench.models import ModelFinder, TrialModels
 from tot.bench.report import Report, find_method, make_report
 from tot.bench.runner import PendingTrial, TrialRunner
 from tot.bench.tallies import Totals
 from tot.bench.trials import Trial
 from tot.core.usage import format_dollars, plural
+from tot.methods import Method
 from tot.models.gateway import Gateway
 from tot.models.openai import OpenAIModel
 from tot.models.shared import ModelLike
@@ -99,31 +100,31 @@ class Sweep:
         grader = self._models[0] if judge is None else find.one(judge)
         parsed = (Method.parse(each) if isinstance(each, str) else each for each in methods)
         example = self._problems[0]
-        arms = make_arms(
+        setups = make_setups(
             domain,
             [Method(m.name, label=m.label, **find.in_settings(m.settings, domain)) for m in parsed],
             find.in_settings(settings or {}, domain),
             [TrialModels(each, evaluator or each, grader, each) for each in self._models],
             example,
         )
-        self._arms = [arm for arm, _ in arms]
-        self._models_by_arm = {arm.label: models for arm, models in arms}
-        for arm, problem in product(self._arms, self._problems):
-            require_grader(arm, problem)
-        self._baseline = find_method(baseline, [arm.label for arm in self._arms])
+        self._setups = [setup for setup, _ in setups]
+        self._models_by_setup = {setup.label: models for setup, models in setups}
+        for setup, problem in product(self._setups, self._problems):
+            require_grader(setup, problem)
+        self._baseline = find_method(baseline, [setup.label for setup in self._setups])
         self._notes = [*repeats, *key_notes(domain, self._problems)]
 
     def __len__(self) -> int:
-        return len(self._problems) * len(self._seeds) * len(self._arms)
+        return len(self._problems) * len(self._seeds) * len(self._setups)
 
     def forecast(self) -> list[Forecast]:
         """Tell the most that `run` can do, without a call. A judge's calls are not counted."""
         forecasts = []
-        for arm in self._arms:
-            models, repeats = self._models_by_arm[arm.label], len(self._seeds)
-            calls = [arm.most_calls(problem, models) for problem in self._problems]
+        for setup in self._setups:
+            models, repeats = self._models_by_setup[setup.label], len(self._seeds)
+            calls = [setup.most_calls(problem, models) for problem in self._problems]
             most = None if None in calls else repeats * sum(filter(None, calls))
-            forecasts.append(Forecast(arm.label, repeats * len(calls), most))
+            forecasts.append(Forecast(setup.label, repeats * len(calls), most))
         return forecasts
 
     async def check(self) -> list[str]:
@@ -133,7 +134,7 @@ class Sweep:
             InputError: The domain's grader needs an answer key that a problem lacks.
         """
         keyless = next((each for each in self._problems if each.expected is None), None)
-        if keyless is not None and not uses_default_grader(domain := self._arms[0].domain):
+        if keyless is not None and not uses_default_grader(domain := self._setups[0].domain):
             await require_needed_key(domain, keyless)
         return list(self._notes)
 
@@ -175,12 +176,12 @@ class Sweep:
             return f"{done:,}/{len(self):,} trials; billed {cap.spending.billed}{limit}{errors}"
 
         async def execute(pending: PendingTrial) -> Trial:
-            return await run_trial(pending, self._models_by_arm[pending.arm.label], gateway)
+            return await run_trial(pending, self._models_by_setup[pending.setup.label], gateway)
 
         async with AsyncExitStack() as exits:
             log, cap = exits.enter_context(open_folder(self.folder, max_cost))
             gateway = replace(self._gateway, send=cap.send)
-            for model in dict.fromkeys(chain(*self._models_by_arm.values())):
+            for model in dict.fromkeys(chain(*self._models_by_setup.values())):
                 await exits.enter_async_context(model)
                 await model.open_clients.current.open()
                 model.open_clients.current.require_price(cap.limit)
@@ -189,10 +190,10 @@ class Sweep:
             if scheduler:
                 from tot.bench.cluster import connect
 
-                run_trial = await exits.enter_async_context(connect(scheduler, self._arms))
+                run_trial = await exits.enter_async_context(connect(scheduler, self._setups))
             bar = exits.enter_context(Bar("Running", len(self), describe, quiet=not progress))
             at_once = jobs or sum(model.concurrency for model in self._models)
-            runner = TrialRunner(execute, record, cap, at_once=at_once, methods=len(self._arms))
+            runner = TrialRunner(execute, record, cap, at_once=at_once, methods=len(self._setups))
             await runner.run(self._pending(), log)
         missing = len(self) - tallies.count
         return make_report(
@@ -202,28 +203,30 @@ class Sweep:
     async def _require_named_models(self) -> None:
         """Refuse a misspelt `model=` or `escalate=` before other methods have spent anything."""
         given = {model.name for model in self._models}
-        named = (m for each in self._models_by_arm.values() for m in (each.generator, each.second))
+        named = (
+            m for each in self._models_by_setup.values() for m in (each.generator, each.second)
+        )
         for model in dict.fromkeys(named):
             if isinstance(model, OpenAIModel) and model.name not in given:
                 await model.require_listed(beside=self._models[0])
 
     def _pending(self) -> Iterator[PendingTrial]:
         """Go problem by problem, so that a sweep cut short has treated all methods alike."""
-        grid = product(self._seeds, enumerate(self._problems), enumerate(self._arms))
-        for seed, (number, problem), (position, arm) in grid:
+        grid = product(self._seeds, enumerate(self._problems), enumerate(self._setups))
+        for seed, (number, problem), (position, setup) in grid:
             blank = Trial(
                 format=1,
                 key=f"{position}-{number}-{seed}",
-                method=arm.label,
+                method=setup.label,
                 position=position,
-                is_baseline=arm.is_baseline,
-                model=self._models_by_arm[arm.label].generator.name,
+                is_baseline=setup.is_baseline,
+                model=self._models_by_setup[setup.label].generator.name,
                 problem=problem.id,
                 seed=seed,
                 correct=None,
-                escalates_to=arm.second,
+                escalates_to=setup.second,
             )
-            yield PendingTrial(arm, problem, blank)
+            yield PendingTrial(setup, problem, blank)
 
 
 def _distinct(problems: Iterable[Problem]) -> tuple[list[Problem], list[str]]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -12,6 +12,7 @@ from tot.bench.trials import Trial
 from tot.core.usage import Usage
 
 _MOST_NOTES = 1000
+_SUMMED = ("seconds", "warm", "unparsed", "failed_calls", "outage", "escalated", "evaluations")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,48 +87,33 @@ class MethodTotals:
     tried: Counter[str] = field(default_factory=Counter)
     right: Counter[str] = field(default_factory=Counter)
     any_right: Counter[str] = field(default_factory=Counter)
-    scores: dict[str, tuple[float, int]] = field(default_factory=dict)
+    sums: Counter[str] = field(default_factory=Counter)
+    scores: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
+    scored: Counter[str] = field(default_factory=Counter)
     failed_steps: Counter[int] = field(default_factory=Counter)
-    usage: Usage = field(default_factory=Usage)
-    seconds: float = 0.0
-    warm: bool = False
-    unanswered: int = 0
-    unparsed: int = 0
-    failed_calls: int = 0
-    outages: int = 0
-    errors: int = 0
-    first_error: str | None = None
-    escalated: int = 0
-    evaluations: int = 0
-    value: float = 0.0
-    valued: int = 0
     votes: Counter[tuple[str, float, bool]] = field(default_factory=Counter)
+    usage: Usage = field(default_factory=Usage)
+    value: float = 0.0
+    first_error: str | None = None
 
     def add(self, trial: Trial) -> None:
         """Count one trial."""
         if trial.correct is None:
-            self.errors += 1
+            self.sums["errors"] += 1
             self.first_error = self.first_error or trial.error
             return
         self.tried[trial.problem] += 1
         self.right[trial.problem] += trial.correct
         self.any_right[trial.problem] += trial.any_correct
+        self.usage += trial.usage
+        self.sums.update({name: getattr(trial, name) for name in _SUMMED})
+        self.sums.update(unanswered=trial.answer is None, valued=trial.value is not None)
+        self.value += trial.value or 0.0
         for name, score in trial.scores.items():
-            total, count = self.scores.get(name, (0.0, 0))
-            self.scores[name] = total + score, count + 1
+            self.scores[name] += score
+            self.scored[name] += 1
         if trial.failed_step is not None:
             self.failed_steps[trial.failed_step] += 1
-        self.usage += trial.usage
-        self.seconds += trial.seconds
-        self.warm |= trial.warm
-        self.unanswered += trial.answer is None
-        self.unparsed += trial.unparsed
-        self.failed_calls += trial.failed_calls
-        self.outages += trial.outage
-        self.escalated += trial.escalated
-        self.evaluations += trial.evaluations
-        self.value += trial.value or 0.0
-        self.valued += trial.value is not None
         if trial.share is not None and trial.answer is not None:
             self.votes[trial.problem, trial.share, trial.correct] += 1
 
@@ -145,7 +131,8 @@ class MethodTotals:
     def row(self, baseline: MethodTotals | None) -> Row:
         """Work out the figures."""
         problems, trials, solved = sorted(self.tried), self.tried.total(), self.right.total()
-        cost, divisor = self.usage.cost, max(trials, 1)
+        cost, divisor, sums = self.usage.cost, max(trials, 1), self.sums
+        blanks = sums["unanswered"]
         any_right = sum(self.any_right[problem] / self.tried[problem] for problem in problems)
         # Repeats are not independent, so those of one problem weigh 1 together.
         votes = ((s, right, n / self.tried[p]) for (p, s, right), n in self.votes.items())
@@ -162,20 +149,20 @@ class MethodTotals:
             tokens=self.usage.tokens / divisor,
             cost=None if cost is None else cost / divisor,
             cost_per_solved=cost / solved if cost is not None and solved else None,
-            seconds=self.seconds / divisor,
-            warm=self.warm,
+            seconds=sums["seconds"] / divisor,
+            warm=sums["warm"] > 0,
             estimated=self.usage.estimated,
-            scores={name: x / (n + self.unanswered) for name, (x, n) in self.scores.items()},
-            unparsed=self.unparsed,
-            failed_calls=self.failed_calls,
-            outages=self.outages,
-            errors=self.errors,
+            scores={name: self.scores[name] / (n + blanks) for name, n in self.scored.items()},
+            unparsed=sums["unparsed"],
+            failed_calls=sums["failed_calls"],
+            outages=sums["outage"],
+            errors=sums["errors"],
             first_error=self.first_error,
             failed_steps=dict(sorted(self.failed_steps.items())),
             escalates_to=self.first.escalates_to,
-            escalated=self.escalated / divisor,
-            value=self.value / self.valued if self.valued else None,
-            evaluations=self.evaluations / divisor,
+            escalated=sums["escalated"] / divisor,
+            value=self.value / sums["valued"] if sums["valued"] else None,
+            evaluations=sums["evaluations"] / divisor,
             by_share=cutoffs(votes, len(problems)),
         )
 

@@ -11,13 +11,18 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from tot.base.text import loosely
-from tot.parsing import read_answer, read_code, read_number, same_answer
+from tot.parsing import read_answer, read_number, same_answer
+from tot.parsing.data import main_json
 
 FIELD = "field."
 """What the name of one field's score starts with."""
 
 _TRUTHS = {"true": "true", "yes": "true", "false": "false", "no": "false"}
 _LETTER = re.compile(r"\W*[A-Za-z]\W*")
+_ANY_ORDER = re.compile(r"separated by (?:a )?comma|any order|\b(?:find|enter) all\b", re.I)
+_IN_ORDER = re.compile(
+    r"\bsort|(?:creasing|scending|in) order|(?:least|smallest|greatest|largest) to", re.I
+)
 # Prose such as "so our answer is correct" marks nothing.
 _MARK = re.compile(r"####|\\boxed|\\fbox|answer\W{0,3}:|\nA:.*\s*\Z", re.IGNORECASE)
 
@@ -50,6 +55,9 @@ def matches_key(answer: str, key: object, question: object = None) -> bool:
     ):
         letter = re.sub(r"\W", "", forms[0])
         forms += re.findall(rf"^\({letter}\) (.+)$", question, re.MULTILINE)[-1:]
+    is_set = isinstance(question, str) and _ANY_ORDER.search(question) and "," in forms[0]
+    if is_set and not _IN_ORDER.search(str(question)):
+        forms.append(f"{{{forms[0]}}}")  # the roots of an equation come in any order
     return any(same_answer(answer, form) for form in forms)
 
 
@@ -68,7 +76,9 @@ def field_scores(answer: str, key: Any) -> dict[str, float]:
     A field that the key leaves out is not graded. Text is compared without case or spacing, and a
     list by the F1 of its items, in any order.
     """
-    given = as_record(answer) or as_record(read_code(read_answer(answer) or answer))
+    given = None
+    with suppress(ValueError):
+        given = as_record(main_json(answer, as_record))
     if not isinstance(key, dict):
         return {"fields": _score(given, key)}
     is_record = isinstance(given, dict)

@@ -7,10 +7,11 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-import httpx2  # unlike httpx, it trusts the system's certificates
+import httpx
+import httpx2
 from pydantic import BaseModel, TypeAdapter
 
-from tot.base.errors import ModelError
+from tot.base.errors import InputError, ModelError
 from tot.base.files import write_whole
 from tot.problems.datasets.cuts import CUTS, Problems
 
@@ -94,7 +95,12 @@ def fetch(data_set: DataSet, folder: Path, server: str) -> Iterator[tuple[File, 
         ModelError: A download failed or is not the pinned file. Nothing of it is kept.
     """
     problems: Problems = {}
-    with httpx2.Client(base_url=server, follow_redirects=True, timeout=60) as http:
+    try:
+        trust = httpx2.create_ssl_context()  # httpx by itself ignores the system's certificates
+        http = httpx.Client(base_url=server, verify=trust, follow_redirects=True, timeout=60)
+    except (OSError, ImportError, ValueError) as error:
+        raise InputError(f"check SSL_CERT_FILE and the proxy's settings: {error}") from None
+    with http:
         for file in data_set.files:
             target = folder / file.path
             is_there = target.is_file() and file.is_right(target.read_bytes())
@@ -105,27 +111,27 @@ def fetch(data_set: DataSet, folder: Path, server: str) -> Iterator[tuple[File, 
             yield file, not is_there
 
 
-def _obtain(http: httpx2.Client, file: File, problems: Problems) -> bytes:
+def _obtain(http: httpx.Client, file: File, problems: Problems) -> bytes:
     faults = []
     for source in file.sources:
         try:
             if file.is_right(data := file.make(_download(http, source), problems)):
                 return data
             faults.append(f"{source} does not match its pinned hash")
-        except httpx2.HTTPError as error:
+        except httpx.HTTPError as error:
             faults.append(f"{source} from {http.base_url.host}: {error}")
     raise ModelError(f"cannot get {file.path}: {'; '.join(faults)}")
 
 
-def _download(http: httpx2.Client, source: str) -> bytes:
+def _download(http: httpx.Client, source: str) -> bytes:
     data = bytearray()
     with http.stream("GET", source) as response:
         if not response.is_success:
-            raise httpx2.HTTPError(f"status {response.status_code}")
+            raise httpx.HTTPError(f"status {response.status_code}")
         for chunk in response.iter_bytes():
             data += chunk
             if len(data) > _LARGEST_DOWNLOAD:
-                raise httpx2.HTTPError("it is far larger than the pinned file")
+                raise httpx.HTTPError("it is far larger than the pinned file")
     return bytes(data)
 
 
