@@ -278,7 +278,7 @@ def test_answers_and_results_stay_text(show, expect, tmp_path):
         return jobs.calling("say") if len(request.messages) < 3 else f"Answer: {runs.HOSTILE}"
 
     for result in (
-        runs.solved(agent_task("Speak.", [say], journal=tmp_path), reply),
+        runs.solved(agent_task("Speak.", [say], run_id="1", journal=tmp_path), reply),
         runs.solved(baseline("Speak.", "self_consistency", k=2), lambda _: "Answer: <img src=x>"),
         runs.solved(
             answer_task("Speak.", output=dict[str, str], k=2),

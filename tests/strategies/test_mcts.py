@@ -1,6 +1,6 @@
 from tests.strategies.maps import Map
 from tot import MCTS, FunctionModel, Task, Thought, solve
-from tot.strategies.arms import Arm
+from tot.strategies.mcts import Arm
 
 ONCE = {"max_draws": 1}
 

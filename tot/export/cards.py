@@ -1,13 +1,20 @@
 """What stands for a node in a picture of the tree, where its thought alone would say too little."""
 
+import re
+from itertools import takewhile
 from typing import Any, Literal, NamedTuple
 
 from tot.core.tree import Node
 from tot.engine.record import SearchRecord
-from tot.export.explain.changes import find_changes
-from tot.export.explain.steps import step_of
-from tot.export.explain.values import Values
-from tot.export.explain.votes import find_voters
+from tot.export.labels import CANDIDATE_KINDS
+from tot.export.saved import draw
+from tot.export.steps import step_of
+from tot.export.values import Metrics
+from tot.export.votes import find_voters
+
+_WORD = re.compile(r"\w+")
+_FEWEST_WORDS = 4
+_SHORT_LINE = 50
 
 
 class Card(NamedTuple):
@@ -37,12 +44,13 @@ def step_card(node: Node[Any]) -> Card | None:
 def find_cards(result: SearchRecord) -> dict[Node[Any], Card]:
     """Describe the versions of a text, the steps of an agent and the samples of a vote."""
     cards = {node: card for node in result.nodes if (card := step_card(node))}
-    rises = Values(result).rises
-    for node, (kind, gist) in find_changes(result).items():
-        card = Card(gist or str(node.thought.text), kind.capitalize())
-        cards[node] = (
-            Card(card.label, f"{card.caption} · new best", "good") if node in rises else card
-        )
+    rises = Metrics(result).rises
+    for node, (kind, old) in find_changes(result).items():
+        label = gist_of(old, str(node.thought.text)) or str(node.thought.text)
+        if node in rises:
+            cards[node] = Card(label, f"{kind.capitalize()} · new best", "good")
+        else:
+            cards[node] = Card(label, kind.capitalize())
     for node, voter in find_voters(result).items():
         cards[node] = Card(
             voter.label or str(node.thought.text),
@@ -50,3 +58,55 @@ def find_cards(result: SearchRecord) -> dict[Node[Any], Card]:
             "warn" if voter.won is None else "good" if voter.won else "",
         )
     return cards
+
+
+def find_changes(result: SearchRecord) -> dict[Node[Any], tuple[str, str]]:
+    """Return the kind of each new version of a text, and the text that it started from.
+
+    A thought with no `kind` is a revision if it is much like its parent.
+    """
+    start = draw(result, result.nodes[0].state)
+    changes = {}
+    for node in result.nodes:
+        if (parent := node.parent) is None:
+            continue
+        new = str(node.thought.text)
+        old = str(parent.thought.text) if parent.parent else start
+        old = old if isinstance(old, str) else ""
+        if node.thought.kind in CANDIDATE_KINDS:
+            changes[node] = node.thought.kind, old
+        elif parent.parent and _is_like(old, new) and _are_whole(result, parent, node):
+            changes[node] = "revision", old
+    return changes
+
+
+def _is_like(old: str, new: str) -> bool:
+    before, after = (set(_WORD.findall(text)) for text in (old, new))
+    shared = len(before & after)
+    return old != new and shared >= _FEWEST_WORDS and 2 * shared >= min(len(before), len(after))
+
+
+def _are_whole(result: SearchRecord, *nodes: Node[Any]) -> bool:
+    """Tell whether each thought is its state, or a section of it, rather than a step to it."""
+    for node in nodes:
+        drawing = draw(result, node.state)
+        if node.thought.text not in (drawing.values() if isinstance(drawing, dict) else [drawing]):
+            return False
+    return True
+
+
+def gist_of(old: str, new: str) -> str:
+    """Return the first line that was added, else the first that was removed."""
+    if not old.strip():
+        return ""
+    before, after = (dict.fromkeys(map(str.strip, text.splitlines())) for text in (old, new))
+    added = next((line for line in after if line and line not in before), "")
+    removed = next((line for line in before if line and line not in after), "")
+    if not added:
+        return f"− {removed}" if removed else "(lines moved, repeated or indented)"
+    if len(added) <= _SHORT_LINE:
+        return f"+ {added}"
+    # A long line, such as a paragraph, is shown from the word where it starts to differ.
+    words = added.split()
+    same = len(list(takewhile(bool, map(str.__eq__, words[:-1], removed.split()))))
+    return ("+ …" if same else "+ ") + " ".join(words[same:])

@@ -96,20 +96,9 @@ def to_networkx(result: SearchRecord) -> "nx.DiGraph[int]":
     graph: nx.DiGraph[int] = nx.DiGraph()
     if result.tally:
         graph.graph.update(tally=dict(result.tally), share=result.share)
+    names = "state", "depth", "score", "verdicts", "final", "verified", "dropped", "tokens", "cost"
     for node in result.nodes:
-        graph.add_node(
-            node.id,
-            text=node.thought.text,
-            state=node.state,
-            depth=node.depth,
-            score=node.score,
-            verdicts=node.verdicts,
-            final=node.final,
-            verified=node.verified,
-            dropped=node.dropped,
-            tokens=node.tokens,
-            cost=node.cost,
-        )
+        graph.add_node(node.id, text=node.thought.text, **{n: getattr(node, n) for n in names})
     for node in result.nodes:
         if node.parent is not None:
             graph.add_edge(node.parent.id, node.id, text=node.thought.text, merged=False)

@@ -1,6 +1,6 @@
 """The words that every view uses for a node and for a vote."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from tot.base.text import printable
 from tot.core.tree import DropReason, Node
@@ -12,9 +12,18 @@ DROPPED: dict[DropReason, str] = {
     "rejected": "failed the check",
     "depth": "out of depth",
     "failed": "call failed",
-    "superseded": "another branch acted",
-    "settled": "not needed",
+    "closed": "closed",
+    "superseded": "closed",
+    "settled": "closed",
 }
+CANDIDATE_KINDS = ("draft", "revision", "merge", "step", "repair")
+
+
+class Reason(NamedTuple):
+    """An explanation, and the id of the node that it compares with."""
+
+    text: str
+    rival: int | None = None
 
 
 def format_votes(count: float) -> str:
@@ -47,7 +56,7 @@ def tally_lines(result: SearchRecord, most: int, width: int) -> list[str]:
     """List the leading answers with their votes, as in `18: 3`."""
     tally = list(result.tally.items())
     lines = [f"{one_line(answer, width)}: {format_votes(votes)}" for answer, votes in tally[:most]]
-    return lines + [f"{len(tally) - most:,} more"] * (len(tally) > most)
+    return [*lines, f"{len(tally) - most:,} more"] if len(tally) > most else lines
 
 
 def one_line(text: object, width: int) -> str:

@@ -20,19 +20,16 @@ from tot.base.text import printable
 from tot.core.tree import Node, Thought
 from tot.core.usage import format_dollars
 from tot.engine.record import SearchRecord
-from tot.export import explain
-from tot.export.cards import find_cards
-from tot.export.explain.changes import find_changes
-from tot.export.explain.origins import Origin, find_origins
-from tot.export.explain.steps import Step, step_of
-from tot.export.explain.values import Values
-from tot.export.explain.votes import is_joined
+from tot.export.calls import Origin, call_details, find_origins, troubles_of, usage_detail
+from tot.export.cards import find_cards, find_changes
 from tot.export.labels import DROPPED, one_line
-from tot.export.page_calls import call_details, troubles_of, usage_detail
-from tot.export.page_values import curve_detail
-from tot.export.page_votes import vote_detail
+from tot.export.reasons import explain_answer, explain_nodes, path_is_answer
 from tot.export.saved import draw, share, sources_of
+from tot.export.steps import AgentStep, step_of
+from tot.export.values import Metrics, curve_detail
+from tot.export.votes import is_joined, vote_detail
 
+_ERROR_NOTE = "The search ended on an error: "
 _CHUNK = 200
 _LABEL_LENGTH = 90
 
@@ -42,7 +39,7 @@ def page_data(result: SearchRecord) -> dict[str, object]:
     nodes = result.nodes
     merges = [(node, source, thought) for node in nodes for source, thought in node.merged]
     thoughts = [*(node.thought for node in nodes), *(thought for *_, thought in merges)]
-    cards, origins, values = find_cards(result), find_origins(result), Values(result)
+    cards, origins, values = find_cards(result), find_origins(result), Metrics(result)
     labels = [thought.text for thought in thoughts]
     for node, card in cards.items():
         labels[node.id] = card.label
@@ -89,13 +86,13 @@ def _summary(result: SearchRecord, thoughts: Sequence[Thought[Any]]) -> dict[str
     spelled = [f"{limit:,} {name}" for name, limit in limits.items() if limit is not None]
     spelled += [] if budget.dollars is None else [f"${budget.dollars:,}"]
     spelled += [] if budget.seconds is None else [f"{budget.seconds:,} s"]
-    error = explain.find_error(result)
+    error = next((note for note in map(str, result.notes) if note.startswith(_ERROR_NOTE)), None)
     told = (error, result.escalation if result.tally else None)
-    is_composed = result.answer is not None and not explain.path_is_answer(result)
+    is_composed = result.answer is not None and not path_is_answer(result)
     return {
         "title": str(result.title),
         "answer": None if result.answer is None else str(result.answer),
-        "why": explain.explain_answer(result)._asdict(),
+        "why": explain_answer(result)._asdict(),
         "pieces": _pieces(result, thoughts) if is_composed else None,
         "error": error,
         "stopReason": result.stop_reason,
@@ -104,7 +101,7 @@ def _summary(result: SearchRecord, thoughts: Sequence[Thought[Any]]) -> dict[str
         "totals": {name: usage_detail(usage) for name, usage in totals},
         "settings": {
             "Model": result.model,
-            "Strategy": explain.describe_strategy(result),
+            "Strategy": result.strategy,
             "Budget": ", ".join(spelled) or "no limit",
             "Seed": str(result.seed),
             "Time": f"{result.seconds:,.1f} s",
@@ -136,7 +133,7 @@ def _pieces(result: SearchRecord, thoughts: Sequence[Thought[Any]]) -> list[dict
 
 
 def _troubles(
-    result: SearchRecord, origins: Mapping[Node[Any], Origin], steps: Mapping[int, Step]
+    result: SearchRecord, origins: Mapping[Node[Any], Origin], steps: Mapping[int, AgentStep]
 ) -> dict[str, object]:
     """Count each kind of trouble, and list its items. A bad reply is its own node's, if any."""
     made = {origin: node.id for node, origin in origins.items() if origin[1] is not None}
@@ -211,7 +208,7 @@ def _node_details(
             calls_of.setdefault(node_id, []).append(number)
         for meaning in {str(meaning) for _, meaning in call.readings}:
             read_in[meaning] = None if meaning in read_in else {"call": number, "item": node_ids[0]}
-    for node, reason in zip(result.nodes, explain.explain_nodes(result), strict=True):
+    for node, reason in zip(result.nodes, explain_nodes(result), strict=True):
         yield {
             **_thought_detail(result, node.thought),
             "why": reason._asdict(),
@@ -223,8 +220,8 @@ def _node_details(
             "cost": None if node.cost is None else format_dollars(node.cost),
             "calls": calls_of.get(node.id, []),
             "origin": origins.get(node),
-            "change": changes[node].kind if node in changes else None,
-            "step": (step := step_of(node.thought)) and step._asdict(),
+            "change": changes[node][0] if node in changes else None,
+            "step": (step := step_of(node.thought)) and step.model_dump(),
         }
 
 

@@ -1,13 +1,16 @@
 """Beam search: BFS that ranks whole paths."""
 
-from collections import Counter
+from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
 from tot.base.checks import require_counts
 from tot.core.tree import Node, rank
 from tot.engine.search import Search
-from tot.strategies.bfs import BFS, SortKey
+from tot.strategies.bfs import BFS
+from tot.strategies.ranking import BY_PATH, Ranking, keep_first
+
+_CROWDED_OUT = "Its siblings ranked higher, and the beam had kept as many of them as it may."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,32 +28,31 @@ class Beam(BFS):
         if self.per_parent is not None:
             require_counts(per_parent=self.per_parent)
 
-    def _sort_key(self) -> SortKey:
-        return _PathScores().sort_key
+    def _ranking(self) -> Ranking:
+        return Ranking(PathScores().sort_key, BY_PATH)
 
     async def _select(
-        self, search: Search[Any], level: list[Node[Any]], key: SortKey
+        self, search: Search[Any], level: list[Node[Any]], by: Ranking
     ) -> list[Node[Any]]:
-        kept: list[Node[Any]] = []
-        pruned: list[Node[Any]] = []
-        siblings: Counter[Node[Any] | None] = Counter()
-        for node in await search.best(level, self.b, key=key):
-            if len(kept) < self.b and siblings[node.parent] < (self.per_parent or self.b):
-                siblings[node.parent] += 1
-                kept.append(node)
+        ranked: list[Node[Any]] = []
+        siblings = defaultdict[Node[Any] | None, list[Node[Any]]](list)
+        for node in await search.best(level, self.b, key=by.key):
+            if len(ranked) < self.b and len(siblings[node.parent]) == self.per_parent:
+                search.prune([node], rival=siblings[node.parent][-1], why=_CROWDED_OUT)
             else:
-                pruned.append(node)
-        search.prune(pruned)
-        return kept
+                siblings[node.parent].append(node)
+                ranked.append(node)
+        return keep_first(search, ranked, self.b, by.why)
 
 
-class _PathScores:
+class PathScores:
     """The sum and count of the scores down to each expanded node, so that no path is walked."""
 
     def __init__(self) -> None:
         self._totals: dict[Node[Any] | None, tuple[float, int]] = {None: (0.0, 0)}
 
-    def sort_key(self, node: Node[Any]) -> tuple[object, ...]:
+    def sort_key(self, node: Node[Any]) -> tuple[float, *tuple[object, ...]]:
+        """Put the best path first. The key begins with its mean score, negated."""
         total, count = self._totals.get(node.parent) or self._add_up(node.parent)
         return -round((total + node.merit) / (count + 1), 12), *rank(node)  # equal means must tie
 

@@ -1,15 +1,13 @@
 """Breadth-first search: Algorithm 1 of Yao et al."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import takewhile
-from typing import Any, TypeAlias
+from typing import Any
 
 from tot.base.checks import require_counts
-from tot.core.tree import Node, rank
+from tot.core.tree import Node
 from tot.engine.search import Search
-
-SortKey: TypeAlias = Callable[[Node[Any]], Any]
+from tot.strategies.ranking import Ranking, keep_first
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,32 +29,31 @@ class BFS:
 
     async def run(self, search: Search[Any]) -> None:
         """Generate, evaluate, select; level by level."""
-        key = self._sort_key()
+        by = self._ranking()
         frontier, answers = [search.root], list[Node[Any]]()
         while frontier:
             level = await search.expand(frontier, evaluate=not self.lazy)
-            frontier = await self._select(search, level, key) if self._must_rank(level) else level
-            answers = _accept_leaders(search, frontier, answers, key)
+            frontier = await self._select(search, level, by) if self._must_rank(level) else level
+            answers = _accept_leaders(search, frontier, answers, by)
             if not frontier and self.widen:
                 frontier = search.widen(self.b)
-                answers = _accept_leaders(search, frontier, answers, key)
+                answers = _accept_leaders(search, frontier, answers, by)
 
-    def _sort_key(self) -> SortKey:
-        return rank
+    def _ranking(self) -> Ranking:
+        return Ranking()
 
     def _must_rank(self, level: list[Node[Any]]) -> bool:
         return not self.lazy or len(level) > self.b or any(node.final for node in level)
 
     async def _select(
-        self, search: Search[Any], level: list[Node[Any]], key: SortKey
+        self, search: Search[Any], level: list[Node[Any]], by: Ranking
     ) -> list[Node[Any]]:
-        ranked = await search.best(level, self.b, key=key)
-        search.prune(ranked[self.b :])
-        return ranked[: self.b]
+        ranked = await search.best(level, self.b, key=by.key)
+        return keep_first(search, ranked, self.b, by.why)
 
 
 def _accept_leaders(
-    search: Search[Any], frontier: list[Node[Any]], earlier: list[Node[Any]], key: SortKey
+    search: Search[Any], frontier: list[Node[Any]], earlier: list[Node[Any]], by: Ranking
 ) -> list[Node[Any]]:
     """Accept the answers that no unfinished state outranks; return those that must wait."""
     ranked = frontier + earlier
@@ -64,7 +61,7 @@ def _accept_leaders(
     if earlier and not search.scores_are_relative:
         if any(not node.evaluations and not node.final for node in frontier):
             return earlier + [node for node in frontier if node.final]
-        ranked.sort(key=key)
+        ranked.sort(key=by.key)
     leaders = list(takewhile(lambda node: node.final, ranked))
     for node in leaders:
         search.accept(node)

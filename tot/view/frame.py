@@ -7,8 +7,7 @@ from rich.text import Text
 
 from tot.core.tree import Node
 from tot.core.usage import format_dollars, plural
-from tot.export.cards import Card, find_cards, step_card
-from tot.export.explain.changes import gist_of
+from tot.export.cards import Card, find_cards, gist_of, step_card
 from tot.export.labels import (
     DROPPED,
     describe_value,

@@ -49,6 +49,16 @@ def test_a_run_of_format_version_1_opens():
     assert "Count to 4" in result.to_html()
 
 
+@pytest.mark.parametrize(("old", "why"), [("superseded", "an action"), ("settled", "answered")])
+def test_an_agents_old_reasons_become_closed(load, old, why):
+    document = changed(["nodes", 1, "dropped"], old)
+    document["events"].append(["dropped", 1, old])
+    result = load(document)
+    assert result.nodes[1].dropped == result.events[-1].reason == "closed"
+    assert why in result.nodes[1].why
+    assert load(result.to_json().encode()).nodes[1].why == result.nodes[1].why
+
+
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be", "utf-32"])
 def test_a_file_saved_again_by_an_editor_is_the_same_run(load, encoding):
     text = json.dumps(json.loads(V1.read_bytes()), indent=2, ensure_ascii=False)
@@ -82,7 +92,7 @@ def test_other_files_are_refused(load, data, message):
 @pytest.mark.parametrize(
     ("place", "value", "message"),
     [
-        (["version"], 3, "format version 3.*Upgrade"),
+        (["version"], 4, "format version 4.*Upgrade"),
         (["version"], "1", "its format version is '1'"),
         (["nodes"], [], "missing node"),
         (["best"], -1, "missing node, -1"),
@@ -90,8 +100,9 @@ def test_other_files_are_refused(load, data, message):
         (["nodes", 1, "parent"], None, "node 1 has no earlier node"),
         (["nodes", 1, "children"], [0], "children of node 1"),
         (["nodes", 1, "score"], 7, r"nodes\.1\.score"),
+        (["nodes", 1, "rival"], 99, "missing node, 99"),
         (["seconds"], float("nan"), "seconds.*finite"),
-        (["budget", "calls"], -1, "damaged: a limit on calls"),
+        (["budget", "calls"], -1, "damaged at 'budget.*a limit on calls"),
         (["nodes", 1, "thought", "sources"], [0, 99], "missing node as its source, 99"),
         (["path", 0, "sources"], [-1], "missing node as its source, -1"),
         (["tally"], {"4": -1}, "tally"),
@@ -103,7 +114,7 @@ def test_other_files_are_refused(load, data, message):
         (["events", 0], ["scored", 0, 5], "'scored' event"),
         (["events", 0], ["merged", 1, 0], "disagree on what was merged"),
     ],
-    ids=range(20),
+    ids=range(21),
 )
 def test_damage_is_named(load, place, value, message):
     with pytest.raises(InputError, match=message):

@@ -6,11 +6,21 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.export import runs
-from tot import InputError, Result
+from tot import Budget, InputError, Result, optimize_task
 from tot.export.saved import sharing
 
-# Never write this file again: every later version must open it as it is.
+# Never write these files again: every later version must open them as they are.
 V2 = Path(__file__).parents[2] / "fixtures" / "v2" / "run.json"
+V3 = V2.parents[1] / "v3" / "run.json"
+
+
+def test_a_run_of_format_version_3_opens():
+    result = Result.load(V3)
+    assert (json.loads(V3.read_bytes())["version"], result.answer) == (3, "aa")
+    assert result.state == "".join(f"Line {n}: {'aa' if n == 700 else n}\n" for n in range(1500))
+    pruned = result.nodes[5]
+    assert (pruned.dropped, pruned.rival) == ("outranked", result.nodes[4])
+    assert pruned.why.endswith("by the mean score along its path.")
 
 
 def test_a_run_of_format_version_2_opens():
@@ -23,9 +33,23 @@ def test_a_run_of_format_version_2_opens():
 @pytest.mark.parametrize("make", [runs.reading, runs.growing])
 def test_ten_times_the_steps_take_at_most_twelve_times_the_room(make):
     short, long = make(8), make(80)
-    assert '"version":2' in short.to_json()[:40]
+    assert json.loads(short.to_json())["shared"]
     assert len(long.to_json()) <= 12 * len(short.to_json())
     assert len(long.to_html()) <= 12 * len(short.to_html())
+
+
+@pytest.mark.parametrize("end", ["\n", ". "])
+def test_small_edits_anywhere_in_a_long_text_take_little_room(end):
+    start = "".join(f"Item {n} costs {n * 7919 % 1009}{end}" for n in range(4_000))
+
+    def reply(request):
+        old = f"Item {request.index * 1_777 % 4_000} costs"
+        return f"<<<<<<< SEARCH\n{old}\n=======\n{old} only\n>>>>>>> REPLACE"
+
+    task = optimize_task("Cheaper.", lambda text: text.count("only"), start)
+    result = runs.solved(task, reply, budget=Budget(calls=20))
+    assert len(result.nodes) > 15
+    assert len(result.to_json()) < 3 * len(start)  # the answer, the start, and little more
 
 
 def test_a_run_with_shared_texts_loses_nothing(tmp_path, monkeypatch):
@@ -66,9 +90,12 @@ def test_any_document_comes_back_even_one_that_looks_like_a_reference(document, 
         ({"shared": [[0, "[" * 10**5]] + [[10**5, ""]] * 99}, "in its shared texts"),
         ({"shared": [[0, "7"]] * 99}, "damaged at 'path"),
         ({"path": [{"$shared": "0"}]}, "there is no row '0'"),
+        ({"version": 3, "shared": [[[0, 0, 1]]]}, "row 0 takes more"),
+        ({"version": 3, "shared": [["ab"], [[0, 1, 2]]]}, "row 1 takes more"),
+        ({"version": 3, "shared": [["ab"], [[0, -1, 1]]]}, r"damaged at 'shared\.1\.0"),
         ({"shared": [[0, "a" * 10**6]] + [[10**6, ""]] * 2_000}, "more text than a saved run may"),
     ],
-    ids=range(9),
+    ids=range(12),
 )
 def test_a_damaged_table_is_named(changes, message, tmp_path):
     (path := tmp_path / "run.json").write_text(json.dumps(json.loads(V2.read_bytes()) | changes))
@@ -78,4 +105,4 @@ def test_a_damaged_table_is_named(changes, message, tmp_path):
 
 def test_references_count_towards_the_limit():
     with pytest.raises(OverflowError):
-        sharing.unshare([{"$shared": 0}] * 9, [(0, '"abc"')], 40)
+        sharing.unshare([{"$shared": 0}] * 9, [['"abc"']], 40)

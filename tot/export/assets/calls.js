@@ -1,4 +1,4 @@
-// The requests and raw replies behind a node, as page_calls.py describes them.
+// The requests and raw replies behind a node, as calls.py describes them.
 
 const PAGE_OF_CALLS = 10;
 const PAGE_OF_TOKENS = 50;

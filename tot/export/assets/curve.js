@@ -1,4 +1,4 @@
-// The best value against cost, as page_values.py describes it. Each rise leads to its candidate.
+// The best value against cost, as values.py describes it. Each rise leads to its candidate.
 
 const RISES_SHOWN = 5;
 const LOG_SCALE_FROM = 200; // the ratio of the highest value to the lowest

@@ -19,9 +19,10 @@ function unzip(packed) {
 function unpacker(packedTable) {
   let reading;
   const readTable = async () => {
-    let text = "";
-    const rows = JSON.parse(await unzip(packedTable));
-    const texts = rows.map(([count, rest]) => (text = text.slice(0, count) + rest));
+    const texts = [];
+    const copy = ([row, start, count]) => texts[row].slice(start, start + count);
+    for (const pieces of JSON.parse(await unzip(packedTable)))
+      texts.push(pieces.map((piece) => (Array.isArray(piece) ? copy(piece) : piece)).join(""));
     return (_, value) => (value?.$shared === undefined ? value : JSON.parse(texts[value.$shared]));
   };
   return async (chunk) =>

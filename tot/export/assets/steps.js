@@ -1,4 +1,4 @@
-// An agent's steps in the panel, as explain/steps.py describes them.
+// An agent's steps in the panel, as steps.py describes them.
 
 /** The calls with side effects, each with its own vote. */
 function actionsSection(panel) {
@@ -8,7 +8,8 @@ function actionsSection(panel) {
 }
 
 /** Which replies chose a step, and what the others chose. */
-function stepVoteSection(panel, item, { voters, samples, rivals, calls, wanted }) {
+function stepVoteSection(panel, item, step) {
+  const { voters, samples, rivals, rival_votes: rivalVotes, calls, wanted } = step;
   const row = (text, votes, below, style = "") =>
     barRow({
       label: panel.text(looksLikeCode(text) ? "code" : "span", text),
@@ -25,9 +26,10 @@ function stepVoteSection(panel, item, { voters, samples, rivals, calls, wanted }
     make(
       "div",
       row(own, voters.length, who, ".won"),
-      paged(rivals, VOTES_SHOWN, ([text, votes]) =>
-        row(text, votes, calls.length > 0 && !text.includes("{") && "An answer, with no call"),
-      ),
+      paged(rivals, VOTES_SHOWN, (text, place) => {
+        const isAnswer = calls.length > 0 && !text.includes("{");
+        return row(text, rivalVotes[place] ?? 0, isAnswer && "An answer, with no call");
+      }),
     ),
   );
 }

@@ -1,4 +1,4 @@
-// A vote in the panel, as page_votes.py describes it. A row of a tally opens to its samples.
+// A vote in the panel, as votes.py describes it. A row of a tally opens to its samples.
 
 const VOTES_SHOWN = 8;
 const FIELDS_SHOWN = 30;

@@ -1,38 +1,105 @@
-"""Reading a saved run, which may be damaged or come from anyone."""
+"""Reading a saved run, which may be damaged or come from anyone. Unknown fields are ignored."""
 
 import json
 import math
-from collections import Counter
-from dataclasses import fields
+from collections import Counter, defaultdict
+from dataclasses import astuple, fields
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal, TypeAlias
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from tot import events
 from tot.base.errors import InputError
 from tot.core.budget import Budget
 from tot.core.calls import Call
-from tot.core.tree import Node, Thought, VotedPath
-from tot.engine.record import SearchRecord
+from tot.core.tree import Ballot, DropReason, Node, Thought, VotedPath
+from tot.engine.record import SearchRecord, StopReason
 from tot.engine.task import Drawing
-from tot.export.saved.schema import (
-    ANSWER_FIELDS,
-    FORMAT,
-    FORMAT_VERSION,
-    NODE_FIELDS,
-    RUN_FIELDS,
-    SavedEvent,
-    SavedNode,
-    SavedRun,
-    SavedTable,
-    SavedThought,
-)
-from tot.export.saved.sharing import unshare
+from tot.export.saved.sharing import Piece, unshare
+from tot.export.saved.write import FORMAT, FORMAT_VERSION, VOTE_FIELDS
 
 MAX_BYTES = 1_000_000_000
 
-_Nodes = dict[int, Node[Any]]
+_SHARING = ("candidates", "path", "nodes", "calls")  # the fields that may refer to shared texts
+# Before version 3, these reasons stood for "closed" with a `why`.
+_CLOSED_BECAUSE = {
+    "superseded": "Another branch took an action, of which it knows nothing.",
+    "settled": "Enough samples had answered, on a branch that ranks at least as high.",
+}
+
+_Dropped: TypeAlias = DropReason | Literal["superseded", "settled"]
+_Fact: TypeAlias = bool | int | float | str | None
+_Count = Annotated[int, Field(ge=0, lt=2**53)]
+_Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False)
+
+
+class _SharedTexts(_Part):
+    shared: list[list[str | tuple[_Count, _Count, _Count]]] = []
+
+
+class _SharedTextsV2(_Part):
+    shared: list[tuple[_Count, str]]  # so much of the row above, and the rest
+
+
+class _SavedThought(_Part):
+    text: str
+    state: Drawing
+    prior: float | None = None
+    sources: tuple[int, ...] = ()
+    kind: str = ""
+    facts: dict[str, _Fact | list[_Fact]] | None = None
+
+
+class _SavedNode(_Part):
+    """A Node. Its id is its place in the list, and it names other nodes by theirs."""
+
+    parent: int | None
+    thought: _SavedThought
+    final: bool
+    verified: bool | None
+    score: _Share | None
+    verdicts: tuple[str, ...]
+    dropped: _Dropped | None
+    why: str = ""
+    rival: int | None = None
+    children: list[int]
+    merged: list[tuple[int, _SavedThought]]
+    expansions: _Count
+    evaluations: _Count
+    metric: float | None = None
+
+
+class _SavedRun(_Part):
+    """A SearchRecord. The file also has `usage` and `billed`, which are sums over the calls."""
+
+    title: str
+    answer: str | None
+    stop_reason: StopReason
+    verified: bool
+    strategy: str
+    model: str
+    seed: int
+    budget: Budget
+    seconds: float
+    notes: list[str]
+    candidates: list[str]
+    tally: dict[str, Annotated[float, Field(ge=0)]] = {}
+    ballots: list[Ballot] = []
+    output: Any = None
+    shares: dict[str, _Share] = {}
+    field_ballots: dict[str, list[Ballot]] = {}
+    answered_by: str | None = None
+    escalation: str | None = None
+    path: list[_SavedThought]
+    best: int
+    nodes: list[_SavedNode]
+    calls: list[Call]
+    events: list[tuple[str, int, int | float | _Dropped | None]]
 
 
 class _Damage(Exception):
@@ -42,11 +109,9 @@ class _Damage(Exception):
 def load(path: Path) -> SearchRecord:
     """Read a saved run, or raise `InputError`."""
     try:
-        document = _parse(path, _read_bytes(path))
+        document = _parse(path)
         _check_version(path, document)
-        if document["version"] > 1:
-            document = _written_out(path, document)
-        return _rebuild(SavedRun.model_validate(document))
+        return _rebuild(_SavedRun.model_validate(_written_out(path, document)))
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror or error}") from None
     except MemoryError:
@@ -61,20 +126,11 @@ def load(path: Path) -> SearchRecord:
         raise InputError(f"{path} is damaged: {error}") from None
 
 
-def _read_bytes(path: Path) -> bytearray:
-    data = bytearray()
-    size = path.stat().st_size
+def _parse(path: Path) -> Any:
+    size = path.stat().st_size or MAX_BYTES  # a pipe tells no size
     with path.open("rb") as file:
-        # A pipe tells no size, so the count goes on as it is read.
-        while size <= MAX_BYTES and (chunk := file.read(1 << 20)):
-            data += chunk
-            size = max(size, len(data))
-    if size > MAX_BYTES:
-        raise InputError(f"{path} is larger than a saved run may be, {MAX_BYTES:,} bytes")
-    return data
-
-
-def _parse(path: Path, data: bytearray) -> Any:
+        if size > MAX_BYTES or len(data := file.read(size + 1)) > MAX_BYTES:
+            raise InputError(f"{path} is larger than a saved run may be, {MAX_BYTES:,} bytes")
     try:
         return json.loads(data)  # this tells UTF-8, -16 and -32 apart, and skips a BOM
     except RecursionError:
@@ -99,9 +155,13 @@ def _check_version(path: Path, document: Any) -> None:
 
 
 def _written_out(path: Path, document: dict[str, Any]) -> dict[str, Any]:
-    """Return a run of version 2 as version 1 has it."""
-    table = SavedTable.model_validate(document).shared
-    steps = {name: document[name] for name in ("path", "nodes", "calls") if name in document}
+    """Put the shared texts back in their places."""
+    if document["version"] == 2:
+        rows = enumerate(_SharedTextsV2.model_validate(document).shared)
+        table: list[list[Piece]] = [[(max(n - 1, 0), 0, count), rest] for n, (count, rest) in rows]
+    elif not (table := _SharedTexts.model_validate(document).shared):
+        return document
+    steps = {name: document[name] for name in _SHARING if name in document}
     try:
         return {**document, **unshare(steps, table, MAX_BYTES)}
     except OverflowError:
@@ -112,47 +172,29 @@ def _written_out(path: Path, document: dict[str, Any]) -> dict[str, Any]:
         raise _Damage(f"in its shared texts, {error}") from None
 
 
-def _rebuild(run: SavedRun) -> SearchRecord:
+def _rebuild(run: _SavedRun) -> SearchRecord:
     nodes = _grow_tree(run.nodes)
     _attach_calls(run.calls, nodes)
-    timeline = [_event(event, nodes) for event in run.events]
+    timeline = [_event(kind, nodes[number], detail, nodes) for kind, number, detail in run.events]
     merges = Counter(event.node for event in timeline if isinstance(event, events.Merged))
     if any(len(node.merged) != merges[node] for node in nodes.values()):
         raise _Damage("its events and its nodes disagree on what was merged")
     _check_votes(run)
-    best = nodes[run.best]
-    path = [_thought(step, len(nodes)) for step in run.path]
-    try:
-        budget = Budget(**{field.name: run.budget.get(field.name) for field in fields(Budget)})  # type: ignore[arg-type]
-    except InputError as error:
-        raise _Damage(error) from None
+    best, path = nodes[run.best], [_thought(step, len(nodes)) for step in run.path]
     vote = VotedPath(path, run.tally, ballots=run.ballots)
-    vars(vote).update({name: getattr(run, name) for name in ANSWER_FIELDS})
-    return SearchRecord(
-        title=run.title,
-        answer=run.answer,
-        notes=run.notes,
-        candidates=run.candidates,
-        vote=vote,
-        output=run.output,
-        budget=budget,
-        path=best.path if path == best.path else path,
-        best=best,
-        nodes=list(nodes.values()),
-        calls=run.calls,
-        events=timeline,
-        draw=_as_drawn,
-        **{name: getattr(run, name) for name in RUN_FIELDS},
-    )
+    vars(vote).update({name: getattr(run, name) for name in VOTE_FIELDS})
+    record = dict(run, best=best, nodes=list(nodes.values()), events=timeline, vote=vote)
+    record.update(path=best.path if path == best.path else path, draw=_as_drawn)
+    return SearchRecord(**{field.name: record[field.name] for field in fields(SearchRecord)})
 
 
-def _check_votes(run: SavedRun) -> None:
+def _check_votes(run: _SavedRun) -> None:
     ballots = [ballot for own in (run.ballots, *run.field_ballots.values()) for ballot in own]
     if (
         any(not 0 <= ballot.weight < math.inf for ballot in ballots)
         or any(not 0 <= (ballot.node or 0) < len(run.nodes) for ballot in ballots)
         or (run.ballots and not run.tally)
-        or not all(own and name in run.shares for name, own in run.field_ballots.items())
+        or not all(run.field_ballots.values())
     ):
         raise _Damage("its ballots are not those of a vote")
 
@@ -161,39 +203,29 @@ def _as_drawn(state: Drawing) -> Drawing:
     return state
 
 
-def _thought(saved: SavedThought, node_count: int) -> Thought[Drawing]:
+def _thought(saved: _SavedThought, node_count: int) -> Thought[Drawing]:
     for source in saved.sources:
         if not 0 <= source < node_count:
             raise _Damage(f"a thought names a missing node as its source, {source!r:.40}")
-    return Thought(
-        saved.text,
-        saved.state,
-        prior=saved.prior,
-        sources=saved.sources,
-        kind=saved.kind,
-        facts=saved.facts,
-    )
+    return Thought(**dict(saved))
 
 
-def _grow_tree(saved_nodes: list[SavedNode]) -> _Nodes:
-    nodes: _Nodes = {}
+def _grow_tree(saved_nodes: list[_SavedNode]) -> dict[int, Node[Any]]:
+    nodes: dict[int, Node[Any]] = {}
     count = len(saved_nodes)
     for number, saved in enumerate(saved_nodes):
         if number and saved.parent not in nodes:
             raise _Damage(f"node {number} has no earlier node as its parent")
-        parent = None if saved.parent is None else nodes[saved.parent]
-        nodes[number] = Node(
-            number,
-            _thought(saved.thought, count),
-            parent,
-            parent.depth + 1 if parent else 0,
-            verdicts=saved.verdicts,
-            metric=saved.metric,
-            **{name: getattr(saved, name) for name in NODE_FIELDS},
-        )
+        node = Node(number, **dict(saved, thought=_thought(saved.thought, count)))
+        node.parent = None if saved.parent is None else nodes[saved.parent]
+        node.depth = node.parent.depth + 1 if node.parent else 0
+        if why := _CLOSED_BECAUSE.get(saved.dropped or ""):
+            node.dropped, node.why = "closed", why
+        nodes[number] = node
     reached: dict[Node[Any], set[int]] = {node: set() for node in nodes.values()}
     for node, saved in zip(nodes.values(), saved_nodes, strict=True):
         node.children = [nodes[child] for child in saved.children]
+        node.rival = None if saved.rival is None else nodes[saved.rival]
         node.merged = tuple((nodes[start], _thought(step, count)) for start, step in saved.merged)
         for source in filter(None, (node.parent, *(source for source, _ in node.merged))):
             if source.depth != node.depth - 1:
@@ -205,29 +237,24 @@ def _grow_tree(saved_nodes: list[SavedNode]) -> _Nodes:
     return nodes
 
 
-def _attach_calls(calls: list[Call], nodes: _Nodes) -> None:
-    by_node: dict[int, list[Call]] = {}
+def _attach_calls(calls: list[Call], nodes: dict[int, Node[Any]]) -> None:
+    by_node = defaultdict(list)
     for number, call in enumerate(calls):
-        counts = [
-            getattr(usage, field.name) or 0
-            for usage in (call.usage, call.billed)
-            for field in fields(usage)
-            if field.name != "service_tier"
-        ]
-        if not all(0 <= count < 2**53 for count in counts):
+        counts = (*astuple(call.usage), *astuple(call.billed))
+        if not all(0 <= count < 2**53 for count in counts if isinstance(count, int | float)):
             raise _Damage(f"call {number} has an impossible count or cost")
         marked = (*call.unparsed, *(position for position, _ in call.readings))
         if not all(0 <= position < len(call.completions) for position in marked):
             raise _Damage(f"call {number} marks a reply that it lacks")
         for node_id in call.nodes:
-            by_node.setdefault(node_id, []).append(call)
+            by_node[node_id].append(call)
     for node_id, own in by_node.items():
         nodes[node_id].calls = tuple(own)
 
 
-def _event(event: SavedEvent, nodes: _Nodes) -> events.TreeEvent:
-    kind, number, detail = event
-    node = nodes[number]
+def _event(
+    kind: str, node: Node[Any], detail: Any, nodes: dict[int, Node[Any]]
+) -> events.TreeEvent:
     match kind, detail:
         case "expanded", None:
             return events.Expanded(node)
@@ -239,8 +266,8 @@ def _event(event: SavedEvent, nodes: _Nodes) -> events.TreeEvent:
             return events.Scored(node, None)
         case "scored", (int() | float()) as score if 0 <= score <= 1:
             return events.Scored(node, float(score))
-        case "dropped", _ if isinstance(detail, str):
-            return events.Dropped(node, detail)
+        case "dropped", reason if isinstance(reason, str):
+            return events.Dropped(node, "closed" if detail in _CLOSED_BECAUSE else detail)
         case "restored", None:
             return events.Restored(node)
-    raise _Damage(f"a {kind!r} event of node {number} has the detail {detail!r:.40}")
+    raise _Damage(f"a {kind!a:.40} event of node {node.id} has the detail {detail!r:.40}")

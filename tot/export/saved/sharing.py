@@ -1,17 +1,17 @@
 """Storing once what a run's long texts have in common.
 
-Every state and prompt of a conversation, or of a text that grows, repeats the steps before it. So
-long values move to a table, as JSON text, and `{"$shared": row}` stands in their place. The table
-is sorted, and a row `[count, rest]` is the first `count` characters of the row above, then `rest`.
+Every state and prompt of a conversation repeats the steps before it, and every version of a text
+repeats most of its parent. So long values move to a table, as JSON text, and `{"$shared": row}`
+stands in their place. A row is a list of pieces: a text, or `[row, start, count]`, which copies
+characters from an earlier row.
 """
 
 import json
-from bisect import bisect_left
+import re
 from collections.abc import Callable, Iterator, Sequence
-from itertools import pairwise
 from typing import Any, TypeAlias
 
-Row: TypeAlias = tuple[int, str]
+Piece: TypeAlias = str | tuple[int, int, int]
 
 REFERENCE = "$shared"
 
@@ -20,21 +20,26 @@ _LEAST_SAVED = 100_000
 _SHARED_WHOLE = ("conversation", "turns", "tools", "json_schema")
 # As deep as a state's sections lie. Below that is only what a model wrote, nested however deep.
 _LEVELS = 7
+_SHORTEST_COPY = 48
+# A copy begins at the start of a value, a line or a sentence, or where another copy ends.
+_START = re.compile(r'\\n|[.,] |"')
 
 
-def share(document: Any, default: Callable[[object], object] = str) -> tuple[Any, list[Row]]:
+def share(
+    document: Any, default: Callable[[object], object] = str
+) -> tuple[Any, list[list[Piece]]]:
     """Return a document with references, and their table; or as it is, if little would be saved.
 
     `default` converts what is no JSON value, as for `json.dumps`.
     """
-    references: dict[str, dict[str, int]] = {}
+    rows: dict[str, int] = {}
     moved = 0
 
     def refer(value: object) -> object:
         nonlocal moved
         text = json.dumps(value, default=default, separators=(",", ":"))
         moved += len(text)
-        return references.setdefault(text, {})
+        return {REFERENCE: rows.setdefault(text, len(rows))}
 
     def walk(value: Any, levels: int) -> object:
         if isinstance(value, str):
@@ -53,25 +58,23 @@ def share(document: Any, default: Callable[[object], object] = str) -> tuple[Any
         return refer(value) if key in _SHARED_WHOLE and value else walk(value, levels - 1)
 
     shared = walk(document, _LEVELS)
-    table = []
-    for number, (above, text) in enumerate(pairwise(["", *sorted(references)])):
-        references[text][REFERENCE] = number
-        count = _common_length(above, text)
-        table.append((count, text[count:]))
-    saved = moved - sum(len(rest) for _, rest in table)
+    table = list(_compress(list(rows)))
+    saved = moved - sum(len(piece) for row in table for piece in row if isinstance(piece, str))
     return (shared, table) if saved >= _LEAST_SAVED else (document, [])
 
 
-def unshare(document: Any, table: Sequence[Row], most: int) -> Any:
+def unshare(document: Any, table: Sequence[Sequence[Piece]], most: int) -> Any:
     """Undo `share`.
 
     Raises:
         OverflowError: The values would take more than `most` characters.
         ValueError: The table or a reference is damaged.
     """
-    if sum(count + len(rest) for count, rest in table) > most:
+    if sum(len(p) if isinstance(p, str) else p[2] for row in table for p in row) > most:
         raise OverflowError
-    texts = list(_texts(table))
+    texts: list[str] = []
+    for row in table:
+        texts.append("".join(p if isinstance(p, str) else _copy(texts, *p) for p in row))
 
     def walk(value: object, levels: int) -> object:
         nonlocal most
@@ -90,13 +93,38 @@ def unshare(document: Any, table: Sequence[Row], most: int) -> Any:
     return walk(document, _LEVELS)
 
 
-def _texts(table: Sequence[Row]) -> Iterator[str]:
-    text = ""
-    for number, (count, rest) in enumerate(table):
-        if count > len(text):
-            raise ValueError(f"row {number} takes more than the row above has")
-        yield (text := text[:count] + rest)
+def _copy(texts: Sequence[str], row: int, start: int, count: int) -> str:
+    if count and (row >= len(texts) or start + count > len(texts[row])):
+        raise ValueError(f"row {len(texts)} takes more than the rows above have")
+    return texts[row][start : start + count] if count else ""
 
 
-def _common_length(first: str, second: str) -> int:
-    return bisect_left(range(len(first)), True, key=lambda n: not second.startswith(first[: n + 1]))
+def _compress(texts: Sequence[str]) -> Iterator[list[Piece]]:
+    """Write each text as pieces, copying from the latest place that starts in the same way."""
+    places: dict[str, tuple[int, int]] = {}
+    for row, text in enumerate(texts):
+        pieces: list[Piece] = []
+        written = at = 0
+        own: dict[str, tuple[int, int]] = {}
+        while len(key := text[at : at + _SHORTEST_COPY]) == _SHORTEST_COPY:
+            own.setdefault(key, (row, at))
+            if key in places:
+                source, start = places[key]
+                count = _common_length(text, at, texts[source], start)
+                pieces += text[written:at], (source, start, count)
+                written = at = at + count
+            else:
+                at = found.end() if (found := _START.search(text, at)) else len(text)
+        places.update(own)
+        yield list(filter(None, [*pieces, text[written:]]))
+
+
+def _common_length(text: str, at: int, other: str, start: int) -> int:
+    count, step = 0, _SHORTEST_COPY
+    while step:
+        part = text[at + count : at + count + step]
+        if len(part) == step and other.startswith(part, start + count):
+            count, step = count + step, step * 2
+        else:
+            step //= 2
+    return count

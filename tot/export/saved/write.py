@@ -14,17 +14,22 @@ from tot.core.calls import Call, Message, TokenLogprob
 from tot.core.tree import Node, Thought
 from tot.engine.record import SearchRecord
 from tot.engine.task import Drawing
-from tot.export.saved.schema import (
-    ANSWER_FIELDS,
-    FORMAT,
-    FORMAT_VERSION,
-    NODE_FIELDS,
-    OPTIONAL_FIELDS,
-    RUN_FIELDS,
-    SavedEvent,
-)
 from tot.export.saved.sharing import share
 
+FORMAT = "tot-run"
+FORMAT_VERSION = 3
+VOTE_FIELDS = ("shares", "field_ballots", "answered_by", "escalation")
+
+_RUN_FIELDS = ("stop_reason", "verified", "strategy", "model", "seed", "seconds")
+_NODE_FIELDS = ("final", "verified", "score", "dropped", "expansions", "evaluations")
+# These are left out while they have their default.
+_OPTIONAL_FIELDS = {
+    *("conversation", "prefill", "logprobs", "tools", "top_p", "extra", "reward"),  # of a Request
+    "schema_options",
+    *("logprobs", "tool_calls", "broken_tool_calls", "provider_fields"),  # of a Completion
+    *("readings", "seconds"),  # of a Call
+    "evaluations",  # of a Budget
+}
 _MEDIA_PARTS = ("image_url", "image", "input_image", "input_audio", "file")
 # JSON has no infinity. OpenAI gives this for a token that is all but impossible.
 _LOWEST_LOGPROB = -9999.0
@@ -36,6 +41,7 @@ def dump(result: SearchRecord) -> str:
     if not all(0 <= votes < math.inf for votes in tally.values()):
         tally = {}  # with such weights, the file would be refused as damaged
     steps = {
+        "candidates": list(map(str, result.candidates)),
         "path": [_thought(result, step) for step in result.path],
         "best": result.best.id,
         "nodes": [_node(result, node) for node in result.nodes],
@@ -44,19 +50,18 @@ def dump(result: SearchRecord) -> str:
     steps, table = share(steps, _plain)
     document = {
         "format": FORMAT,
-        "version": FORMAT_VERSION if table else 1,
+        "version": FORMAT_VERSION,
         "title": str(result.title),
         "answer": None if result.answer is None else str(result.answer),
-        **{name: getattr(result, name) for name in RUN_FIELDS},
+        **{name: getattr(result, name) for name in _RUN_FIELDS},
         "usage": result.usage,
         "billed": result.billed,
         "budget": result.budget,
         "notes": list(map(str, result.notes)),
-        "candidates": list(map(str, result.candidates)),
         **({"tally": tally} if tally else {}),
         **({"ballots": result.ballots} if tally and result.ballots else {}),
         **({} if result.output is None else {"output": plain_output(result)}),
-        **{name: value for name in ANSWER_FIELDS if (value := getattr(result, name))},
+        **{name: value for name in VOTE_FIELDS if (value := getattr(result, name))},
         **steps,
         "events": list(map(_event, result.events)),
         **({"shared": table} if table else {}),
@@ -124,7 +129,9 @@ def _node(result: SearchRecord, node: Node[Any]) -> dict[str, object]:
     return {
         "parent": node.parent and node.parent.id,
         "thought": _thought(result, node.thought),
-        **{name: getattr(node, name) for name in NODE_FIELDS},
+        **{name: getattr(node, name) for name in _NODE_FIELDS},
+        **({"why": str(node.why)} if node.why else {}),
+        **({"rival": node.rival.id} if node.rival else {}),
         **({} if node.metric is None else {"metric": _number(node.metric)}),
         "verdicts": list(map(str, node.verdicts)),
         "children": [child.id for child in node.children],
@@ -157,20 +164,14 @@ def _number(value: float | None) -> float | None:
     return float(value) if value is not None and math.isfinite(value) else None
 
 
-def _event(event: events.TreeEvent) -> SavedEvent:
+def _event(event: events.TreeEvent) -> tuple[str, int, object]:
+    detail: object = None
     match event:
-        case events.Expanded(node):
-            return "expanded", node.id, None
-        case events.Added(node):
-            return "added", node.id, None
-        case events.Merged(node, parent):
-            return "merged", node.id, parent.id
-        case events.Scored(node, score):
-            return "scored", node.id, score
-        case events.Dropped(node, reason):
-            return "dropped", node.id, reason
-        case events.Restored(node):
-            return "restored", node.id, None
+        case events.Merged(_, parent):
+            detail = parent.id
+        case events.Scored(_, detail) | events.Dropped(_, detail):
+            pass
+    return type(event).__name__.lower(), event.node.id, detail
 
 
 def _plain(value: object) -> object:
@@ -181,7 +182,7 @@ def _plain(value: object) -> object:
         return {
             field.name: getattr(value, field.name)
             for field in fields(value)
-            if field.name not in OPTIONAL_FIELDS or getattr(value, field.name) != field.default
+            if field.name not in _OPTIONAL_FIELDS or getattr(value, field.name) != field.default
         }
     return dict(value) if isinstance(value, Mapping) else str(value)
 

@@ -6,11 +6,10 @@ import pytest
 
 from tests.export import jobs, runs
 from tot import Budget, Result, Task, Thought, VotedPath, baseline, optimize_task
-from tot.export.cards import find_cards
-from tot.export.explain import explain_answer, explain_nodes
-from tot.export.explain.changes import find_changes, gist_of
-from tot.export.explain.origins import find_origins, spent_by_node
-from tot.export.explain.values import Values
+from tot.export.calls import find_origins
+from tot.export.cards import find_cards, find_changes, gist_of
+from tot.export.reasons import explain_answer, explain_nodes
+from tot.export.values import Metrics, spent_by_node
 
 
 def reasons(result):
@@ -43,7 +42,7 @@ def test_a_tied_vote_says_what_broke_the_tie():
 
 def test_a_branch_closed_by_an_action_names_it(tmp_path):
     result = jobs.payment(tmp_path)
-    closed = next(node for node in result.nodes if node.dropped == "superseded")
+    closed = next(node for node in result.nodes if node.dropped == "closed")
     text, rival = explain_nodes(result)[closed.id]
     assert "another branch took an action" in text
     assert result.nodes[rival].thought.kind == "action"
@@ -61,7 +60,7 @@ def test_the_rises_follow_the_direction_of_the_metric(minimize):
     numbers = [5, 3, 8, 8, 1e18, 1e18 + 1024, -1e18, -1e18 - 1024]
     task = optimize_task("Pick.", lambda text: numbers[int(text)], "0", minimize=minimize)
     result = runs.solved(task, lambda request: str(request.index + 1), budget=Budget(calls=7))
-    rises = [int(node.state) for node in Values(result).rises]
+    rises = [int(node.state) for node in Metrics(result).rises]
     assert rises == ([0, 1, 6, 7] if minimize else [0, 2, 4, 5])
     assert explain_answer(result).text.startswith("It is the best of 8 candidates.")
 
@@ -115,7 +114,8 @@ def test_any_task_may_use_an_agents_kinds_and_facts():
     facts = {"voters": "me", "samples": 0, "rivals": [1], "outcomes": 7, "replayed": None}
     thoughts = [Thought("a", "a", kind="action", facts=facts), Thought("b", "b", kind="answer")]
     result = runs.solved(Task(root="", depth=1, generator=lambda state, ctx: thoughts), str)
-    assert "0 of 0 votes" in result.to_html()
+    assert find_cards(result) == {}
+    assert result.to_html()
 
 
 def test_a_vote_saved_without_ballots_is_still_explained():

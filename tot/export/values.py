@@ -1,17 +1,20 @@
-"""How a search with a metric got better, in the user's own units."""
+"""How a search with a metric got better, in the user's own units; `assets/curve.js` plots it."""
 
 import math
+from collections import Counter
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
+from tot import events
+from tot.core.calls import Call
 from tot.core.tree import Node
+from tot.core.usage import format_dollars, plural
 from tot.engine.record import SearchRecord
-from tot.export.explain.changes import CANDIDATE_KINDS
-from tot.export.explain.ranking import Reason
-from tot.export.labels import describe_value, format_value
+from tot.export.labels import CANDIDATE_KINDS, Reason, describe_value, format_value
 
 
-class Values:
+class Metrics:
     """A run's measured nodes. A record does not say which way is better, but its scores do.
 
     Attributes:
@@ -82,3 +85,51 @@ class Values:
 
     def _standing(self, node: Node[Any]) -> tuple[float, float]:
         return node.merit, self.sign * self._value[node]
+
+
+def curve_detail(result: SearchRecord, values: Metrics) -> dict[str, object] | None:
+    """Describe each measured node as `[item, cost, value]`. With no price, cost is in tokens."""
+    if not values.measured:
+        return None
+    dollars = result.usage.cost
+
+    def cost(call: Call) -> float:
+        return (call.usage.cost or 0.0) if dollars else call.usage.tokens
+
+    def spell(amount: float) -> str:
+        return format_dollars(amount) if dollars else plural(round(amount), "token")
+
+    spent, total = spent_by_node(result, cost), dollars or result.usage.tokens
+    return {
+        "isLowerBetter": values.sign < 0,
+        "total": total,
+        "axis": ["$0" if dollars else "0", spell(total)],
+        "points": [
+            [node.id, round(spent.get(node, total), 9), float(node.metric or 0)]
+            for node in values.measured
+        ],
+        "rises": [[node.id, spell(spent.get(node, total))] for node in values.rises],
+    }
+
+
+def spent_by_node(result: SearchRecord, cost: Callable[[Call], float]) -> dict[Node[Any], float]:
+    """Return the running total of `cost` when each node was made, its own judging included."""
+
+    def costs(node: Node[Any], purpose: str) -> list[float]:
+        return [cost(call) / len(call.nodes) for call in node.calls if call.purpose == purpose]
+
+    writing = {node: costs(node, "generate") for node in result.nodes}
+    done = Counter[Node[Any]]()
+    total = sum(costs(result.nodes[0], "evaluate"))
+    spent = {result.nodes[0]: total}
+    for event in result.events:
+        node = event.node
+        if isinstance(event, events.Expanded):
+            # A node's calls are its expansions' in turn, as evenly as they divide.
+            own, turns = writing[node], max(node.expansions, 1)
+            start, stop = (math.ceil(len(own) * (done[node] + n) / turns) for n in (0, 1))
+            total += sum(own[start:stop])
+            done[node] += 1
+        elif isinstance(event, events.Added):
+            spent[node] = total = total + sum(costs(node, "evaluate"))
+    return spent

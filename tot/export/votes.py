@@ -1,18 +1,18 @@
-"""Why a vote's answer won, and what each sample did for it."""
+"""What each sample did in a vote, and the tallies that `assets/votes.js` shows."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from tot.core.tree import Ballot, Node, rank
+from tot.core.tree import Ballot, Node
 from tot.core.usage import plural
 from tot.engine.record import SearchRecord
-from tot.export.explain.ranking import Reason, contrast, last_standing
-from tot.export.labels import describe_vote, format_votes, one_line
+from tot.export.labels import format_votes, one_line
 
 _ANSWER_LENGTH = 40
 _SHORT_ANSWER = 16
 _FIELDS_NAMED = 5
+_SPELLING_LENGTH = 200
 
 
 class Voter(NamedTuple):
@@ -31,34 +31,6 @@ class Voter(NamedTuple):
     won: bool | None
 
 
-def explain_vote(result: SearchRecord) -> Reason:
-    """Say why the answer of a run with a tally won."""
-    (_, first), *others = result.tally.items()
-    vote = describe_vote(result)
-    if result.escalation:
-        decider = result.answered_by or "the other model"
-        agree = "On the closest field it has" if result.field_ballots else "It has"
-        return Reason(f"{result.escalation} One reply of {decider} then decided. {agree} {vote}.")
-    if not first:
-        return Reason("No sample had a vote, so a whole reply stands in for an answer.")
-    if result.field_ballots:
-        joined = " No one sample has all the winners." * is_joined(result)
-        closest = f"The closest{_closest_field(result)} was won with {vote}"
-        return Reason(f"Each field had a vote of its own. {closest}.{joined}")
-    if not others:
-        return Reason(f"It won with {vote}. No other answer had a vote.")
-    row, second = max(others, key=lambda other: other[1])
-    rivals = (result.nodes[b.node] for b in result.ballots if b.counted_for == row and b.node)
-    rival = min(rivals, key=rank, default=None)
-    if second != first:
-        named = f", {row}," * _is_short(row)
-        return Reason(f"It won with {vote}. The runner-up{named} had {format_votes(second)}.")
-    if rival is None or rank(rival) < rank(result.best):
-        return Reason(f"It won with {vote}. It tied for the lead, and the task broke the tie.")
-    text, _ = contrast(last_standing(result.best), last_standing(rival), "the runner-up")
-    return Reason(f"It won with {vote}, level with another answer. {text}", rival.id)
-
-
 def is_joined(result: SearchRecord) -> bool:
     """Tell whether a typed answer was put together from several samples' fields."""
     return bool(result.path) and result.path[-1].kind == "joined"
@@ -71,7 +43,7 @@ def is_free_text(ballots: Sequence[Ballot]) -> bool:
 
 def repeats_a_part(result: SearchRecord, ballot: Ballot) -> bool:
     """Tell a ballot of a list or an item that only repeats that of one of its fields."""
-    return _field_of(ballot) in result.field_ballots
+    return field_of(ballot) in result.field_ballots
 
 
 def find_voters(result: SearchRecord) -> dict[Node[Any], Voter]:
@@ -99,23 +71,18 @@ def find_voters(result: SearchRecord) -> dict[Node[Any], Voter]:
 
 def sentence(why: str) -> str:
     """Make a sentence of a ballot's reason, which a task may have worded as a phrase."""
-    return why and why[0].upper() + why[1:] + "." * (why[-1] not in ".!?")
+    return why and why[0].upper() + why[1:] + ("" if why[-1] in ".!?" else ".")
 
 
-def _closest_field(result: SearchRecord) -> str:
-    """The rows of a typed answer's tally begin with the name of their field."""
-    name = _field_of(result.ballots[0]) if result.ballots else None
-    return f", on {name}," * (name in result.field_ballots and len(result.tally) > 1)
-
-
-def _field_of(ballot: Ballot) -> str | None:
+def field_of(ballot: Ballot) -> str | None:
+    """Return the name of the field with which a ballot's row begins, if it does."""
     name = str(ballot.counted_for).removesuffix(f": {ballot.answer}")
     return None if name == ballot.counted_for else name
 
 
 def _on_answer(ballot: Ballot, won: bool) -> Voter:
     answer, row = str(ballot.answer), str(ballot.counted_for)
-    if _is_short(row):
+    if is_short(row):
         status = f"Counted for {row}"
         reason = f"It answered {one_line(answer, _ANSWER_LENGTH)}, and counted for {row}, which "
         reason += "won." if won else "lost."
@@ -133,12 +100,88 @@ def _on_fields(dissent: dict[str, str]) -> Voter:
         return Voter("", "Agrees with the answer", "It voted for the winner of every field.", True)
     differs = f"on {plural(len(dissent), 'field')}"
     first = list(dissent.items())[:_FIELDS_NAMED]
-    names = ", ".join([*dict(first), *["…"] * (len(dissent) > len(first))])
+    names = ", ".join(dict(first)) + (", …" if len(dissent) > len(first) else "")
     label = ", ".join(f"{field}: {value}" for field, value in first)
     return Voter(
         label, f"Differs {differs}", f"It differs from the answer {differs}: {names}.", False
     )
 
 
-def _is_short(answer: str) -> bool:
+def is_short(answer: str) -> bool:
+    """Tell whether an answer fits into a sentence."""
     return len(answer) <= _SHORT_ANSWER and "\n" not in answer
+
+
+def vote_detail(result: SearchRecord) -> dict[str, object]:
+    """Describe the tally, or that of each field, and the samples that did not count as one."""
+    fields = {
+        name: ballots
+        for name, ballots in result.field_ballots.items()
+        if ballots and not repeats_a_part(result, ballots[0])
+    }
+    lost = [ballot for ballot in result.ballots if ballot.counted_for is None]
+    return {
+        "total": format_votes(result.total_votes),
+        "rows": [] if fields else _rows(result.tally, result.ballots, result.total_votes),
+        "fields": [_field(name, ballots) for name, ballots in fields.items()],
+        "lost": _row("No vote", _weight(lost), lost, result.total_votes) if lost else None,
+        "weights": _weights(result.ballots),
+    }
+
+
+def _field(name: str, ballots: Sequence[Ballot]) -> dict[str, object]:
+    tally = defaultdict[str, float](float)
+    for ballot in ballots:
+        if ballot.counted_for is not None:
+            tally[ballot.counted_for] += ballot.weight
+    total = _weight(ballots)
+    return {
+        "name": name,
+        "total": format_votes(total),
+        "isFreeText": is_free_text(ballots),
+        "rows": _rows(tally, ballots, total),
+    }
+
+
+def _rows(
+    tally: Mapping[str, float], ballots: Sequence[Ballot], total: float
+) -> list[dict[str, object]]:
+    by_row = defaultdict(list)
+    for ballot in ballots:
+        by_row[ballot.counted_for].append(ballot)
+    return [_row(str(row), votes, by_row[row], total) for row, votes in tally.items()]
+
+
+def _row(answer: str, votes: float, ballots: Sequence[Ballot], total: float) -> dict[str, object]:
+    return {
+        "answer": answer,
+        "votes": format_votes(votes),
+        "share": f"{votes / (total or 1):.0%}",
+        "ballots": [
+            {
+                "item": ballot.node,
+                "answer": ballot.answer and one_line(ballot.answer, _SPELLING_LENGTH),
+                "weight": format_votes(ballot.weight),
+                "why": sentence(ballot.why),
+            }
+            for ballot in ballots
+        ],
+    }
+
+
+def _weights(ballots: Sequence[Ballot]) -> list[dict[str, object]]:
+    """Say how the total adds up, unless each sample had one vote."""
+    if all(ballot.weight == 1 and ballot.counted_for is not None for ballot in ballots):
+        return []
+    kinds = Counter[tuple[str, str]]()
+    for ballot in ballots:
+        remark = "No vote, but it adds to the total. " if ballot.counted_for is None else ""
+        kinds[format_votes(ballot.weight), remark + sentence(ballot.why)] += 1
+    return [
+        {"count": count, "weight": weight, "why": why or "An ordinary vote."}
+        for (weight, why), count in kinds.items()
+    ]
+
+
+def _weight(ballots: Sequence[Ballot]) -> float:
+    return sum(ballot.weight for ballot in ballots)

@@ -1,10 +1,9 @@
-import json
-
 import pytest
 
 from tests.export import runs
-from tot import BFS, DFS, MCTS, Beam, BestFirst, Result
-from tot.export.explain import describe_strategy, explain_answer, explain_nodes, find_error
+from tot import BFS, DFS, MCTS, Beam, BestFirst, Check, Result
+from tot.export.reasons import explain_answer, explain_nodes
+from tot.strategies.ranking import BY_PATH, Ranking
 
 
 def reasons(result):
@@ -35,7 +34,7 @@ def test_a_cut_names_the_nodes_on_each_side_of_it():
     ("changes", "loser", "winner"),
     [
         ({}, "b", "the one proposed first"),
-        ({"priors": {"a": 0.2, "b": 0.4}}, "a", "the higher prior, 0.40 against 0.20"),
+        ({"priors": {"a": 0.2, "b": 0.4}}, "a", "the higher prior, 0.40, against 0.20"),
         ({"is_final": lambda state: state == "b"}, "a", "the finished one"),
     ],
 )
@@ -46,27 +45,43 @@ def test_a_tie_names_what_broke_it(changes, loser, winner):
     )
 
 
-def test_a_beam_compares_paths():
+class Renamed(Beam):
+    pass
+
+
+@pytest.mark.parametrize("beam", [Beam, Renamed])
+def test_a_beam_compares_paths(beam):
     scores = {"a": 1.0, "b": 0.2, "aa": 0.5, "ab": 0.4, "ba": 0.9}
-    why = reasons(runs.scored(scores, Beam(b=2)))
+    result = runs.scored(scores, beam(b=2))
+    assert (result.nodes[-1].why, result.nodes[-1].rival.state) == (BY_PATH, "ab")
+    why = reasons(result)
     assert why["ba"] == ("Its mean path score was 0.55, against 0.70 for the last node kept.", "ab")
-    assert (
-        "at most 1 of one parent" in reasons(runs.scored(scores, Beam(b=2, per_parent=1)))["b"][0]
-    )
+    text, rival = reasons(runs.scored(scores, beam(b=2, per_parent=1)))["b"]
+    assert (text.startswith("Its siblings ranked higher"), rival) == (True, "a")
+
+
+def test_a_beam_with_another_ranking_gives_that_reason():
+    class Newest(Beam):
+        def _ranking(self):
+            return Ranking(lambda node: -node.id, "It was older.")
+
+    assert reasons(runs.scored({"a": 0.9, "b": 0.1}, Newest(b=1)))["a"] == ("It was older.", "b")
 
 
 def test_depth_first_compares_siblings_by_prior_and_names_its_threshold():
     scores = {"a": 0.01, "b": 0.6, "c": 1.0, "ba": 0.7}
     result = runs.scored(scores, DFS(b=2), priors={"a": 0.9, "b": 0.5, "c": 0.1})
     why = reasons(result)
-    assert why["c"] == (
-        "Neither it nor the last node kept had a score at that point. "
-        "The place went to the higher prior, 0.50 against 0.10.",
-        "b",
-    )
-    assert why["a"] == ("Its score, 0.01, was below the threshold, 0.05.", None)
-    assert "threshold=0.05" in describe_strategy(result)
+    assert why["c"] == ("Its prior was 0.10, against 0.50 for the last node kept.", "b")
+    assert why["a"] == ("Its score was below the threshold, 0.05.", None)
     assert reasons(runs.scored(scores, DFS(threshold=0.65)))["b"][0].endswith("threshold, 0.65.")
+
+
+@pytest.mark.parametrize("strategy", [BFS(), Beam(), DFS(), BestFirst(), MCTS()])
+def test_a_rejected_state_gives_the_checks_reason(strategy):
+    check = Check(lambda state: (False, "Ann works twice.") if state == "a" else 0.5)
+    result = runs.scored({"a": 0, "b": 0, "ba": 0}, strategy, evaluator=check)
+    assert reasons(result)["a"] == ("The task's check rejected it. Ann works twice.", None)
 
 
 def test_a_strategy_with_its_own_rule_is_not_given_ours():
@@ -77,11 +92,14 @@ def test_a_strategy_with_its_own_rule_is_not_given_ours():
             search.accept(bad)
 
     why = reasons(runs.scored({"a": 0.9, "b": 0.1}, Worst()))
-    assert all("not the score alone" in why[state][0] for state in "ab")
+    assert why["a"] == ("The strategy preferred other nodes.", None)
+    assert "not the score alone" in why["b"][0]
 
 
 def test_nodes_that_were_restored_never_reached_or_combined():
-    why = reasons(runs.scored({"a": 0.9, "b": 0.5, "ba": 1.0}, BFS(b=1, widen=True)))
+    result = runs.scored({"a": 0.9, "b": 0.5, "ba": 1.0}, BFS(b=1, widen=True))
+    assert (result.nodes[2].rival, result.nodes[2].why) == (None, "")
+    why = reasons(result)
     assert why["b"][0] == "It was pruned, and the search later came back to it."
     why = reasons(runs.scored({"a": 0.9, "b": 0.5, "aa": 1.0}, BestFirst()))
     assert why["b"][0] == "The search had its answer before this node's turn came."
@@ -115,7 +133,9 @@ def test_why_the_answer_won(make, reason):
     assert explain_answer(make()).text.startswith(reason)
 
 
-def test_an_older_saved_run_gets_its_error_from_the_calls(tmp_path):
-    document = json.loads(runs.refused().to_json()) | {"notes": []}
-    (tmp_path / "run.json").write_text(json.dumps(document))
-    assert "401" in find_error(Result.load(tmp_path / "run.json"))
+@pytest.mark.parametrize("strategy", [Beam(b=2, per_parent=1), DFS(b=1, threshold=0.3)])
+def test_a_saved_run_keeps_its_reasons(strategy, tmp_path):
+    result = runs.scored({"a": 1.0, "b": 0.2, "c": 0.5, "aa": 0.5, "ab": 0.4}, strategy)
+    result.save(tmp_path / "run.json")
+    assert any(node.rival for node in result.nodes)
+    assert reasons(Result.load(tmp_path / "run.json")) == reasons(result)

@@ -1,6 +1,8 @@
 """An agent's steps, read from the `kind` and `facts` that `agent_task` gives its thoughts."""
 
-from typing import Any, NamedTuple
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
 
 from tot.core.tree import Thought
 from tot.core.usage import plural
@@ -13,17 +15,18 @@ _FAULTS = {
 }
 
 
-class Step(NamedTuple):
+class AgentStep(BaseModel):
     """One turn of an agent; `agent_task` describes the fields."""
 
     kind: str
     voters: list[int]
     samples: int
-    rivals: list[tuple[str, int]]
-    calls: list[str]
-    outcomes: list[str]
-    replayed: bool
-    wanted: str | None
+    rivals: list[str] = []
+    rival_votes: list[int] = []
+    calls: list[str] = []
+    outcomes: list[str] = []
+    replayed: list[bool] = []
+    wanted: str | None = None
 
     @property
     def failed(self) -> int:
@@ -40,9 +43,9 @@ class Step(NamedTuple):
         """What became of it, in a word or two."""
         if self.unknown:
             return "Outcome unknown"
-        name = "Replayed" if self.replayed else _NAMES[self.kind]
+        name = "Replayed" if any(self.replayed) else _NAMES[self.kind]
         if self.kind == "action":
-            return name + ", failed" * self.failed
+            return f"{name}, failed" if self.failed else name
         if len(self.outcomes) > 1 and self.failed:
             return f"{self.failed:,} of {len(self.outcomes):,} failed"
         return "Failed" if self.failed else name
@@ -63,30 +66,18 @@ class Step(NamedTuple):
             sentences += [
                 f"{len(self.voters):,} of {plural(self.samples, 'sample')} chose {chosen}."
             ]
-        if self.replayed:
+        if any(self.replayed):
             sentences += ["An earlier run had made this call, so it was not made again."]
         elif self.kind == "action":
             sentences += ["It has side effects, so it was made only once."]
         return " ".join(sentences + [_FAULTS[each] for each in _FAULTS if each in self.outcomes])
 
 
-def step_of(thought: Thought[Any]) -> Step | None:
+def step_of(thought: Thought[Any]) -> AgentStep | None:
     """Return None for a thought that is no agent's. Any task may use these kinds and names."""
-    facts = thought.facts or {}
-    if thought.kind not in _NAMES or "voters" not in facts or type(facts.get("samples")) is not int:
+    if thought.kind not in _NAMES or not thought.facts:
         return None
-
-    def listed(name: str, kind: type) -> list[Any]:
-        given = facts.get(name)
-        return [x for x in given if isinstance(x, kind)] if isinstance(given, list | tuple) else []
-
-    return Step(
-        thought.kind,
-        listed("voters", int),
-        facts["samples"],
-        list(zip(listed("rivals", str), listed("rival_votes", int), strict=False)),
-        listed("calls", str),
-        listed("outcomes", str),
-        any(listed("replayed", bool)),
-        str(facts["wanted"]) if facts.get("wanted") else None,
-    )
+    try:
+        return AgentStep.model_validate({**thought.facts, "kind": thought.kind})
+    except ValidationError:
+        return None

@@ -2,17 +2,23 @@
 
 import json
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterator, Mapping
+from typing import Any, TypeAlias
 
+from tot import events
 from tot.core.calls import Call, Completion, Message, Request, TokenLogprob, is_empty
+from tot.core.tree import Node
 from tot.core.usage import Usage, format_dollars
 from tot.engine.record import SearchRecord
-from tot.export.labels import one_line
+from tot.export.labels import CANDIDATE_KINDS, one_line
 from tot.export.saved import draw, is_media
 
 _VOTE_FOR = "A vote for: "  # how `Vote` records a ballot's choice
 _READING_LENGTH = 200
+
+Origin: TypeAlias = tuple[int, int | None]
+"""The number of a call, and the place of a reply in it if that is known."""
 
 
 def call_details(result: SearchRecord) -> Iterator[dict[str, object]]:
@@ -36,6 +42,32 @@ def call_details(result: SearchRecord) -> Iterator[dict[str, object]]:
                 for place, each in enumerate(call.completions)
             ],
         }
+
+
+def find_origins(result: SearchRecord) -> dict[Node[Any], Origin]:
+    """Trace the nodes that are a whole reply, or that an expansion of just one call gave."""
+    calls = defaultdict[Node[Any] | None, list[int]](list)
+    replies = defaultdict[tuple[Node[Any] | None, str], deque[Origin]](deque)
+    for number, call in enumerate(result.calls):
+        for node_id in call.nodes if call.purpose == "generate" else ():
+            calls[parent := result.nodes[node_id]].append(number)
+            for place, reply in enumerate(call.completions):
+                replies[parent, reply.finished_text.strip()].append((number, place))
+    origins: dict[Node[Any], Origin] = {}
+    expansions = Counter[Node[Any] | None]()
+    for event in result.events:
+        node = event.node
+        if isinstance(event, events.Expanded):
+            expansions[node] += 1
+        elif isinstance(event, events.Added) and node.parent:
+            own, turn = calls[node.parent], expansions[node.parent]
+            # Only a candidate is sure to come of one call; other generators may make two, or none.
+            is_candidate = node.thought.kind in CANDIDATE_KINDS
+            if same := replies.get((node.parent, str(node.thought.text))):
+                origins[node] = same.popleft()
+            elif is_candidate and len(own) == node.parent.expansions >= turn > 0:
+                origins[node] = own[turn - 1], None
+    return origins
 
 
 def troubles_of(call: Call) -> Iterator[tuple[str, int | None]]:
