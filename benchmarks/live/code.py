@@ -15,7 +15,7 @@ from tot import BFS, Context, Model, Problem, RunTests, Task, Thought, solve
 from tot_tasks.code import Code, CodeDomain
 from tot_tasks.code.source import count_copies
 from tot_tasks.code.spec import read_spec
-from tot_tasks.code.writing import Writer
+from tot_tasks.code.writing import ProgramWriter
 
 _SHAPED_THE_PROMPTS = 20
 _ORIGINAL = "HumanEval.jsonl"
@@ -53,7 +53,7 @@ async def measure(data: Path, model: Model, count: int | None) -> Outcomes:
 
 def _best_of_k(spec: str, k: int) -> Task[str]:
     """Take the program that passes most examples; of equals, the commonest, then the first."""
-    writer, examples = Writer(read_spec(spec)), Code(spec).tests
+    writer, examples = ProgramWriter(read_spec(spec)), Code(spec).tests
 
     async def sample(_: str, ctx: Context) -> list[Thought[str]]:
         copies = count_copies(await writer.programs(ctx, 0, k))

@@ -21,7 +21,6 @@ _METHOD = f"    def test_small(self):\n        {_CHECK}\n"
 PLAIN = {
     "functions": _PASSES + _SMALL,
     "a default argument": f"{_PASSES}def test_small(a=1):\n    assert add(a, 2) == 3",
-    "a plain class": f"{_PASSES}class TestAdd:\n    '''Adding.'''\n{_METHOD}",
     "a helper": f"{_PASSES}def check():\n    {_CHECK}\ndef test_small():\n    check()",
     "a test that is only named": f"{_PASSES}{_SMALL}ALL = [test_small]",
     "a call that never runs": f"{_PASSES}{_SMALL}def main():\n    test_small()",
@@ -42,6 +41,7 @@ PLAIN = {
 }
 
 OTHERS = {
+    "a plain class": f"{_PASSES}class TestAdd:\n    '''Adding.'''\n{_METHOD}",
     "a temporary file": (
         "import tempfile\ndef test_small():\n    with tempfile.TemporaryFile() as file:\n"
         "        assert file.write(b'x' * add(1, 2)) == 3"

@@ -1,17 +1,9 @@
-from dataclasses import dataclass
-
 import pytest
 
-from tot.sandbox import BubblewrapSandbox, DefaultSandbox, MontySandbox, Sandbox
+from tot.sandbox import BubblewrapSandbox, DefaultSandbox, MontySandbox
 
 RIGHT = "def half(n):\n    return n // 2"
 TESTS = ["assert half(4) == 2", "x = 0\nassert half(x) == 0", "assert half(x + 9) == 4"]
-
-
-@dataclass(frozen=True)
-class RunOnly(Sandbox):
-    async def run(self, code, variables=None):
-        return await MontySandbox().run(code, variables)
 
 
 @pytest.fixture(params=[MontySandbox, pytest.param(BubblewrapSandbox, marks=pytest.mark.slow)])
@@ -34,11 +26,6 @@ async def test_outputs_tell_whether_programs_fail_in_the_same_way(kind):
     reports = await kind().test(programs, ["assert f() == 0"])
     [two], [also_two], [three], [crashed] = (report.outputs for report in reports)
     assert two == also_two != three and two and not crashed
-
-
-async def test_a_sandbox_that_has_only_run_can_test():
-    right, wrong = await RunOnly().test([RIGHT, "def half(n):\n    return 0"], TESTS)
-    assert (right.passed, wrong.passed) == ((True, True, True), (False, True, False))
 
 
 @pytest.mark.parametrize(("restarts", "passed"), [(0, (False, False)), (1, (False, True))])

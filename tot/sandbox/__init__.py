@@ -24,25 +24,14 @@ __all__ = [
     "run_pytest",
 ]
 
-# The errors by which Monty shows that it lacks a module, a method or a piece of syntax.
-_MAYBE_UNSUPPORTED = (
-    "AttributeError",
-    "ImportError",
-    "ModuleNotFoundError",
-    "NameError",
-    "NotImplementedError",
-    "SyntaxError",
-    "TypeError",
-)
-
 
 class DefaultSandbox(Sandbox):
     """Monty, which works anywhere, together with bubblewrap where that works."""
 
     async def run(self, code: str, variables: Mapping[str, Any] | None = None) -> Outcome:
-        """Run `code` in Monty, which starts sooner; in bubblewrap if it needs more of Python."""
+        """Run `code` in Monty, which starts sooner; if it fails there, again in bubblewrap."""
         outcome = await MontySandbox(**asdict(self)).run(code, variables)
-        if (outcome.error or "").startswith(_MAYBE_UNSUPPORTED):
+        if outcome.error and not outcome.hit_limit:
             with suppress(ModelError):
                 return await BubblewrapSandbox(**asdict(self)).run(code, variables)
         return outcome

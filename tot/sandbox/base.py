@@ -1,8 +1,7 @@
 """What all sandboxes have in common."""
 
-import secrets
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -46,14 +45,6 @@ class ProgramReport(NamedTuple):
     outputs: tuple[int, ...] = ()
 
 
-class Location(NamedTuple):
-    """A line of a traceback, in the program or else in a test."""
-
-    in_program: bool
-    function: str
-    source: str
-
-
 @dataclass(frozen=True, kw_only=True)
 class Sandbox(ABC):
     """Runs untrusted Python with no files, network or environment.
@@ -77,6 +68,7 @@ class Sandbox(ABC):
     async def run(self, code: str, variables: Mapping[str, Any] | None = None) -> Outcome:
         """Run `code`, which sees `variables` (JSON values). A program's failure is no exception."""
 
+    @abstractmethod
     async def test(
         self, programs: Sequence[str], tests: Sequence[str], *, restarts: int = 0
     ) -> list[ProgramReport]:
@@ -85,20 +77,6 @@ class Sandbox(ABC):
         A test that ends the interpreter, as a time-out does, fails the remaining tests too,
         unless the program may be loaded again: that happens up to `restarts` times.
         """
-        reports, done = [], secrets.token_hex(4)  # a program that ends early cannot guess it
-        for program in programs:
-            failures: dict[int, str] = {}
-            # A sandbox that has only `run` keeps no state, so a test needs those before it again.
-            passed_so_far = program
-            for index, test in enumerate(tests):
-                outcome = await self.run(f"{passed_so_far}\n{test}\nans = {done!r}")
-                if outcome.result == done:
-                    passed_so_far += f"\n{test}"
-                else:
-                    failures[index] = describe_failure(test, (), outcome.error or "SystemExit")
-            passed = tuple(index not in failures for index in range(len(tests)))
-            reports.append(ProgramReport(passed, tuple(failures.values())[:MOST_FAILURES]))
-        return reports
 
     def _outcome(self, result: str | None, printed: str) -> Outcome:
         if max(len(result or ""), len(printed)) > self.characters:
@@ -118,12 +96,14 @@ class Sandbox(ABC):
         return Outcome(None, f"stopped after {self.characters:,} characters of output", True)
 
 
-def describe_failure(test: str, frames: Sequence[Location], error: str) -> str:
-    """Write a failure out for a model to read: the test, the program's last lines, the error."""
+def describe_failure(test: str, trace: Iterable[tuple[str | None, str]], error: str) -> str:
+    """Write a failure out for a model to read: the test, the program's last lines, the error.
+
+    Each step of the `trace` is a function of the program, or None for a test, and its line.
+    """
+    steps = list(dict.fromkeys(trace))
     if len(test) > _LONGEST_TEST:
-        own = [frame.source for frame in frames if not frame.in_program]
+        own = [line for function, line in steps if function is None]
         test = (own[-1] if own else test.strip().rpartition("\n")[2])[:_LONGEST_TEST]
-    trace = dict.fromkeys(
-        f"  in {frame.function}: {frame.source:.200}" for frame in frames if frame.in_program
-    )
-    return "\n".join([test, *list(trace)[-3:], error]).strip()
+    inner = [f"  in {function}: {line:.200}" for function, line in steps if function]
+    return "\n".join([test, *inner[-3:], error]).strip()

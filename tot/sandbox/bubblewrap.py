@@ -7,21 +7,14 @@ import platform
 import struct
 import subprocess
 import sysconfig
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 from tot.base.concurrency import gather
 from tot.base.errors import ModelError
-from tot.sandbox.base import (
-    MOST_FAILURES,
-    Location,
-    Outcome,
-    ProgramReport,
-    Sandbox,
-    describe_failure,
-)
+from tot.sandbox.base import MOST_FAILURES, Outcome, ProgramReport, Sandbox, describe_failure
 from tot.sandbox.process import CORES, PYTHON, KillSwitch, confined, in_worker, read_only, script
 
 _ENDED = "the program ended its interpreter"
@@ -97,21 +90,19 @@ class BubblewrapSandbox(Sandbox):
                 case {"test": int() | None as index, "end": end}:
                     frames, error = [], str(self._too_slow().error) if end == "time" else _ENDED
                 case {"test": int() | None as index, "frames": list(given), "error": str(error)}:
-                    frames = _read_frames(given, sources)
+                    frames = list(_trace(given, sources))
                 case _:
                     continue
             failures.append(describe_failure(sources.get(f"{index}.test.py", ""), frames, error))
         return ProgramReport(passed, tuple(failures[:MOST_FAILURES]), None, tuple(reply["outputs"]))
 
 
-def _read_frames(given: list[object], sources: Mapping[str, str]) -> list[Location]:
-    frames = []
-    for frame in given:
+def _trace(frames: list[object], sources: Mapping[str, str]) -> Iterator[tuple[str | None, str]]:
+    for frame in frames:
         match frame:
             case [str(file), str(function), int(number)] if file in sources:
                 line = "".join(sources[file].split("\n")[number - 1 : number])
-                frames.append(Location(file == "program.py", function, line.strip()))
-    return frames
+                yield function if file == "program.py" else None, line.strip()
 
 
 def _run_job(job: Mapping[str, object], switch: KillSwitch) -> list[dict[str, Any]]:

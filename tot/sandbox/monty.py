@@ -14,17 +14,10 @@ from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from tot.sandbox.base import (
-    MOST_FAILURES,
-    Location,
-    Outcome,
-    ProgramReport,
-    Sandbox,
-    describe_failure,
-)
+from tot.sandbox.base import MOST_FAILURES, Outcome, ProgramReport, Sandbox, describe_failure
 from tot.sandbox.process import KillSwitch, in_worker
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # it is slow to import
     from pydantic_monty import Monty, MontyError, MontySession
 
 _READ_RESULT = """\
@@ -127,7 +120,7 @@ class MontySandbox(Sandbox):
         passed += [False] * (len(tests) - len(passed))
         lacking = [(test, error) for test, error in errors if _is_lacking(error.exception())]
         failures = (
-            describe_failure(test, _frames(error), str(self._failure(error).error))
+            describe_failure(test, _trace(error), str(self._failure(error).error))
             for test, error in (lacking or errors)[:MOST_FAILURES]
         )
         return ProgramReport(
@@ -166,16 +159,10 @@ def _output(error: MontyError | None) -> int:
     return zlib.crc32(str(error).encode(errors="replace"))
 
 
-def _frames(error: MontyError) -> list[Location]:
-    frames: list[Any] = getattr(error, "traceback", list)()  # a crash has none
-    return [
-        Location(
-            frame.filename == _PROGRAM_FILE,
-            frame.function_name or "<module>",
-            (frame.source_line or "").strip(),
-        )
-        for frame in frames
-    ]
+def _trace(error: MontyError) -> Iterator[tuple[str | None, str]]:
+    for frame in getattr(error, "traceback", list[Any])():  # a crash has none
+        function, line = frame.function_name or "<module>", frame.source_line or ""
+        yield function if frame.filename == _PROGRAM_FILE else None, line.strip()
 
 
 def _is_lacking(error: BaseException) -> bool:

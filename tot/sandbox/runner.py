@@ -18,9 +18,10 @@ import sys
 import time
 import types
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from traceback import walk_tb
 
 _PROGRAM, _TEST = "program.py", "test.py"
 _PASSED, _FAILED = 1, 2
@@ -189,20 +190,14 @@ def _is_clean_exit(error: BaseException) -> bool:
     """A test may end with `sys.exit(0)`. A program that does so has not passed."""
     if not isinstance(error, SystemExit) or error.code:
         return False
-    codes = [frame.f_code for frame, _ in _steps(error)][1:]
+    codes = [frame.f_code for frame, _ in walk_tb(error.__traceback__)][1:]
     in_tests = all(code.co_filename.endswith(_TEST) for code in codes)
     return in_tests and not {"exit", "SystemExit"}.isdisjoint(codes[-1].co_names)
 
 
-def _steps(error: BaseException) -> Iterator[tuple[types.FrameType, int]]:
-    step = error.__traceback__
-    while step is not None:
-        yield step.tb_frame, step.tb_lineno
-        step = step.tb_next
-
-
 def _frames(error: BaseException) -> list[tuple[str, str, int]]:
-    frames = [(at.f_code.co_filename, at.f_code.co_name[:100], line) for at, line in _steps(error)]
+    steps = walk_tb(error.__traceback__)
+    frames = [(at.f_code.co_filename, at.f_code.co_name[:100], line) for at, line in steps]
     if isinstance(error, SyntaxError):
         frames.append((error.filename or "", "<module>", error.lineno or 1))
     ours = (frame for frame in frames if frame[0].endswith((_PROGRAM, _TEST)))

@@ -29,24 +29,6 @@ class CommandJob(types.SimpleNamespace):
     """What `Workspace` sent."""
 
 
-class PipeTail:
-    """One of the command's streams. Only its end is kept."""
-
-    def __init__(self, keep: int) -> None:
-        self.reader, self.writer = os.pipe()
-        os.set_blocking(self.reader, False)
-        self.tail, self.size, self.is_open = b"", 0, True
-        self._keep = keep
-
-    def read(self) -> None:
-        """Take what is waiting in the pipe."""
-        with suppress(BlockingIOError):
-            chunk = os.read(self.reader, 2**20)
-            self.tail = (self.tail + chunk)[-self._keep :]
-            self.size += len(chunk)
-            self.is_open = bool(chunk)
-
-
 def _write_files(source: BinaryIO) -> None:
     """Write each entry. A long file comes as several."""
     while entry := marshal.load(source):
@@ -97,19 +79,15 @@ def _excess(job: CommandJob, allowed: int) -> str | None:
 
 
 def _watch(
-    job: CommandJob, process: subprocess.Popen[bytes], outputs: list[PipeTail]
+    job: CommandJob, process: subprocess.Popen[bytes], outputs: list[BinaryIO]
 ) -> str | None:
     """Wait for the command's end. Return the limit that it went over, if any."""
     started = checked = time.monotonic()
     allowed, caller = job.bytes + _stored(job), os.getppid()
     while not _has_ended(process):
-        readers = [output.reader for output in outputs if output.is_open]
-        ready = select.select([0, *readers], [], [], _PERIOD if readers else _PERIOD / 20)[0]
-        if 0 in ready or os.getppid() != caller:
+        if select.select([0], [], [], _PERIOD / 10)[0] or os.getppid() != caller:
             sys.exit()
-        for output in outputs:
-            output.read()
-        if sum(output.size for output in outputs) > job.output:
+        if sum(os.fstat(each.fileno()).st_size for each in outputs) > job.output:
             return "output"
         if (now := time.monotonic()) - started > job.seconds:
             return "time"
@@ -132,18 +110,16 @@ def _has_ended(process: subprocess.Popen[bytes]) -> bool:
 
 
 def _run(job: CommandJob) -> tuple[int, bytes, bytes, str | None]:
-    stdout, stderr = outputs = [PipeTail(job.keep), PipeTail(job.keep)]
+    stdout, stderr = outputs = [Path(job.scratch, name).open("a+b") for name in ("out", "err")]
     process = subprocess.Popen(
         job.command,
         cwd=job.folder,
         env=job.environment,
         stdin=subprocess.DEVNULL,
-        stdout=stdout.writer,
-        stderr=stderr.writer,
+        stdout=stdout,
+        stderr=stderr,
         start_new_session=True,
     )
-    for output in outputs:
-        os.close(output.writer)
     try:
         limit = _watch(job, process, outputs)
     finally:
@@ -151,8 +127,9 @@ def _run(job: CommandJob) -> tuple[int, bytes, bytes, str | None]:
             with suppress(OSError):
                 os.kill(pid, signal.SIGKILL)
     for output in outputs:
-        output.read()
-    return -signal.SIGKILL.value if limit else process.returncode, stdout.tail, stderr.tail, limit
+        output.seek(max(0, output.seek(0, os.SEEK_END) - job.keep))
+    status = -signal.SIGKILL.value if limit else process.returncode
+    return status, stdout.read(job.keep), stderr.read(job.keep), limit
 
 
 def _main() -> None:

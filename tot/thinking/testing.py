@@ -18,8 +18,7 @@ from tot.base.errors import InputError, ModelError
 from tot.engine.context import Context
 from tot.engine.task import Score, state_as_text
 from tot.sandbox import DefaultSandbox, ProgramReport, Sandbox, Workspace
-from tot.sandbox.splitting import read_tests
-from tot.sandbox.suite import Suite
+from tot.sandbox.suite import Suite, read_tests
 
 S = TypeVar("S", default=Any)
 
@@ -74,7 +73,7 @@ class RunTests(Generic[S]):
         require_type(Sandbox | Workspace | None, wanted, sandbox=sandbox)
         require_functions(program=program)
         require_counts(least=0, restarts=restarts)
-        self._program = Callback(program, light=True)
+        self._program = Callback(program)
         self._sandbox = sandbox if isinstance(sandbox, Sandbox) else DefaultSandbox()
         self._restarts = restarts
         self._may_leave_sandbox = isinstance(self._sandbox, DefaultSandbox) and not restarts

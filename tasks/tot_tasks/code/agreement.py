@@ -11,9 +11,9 @@ from dataclasses import dataclass, replace
 
 from tot import Ballot, Context, Node, RunTests, Score, Thought, VotedPath
 from tot.sandbox import ProgramReport, Sandbox
-from tot_tasks.code.attempt import PASSED, Attempt
+from tot_tasks.code.attempt import PASSED, Solution
 from tot_tasks.code.source import count_copies, defined_names, tree_of
-from tot_tasks.code.writing import Writer
+from tot_tasks.code.writing import ProgramWriter
 
 # A model can work out the expected value only for a small input, which a right program
 # finishes at once. A wrong test may never finish, so one time-out does not end a program's run.
@@ -25,22 +25,22 @@ _RESTARTS = 3
 class SampleAndCompare:
     """A generator of programs, each scored by the programs and tests that agree with it."""
 
-    writer: Writer
+    writer: ProgramWriter
     sandbox: Sandbox
     samples: int
 
-    async def __call__(self, _: Attempt, ctx: Context) -> list[Thought[Attempt]]:
+    async def __call__(self, _: Solution, ctx: Context) -> list[Thought[Solution]]:
         """Sample programs and tests, and run each test on each program."""
         if ctx.tried:  # scores compare only among programs that were sampled together
             return []
         copies = count_copies(await self.writer.programs(ctx, 0, self.samples))
-        attempts = [Attempt(program, copies=count) for program, count in copies.items()]
+        attempts = [Solution(program, copies=count) for program, count in copies.items()]
         if len(copies) > 1 and (name := self.writer.spec.name or _commonest_name(copies)):
             written = Counter(await self.writer.write_tests(ctx, name, self.samples))
             if written:
                 tests, weights = zip(*written.most_common(), strict=True)
                 sandbox = replace(self.sandbox, seconds=self.sandbox.seconds * _SHARE_OF_TIME)
-                run = RunTests[Attempt](tests, sandbox=sandbox, restarts=_RESTARTS)
+                run = RunTests[Solution](tests, sandbox=sandbox, restarts=_RESTARTS)
                 attempts = _scored(copies, await run.reports(list(copies), ctx), weights)
         return [Thought(attempt.program, attempt) for attempt in attempts]
 
@@ -53,13 +53,13 @@ def _commonest_name(programs: Counter[str]) -> str | None:
 
 def _scored(
     copies: Counter[str], reports: Sequence[ProgramReport], weights: Sequence[int]
-) -> list[Attempt]:
+) -> list[Solution]:
     """Score each program by the weight of the groups that share its results, test by test.
 
     A group is the programs with the same results on all tests. Its weight is CodeT's score (Chen
     et al., arXiv:2207.10397); adding up over groups is from SRank (To et al., arXiv:2311.03366).
     """
-    attempts = [Attempt(*each) for each in zip(copies, reports, copies.values(), strict=True)]
+    attempts = [Solution(*each) for each in zip(copies, reports, copies.values(), strict=True)]
     sizes = Counter[tuple[int | None, ...]]()
     for attempt in attempts:
         sizes[attempt.results] += attempt.copies
@@ -73,7 +73,7 @@ def _scored(
             if result is not None:  # programs that crash do not agree on anything
                 support[test, result] += weight * weights[test]
 
-    def agreement(attempt: Attempt) -> float:
+    def agreement(attempt: Solution) -> float:
         return min(1.0, sum(support[each] for each in enumerate(attempt.results)) / (most or 1))
 
     return [
@@ -81,7 +81,7 @@ def _scored(
     ]
 
 
-async def agreement_scores(attempts: Sequence[Attempt], _: Context) -> list[Score]:
+async def agreement_scores(attempts: Sequence[Solution], _: Context) -> list[Score]:
     """Give each program its agreement. Failing only the model's tests is no proof of a fault."""
     return [
         Score(attempt.agreement or None, (attempt.summary, *attempt.report.failures))
@@ -89,7 +89,9 @@ async def agreement_scores(attempts: Sequence[Attempt], _: Context) -> list[Scor
     ]
 
 
-def most_agreed(nodes: Sequence[Node[Attempt]], samples: int) -> Sequence[Thought[Attempt]] | None:
+def most_agreed(
+    nodes: Sequence[Node[Solution]], samples: int
+) -> Sequence[Thought[Solution]] | None:
     """Choose the best group's commonest program; of equals the first, which may be the greedy."""
     ranked = sorted(
         nodes[1:],
@@ -99,7 +101,7 @@ def most_agreed(nodes: Sequence[Node[Attempt]], samples: int) -> Sequence[Though
             -node.state.copies,
         ),
     )
-    leaders: dict[tuple[int | None, ...], Attempt] = {}
+    leaders: dict[tuple[int | None, ...], Solution] = {}
     for node in ranked:
         leaders.setdefault(node.state.results, node.state)
     tally = {each.program: each.agreement for each in leaders.values() if each.agreement}
@@ -108,7 +110,9 @@ def most_agreed(nodes: Sequence[Node[Attempt]], samples: int) -> Sequence[Though
 
 
 def _ballots(
-    nodes: Sequence[Node[Attempt]], leaders: Mapping[tuple[int | None, ...], Attempt], samples: int
+    nodes: Sequence[Node[Solution]],
+    leaders: Mapping[tuple[int | None, ...], Solution],
+    samples: int,
 ) -> Iterator[Ballot]:
     """Split each group's score among its samples. One with no vote weighs as an average one."""
     voters = sum(node.state.copies for node in nodes if node.state.agreement)

@@ -9,7 +9,7 @@ PASSED = -1
 
 
 @dataclass(unsafe_hash=True)
-class Attempt:
+class Solution:
     """A program, and how it did on the tests. The root has no program.
 
     Attributes:
@@ -48,7 +48,7 @@ class Attempt:
         return f"{passed} tests" if self.report.passed else "not tested"
 
 
-def draw(attempt: Attempt) -> str | dict[str, str]:
+def draw(attempt: Solution) -> str | dict[str, str]:
     """Show a program with its failing tests."""
     if not attempt.program:
         return ""

@@ -9,12 +9,12 @@ from typing import Any
 from tot import BFS, Approach, Direct, InputError, Model, RunTests, Task
 from tot.sandbox import DefaultSandbox, Sandbox, Workspace
 from tot_tasks.code import agreement, repairing
-from tot_tasks.code.attempt import Attempt, draw
+from tot_tasks.code.attempt import Solution, draw
 from tot_tasks.code.examples import example_tests
 from tot_tasks.code.reading import read_program
 from tot_tasks.code.source import normal_form
 from tot_tasks.code.spec import read_spec
-from tot_tasks.code.writing import MAX_TOKENS, Writer
+from tot_tasks.code.writing import MAX_TOKENS, ProgramWriter
 
 _REPAIRS = 2
 _MOST = 1_000
@@ -24,7 +24,7 @@ _NO_TESTS = (
 )
 
 
-class Code(Task[Attempt]):
+class Code(Task[Solution]):
     """Write a Python program. The answer is its source.
 
     With tests, the search samples programs, repairs those that fail, and stops at the first that
@@ -66,12 +66,12 @@ class Code(Task[Attempt]):
         problem = read_spec(spec, given)
         found = example_tests(problem) if examples else []
         run = self._run = (
-            RunTests[Attempt]([*found, given], program=attrgetter("program"), sandbox=sandbox)
+            RunTests[Solution]([*found, given], program=attrgetter("program"), sandbox=sandbox)
             if found or given
             else None
         )
         self.tests = found + (RunTests(given, sandbox=sandbox).tests if given else [])
-        writer = Writer(problem, given, run.packages if run else ())
+        writer = ProgramWriter(problem, given, run.packages if run else ())
         self._repairs = repairs
         search: dict[str, Any]
         if run:
@@ -100,10 +100,10 @@ class Code(Task[Attempt]):
             }
 
         async def check(program: str) -> bool:
-            return run is not None and await run.passes(Attempt(program))
+            return run is not None and await run.passes(Solution(program))
 
         super().__init__(
-            root=Attempt(),
+            root=Solution(),
             draw=draw,
             direct=Direct(
                 question=writer.question,

@@ -26,7 +26,7 @@ _ASSERT = re.compile(r"^[ \t]*(?=assert\b)", re.MULTILINE)
 
 
 @dataclass(frozen=True)
-class Writer:
+class ProgramWriter:
     """Writes for one problem. The model is shown the user's `tests`, and may use `packages`."""
 
     spec: Spec
