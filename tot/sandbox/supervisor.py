@@ -110,7 +110,8 @@ def _has_ended(process: subprocess.Popen[bytes]) -> bool:
 
 
 def _run(job: CommandJob) -> tuple[int, bytes, bytes, str | None]:
-    stdout, stderr = outputs = [Path(job.scratch, name).open("a+b") for name in ("out", "err")]
+    paths = Path(job.scratch, "stdout"), Path(job.scratch, "stderr")
+    stdout, stderr = outputs = [path.open("a+b") for path in paths]
     process = subprocess.Popen(
         job.command,
         cwd=job.folder,

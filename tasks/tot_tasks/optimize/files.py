@@ -12,8 +12,7 @@ from urllib.parse import quote
 
 from pydantic import PositiveFloat, PositiveInt, PrivateAttr
 
-from tot import Domain, InputError, Problem
-from tot.base.outputs import check_destination, write_output
+from tot import Domain, InputError, Problem, check_destination, write_output
 from tot.reading import read_bytes, read_text
 from tot.sandbox import Workspace
 
