@@ -199,6 +199,22 @@ def test_a_limit_on_spending_covers_the_whole_file(tot, server, flag, limit, uni
     assert len(server.prompts) == len(set(server.prompts)) == 60
 
 
+def test_a_total_needs_a_price_and_lifts_no_limit_of_the_task(tot, server, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    Path("mine.py").write_text(
+        "from tot import Budget, answer_task\n"
+        "def task(text): return answer_task(text).replace(budget=Budget(dollars=0))"
+    )
+    Path("two.txt").write_text("Why?\nHow?")
+    command = "solve mine.py:task --file two.txt --max-cost 5 --json"
+    status, out, err = tot(command)
+    assert (status, out, err.count("needs a price")) == (2, "", 1)
+    assert [each["stop_reason"] for each in tot(command, "--price", "1,1").objects] == [
+        "budget"
+    ] * 2
+    assert not server.requests
+
+
 def test_a_failed_model_leaves_its_partial_result(tot):
     tot(HAND, "--max-calls", 4)
     status, out, _ = tot(HAND, "--offline", "--save", "run.json")

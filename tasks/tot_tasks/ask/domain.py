@@ -35,7 +35,7 @@ class AskDomain(Domain):
         return output
 
     def task(self, input: Any) -> Task[Any]:
-        """Pose one question."""
+        """Build the task for one question."""
         for name, default in _TREE_DEFAULTS.items():
             # A subclass sets one by changing its default.
             if name in self.model_fields_set or getattr(self, name) != default:

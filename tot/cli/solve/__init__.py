@@ -3,27 +3,22 @@
 import argparse
 import os
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
-from urllib.parse import urlsplit
 
 import anyio
 
 from tot.base.errors import InputError
 from tot.cli.columns import add_column_options
 from tot.cli.console import Status, tell
-from tot.cli.options import FlaggedModels, add_model_options, amount, whole
+from tot.cli.options import add_model_options, amount, whole
 from tot.cli.settings import add_settings, domain_from
 from tot.cli.solve.entries import plan_saves, read_input
 from tot.cli.solve.report import Report, show_inputs
-from tot.cli.solve.runner import Runner
+from tot.cli.solve.runner import solve_entries
 from tot.core.budget import Budget
 from tot.engine.cap import SpendCap
-from tot.methods import Method, build, one_method
-from tot.models.base import Model
-from tot.models.openai import OpenAIModel
+from tot.methods import build, one_method
 from tot.problems.discovery import installed_tasks, load_domain
-from tot.run import SolveOptions
 from tot.strategies import STRATEGIES
 from tot.vote.baselines import BASELINES
 
@@ -131,63 +126,23 @@ def run(args: argparse.Namespace) -> int:
         plan_saves(entries, args.save.expanduser(), [Path(args.file)] if args.file else [])
     if args.dry_run:
         return show_inputs(entries, as_json=args.json)
-    report = Report(args.domain, as_json=args.json, several=len(entries) > 1)
-    # A lone problem's budget is enough, and ends its search with the best so far.
+    report = Report(args.domain, entries, as_json=args.json)
     total = Budget(dollars=args.max_cost, tokens=args.max_total_tokens)
-    cap = SpendCap(total if len(entries) > 1 else Budget())
-    runner = Runner(entries, report, cap, quiet=args.quiet)
+    # A lone problem's budget is enough, and ends its search with the best so far.
+    cap = SpendCap(total) if len(entries) > 1 and total != Budget() else None
     resume = "The same command resumes from the cache, and pays for no reply twice."
     if args.cache is False:
         resume = "No replies were kept."
     try:
         if any(entry.task for entry in entries):
-            anyio.run(_solve, args, method, runner)
+            anyio.run(solve_entries, args, method, report, cap)
     except KeyboardInterrupt:  # the loop has cancelled the searches and closed the cache
-        runner.finish()
+        report.finish()
         tell(f"Interrupted. {resume}")
         return Status.INTERRUPTED
-    runner.finish()
-    if cap.reached:
-        tell(f"Stopped at the limit on the whole command, after {cap.total}. {resume}")
-    return max(report.status, Status.NO_ANSWER if cap.reached else Status.ANSWERED)
-
-
-async def _solve(args: argparse.Namespace, method: Method, runner: Runner) -> None:
-    async with FlaggedModels(args) as models:
-        name = method.settings.get("model")
-        model, judge = await models.find(name), await models.find(args.evaluator_model or name)
-        if not args.quiet:
-            is_named = name or args.model or os.environ.get("TOT_MODEL")
-            tell(f"Model: {_introduce(model)}{'' if is_named else '; --model chooses another'}")
-            if judge is not model:
-                tell(f"Evaluator: {_introduce(judge)}")
-        budget = Budget(
-            calls=args.max_calls,
-            tokens=args.max_total_tokens,
-            dollars=min({args.max_cost, args.max_cost_each} - {None}, default=None),
-            seconds=args.max_seconds,
-            nodes=args.max_nodes,
-            evaluations=args.max_evaluations,
-        )
-        gateway = models.gateway
-        if runner.cap.limit != Budget():
-            gateway = replace(gateway, send=runner.cap.send)
-        options = SolveOptions(
-            strategy=method,
-            model=model,
-            evaluator_model=judge,
-            budget=None if budget == Budget() else budget,
-            seed=args.seed,
-            gateway=gateway,
-        )
-        if len(runner.entries) == 1:
-            await runner.run_one(options)
-        else:
-            await runner.run_all(options, at_once=model.concurrency, offline=model.offline)
-
-
-def _introduce(model: Model) -> str:
-    place = "on this machine"
-    if isinstance(model, OpenAIModel):  # only the host: the rest of an address may hold a secret
-        place = f"at {urlsplit(model.base_url).netloc.rpartition('@')[2]}"
-    return f"{model.name} {place}{', from the cache only' if model.offline else ''}"
+    report.finish()
+    if cap and cap.reached:
+        tell(f"Stopped at the limit on the whole command, after {cap.total}.")
+        tell(f"A call starts only if its longest reply fits; --max-tokens sets that. {resume}")
+        return max(report.status, Status.NO_ANSWER)
+    return report.status

@@ -72,7 +72,7 @@ def read_input(args: argparse.Namespace, domain: Domain) -> list[Entry]:
     """Make a task of the typed problem, or of each one in the file."""
     if args.file is None:
         refuse_column_options(args)
-        return [_entry(domain, _parse(domain, args.input))]
+        return [_entry(domain, domain.parse(" ".join(args.input)))]
     if args.input:
         raise InputError("give either a problem or --file, not both")
     if args.file == "-":
@@ -97,15 +97,6 @@ def plan_saves(entries: Sequence[Entry], path: Path, inputs: Sequence[Path]) -> 
         number = f"{place:0{len(str(len(entries)))}}"
         entry.save = path.with_stem(f"{path.stem}-{number}") if is_numbered else path
         check_destination(entry.save, inputs)
-
-
-def _parse(domain: Domain, words: Sequence[str]) -> Problem:
-    try:
-        return domain.parse(" ".join(words))
-    except InputError as error:
-        if len(words) == 1 and os.path.isfile(words[0]):  # noqa: PTH113 - Path's fails on long text
-            raise InputError(f"{error}. To read that file, use --file {words[0]}") from None
-        raise
 
 
 def _read_stdin(

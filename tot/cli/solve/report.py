@@ -31,17 +31,31 @@ _ENDINGS = {
 
 
 class Report:
-    """Saves and prints each entry as it is handed over, and keeps the totals."""
+    """Saves and prints the entries in their order, and keeps the totals."""
 
-    def __init__(self, domain: Domain, *, as_json: bool, several: bool) -> None:
+    def __init__(self, domain: Domain, entries: Sequence[Entry], *, as_json: bool) -> None:
+        self.entries = entries
         self.status = Status.ANSWERED
         self._domain = domain
         self._as_json = as_json
-        self._several = several
-        self._count = self._answered = 0
+        self._several = len(entries) > 1
+        self._reported = self._answered = 0
         self._usage = self._billed = Usage()
 
-    def add(self, entry: Entry) -> None:
+    @property
+    def is_behind(self) -> bool:
+        """Whether the next entry to report has ended."""
+        return self._reported < len(self.entries) and self.entries[self._reported].has_ended
+
+    def catch_up(self) -> None:
+        """Report entries, up to the first that has not ended."""
+        while self.is_behind:
+            entry = self.entries[self._reported]
+            self._reported += 1
+            self._add(entry)
+            entry.result = entry.error = None  # a long file must not keep every tree in memory
+
+    def _add(self, entry: Entry) -> None:
         """Save first: a reader who has gone away must not cost the file."""
         result, delivered = entry.result, dict[str, str]()
         if result is not None and entry.save is not None:
@@ -52,7 +66,6 @@ class Report:
             with self._reporting_faults():
                 delivered.update(self._domain.deliver(entry.problem, result))
         self.status = max(self.status, entry.status)
-        self._count += 1
         if result is not None:
             self._answered += entry.status is Status.ANSWERED
             self._usage += result.usage
@@ -73,12 +86,16 @@ class Report:
             complain(error)
             self.status = max(self.status, Status.BAD_INPUT)
 
-    def finish(self, untried: int) -> None:
-        """Print the totals of several problems."""
-        if untried:
+    def finish(self) -> None:
+        """Report what is left, with the best so far of a stopped search, and then the totals."""
+        left = self.entries[self._reported :]
+        for entry in left:
+            if entry.has_ended:
+                self._add(entry)
+        if untried := sum(not entry.has_ended for entry in left):
             tell(f"Not started: {plural(untried, 'problem')}.")
         if self._several:
-            head = f"Answered {self._answered:,} of {plural(self._count + untried, 'problem')}."
+            head = f"Answered {self._answered:,} of {plural(len(self.entries), 'problem')}."
             text = f"{head}\nUsed:    {self._usage}\nBilled:  {self._billed}"
             (tell if self._as_json else print)(text)
 
