@@ -12,9 +12,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from typing import Any, get_type_hints
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import InstanceOf, TypeAdapter, ValidationError
 
-from tot.base.checks import require_counts, require_numbers, require_type
+from tot.base.checks import Samples, Share, checked
 from tot.base.errors import InputError
 from tot.base.text import snake_case
 from tot.core.budget import Budget, combine
@@ -22,7 +22,6 @@ from tot.engine.search import Strategy
 from tot.engine.task import Task, require_strategy
 from tot.models.base import Model
 from tot.models.function import FunctionModel
-from tot.models.requests import MAX_SAMPLES
 from tot.strategies import STRATEGIES, choose_strategy
 from tot.vote.baselines import BASELINES, baseline_task
 from tot.vote.question import answer_task
@@ -147,12 +146,13 @@ def build(
     return task, combine(task.budget, budget, given)
 
 
+@checked
 def baseline(
-    task: Task[Any] | str,
+    task: InstanceOf[Task[Any]] | str,
     kind: str,
     *,
-    k: int = 5,
-    until: float | None = None,
+    k: Samples = 5,
+    until: Share | None = None,
     models: Sequence[Model | str] = (),
 ) -> Task[Any]:
     """Return `task` without a tree, to be run by `solve` with the same cache and accounts.
@@ -167,14 +167,10 @@ def baseline(
         until: For self-consistency: stop before `k` once the leader is this sure, such as 0.95.
         models: Models that take turns to give the samples, in place of the search's own.
     """
-    require_type(Task | str, "a Task or a question", task=task)
     if snake_case(str(kind)) not in BASELINES:
         raise InputError(f"unknown baseline {kind!r}; use one of {', '.join(BASELINES)}")
-    require_counts(most=MAX_SAMPLES, k=k)
-    require_type(list | tuple, "a list of models", models=models)
     settings: dict[str, Any] = {"k": k}
     if until is not None:
-        require_numbers(most=1, until=until)
         settings["until"] = until
     if models:
         settings["models"] = models

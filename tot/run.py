@@ -8,7 +8,6 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
-from numbers import Integral
 from typing import Any, Generic, TypedDict, Unpack, cast
 
 import anyio
@@ -16,8 +15,7 @@ from anyio.from_thread import start_blocking_portal
 from anyio.lowlevel import current_token
 from anyio.streams.memory import MemoryObjectReceiveStream
 
-from tot.base.checks import require_known, require_type
-from tot.base.concurrency import start_in
+from tot.base.checks import check, require_known
 from tot.base.errors import InputError, ModelError
 from tot.base.pacing import pace
 from tot.core.budget import Budget
@@ -150,7 +148,7 @@ async def stream(
         exits.enter_context(sender)
         runner = await prepare(task, exits, sender.send_nowait, **options)
         async with anyio.create_task_group() as group:
-            start_in(group, execute)
+            group.start_soon(execute)
             try:
                 yield Run(runner, receiver)
             except (Exception, GeneratorExit, KeyboardInterrupt, SystemExit) as raised:
@@ -252,9 +250,8 @@ async def prepare(
 ) -> Runner:
     """Check the settings and open the models, which stay open until `exits` closes."""
     require_known(options, SolveOptions.__optional_keys__, "a search")
-    budget, seed = options.get("budget"), options.get("seed", 0)
-    require_type(Budget | None, "a Budget, such as Budget(calls=10)", budget=budget)
-    require_type(Integral, "a whole number", seed=seed)
+    budget = check("budget", options.get("budget"), Budget | None)
+    seed = check("seed", options.get("seed", 0), int)
     if isinstance(task, str):
         task = answer_task(task)
     if not isinstance(task, Task):
@@ -277,7 +274,7 @@ async def prepare(
     for note in task.notes:
         ledger.note(note)
     models: dict[Purpose, Model] = {"generate": model, "evaluate": judge}
-    return Runner(RunState(task, models, int(seed), ledger, emit))
+    return Runner(RunState(task, models, seed, ledger, emit))
 
 
 def _ignore(event: Event) -> None:

@@ -28,7 +28,7 @@ class _Recorded(Model):
         }
 
     async def complete(self, request: Request) -> Reply:
-        if not request.reward:
+        if not request.conversation:
             return Reply(list(map(Completion, self._solutions[request.index :][: request.n])))
         logit = self._logits[request.messages[-1]["content"]]
         return Reply([Completion(json.dumps([1 / (1 + math.exp(-logit))]))])

@@ -183,7 +183,7 @@ async def test_what_a_checker_returns_is_understood(returned, score):
         (lambda: Vote("p", top_p=2), "top_p"),
         (lambda: Direct(question=None), "question"),
         (lambda: MCTS(exploration="much"), "exploration"),
-        (lambda: baseline("q", "self_consistency", k=10**6), "at most 100,000"),
+        (lambda: baseline("q", "self_consistency", k=10**6), "k must be less than or equal to 100000"),
     ],
 )
 def test_a_wrong_setting_is_refused_by_name_when_the_object_is_made(make, named):

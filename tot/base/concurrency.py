@@ -41,30 +41,15 @@ async def gather(
 
     async with anyio.create_task_group() as group:
         for _ in items[:limit]:
-            start_in(group, work)
+            group.start_soon(work)
     if errors:
         raise errors[min(errors)]
     return [results[index] for index in range(len(items))]
 
 
 def start_in(group: TaskGroup, function: Callable[..., Awaitable[object]], *args: object) -> None:
-    """Start a task that is freed at once if it is cancelled.
-
-    anyio leaves a task's cancellation in a cycle, whose traceback would hold a whole search.
-    """
-    group.start_soon(_without_traceback, function, args)
-
-
-async def _without_traceback(
-    function: Callable[..., Awaitable[object]], args: tuple[object, ...]
-) -> None:
-    try:
-        await function(*args)
-    except anyio.get_cancelled_exc_class() as cancellation:
-        link: BaseException | None = cancellation
-        while isinstance(link, type(cancellation)):
-            link.__traceback__, link = None, link.__context__
-        raise
+    """Start a task."""
+    group.start_soon(function, *args)
 
 
 def costs_one_branch(error: Exception) -> bool:

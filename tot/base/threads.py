@@ -101,16 +101,15 @@ class _Job:
         self.done = Signal()
         self.abandoned = False
         self.value: Any = None
-        self.errors: list[BaseException] = []
+        self.error: BaseException | None = None
 
     def run(self) -> None:
         token = _current_job.set(self)
         try:
             self.value = self.function()
         except BaseException as error:
-            self.errors.append(error)
+            self.error = error
         _current_job.reset(token)
-        del self.function  # the thread may hold this job a little longer
 
 
 _Inbox = SimpleQueue[tuple[contextvars.Context, _Job]]
@@ -153,10 +152,9 @@ async def in_thread(function: Callable[..., R], *args: object) -> R:
         except BaseException:
             job.abandoned = True
             raise
-    if job.errors:
-        raise job.errors.pop()  # kept in the job, it would form a cycle with its traceback
-    value, job.value = job.value, None  # likewise, if it holds an exception
-    return cast(R, value)
+    if job.error is not None:
+        raise job.error
+    return cast(R, job.value)
 
 
 def is_abandoned() -> bool:

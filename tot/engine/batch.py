@@ -15,7 +15,7 @@ from contextlib import contextmanager
 import anyio
 from anyio.abc import TaskGroup
 
-from tot.base.concurrency import costs_one_branch, start_in
+from tot.base.concurrency import costs_one_branch
 from tot.base.errors import ModelError
 from tot.base.pacing import pace
 from tot.engine.job import PATIENCE, Job, Work, running_job
@@ -82,11 +82,11 @@ class Batch:
         """Add a job, with no allowance yet. A `queued` one waits for room at the judge."""
         job = self._add(order, work)
         if not queued:
-            start_in(self._group, self._run_job, job)
+            self._group.start_soon(self._run_job, job)
             return job
         self._queue.append(job)
         if len(self._queue) == 1:
-            start_in(self._group, self._start_queued)
+            self._group.start_soon(self._start_queued)
         return job
 
     def _add(self, order: tuple[int, ...], work: Work) -> Job:
@@ -106,7 +106,7 @@ class Batch:
             if self.in_flight:
                 await self._judge.wait_for_room()
             self._updates += 1
-            start_in(self._group, self._run_job, self._queue.popleft())
+            self._group.start_soon(self._run_job, self._queue.popleft())
             if self._queue:
                 await anyio.lowlevel.checkpoint()  # for that job to make its call
 
@@ -128,17 +128,6 @@ class Batch:
             self.out_of_budget = True
             if not optional:
                 self.end()
-
-    def close(self) -> list[Job]:
-        """Hand the jobs over once `run` has ended, leaving no cycle for the garbage collector."""
-        jobs, self.jobs = self.jobs, []
-        self.ended = True
-        self._queue.clear()
-        self._blocked.clear()
-        del self._on_done
-        for job in jobs:
-            del job.work
-        return jobs
 
     def end(self) -> None:
         """Cancel whatever is still running."""

@@ -49,7 +49,6 @@ class Step(Generic[S]):
         self._judge_ahead = False
         self._ahead: dict[Hashable, Job] = {}
         self._judged: list[tuple[Job, Sequence[Node[S]]]] = []
-        self._finished: Sequence[Job] = ()
         self._rejections: dict[Node[S], Score] = {}
         run.graph.settled = len(run.graph.nodes)
         if run.task.verify is not None:  # any step may be the last; see Job.before_sending
@@ -91,8 +90,8 @@ class Step(Generic[S]):
         if self._batch.error is not None:
             raise self._batch.error
         self._run.ledger.review(
-            [call for job in self._finished for call in job.calls],
-            [job.error for job in self._finished if job.error is not None],
+            [call for job in self._batch.jobs for call in job.calls],
+            [job.error for job in self._batch.jobs if job.error is not None],
         )
 
     async def _generate(
@@ -266,8 +265,9 @@ class Step(Generic[S]):
                     scores = job.value or [Score(None)] * len(nodes)
                     for node, score in zip(nodes, scores, strict=True):
                         self._graph.score(node, score)
-        ledger, self._finished = self._batch.ledger, self._batch.close()
-        for job in sorted(self._finished, key=lambda job: job.order):
+        self._batch.ended = True
+        ledger = self._batch.ledger
+        for job in sorted(self._batch.jobs, key=lambda job: job.order):
             for call in job.calls:
                 ledger.calls.append(call)
                 ledger.usage += call.usage

@@ -7,10 +7,11 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any, Generic, Literal, Protocol, Self, TypeAlias
 
+from pydantic import InstanceOf
 from typing_extensions import TypeVar
 
 from tot.base.callbacks import MaybeAwaitable
-from tot.base.checks import require_counts, require_functions, require_type
+from tot.base.checks import Count, Whole, check, checked
 from tot.base.errors import InputError
 from tot.core.budget import Budget
 from tot.core.calls import Message
@@ -69,6 +70,7 @@ def state_as_text(state: object) -> str:
     return str(state)
 
 
+@checked
 @dataclass(frozen=True, kw_only=True)
 class Direct:
     """How to put a task's whole problem in one prompt. The baselines need this.
@@ -86,14 +88,9 @@ class Direct:
     question: str
     read: Callable[[str], MaybeAwaitable[str | None]] | None = None
     check: Callable[[str], MaybeAwaitable[bool]] | None = None
-    max_tokens: int = 1024
+    max_tokens: Count = 1024
     history: Sequence[Message] = ()
     key: Callable[[str], object] | None = None
-
-    def __post_init__(self) -> None:
-        require_type(str, "text", question=self.question)
-        require_functions(optional=True, read=self.read, check=self.check, key=self.key)
-        require_counts(max_tokens=self.max_tokens)
 
 
 def require_strategy(strategy: object) -> None:
@@ -181,25 +178,23 @@ class Task(Generic[S, Output]):
     to_output: Callable[[Sequence[Thought[S]]], MaybeAwaitable[Output]] | None = None
 
     def __post_init__(self) -> None:
-        require_counts(depth=self.depth)
-        if self.enough is not None:
-            require_counts(least=0, enough=self.enough)
-        require_functions(generator=self.generator, draw=self.draw)
-        optional = ("evaluator", "is_final", "verify", "choose", "answer", "to_output", "steer")
-        require_functions(optional=True, **{name: getattr(self, name) for name in optional})
-        for name in ("generator", "evaluator", "choose"):
-            if isinstance(kind := getattr(self, name), type) and kind.__module__.startswith("tot."):
-                raise InputError(f"{name} must be an object, not the class {kind.__name__}")
+        check("depth", self.depth, Count)
+        check("enough", self.enough, Whole | None)
+        check("budget", self.budget, InstanceOf[Budget] | None)
+        check("direct", self.direct, InstanceOf[Direct] | None)
+        check("generator", self.generator, Callable)
+        for name in _FUNCTIONS:
+            part = getattr(self, name)
+            if not (part is None or callable(part) or (name == "key" and part is True)):
+                raise InputError(f"{name} must be a function, not {part!r:.60}")
+            if isinstance(part, type) and part.__module__.startswith("tot."):
+                raise InputError(f"{name} must be an object, not the class {part.__name__}")
         if self.key is True and not isinstance(self.root, Hashable):
             kind = type(self.root)
             raise InputError(
                 f"key=True needs hashable states, not a {kind.__name__}; give a function"
             )
-        if self.key is not True:
-            require_functions(optional=True, key=self.key)
         require_strategy(self.strategy)
-        require_type(Budget | None, "a Budget, such as Budget(calls=10)", budget=self.budget)
-        require_type(Direct | None, "a Direct(question=...)", direct=self.direct)
         if isinstance(self.notes, str):
             self.notes = (self.notes,)
 
@@ -225,3 +220,7 @@ class Task(Generic[S, Output]):
 
 
 _ATTRIBUTES = frozenset(each.name for each in fields(Task))
+_FUNCTIONS = (
+    *("generator", "evaluator", "is_final", "key", "verify"),
+    *("choose", "answer", "draw", "to_output"),
+)

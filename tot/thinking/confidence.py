@@ -6,11 +6,11 @@ from typing import Any, Generic, Unpack
 
 from typing_extensions import TypeVar
 
+from tot.base.checks import Share, checked
 from tot.core.calls import Completion, Message, Sampling
 from tot.engine.context import Context
 from tot.engine.task import Score
 from tot.models.requests import check_sampling
-from tot.thinking.evaluators import checked_labels
 from tot.thinking.prompts import Prompt, Template, with_instruction
 
 S = TypeVar("S", default=Any)
@@ -33,16 +33,17 @@ class Confidence(Generic[S]):
 
     independent = True
 
+    @checked
     def __init__(
         self,
         prompt: Prompt[S],
         *,
-        labels: Mapping[str, float] | None = None,
+        labels: Mapping[str, Share] | None = None,
         **sampling: Unpack[Sampling],
     ) -> None:
         check_sampling(sampling, "Confidence")
         self._template = Template(prompt)
-        self._labels = checked_labels(labels) or _LABELS
+        self._labels = labels or _LABELS
         self._sampling: Sampling = {**ONE_TOKEN, **sampling}
 
     async def __call__(self, states: Sequence[S], ctx: Context) -> list[Score]:

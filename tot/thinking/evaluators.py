@@ -3,18 +3,19 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from statistics import fmean
-from typing import Any, Generic, TypeAlias, Unpack
+from typing import Annotated, Any, Generic, TypeAlias, Unpack
 
+from pydantic import Field
 from typing_extensions import TypeVar
 
 from tot.base.callbacks import Callback, MaybeAwaitable, call_checker
-from tot.base.checks import require_counts, require_functions, require_numbers, require_type
+from tot.base.checks import Count, Samples, Share, Whole, checked
 from tot.core.calls import Message, Sampling
 from tot.engine.context import Context
 from tot.engine.returns import as_score
 from tot.engine.task import LOWEST_PASS, Evaluator, Score, state_as_text
 from tot.engine.traits import Traits
-from tot.models.requests import MAX_SAMPLES, check_sampling
+from tot.models.requests import check_sampling
 from tot.parsing import read_choice, read_verdict
 from tot.thinking.prompts import Prompt, Template, prompt_as_text, with_instruction
 
@@ -23,15 +24,6 @@ S = TypeVar("S", default=Any)
 _Verdict: TypeAlias = float | Score | None
 
 _LABELS = {"sure": 1.0, "likely": 0.5, "impossible": 0.0}
-_MOST_VOTES = 10_000
-
-
-def checked_labels(labels: Mapping[str, float] | None) -> dict[str, float]:
-    """Return a copy of verdict words and their scores, or raise `InputError`."""
-    require_type(Mapping | None, "a dict of words and their scores", labels=labels)
-    for label, score in (labels or {}).items():
-        require_numbers(most=1, **{f"the score of the label {label!r}": score})
-    return dict(labels or {})
 
 
 class Value(Generic[S]):
@@ -49,24 +41,22 @@ class Value(Generic[S]):
 
     independent = True
 
+    @checked
     def __init__(
         self,
         prompt: Prompt[S],
         *,
-        n: int = 1,
-        rechecks: int = 0,
-        labels: Mapping[str, float] | None = None,
+        n: Samples = 1,
+        rechecks: Whole = 0,
+        labels: Mapping[str, Share] | None = None,
         read: Callable[[str], MaybeAwaitable[float | None]] | None = None,
         **sampling: Unpack[Sampling],
     ) -> None:
-        require_counts(most=MAX_SAMPLES, n=n)
-        require_counts(least=0, rechecks=rechecks)
-        require_functions(optional=True, read=read)
         check_sampling(sampling, "Value")
         self.rechecks = rechecks
         self._template = Template(prompt)
         self._n = n
-        self._labels = checked_labels(labels) or _LABELS
+        self._labels = labels or _LABELS
         self._read = None if read is None else Callback(read)
         self._sampling = sampling
 
@@ -114,20 +104,17 @@ class Vote(Generic[S]):
 
     relative = True
 
+    @checked
     def __init__(
         self,
         prompt: str,
         *,
-        n: int = 5,
-        orders: int | None = None,
-        ballot_size: int = 12,
+        n: Annotated[Count, Field(le=10_000)] = 5,
+        orders: Count | None = None,
+        ballot_size: Annotated[int, Field(ge=2)] = 12,
         show: Callable[[S], MaybeAwaitable[str]] = state_as_text,
         **sampling: Unpack[Sampling],
     ) -> None:
-        require_type(str, "text", prompt=prompt)
-        require_counts(most=_MOST_VOTES, n=n, orders=n if orders is None else orders)
-        require_counts(least=2, ballot_size=ballot_size)
-        require_functions(show=show)
         check_sampling(sampling, "Vote")
         self._prompt = prompt
         self._n = n
@@ -203,14 +190,13 @@ class Check(Generic[S]):
             replaces the checker's, but always stays above 0.
     """
 
+    @checked
     def __init__(
         self,
         checker: Callable[[S], MaybeAwaitable[_Verdict | tuple[_Verdict, str | None]]],
         *,
         then: Evaluator[S] | None = None,
     ) -> None:
-        require_functions(checker=checker)
-        require_functions(optional=True, then=then)
         traits = Traits(independent=True) if then is None else Traits.of(then)
         self.independent = traits.independent
         self.relative = traits.relative

@@ -5,19 +5,19 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from statistics import fmean
-from typing import Any, Generic, TypeAlias, Unpack
+from typing import Annotated, Any, Generic, TypeAlias, Unpack
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 from typing_extensions import TypeVar
 
 from tot.base.callbacks import Callback, MaybeAwaitable
-from tot.base.checks import require_counts, require_functions, require_type
+from tot.base.checks import Count, Samples, Whole, checked
 from tot.base.errors import InputError
 from tot.core.calls import Completion, Message, Sampling
 from tot.core.tree import Thought, rank
 from tot.engine.context import Context
 from tot.engine.task import Generator, state_as_text
-from tot.models.requests import MAX_SAMPLES, check_sampling
+from tot.models.requests import check_sampling
 from tot.parsing import read_lines
 from tot.thinking.prompts import Prompt, Template, with_instruction
 from tot.thinking.structured import Schema
@@ -63,10 +63,7 @@ class _Prompted(Generic[S]):
         schema: type[BaseModel] | None,
         sampling: Sampling,
     ) -> None:
-        require_functions(step=step)
         check_sampling(sampling, type(self).__name__)
-        if schema is not None and not (isinstance(schema, type) and issubclass(schema, BaseModel)):
-            raise InputError(f"schema must be a pydantic model's class, not {schema!r:.60}")
         self._template = Template(prompt)
         self._samples = samples
         self._step = Callback[Any](step)
@@ -129,16 +126,16 @@ class Sample(_Prompted[S]):
         sampling: `temperature`, `max_tokens` and the other settings of a `Request`.
     """
 
+    @checked
     def __init__(
         self,
         prompt: Prompt[S],
         *,
-        k: int = 5,
+        k: Samples = 5,
         step: Advance[S] = _append,
         schema: type[BaseModel] | None = None,
         **sampling: Unpack[Sampling],
     ) -> None:
-        require_counts(most=MAX_SAMPLES, k=k)
         super().__init__(prompt, k, step, schema, sampling)
 
 
@@ -156,19 +153,17 @@ class Propose(_Prompted[S]):
 
     _several = True
 
+    @checked
     def __init__(
         self,
         prompt: Prompt[S],
         *,
-        n: int = 1,
-        limit: int | None = None,
+        n: Samples = 1,
+        limit: Whole | None = None,
         step: Advance[S] = _append,
         schema: type[BaseModel] | None = None,
         **sampling: Unpack[Sampling],
     ) -> None:
-        require_counts(most=MAX_SAMPLES, n=n)
-        if limit is not None:
-            require_counts(least=0, limit=limit)
         super().__init__(prompt, n, step, schema, sampling)
         self._limit = limit
 
@@ -195,17 +190,17 @@ class Refine(_Prompted[S]):
         sampling: `temperature`, `max_tokens` and the other settings of a `Request`.
     """
 
+    @checked
     def __init__(
         self,
         prompt: Prompt[S],
         *,
-        k: int = 1,
+        k: Samples = 1,
         keep: bool = False,
         step: Advance[S] = _replace,
         schema: type[BaseModel] | None = None,
         **sampling: Unpack[Sampling],
     ) -> None:
-        require_counts(most=MAX_SAMPLES, k=k)
         super().__init__(prompt, k, step, schema, sampling)
         self._keep = keep
 
@@ -231,21 +226,17 @@ class Continue(_Prompted[S]):
             `logprobs=0`, a step's likelihood is its prior.
     """
 
+    @checked
     def __init__(
         self,
         prompt: Prompt[S] | Sequence[Message],
         *,
-        k: int = 3,
-        separator: str = "\n\n",
-        steps: int | None = None,
+        k: Samples = 3,
+        separator: Annotated[str, Field(min_length=1)] = "\n\n",
+        steps: Count | None = None,
         step: Advance[S] | None = None,
         **sampling: Unpack[Sampling],
     ) -> None:
-        require_counts(most=MAX_SAMPLES, k=k, steps=1 if steps is None else steps)
-        if not (isinstance(separator, str) and separator):
-            raise InputError(f"separator must be some text, not {separator!r:.60}")
-        if not callable(prompt):
-            require_type(str | list | tuple, "text, messages or a function", prompt=prompt)
         asked = prompt if callable(prompt) else lambda _: prompt
         super().__init__(asked, k, step or self._append, None, sampling)
         self._separator = separator
@@ -287,21 +278,19 @@ class Combine(_Prompted[S]):
         sampling: `temperature`, `max_tokens` and the other settings of a `Request`.
     """
 
+    @checked
     def __init__(
         self,
         prompt: Prompt[Any],
         *,
         first: Generator[S] | None = None,
-        of: int = 5,
-        k: int = 1,
+        of: Annotated[int, Field(ge=2)] = 5,
+        k: Samples = 1,
         show: Callable[[S], MaybeAwaitable[str]] = state_as_text,
         step: Advance[S] = _replace,
         schema: type[BaseModel] | None = None,
         **sampling: Unpack[Sampling],
     ) -> None:
-        require_counts(most=MAX_SAMPLES, k=k)
-        require_counts(least=2, of=of)
-        require_functions(optional=True, first=first, show=show)
         super().__init__(prompt, k, step, schema, sampling)
         self._takes_states = callable(prompt)
         self._first = None if first is None else Callback(first)

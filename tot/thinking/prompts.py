@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from typing import Generic, TypeAlias, TypeVar
 
 from tot.base.callbacks import Callback, MaybeAwaitable
-from tot.base.checks import require_type
 from tot.core.calls import Message, text_of
 from tot.engine.task import state_as_text
 
@@ -18,8 +17,6 @@ class Template(Generic[S]):
     """Makes the prompt for a state."""
 
     def __init__(self, prompt: Prompt[S]) -> None:
-        if not callable(prompt):
-            require_type(str, "text or a function of the state", prompt=prompt)
         self._prompt: str | Callback[str | Sequence[Message]] = (
             Callback(prompt) if callable(prompt) else prompt
         )

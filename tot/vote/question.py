@@ -8,13 +8,12 @@ from typing import Any, TypeVar, overload
 
 from typing_extensions import TypeForm
 
-from tot.base.checks import require_counts, require_numbers, require_type
+from tot.base.checks import Samples, Share, check, checked
 from tot.base.errors import InputError
 from tot.core.calls import Message, Sampling
 from tot.core.tree import Thought
 from tot.engine.task import Approach, Direct, Task, state_as_text
 from tot.models.base import Model
-from tot.models.requests import MAX_SAMPLES
 from tot.models.shared import ModelLike, as_model
 from tot.parsing import read_answer
 from tot.strategies import BFS
@@ -131,8 +130,8 @@ def answer_task(
     return vote_on(direct, k, until, escalate)
 
 
+@checked
 def _direct(question: str, history: Sequence[Message]) -> Direct:
-    require_type(str, "text", question=question)
     if not question.strip():
         raise InputError("the question is empty")
     return Direct(question=question.strip(), history=history)
@@ -145,8 +144,7 @@ def vote_on(
     escalate: ModelLike | str | None = None,
 ) -> Task[Attempt]:
     """Build the vote of `answer_task`."""
-    require_counts(most=MAX_SAMPLES, k=k)
-    require_numbers(most=1, until=until)
+    k, until = check("k", k, Samples), check("until", until, Share)
     attempts = attempts_at(direct)(direct, STEPWISE, k, with_doubts=True)
     poll, choose = counting(direct)
     parts = {**SAMPLE_PARTS, "depth": 1, "direct": direct, "title": direct.question}
