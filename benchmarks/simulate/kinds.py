@@ -4,7 +4,7 @@ from fractions import Fraction
 from functools import cache
 from itertools import combinations
 
-from tot_tasks.game24.rules import Numbers, Step, legal_steps
+from tot_tasks.game24.rules import Numbers, Operation, legal_steps
 
 TARGET = 24
 WON = (Fraction(TARGET),)
@@ -12,7 +12,7 @@ _LARGE = 2 * TARGET
 
 
 @cache
-def steps_from(numbers: Numbers) -> dict[Numbers, Step]:
+def steps_from(numbers: Numbers) -> dict[Numbers, Operation]:
     """Return one step for each state that can follow."""
     return {step.apply(numbers): step for step in legal_steps(numbers)}
 
@@ -37,7 +37,7 @@ def _can_win(numbers: list[float], whole: bool) -> bool:
     return False
 
 
-def step_kind(step: Step) -> str:
+def step_kind(step: Operation) -> str:
     """Name what makes a model likely or unlikely to think of a step."""
     if step.value < 0:
         return "negative"

@@ -12,7 +12,7 @@ from benchmarks.replay.game24_recording import read_prompt
 from benchmarks.simulate.fit import VERDICTS, Rates
 from benchmarks.simulate.kinds import WON, can_win, state_kind, step_kind, steps_from
 from tot import Request
-from tot_tasks.game24.rules import Numbers, Step, show
+from tot_tasks.game24.rules import Numbers, Operation, show
 
 _NORMAL = NormalDist()
 _CLAIMS = ("right", "long", "short", "wrong")
@@ -29,7 +29,7 @@ class Line(NamedTuple):
 class _Option(NamedTuple):
     """A legal step, with its chance of being offered and its usual place in a reply."""
 
-    step: Step
+    step: Operation
     rate: float
     place: float
     line: Line

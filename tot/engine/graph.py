@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import heapq
-from collections.abc import Callable, Hashable
-from typing import Generic, TypeVar
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from typing import Any, Generic, TypeVar, overload
 
 from tot.core.tree import DropReason, Node, Thought
-from tot.engine.history import History
 from tot.engine.task import Score
 from tot.events import Added, Dropped, Event, Expanded, Merged, Restored, Scored, TreeEvent
 
@@ -27,7 +26,6 @@ class Graph(Generic[S]):
         self.settled = 1
         self.evaluations = 0
         self.events = History()
-        self._record = self.events.recorder
         self._emit = emit
         self._by_key: dict[Hashable, Node[S]] = {}
         self._scores: dict[int, list[float]] = {}
@@ -118,6 +116,45 @@ class Graph(Generic[S]):
         return restored
 
     def _log(self, kind: type[TreeEvent], node: Node[S], detail: object = ...) -> None:
-        self._record((kind, node, detail))
+        self.events.parts += kind, node, detail
         if self._emit is not None:
             self._emit(self.events[-1])
+
+
+class History(Sequence[TreeEvent]):
+    """A list of events that makes each one when it is read.
+
+    As objects they would be half of what the garbage collector has to walk in a large tree.
+    """
+
+    def __init__(self, parts: Sequence[Any] = ()) -> None:
+        self.parts = list(parts)  # `kind, node, detail` for each; `...` is no detail
+
+    def copy(self) -> History:
+        """Return the events so far."""
+        return History(self.parts)
+
+    def __len__(self) -> int:
+        return len(self.parts) // 3
+
+    @overload
+    def __getitem__(self, index: int) -> TreeEvent: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[TreeEvent]: ...
+    def __getitem__(self, index: int | slice) -> TreeEvent | list[TreeEvent]:
+        starts = range(0, len(self.parts), 3)[index]
+        return self._event(starts) if isinstance(starts, int) else list(map(self._event, starts))
+
+    def __iter__(self) -> Iterator[TreeEvent]:
+        return map(self._event, range(0, len(self.parts), 3))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, History | list) and list(self) == list(other)
+
+    def __repr__(self) -> str:
+        return repr(list(self))
+
+    def _event(self, start: int) -> TreeEvent:
+        kind, node, detail = self.parts[start : start + 3]
+        event: TreeEvent = kind(node) if detail is ... else kind(node, detail)
+        return event

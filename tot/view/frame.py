@@ -17,7 +17,7 @@ from tot.export.labels import (
     tally_lines,
 )
 from tot.result import Result
-from tot.view.outline import Row, outline
+from tot.view.outline import OutlineRow, outline
 from tot.view.progress import Progress
 
 _MAX_WIDTH = 110
@@ -104,7 +104,7 @@ def _ending(result: Result) -> str:
     return words.get(result.stop_reason, result.stop_reason)
 
 
-def _rows(progress: Progress, width: int, room: int, result: Result | None) -> list[Row]:
+def _rows(progress: Progress, width: int, room: int, result: Result | None) -> list[OutlineRow]:
     if room < 1 or progress.nodes == 1:
         return []
     frontier = progress.frontier(room)
@@ -128,7 +128,7 @@ def _words(node: Node[Any], card: Card | None, width: int) -> str:
     return combines + one_line(thought.text, width)
 
 
-def _row(row: Row, words: str, width: int, *, is_top: bool) -> Text:
+def _row(row: OutlineRow, words: str, width: int, *, is_top: bool) -> Text:
     node = row.node
     if node.dropped:
         mark = "×"

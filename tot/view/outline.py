@@ -11,7 +11,7 @@ from tot.core.tree import Node, rank
 _SIBLINGS_WEIGHED = 64
 
 
-class Row(NamedTuple):
+class OutlineRow(NamedTuple):
     """One node in an outline, with the lines that lead to it and its count of children left out."""
 
     node: Node[Any]
@@ -20,7 +20,9 @@ class Row(NamedTuple):
     hidden: int
 
 
-def outline(tip: Node[Any], frontier: Sequence[Node[Any]], rows: int, levels: int) -> list[Row]:
+def outline(
+    tip: Node[Any], frontier: Sequence[Node[Any]], rows: int, levels: int
+) -> list[OutlineRow]:
     """Show the path to `tip`, then the frontier, then the path's rivals, as far as rows allow.
 
     Of a long path, only the last `levels` nodes show. The time taken depends on the rows alone.
@@ -42,9 +44,9 @@ def outline(tip: Node[Any], frontier: Sequence[Node[Any]], rows: int, levels: in
     for node in sorted(shown, key=lambda node: (node not in path, rank(node))):
         children.setdefault(node.parent, []).append(node)
 
-    def walk(node: Node[Any], guide: str, below: str) -> Iterator[Row]:
+    def walk(node: Node[Any], guide: str, below: str) -> Iterator[OutlineRow]:
         own = children.get(node, [])
-        yield Row(node, guide, node in path, len(node.children) - len(own))
+        yield OutlineRow(node, guide, node in path, len(node.children) - len(own))
         for child in own:
             fork, stem = ("└─", "  ") if child is own[-1] else ("├─", "│ ")
             yield from walk(child, below + fork, below + stem)

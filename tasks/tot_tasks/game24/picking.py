@@ -7,7 +7,7 @@ from typing import Any
 
 from tot import BestFirst, Budget, Context, Thought
 from tot_tasks.game24.notation import plain_arithmetic
-from tot_tasks.game24.rules import Numbers, Step, legal_steps, show
+from tot_tasks.game24.rules import Numbers, Operation, legal_steps, show
 from tot_tasks.game24.thoughts import thought_of
 
 PICKING_NOTE = (
@@ -65,7 +65,9 @@ class Pick:
                 thoughts.append(thought_of(step, numbers))
         return thoughts
 
-    async def _pick(self, numbers: Numbers, steps: Iterable[Step], ctx: Context) -> Step | None:
+    async def _pick(
+        self, numbers: Numbers, steps: Iterable[Operation], ctx: Context
+    ) -> Operation | None:
         options = {spelling: step for step in steps for spelling in _spellings(step)}
         prompt = _EXAMPLES
         if self.target != 24:
@@ -85,7 +87,9 @@ class Pick:
         return step
 
 
-def _spellings(step: Step) -> list[str]:
+def _spellings(step: Operation) -> list[str]:
     """Write a step in few tokens. With one order only, a model that began `2` would lose `2+8`."""
-    orders = [step, Step(step.right, step.symbol, step.left)] if step.symbol in "+*" else [step]
+    orders = (
+        [step, Operation(step.right, step.symbol, step.left)] if step.symbol in "+*" else [step]
+    )
     return [str(order).partition("=")[0].replace(" ", "") for order in orders]

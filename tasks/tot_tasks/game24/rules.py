@@ -22,7 +22,7 @@ _ENDS_IN_ARITHMETIC = re.compile(r"[\d)] ?[-+*/] ?$")
 
 
 @dataclass(frozen=True, slots=True)
-class Step:
+class Operation:
     """One operation on two of the numbers left."""
 
     left: Fraction
@@ -51,7 +51,7 @@ def show(numbers: Iterable[Fraction | int]) -> str:
     return " ".join(map(str, numbers))
 
 
-def read_step(line: str, numbers: Numbers) -> Step | None:
+def read_step(line: str, numbers: Numbers) -> Operation | None:
     """Return the step that a line proposes, if it uses numbers that are left and is right.
 
     A decimal stands for the fraction that it rounds or cuts off, as `2.67` does for 8/3.
@@ -63,26 +63,26 @@ def read_step(line: str, numbers: Numbers) -> Step | None:
         left, symbol, right, result = match.groups()
         for (i, first), (j, second) in product(_meant(left, numbers), _meant(right, numbers)):
             if i != j and (symbol != "/" or second):
-                step = Step(first, symbol, second)
+                step = Operation(first, symbol, second)
                 # A result worked out from rounded numbers is only roughly right.
                 if _meant(result, [step.value], rough="." in left + right):
                     return step
     return None
 
 
-def legal_steps(numbers: Numbers) -> Iterator[Step]:
+def legal_steps(numbers: Numbers) -> Iterator[Operation]:
     """List one step for each state that can follow. A search calls this only in a preset."""
     seen: set[Numbers] = set()
     for left, right in permutations(sorted(numbers, reverse=True), 2):
         for symbol in OPERATIONS:
             if symbol != "/" or right:
-                step = Step(left, symbol, right)
+                step = Operation(left, symbol, right)
                 if (after := step.apply(numbers)) not in seen:
                     seen.add(after)
                     yield step
 
 
-def build_expression(hand: Numbers, steps: Iterable[Step]) -> str:
+def build_expression(hand: Numbers, steps: Iterable[Operation]) -> str:
     """Fold the steps that use up a hand into one expression."""
     terms = [(number, _operand(number)) for number in hand]
 

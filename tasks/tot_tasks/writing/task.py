@@ -7,7 +7,7 @@ from tot import BFS, Approach, Budget, Direct, InputError, Model, Node, Task, Th
 from tot_tasks.writing import prompts
 from tot_tasks.writing.rules import Draft, find_faults, read_passage
 from tot_tasks.writing.sentences import read_sentences
-from tot_tasks.writing.thinking import Editor, Writer, room_for_passage
+from tot_tasks.writing.thinking import Editor, PassageWriter, room_for_passage
 
 SAMPLES = 5
 MAX_ROUNDS = 5
@@ -54,12 +54,12 @@ class CreativeWriting(Task[Draft]):
         rounds = refine + repairs
         # A grammar supplies a small model's endings.
         few = plans or _SMALL_SAMPLES, passages or _SMALL_SAMPLES
-        self._guided = Writer(endings, *few, rounds, guided=True)
+        self._guided = PassageWriter(endings, *few, rounds, guided=True)
         self._small_editor = Editor(endings, votes or 1)
         super().__init__(
             root=Draft(),
             depth=2 + rounds,
-            generator=Writer(endings, plans or SAMPLES, passages or SAMPLES, rounds),
+            generator=PassageWriter(endings, plans or SAMPLES, passages or SAMPLES, rounds),
             evaluator=Editor(endings, votes or SAMPLES),
             is_final=lambda draft: draft.revisions >= refine and not self.faults(draft.passage),
             key=True,
@@ -77,7 +77,7 @@ class CreativeWriting(Task[Draft]):
 
     def variant(self, method: Approach, model: Model) -> Task[Any]:
         """Guide a small model, unless the caller has replaced the generator."""
-        is_usual = isinstance(self.generator, Writer) and self.generator is not self._guided
+        is_usual = isinstance(self.generator, PassageWriter) and self.generator is not self._guided
         if method.is_baseline or not (model.small and is_usual):
             return method.apply(self)
         task = self.replace(

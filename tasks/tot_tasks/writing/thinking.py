@@ -14,7 +14,7 @@ _BREAKS_THE_RULE = "breaks the rule on endings: below 0.50, and lower with each 
 
 
 @dataclass(frozen=True)
-class Writer:
+class PassageWriter:
     """Plan, then write, then revise.
 
     Attributes:
