@@ -7,7 +7,7 @@ import anyio
 import pytest
 
 from tests.agent.players import STRATEGIES, call, scripted
-from tot import InputError, Tool, agent_task, solve
+from tot import InputError, ModelError, Tool, agent_task, solve
 
 
 class Pad:
@@ -65,7 +65,7 @@ async def test_each_branch_of_each_search_has_the_environment_to_itself(strategy
 @pytest.mark.parametrize("strategy", STRATEGIES)
 async def test_an_action_sees_its_branchs_environment_and_is_not_undone(strategy):
     pad = Pad()
-    task = agent_task("Write.", [pad.tool, pad.publish])
+    task = agent_task("Write.", [pad.tool, pad.publish], run_id="1")
     await solve(task, model=writing(call("publish")), strategy=strategy)
     assert (pad.published, pad.text) == ([">aa"], ">aa!")
 
@@ -147,10 +147,12 @@ async def test_a_resumed_run_has_what_its_action_did_to_the_environment(make, tm
 @pytest.mark.parametrize(
     ("pack", "items"), [(lambda items: [Items(items)], []), (list, ["X"])], ids=["odd", "changed"]
 )
-async def test_an_environment_that_cannot_be_restored_is_left_alone_with_a_warning(
+async def test_an_environment_that_cannot_be_restored_is_left_alone_and_not_acted_on(
     pack, items, tmp_path
 ):
     await Outbox(pack).run(tmp_path, 2)
-    with pytest.warns(match="send did to the environment could not be restored"):
-        result = await (box := Outbox(pack, items)).run(tmp_path, 2)
+    result = await (box := Outbox(pack, items)).run(tmp_path, 2)
     assert (box.sent, box.items, "environment" in result.notes[1]) == ([], ["A", *items], True)
+    with pytest.raises(ModelError, match=r"send was not run.*could not be restored"):
+        await (box := Outbox(pack, items)).run(tmp_path, 4)
+    assert box.sent == []

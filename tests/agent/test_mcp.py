@@ -47,6 +47,7 @@ async def test_a_server_gives_its_tools_with_their_hints_and_errors(shop, tmp_pa
         async with mcp_tools(shop) as tools:
             task = agent_task("Order tea.", tools, run_id="1")
             results = [await solve(task, model=model, strategy=each) for each in STRATEGIES]
+            task = agent_task("Order tea.", tools, run_id="2")
             crashed = await solve(task, model=one_call(call("order", item="crash")))
             gone = await solve(task, model=one_call(call("price", item="tea")))
             raise KeyError("the caller's own")
@@ -86,17 +87,18 @@ async def test_structured_content_is_told_unless_the_text_repeats_it(parts, data
 
 
 @pytest.mark.parametrize(("words", "calls"), [("The bank timed out.", 1), ("Bad timeout: -1", 2)])
-async def test_a_time_out_that_the_server_reports_is_an_unknown_outcome(words, calls):
+async def test_a_reported_time_out_bars_the_tool_and_another_error_the_call(words, calls):
     server, made = MCPServer("bank"), []
 
     @server.tool()
-    def pay() -> CallToolResult:
+    def pay(cents: int) -> CallToolResult:
         made.append(None)
         return CallToolResult(content=[TextContent(type="text", text=words)], is_error=True)
 
-    model = scripted(lambda seen: [call("pay")] if len(seen) < 2 else ["Answer: unsure"])
+    replies = [call("pay", cents=1), call("pay", cents=1), call("pay", cents=2), "Answer: unsure"]
+    model = scripted(lambda seen: [replies[len(seen)]])
     async with mcp_tools(server) as tools:
-        await solve(agent_task("Pay.", tools), model=model)
+        await solve(agent_task("Pay.", tools, run_id="1"), model=model)
     assert len(made) == calls
 
 
@@ -142,5 +144,5 @@ async def test_names_and_schemas_that_only_mcp_allows_reach_a_strict_provider(wa
         Tool(partial(str, number), schema={"name": name, "parameters": {"type": "object"}})
         for number, name in enumerate(names)
     ]
-    result = await solve(agent_task("Go.", tools, samples=1), model=server.model())
+    result = await solve(agent_task("Go.", tools, samples=1, run_id="1"), model=server.model())
     assert (result.answer, result.state.last_calls) == (str(wanted), f"{names[wanted]}({{}})")

@@ -135,7 +135,7 @@ async def test_whatever_a_call_gives_is_an_observation(reply, observation):
     tools = [PRICE, Tool(never, read_only=True, timeout=0.01), weekday]
     tools.append(Tool(flood, read_only=True, max_characters=5))
     model = FunctionModel(lambda request: "Answer: ok" if request.conversation else reply)
-    result = await solve(agent_task("Go.", tools), model=model)
+    result = await solve(agent_task("Go.", tools, run_id="1"), model=model)
     assert result.answer == "ok"
     assert observation in result.calls[-1].request.messages[-1]["content"]
 
@@ -143,7 +143,7 @@ async def test_whatever_a_call_gives_is_an_observation(reply, observation):
 async def test_every_call_of_a_reply_gets_a_result_but_an_action_must_come_alone():
     calls = [("price", {"item": "tea"}), ("price", {"item": "jam"}), ("flood", {})]
     reply = Completion("", tool_calls=tuple(ToolCall(str(n), *c) for n, c in enumerate(calls)))
-    result = await solve(agent_task("Go.", [PRICE, flood]), model=one_call(reply))
+    result = await solve(agent_task("Go.", [PRICE, flood], run_id="1"), model=one_call(reply))
     tea, jam, last = results(result.calls[-1].request)
     assert (tea, jam, last.startswith("Not run")) == ("3", "5", True)
 
@@ -187,6 +187,7 @@ async def test_a_model_without_tool_calling_is_asked_in_json(small, supports):
         (lambda: agent_task("Go.", [price], samples=0), "samples"),
         (lambda: agent_task("Go.", [price], max_tokens=0), "max_tokens"),
         (lambda: Tool(price, read_only="no"), "read_only"),
+        (lambda: Tool(price, free_text=["memo"]), "memo"),
         (lambda: Tool(price, environment={}), "no snapshot method"),
     ],
 )

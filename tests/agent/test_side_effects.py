@@ -19,6 +19,7 @@ from tot import (
     FunctionModel,
     ModelError,
     Tool,
+    Value,
     agent_task,
     solve,
     stream,
@@ -29,6 +30,7 @@ EVERY = [
     *STRATEGIES,
     BFS(b=9, lazy=True, widen=True),
     DFS(prefetch=2, widen=True),
+    BestFirst(lazy=True, sprint=99),
     BestFirst(b=4, max_draws=8, widen=True),
     MCTS(b=9, exploration=5),
 ]
@@ -94,7 +96,7 @@ def test_whatever_the_model_does_the_actions_are_one_path_in_any_order_of_replie
     for backend in ("asyncio", "trio"):
         bank = Bank()
         options = {"strategy": strategy, "budget": Budget(calls=calls)}
-        run = partial(solve, bank.task(steps=4), model=FunctionModel(reply), **options)
+        run = partial(solve, bank.task(steps=4, run_id=backend), model=FunctionModel(reply), **options)
         result = anyio.run(run, backend=backend)
         last = max(result.nodes, key=lambda node: node.state.actions)
         for state in [last.state, *[result.state] * (result.answer is not None)]:
@@ -122,7 +124,7 @@ async def test_half_of_the_samples_is_no_majority(strategy, other):
         bank.paid.append("refund")
 
     model = scripted(lambda seen: ["Answer: not due"] if seen else [PAY, PAY, other, other])
-    task = agent_task("Pay the bill.", [*bank.tools, refund], samples=4)
+    task = agent_task("Pay the bill.", [*bank.tools, refund], samples=4, run_id="1")
     result = await solve(task, model=model, strategy=strategy)
     assert (bank.paid, any(node.state.pending for node in result.nodes)) == ([], False)
 
@@ -144,10 +146,44 @@ async def test_equal_branches_pool_their_votes():
     assert bank.paid == [10]
 
 
-async def test_a_call_that_the_evaluator_scores_0_does_not_run():
+async def test_equal_branches_that_all_differ_do_not_act():
+    bank, amounts = Bank(), {"a0": 10, "b0": 20, "c0": 30}
+    script = {(seen,): [call("pay", amount=amount)] for seen, amount in amounts.items()}
+    model = scripted(script | {(): [call("look", at=at) for at in "abc"]})
+    result = await solve(bank.task(), model=model)
+    assert (bank.paid, "argument amount" in result.notes[0]) == ([], True)
+
+
+@pytest.mark.parametrize("strategy", EVERY, ids=str)
+async def test_a_call_that_a_check_rejects_does_not_run(strategy):
     bank = Bank()
     task = bank.task().replace(evaluator=Check(lambda state: state.pending is None))
-    assert ((await solve(task, model=one_call(PAY))).answer, bank.paid) == (None, [])
+    result = await solve(task, model=one_call(PAY), strategy=strategy)
+    assert (result.answer, bank.paid) == (None, [])
+
+
+class NeverEvaluates:
+    async def run(self, search):
+        nodes = [search.root]
+        while nodes:
+            nodes = await search.expand(nodes[:1])
+
+
+@pytest.mark.parametrize("strategy", [*EVERY, NeverEvaluates()], ids=lambda s: f"{s!s:.40}")
+@pytest.mark.parametrize("verdict", ["Verdict: impossible", "Hm.", "", "Verdict: sure"])
+async def test_with_a_judge_only_a_call_that_it_approves_runs(strategy, verdict):
+    bank, judge = Bank(), FunctionModel(lambda _: verdict, name="judge")
+    task = bank.task().replace(evaluator=Value("On track?\n{state}"))
+    await solve(task, model=one_call(PAY), evaluator_model=judge, strategy=strategy)
+    assert bank.paid == ([10] if "sure" in verdict else [])
+
+
+async def test_a_task_that_is_built_twice_has_the_rule_once():
+    bank, model = Bank(), one_call(PAY)
+    async with stream(bank.task(), model=model, strategy="dfs b=2") as run:
+        pass
+    result = await solve(run.task, model=model, b=4)
+    assert (result.strategy, result.answer) == (repr(DFS(b=4, widen=True)), "paid 10")
 
 
 @pytest.mark.parametrize("strategy", STRATEGIES)
@@ -222,7 +258,9 @@ async def test_an_action_that_timed_out_is_not_tried_again():
     bank = Bank()
     bank.during = anyio.sleep_forever
     model = scripted(lambda seen: [PAY] if len(seen) < 3 else ["Answer: unsure"])
-    result = await solve(agent_task("Pay.", [Tool(bank.pay, timeout=0.05)]), model=model)
+    result = await solve(
+        agent_task("Pay.", [Tool(bank.pay, timeout=0.05)], run_id="1"), model=model
+    )
     assert (bank.paid, result.answer) == ([10], "unsure")
 
 
@@ -264,16 +302,18 @@ async def test_searches_of_one_goal_at_once_act_once(tmp_path):
     assert bank.paid == [10]
 
 
-async def test_with_nowhere_to_record_an_action_the_result_says_so():
-    result = await solve(Bank().task(), model=one_call(PAY))
-    assert any("a rerun would make them again" in note for note in result.notes)
+async def test_the_journal_stays_where_it_is_when_the_cache_is_off_or_moves(tmp_path):
+    bank = Bank()
+    for cache in (None, tmp_path / "one", tmp_path / "two", None):
+        assert (await solve(bank.task(), model=one_call(PAY, cache_dir=cache))).answer == "paid 10"
+    assert bank.paid == [10]
 
 
 async def test_an_action_that_cannot_be_recorded_is_not_taken(tmp_path):
     (tmp_path / "file").touch()
     bank = Bank()
-    with pytest.raises(ModelError, match="pay has side effects and was not run"):
-        await solve(bank.task(), model=one_call(PAY, cache_dir=tmp_path / "file"))
+    with pytest.raises(ModelError, match="no action was taken"):
+        await solve(bank.task(journal=tmp_path / "file"), model=one_call(PAY))
     assert bank.paid == []
 
 
@@ -292,7 +332,7 @@ async def test_offline_replays_an_action_and_never_takes_one(tmp_path):
     assert (await solve(bank.task(), model=model)).answer == "paid 10"
     with pytest.raises(ModelError, match="offline, and no earlier run"):
         await solve(bank.task(run_id="March"), model=model)
-    assert (bank.paid, len(list(tmp_path.glob("actions/*/*")))) == ([10], 1)
+    assert (bank.paid, len(list(tmp_path.glob("actions/*/*.json")))) == ([10], 1)
 
 
 @pytest.mark.parametrize("strategy", EVERY, ids=str)
@@ -300,7 +340,8 @@ async def test_the_branches_that_an_action_closes_say_why(strategy):
     script = {(): ["Answer: early", *[call("look", at="a")] * 2], ("a0",): [PAY]}
     model = scripted(lambda seen: script.get(seen, ["Answer: late"]))
     result = await solve(Bank().task(), model=model, strategy=strategy)
-    assert [n.dropped for n in result.nodes if n.state.answer] == ["superseded", None]
+    early, late = (node for node in result.nodes if node.state.answer)
+    assert (early.dropped, "took an action" in early.why, late.dropped) == ("closed", True, None)
 
 
 async def test_a_strategy_of_ones_own_cannot_order_a_second_action():

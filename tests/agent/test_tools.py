@@ -5,6 +5,7 @@ import sqlite3
 import sys
 import threading
 import time
+import uuid
 from functools import partial, update_wrapper
 
 import anyio
@@ -17,7 +18,8 @@ from tot import Completion, InputError, OutcomeUnknown, Result, Tool, agent_task
 async def observed(function, /, *, arguments=None, **options):
     tool = Tool(function, **options)
     model = one_call(call(tool.name, **arguments or {}))
-    return (await solve(agent_task("Go.", [tool]), model=model)).state.messages[2]["content"]
+    task = agent_task("Go.", [tool], run_id=uuid.uuid4().hex)
+    return (await solve(task, model=model)).state.messages[2]["content"]
 
 
 @pytest.mark.parametrize("strategy", STRATEGIES)
@@ -134,7 +136,9 @@ async def async_stock(shelves: threading.Event, user: str, item: str) -> str:
 async def test_the_model_neither_sees_nor_changes_what_a_partial_has_bound(function):
     assert await observed(function, arguments={"item": "tea"}) == "7 for Ann"
     assert "user: Unexpected" in await observed(function, arguments={"item": "tea", "user": "Bob"})
-    result = await solve(agent_task("Go.", [function]), model=scripted({(): ["Answer: 1"]}))
+    result = await solve(
+        agent_task("Go.", [function], run_id="1"), model=scripted({(): ["Answer: 1"]})
+    )
     told = result.calls[0].request.tools[0]["function"]
     assert (told["description"], [*told["parameters"]["properties"]]) == (
         "Count an item.",

@@ -6,6 +6,7 @@ import struct
 import subprocess
 import sys
 import urllib.request
+import uuid
 from socketserver import StreamRequestHandler, ThreadingTCPServer
 from threading import Thread
 
@@ -17,6 +18,7 @@ import requests
 
 from tests.agent.players import call, scripted
 from tot import OutcomeUnknown, Tool, agent_task, solve
+from tot.agent import NoEffect
 
 
 class Bank(StreamRequestHandler):
@@ -76,15 +78,18 @@ CLIENTS = [by_httpx, by_httpx2, by_requests, by_urllib, by_aiohttp]
 
 
 async def attempts(work, **options):
-    """Count the calls that are made for a model that tries three times."""
+    """Count the calls that are made for a model that tries 1 cent, 1 cent again, and 2 cents."""
     made = []
 
-    def pay():
-        made.append(None)
+    def pay(cents: int, memo: str):
+        made.append(cents)
         return work()
 
-    model = scripted(lambda seen: [call("pay")] if len(seen) < 3 else ["Answer: unsure"])
-    result = await solve(agent_task("Pay.", [Tool(pay, **options)], samples=1), model=model)
+    replies = [call("pay", cents=cents, memo=f"Try {n}") for n, cents in enumerate([1, "1", 2])]
+    model = scripted(lambda seen: [[*replies, "Answer: unsure"][len(seen)]])
+    task = agent_task("Pay.", [Tool(pay, **options)], samples=1, run_id=uuid.uuid4().hex)
+    result = await solve(task, model=model)
+    assert made in ([1], [1, 2], [1, 1, 2])
     assert any("unknown whether pay" in note for note in result.notes) == (len(made) == 1)
     return len(made)
 
@@ -103,6 +108,11 @@ async def test_a_request_that_was_refused_may_be_sent_again(client, bank):
         assert await attempts(lambda: client(f"http://127.0.0.1:{deaf.getsockname()[1]}", 60)) == 3
 
 
+@pytest.mark.parametrize("client", CLIENTS)
+async def test_a_request_that_failed_inside_the_server_is_not_repeated(client, bank):
+    assert await attempts(lambda: client(f"{bank}/500", 60)) == 2
+
+
 def raising(error, cause=None):
     def work():
         raise error from cause
@@ -117,6 +127,13 @@ def hiding_its_cause():
         raise RuntimeError("the payment failed") from None
 
 
+def failing_after_a_refusal():
+    try:
+        raise ConnectionRefusedError
+    except OSError:
+        int("the second server's receipt")
+
+
 def slow_command():
     subprocess.run([sys.executable, "-c", "import time; time.sleep(60)"], timeout=0.05)
 
@@ -125,21 +142,23 @@ def slow_command():
     ("work", "expected"),
     [
         (slow_command, 1),
+        (failing_after_a_refusal, 2),
+        (raising(NoEffect("the bank is closed"), TimeoutError()), 3),
         (hiding_its_cause, 1),
         (raising(OutcomeUnknown("the bank said 202")), 1),
         (raising(ValueError(), requests.ReadTimeout()), 1),
         (raising(ExceptionGroup("", [ValueError(), httpx2.WriteError("")])), 1),
         (raising(requests.ConnectionError("Connection aborted.")), 1),
         (raising(ConnectionRefusedError(), TimeoutError()), 1),
-        (raising(ValueError("timeout must be a number")), 3),
-        (raising(FileNotFoundError()), 3),
-        (raising(SystemExit(2)), 3),
-        (raising(BaseExceptionGroup("", [SystemExit(2)])), 3),
+        (raising(ValueError("timeout must be a number")), 2),
+        (raising(FileNotFoundError()), 2),
+        (raising(SystemExit(2)), 2),
+        (raising(BaseExceptionGroup("", [SystemExit(2)])), 2),
         (raising(httpx.CloseError("")), 1),
         (raising(subprocess.CalledProcessError(-9, "pay")), 1),
         (raising(subprocess.CalledProcessError(124, "timeout 1 pay")), 1),
         (raising(subprocess.CalledProcessError(28, ["curl", "-m1"])), 1),
-        (raising(subprocess.CalledProcessError(28, "pay")), 3),
+        (raising(subprocess.CalledProcessError(28, "pay")), 2),
     ],
 )
 async def test_an_error_is_judged_with_its_causes(work, expected):
@@ -157,4 +176,4 @@ def test_an_error_that_the_caller_is_handling_is_no_cause():
     try:
         raise TimeoutError
     except TimeoutError:
-        assert asyncio.run(attempts(fail)) == 3
+        assert asyncio.run(attempts(fail)) == 2

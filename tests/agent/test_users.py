@@ -3,10 +3,8 @@
 import anyio
 import pytest
 
-from tests.agent.players import call, one_call
-from tot import Tool, agent_task, solve
-
-pytestmark = pytest.mark.filterwarnings("error:This run has no run_id")
+from tests.agent.players import call, one_call, scripted
+from tot import InputError, Tool, agent_task, solve
 
 
 async def ask(user, model, *, read_only, **options):
@@ -32,21 +30,33 @@ async def test_without_an_id_a_result_stays_in_its_search(cache, tmp_path):
     assert answers == {"Ann": "Ann", "Bob": "Bob", "Cy": "Cy"}
 
 
-@pytest.mark.parametrize("read_only", [True, False])
 @pytest.mark.parametrize("run_id", ["", "1"])
 @pytest.mark.parametrize("systems", [(None, "B"), ("A", None), ("A", "B")])
-async def test_another_system_is_another_run(systems, run_id, read_only, tmp_path):
+async def test_another_system_reads_afresh(systems, run_id, tmp_path):
     model = one_call(call("mine"), cache_dir=tmp_path)
     for user, system in zip(("Ann", "Bob"), systems, strict=True):
-        assert await ask(user, model, read_only=read_only, run_id=run_id, system=system) == user
+        assert await ask(user, model, read_only=True, run_id=run_id, system=system) == user
 
 
-@pytest.mark.parametrize("system", [None, "Be brief."])
-async def test_an_action_is_replayed_in_silence_only_under_an_id(system, tmp_path):
-    model = one_call(call("mine"), cache_dir=tmp_path)
-    for attempt in ("first", "second"):
+async def test_the_id_alone_names_a_run():
+    model = one_call(call("mine"))
+    for attempt, system in (("first", "It is Monday."), ("second", "Tuesday."), ("third", None)):
         assert await ask(attempt, model, read_only=False, system=system, run_id="1") == "first"
-    await ask("first", model, read_only=False, system=system)
-    with pytest.warns(match="another user's.*An earlier run called mine") as warned:
-        assert await ask("second", model, read_only=False, system=system) == "first"
-    assert len(warned) == 1
+
+
+@pytest.mark.parametrize("run_id", ["", " "])
+async def test_an_action_needs_an_id(run_id):
+    with pytest.raises(InputError, match=r"mine may have side effects.*run_id"):
+        await ask("Ann", None, read_only=False, run_id=run_id)
+
+
+async def test_another_goal_under_a_used_id_is_refused_before_any_call():
+    await ask("Ann", one_call(call("mine")), read_only=False, run_id="1")
+    asked = []
+    with pytest.raises(InputError, match="another goal"):
+        await solve(agent_task("Other.", [print_it], run_id="1"), model=scripted(asked.append))
+    assert asked == []
+
+
+def print_it(text: str):
+    raise AssertionError

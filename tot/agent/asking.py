@@ -11,12 +11,10 @@ from typing import Any, Literal, TypeAlias
 
 from pydantic import BaseModel, JsonValue
 
-from tot.agent.conversation import call_as_text
-from tot.core.calls import Completion, Message, Sampling, ToolCall, text_of, with_tool_calls
+from tot.core.calls import Completion, Message, Sampling, text_of, with_tool_calls
 from tot.engine.context import Context
 from tot.models.text_tools import IN_JSON, write_turns
 from tot.thinking.structured import Schema
-from tot.vote.tally import Key, Pool, Tally
 
 Function: TypeAlias = Mapping[str, Any]
 """A tool's `name`, `description` and `parameters`."""
@@ -65,7 +63,8 @@ async def sample_turns(
     if is_native:
         settings["tools"] = functions
         prompt = [{"role": "system", "content": _NATIVE}, *messages]
-        prompt += [{"role": "user", "content": _NO_MORE_CALLS}] * (wanted == "answer")
+        if wanted == "answer":
+            prompt.append({"role": "user", "content": _NO_MORE_CALLS})
     else:
         settings["json_schema"] = _turn_schema(functions, wanted)
         prompt = _plain_prompt(messages, functions, wanted, "history" in ctx.model.supports)
@@ -78,31 +77,6 @@ async def sample_turns(
             turn = None
         turns.append(turn)
     return turns
-
-
-def elect(calls: Sequence[ToolCall], samples: int, ctx: Context) -> ToolCall | None:
-    """Return the commonest call of the tool that more than half of `samples` chose, if any did."""
-    if 2 * len(calls) <= samples:
-        return None
-    tools = _pools(calls, lambda call: call.name)
-    if 2 * len(tools[0].voters) <= samples:
-        names = ", ".join(pool.answer.name for pool in tools)
-        ctx.note(f"The samples were split between {names}, so none was called.")
-        return None
-    voters = _pools(tools[0].voters, call_as_text)[0].voters
-    if 2 * len(voters) <= samples:
-        ctx.note(
-            f"Most samples chose {voters[0].name}, but only {len(voters)} of {samples} "
-            f"chose the winning call, {call_as_text(voters[0]):.200}."
-        )
-    return voters[0]
-
-
-def _pools(calls: Sequence[ToolCall], key: Key) -> list[Pool[ToolCall]]:
-    tally = Tally[ToolCall](key)
-    for call in calls:
-        tally.add(call, call)
-    return tally.ranked
 
 
 def _is_usable(turn: Completion, wanted: Wanted) -> bool:

@@ -9,17 +9,14 @@ import anyio.lowlevel
 from pydantic_core import to_json
 
 from tot.agent.failures import OutcomeUnknown, ToolError
-from tot.base.callbacks import Callback, is_async
+from tot.base.callbacks import is_async
 from tot.base.threads import in_thread
 
 _MOST_ITEMS = 100_000
 
 
-async def call_function(function: Callable[[], Any], *, may_restart: bool) -> str:
-    """Return a function's result as text. A sync one runs in a thread, and so does its generator.
-
-    With `may_restart`, one that fails for want of the main thread is started again there.
-    """
+async def call_function(function: Callable[[], Any]) -> str:
+    """Return a function's result as text. A sync one runs in a thread, as does its generator."""
     items: list[object] = []
     is_over = False
 
@@ -39,15 +36,8 @@ async def call_function(function: Callable[[], Any], *, may_restart: bool) -> st
                 keep(item)
         return items
 
-    def run() -> object:
-        return exhausted(function())
-
-    value: Any
     try:
-        if is_async(function):
-            value = function()
-        else:
-            value = await (Callback(run)() if may_restart else in_thread(run))
+        value = function() if is_async(function) else await in_thread(lambda: exhausted(function()))
         if inspect.isawaitable(value):
             value = await value
         if isinstance(value, AsyncIterator):
@@ -56,7 +46,7 @@ async def call_function(function: Callable[[], Any], *, may_restart: bool) -> st
                 await anyio.lowlevel.checkpoint()
             value = items
         elif isinstance(value, Iterator):
-            value = await Callback(exhausted)(value)
+            value = await in_thread(exhausted, value)
     except SystemExit as exited:  # click exits even after a command has done its work
         if exited.code:
             raise ToolError(f"it exited with {exited.code}") from exited

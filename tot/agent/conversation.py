@@ -13,16 +13,22 @@ _NOT_RUN = "Not run. If you still need this call, make it again by itself."
 
 
 class Observation(NamedTuple):
-    """What the model is told of a call. If `unfinished`, the tool started and never returned."""
+    """What the model is told of a call.
+
+    Attributes:
+        unfinished: The tool started and never returned.
+        no_effect: The call failed, and is known to have changed nothing.
+    """
 
     text: str
     failed: bool = False
     unfinished: bool = False
+    no_effect: bool = False
 
 
-def error(reason: str, *, unfinished: bool = False) -> Observation:
+def error(reason: str, *, unfinished: bool = False, no_effect: bool = False) -> Observation:
     """Return the observation of a failed call."""
-    return Observation(f"Error: {reason}", True, unfinished)
+    return Observation(f"Error: {reason}", True, unfinished, no_effect)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,6 +48,8 @@ class Conversation:
         reads: The calls since the last action, as text.
         failed: Whether the last call failed.
         blocked: The tools that may not run again, because a call's outcome is unknown.
+        raised: The actions that raised an error, and may have taken effect all the same.
+        stored: The read-only calls whose latest result here is an earlier run's, with that result.
     """
 
     messages: tuple[Message, ...]
@@ -56,6 +64,8 @@ class Conversation:
     reads: tuple[str, ...] = ()
     failed: bool = False
     blocked: frozenset[str] = frozenset()
+    raised: tuple[ToolCall, ...] = ()
+    stored: tuple[tuple[ToolCall, str], ...] = ()
 
     @property
     def score(self) -> float:

@@ -1,7 +1,6 @@
 """An environment that branches take turns with."""
 
 import ast
-import warnings
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any, get_type_hints
@@ -22,19 +21,21 @@ _turns = WeakValueDictionary[int, Slots]()
 
 _JSON = "json:"
 _STUCK = "the environment cannot be used, because an earlier call in it never returned"
-_NOT_REDONE = (
-    "What an earlier run's call of {} did to the environment could not be restored. "
-    "If it changed the environment, later steps start from the wrong state."
-)
+_NOT_REDONE = "What an earlier run's call of {} did to the environment could not be restored."
 
 
 class SharedEnvironment:
-    """One search's use of an environment. Between calls it is as the search found it."""
+    """One search's use of an environment. Between calls it is as the search found it.
+
+    Attributes:
+        fault: Why it is not as an earlier run's actions left it, if it is not.
+    """
 
     def __init__(self, environment: Environment) -> None:
         self._snapshot = Callback[Any](environment.snapshot)
         self._restore = Callback[Any](environment.restore)
         self._turn = _turns.setdefault(id(environment), Slots(1))
+        self.fault: str | None = None
         self._base: Any = None
         self._is_stuck = False
 
@@ -99,8 +100,8 @@ class SharedEnvironment:
                 await self._restore(left)
                 return
         await self._restore(before)
-        ctx.note(note := _NOT_REDONE.format(action.call.name))
-        warnings.warn(note, stacklevel=1)
+        self.fault = _NOT_REDONE.format(action.call.name)
+        ctx.note(self.fault)
 
     def _as_text(self, snapshot: Any, like: Any) -> str:
         """Write a Python literal, or else pydantic's JSON. A pickle would run code when read."""

@@ -1,4 +1,4 @@
-"""A tool's failures, and which of them leave it unknown whether the call took effect."""
+"""A tool's failures, and what each tells of whether the call took effect."""
 
 import re
 from collections.abc import Iterator
@@ -26,21 +26,39 @@ class ToolError(Exception):
     """A failure that the model is told of in just these words."""
 
 
+class NoEffect(ToolError):
+    """A tool raises this when its call changed nothing, so that the model may make it again.
+
+    A connection that was never made, and an HTTP status from 400 to 499, count as this too.
+    """
+
+
 class OutcomeUnknown(ToolError):
-    """A tool raises this when its call may have taken effect. An action is then not tried again.
+    """A tool raises this when its call may have taken effect. That tool is then not run again.
 
     Time-outs and broken connections count as this by themselves, also as another error's cause.
     """
 
 
-def leaves_outcome_unknown(error: BaseException, earlier: BaseException | None) -> bool:
-    """Tell whether a call that raised `error` may have taken effect all the same.
+def had_no_effect(error: BaseException) -> bool:
+    """Tell whether a call that raised `error` is known not to have happened."""
+    # Not by the error's context: a tool may have met a refusal, and then tried another way.
+    return any(
+        isinstance(each, NoEffect)
+        or _NEVER_CONNECTED.search(_names(each))
+        or 400 <= _status(each) < 500
+        for each in _with_causes(error, set(), implicit=False)
+    )
+
+
+def was_cut_off(error: BaseException, earlier: BaseException | None) -> bool:
+    """Tell whether a call that raised `error` never learned its outcome.
 
     `earlier` was being handled before the call began, so it is no cause of this failure.
     """
     lost_connection = never_connected = False
-    for each in _with_causes(error, {id(earlier)}):
-        names = " ".join(f"{kind.__module__}.{kind.__name__}" for kind in type(each).__mro__)
+    for each in _with_causes(error, {id(earlier)}, implicit=True):
+        names = _names(each)
         if _NEVER_CONNECTED.search(names):
             never_connected = True
         elif isinstance(each, OutcomeUnknown) or _CUT_OFF.search(names) or _had_no_reply(each):
@@ -55,21 +73,32 @@ def is_refusal(error: BaseException) -> bool:
     return getattr(error, "code", None) in _MCP_REFUSALS
 
 
+def _names(error: BaseException) -> str:
+    return " ".join(f"{kind.__module__}.{kind.__name__}" for kind in type(error).__mro__)
+
+
+def _status(error: BaseException) -> int:
+    holders = error, getattr(error, "response", None)
+    statuses = (getattr(each, name, None) for each in holders for name in ("status", "status_code"))
+    return next((status for status in statuses if isinstance(status, int)), 0)
+
+
 def _had_no_reply(error: BaseException) -> bool:
     if type(error).__name__ == "MCPError":
         return not is_refusal(error)
     if isinstance(error, CalledProcessError):
         is_curls = "curl" in str(error.cmd) and error.returncode in _CURL_CUT_OFF
         return is_curls or error.returncode < 0 or error.returncode in _STOPPED
-    holders = error, getattr(error, "response", None)
-    statuses = (getattr(each, name, None) for each in holders for name in ("status", "status_code"))
-    return any(status in _GATEWAY_STATUSES for status in statuses)
+    return _status(error) in _GATEWAY_STATUSES
 
 
-def _with_causes(error: object, seen: set[int]) -> Iterator[BaseException]:
+def _with_causes(error: object, seen: set[int], *, implicit: bool) -> Iterator[BaseException]:
     if isinstance(error, BaseException) and id(error) not in seen:
         seen.add(id(error))
         yield error
-        members = error.exceptions if isinstance(error, BaseExceptionGroup) else error.args
-        for cause in (error.__cause__, error.__context__, *members):
-            yield from _with_causes(cause, seen)
+        causes = [error.__cause__, *error.args]
+        if implicit:
+            members = error.exceptions if isinstance(error, BaseExceptionGroup) else ()
+            causes += error.__context__, *members
+        for cause in causes:
+            yield from _with_causes(cause, seen, implicit=implicit)

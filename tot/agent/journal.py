@@ -1,15 +1,16 @@
 """The record of calls with side effects, which keeps a rerun from repeating one.
 
-Each action is a file. It is created, exclusively and durably, before the tool starts, and gets the
-result afterwards. So a file with no result means that the tool may or may not have run.
+A run is a folder, named after its id, with a digest of its goal and a file for each action. That
+file is created, exclusively and durably, before the tool starts, and gets the result afterwards.
+So a file with no result means that the tool may or may not have run.
 
-The reply cache will not do for this: it shrugs off a failed write, and may be cleared.
+The reply cache will not do for this: it shrugs off a failed write, and may be cleared or moved.
 """
 
 import hashlib
 import json
 import os
-import warnings
+import tempfile
 from collections.abc import Awaitable, Callable
 from dataclasses import asdict
 from pathlib import Path
@@ -17,17 +18,18 @@ from typing import Any, NamedTuple, TypeVar
 
 import anyio
 import anyio.to_thread
+import platformdirs
 
 from tot.agent.conversation import Observation, call_as_text, error
 from tot.base.errors import InputError, ModelError
 from tot.base.files import write_whole
 from tot.core.calls import ToolCall
 from tot.engine.context import Context
+from tot.models.cache import cache_folder
 
 R = TypeVar("R")
 
-FORMAT_VERSION = 2
-"""An entry that names no version is of version 1, in which `system` was no part of a run."""
+FORMAT_VERSION = 3
 
 GRACE_SECONDS = 5.0
 """How long a cancelled search waits for a call with side effects to return."""
@@ -37,28 +39,21 @@ UNKNOWN = error(
     "The tool will not be run again.",
     unfinished=True,
 )
-_NOT_KEPT = (
-    "With no cache and no journal, nothing records the calls with side effects, "
-    "so a rerun would make them again."
-)
-_NO_ID = (
-    "This run has no run_id, so it resumes an earlier run of the same goal, which may have been "
-    "another user's. Give each job a run_id of its own."
-)
+_ENTRIES = "[0-9]*.json"
 
 
 class Scope(NamedTuple):
     """Which run a call belongs to. The model, the seed and the strategy do not count.
 
     Attributes:
-        name: A JSON value, such as the goal and the `run_id`.
+        id: A JSON value that names the journal.
+        goal: A JSON value; an id serves one goal. None if the id says all.
         system: The user's own instructions.
-        has_id: Whether the user named the run. If not, another user's may have the same scope.
     """
 
-    name: object
+    id: object
+    goal: object
     system: str | None = None
-    has_id: bool = True
 
 
 class Action(NamedTuple):
@@ -75,36 +70,56 @@ class Action(NamedTuple):
     change: Any = None
 
 
-class _Entry(NamedTuple):
-    """A file of the journal. If it is damaged, it has no action."""
-
-    path: Path
-    action: Action | None = None
-    version: int = 1
-
-
 class Journal:
     """The actions taken in one run, by number.
 
     Args:
         scope: The run.
-        folder: Where journals are kept; by default beside the model's cache.
+        folder: Where journals are kept; by default `TOT_JOURNAL_DIR`, else the user's state folder.
     """
 
     def __init__(self, scope: Scope, folder: Path | None, ctx: Context) -> None:
-        if folder is None and ctx.model.cache_dir is not None:
-            folder = ctx.model.cache_dir / "actions"
-        self._folder = self._old_folder = folder and folder / _digest(scope.name)
-        if folder and scope.system:
-            self._folder = folder / _digest([scope.name, scope.system])
-        self._must_warn = not scope.has_id
+        usual = os.environ.get("TOT_JOURNAL_DIR") or platformdirs.user_state_path("tot") / "actions"
+        self._folder = (folder or Path(usual).expanduser().absolute()) / _digest(scope.id)
+        caches = filter(None, [ctx.model.cache_dir, cache_folder()])
+        self._older = [folder] if folder else [cache / "actions" for cache in caches]
+        self._scope = scope
         self._actions: dict[int, Action] = {}
         self._lock = anyio.Lock()
 
-    async def note_earlier_actions(self, ctx: Context) -> None:
-        """Tell the user what earlier runs did, whether or not this one gets as far."""
-        for entry in await anyio.to_thread.run_sync(self._entries, "[0-9]*.json"):
-            self._note(entry, ctx)
+    async def open(self, ctx: Context) -> None:
+        """Refuse an id that has served another goal, and tell the user what earlier runs did."""
+
+        def read_all() -> list[str]:
+            try:
+                if not (self._folder.is_dir() or self._older_entries()):
+                    return []
+            except OSError as fault:
+                raise _unusable(fault) from None
+            self.claim()
+            return [_describe(_read(path), path) for path in sorted(self._folder.glob(_ENTRIES))]
+
+        for note in await anyio.to_thread.run_sync(read_all):
+            ctx.note(note)
+
+    def has(self, number: int) -> bool:
+        """Tell whether action `number` has been started, by any run."""
+        return self._path(number).exists()
+
+    def claim(self) -> None:
+        """Bind the id to its goal, or raise `InputError` if it has another."""
+        goal = _digest(self._scope.goal)
+        try:
+            if not self._folder.exists():
+                self._create_folder({"goal": goal.encode()} | self._older_entries())
+            is_ours = (self._folder / "goal").read_bytes() == goal.encode()
+        except OSError as fault:
+            raise _unusable(fault) from None
+        if not is_ours:
+            raise InputError(
+                f"the run_id {self._scope.id!r:.60} has taken actions for another goal. "
+                "To resume that run, give its goal word for word; a new job needs a new run_id."
+            )
 
     async def run_once(
         self, number: int, call: ToolCall, run: Callable[[], Awaitable[Action]], ctx: Context
@@ -113,20 +128,18 @@ class Journal:
         async with self._lock:
             if number not in self._actions:
                 self._actions[number] = Action(call)
-                self._actions[number] = await self._take(f"{number:04}.json", call, run, ctx)
+                self._actions[number] = await self._take(self._path(number), call, run, ctx)
         return self._actions[number]
 
     async def _take(
-        self, name: str, call: ToolCall, run: Callable[[], Awaitable[Action]], ctx: Context
+        self, path: Path, call: ToolCall, run: Callable[[], Awaitable[Action]], ctx: Context
     ) -> Action:
-        path = self._folder and self._folder / name
-        if path and (entry := await anyio.to_thread.run_sync(self._begin, path, call, ctx)):
-            self._note(entry, ctx)
-            return entry.action or Action(call, replayed=True)
-        if ctx.model.offline:
+        if ctx.model.offline and not path.exists():
             raise ModelError(f"offline, and no earlier run has recorded a call of {call.name}")
-        if path is None:
-            ctx.note(_NOT_KEPT)
+        if not await anyio.to_thread.run_sync(self._begin, path, call):
+            earlier = await anyio.to_thread.run_sync(_read, path)
+            ctx.note(_describe(earlier, path))
+            return earlier or Action(call, replayed=True)
         action = Action(call)
         try:
             action = await run()
@@ -135,39 +148,52 @@ class Journal:
                 ctx.note(_describe(action, path))
         if action.observation.unfinished:
             return Action(call)
-        if path:
-            text = _as_json(call, observation=action.observation._asdict(), change=action.change)
-            try:
-                await anyio.to_thread.run_sync(write_whole, path, text)
-            except InputError as fault:
-                ctx.note(f"{call.name} ran, but a rerun will not know its result: {fault}.")
+        entry = _as_json(call, observation=action.observation._asdict(), change=action.change)
+        try:
+            await anyio.to_thread.run_sync(write_whole, path, entry)
+        except InputError as fault:
+            ctx.note(f"{call.name} ran, but a rerun will not know its result: {fault}.")
         return action
 
-    def _entries(self, pattern: str) -> list[_Entry]:
-        """Return this run's entries. One of version 1 may have had any `system`, so it counts."""
-        old = [] if self._old_folder == self._folder else _read_all(self._old_folder, pattern)
-        return _read_all(self._folder, pattern) + [each for each in old if each.version == 1]
+    def _path(self, number: int) -> Path:
+        return self._folder / f"{number:04}.json"
 
-    def _begin(self, path: Path, call: ToolCall, ctx: Context) -> _Entry | None:
-        """Record that a call is about to be made; or return the entry that is there already."""
-        if entries := self._entries(path.name):
-            return entries[0]
-        if ctx.model.offline:
-            return None
+    def _begin(self, path: Path, call: ToolCall) -> bool:
+        """Record that a call is about to be made, unless an entry is there already."""
+        self.claim()
         try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            return None if _create(path, _as_json(call)) else _read(path)
+            _create(path, _as_json(call))
+        except FileExistsError:
+            return False
         except OSError as fault:
-            raise ModelError(
-                f"{call.name} has side effects and was not run, because {path} cannot be written: "
-                f"{fault.strerror}. Mend that, or choose another journal or cache_dir."
-            ) from None
+            raise _unusable(fault) from None
+        return True
 
-    def _note(self, entry: _Entry, ctx: Context) -> None:
-        ctx.note(note := _describe(entry.action, entry.path))
-        if self._must_warn:
-            self._must_warn = False
-            warnings.warn(f"{_NO_ID} {note}", stacklevel=1)
+    def _create_folder(self, files: dict[str, bytes]) -> None:
+        """Make the run's folder whole or not at all, for its owner alone."""
+        self._folder.parent.mkdir(0o700, parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=self._folder.parent, prefix=".") as scratch:
+            (draft := Path(scratch, "run")).mkdir(0o700)
+            for name, content in files.items():
+                _create(draft / name, content)
+            try:
+                draft.rename(self._folder)
+            except OSError:
+                if not self._folder.exists():  # else another process came first
+                    raise
+        _sync(self._folder.parent)
+
+    def _older_entries(self) -> dict[str, bytes]:
+        """Find this run's files of versions 1 and 2, which lie beside the reply cache.
+
+        Version 1 names a folder after the goal and the id, and version 2 after `system` too.
+        A run that had no id takes its folder's name as one.
+        """
+        run_id, goal, system = self._scope
+        is_unnamed = run_id in (_digest([goal, ""]), _digest([[goal, ""], system]))
+        name = run_id if goal is None else [goal, "" if is_unnamed else run_id]
+        runs = [f / _digest(each) for f in self._older for each in ([name, system], name)]
+        return {path.name: path.read_bytes() for run in runs[::-1] for path in run.glob(_ENTRIES)}
 
 
 async def with_grace(work: Callable[[], Awaitable[R]], otherwise: R) -> R:
@@ -202,41 +228,42 @@ def _digest(name: object) -> str:
     return hashlib.sha256(json.dumps(name, sort_keys=True).encode()).hexdigest()[:32]
 
 
-def _as_json(call: ToolCall, **more: object) -> str:
-    return json.dumps({"version": FORMAT_VERSION, "call": asdict(call), **more})
+def _as_json(call: ToolCall, **more: object) -> bytes:
+    return json.dumps({"version": FORMAT_VERSION, "call": asdict(call), **more}).encode()
 
 
-def _create(path: Path, text: str) -> bool:
+def _create(path: Path, content: bytes) -> None:
+    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
     try:
-        file = path.open("xb")
-    except FileExistsError:  # another process came first
-        return False
-    try:
-        with file:
-            file.write(text.encode())
+        with os.fdopen(descriptor, "wb") as file:
+            file.write(content)
             file.flush()
             os.fsync(file.fileno())
-        if os.name == "posix":  # a new name is durable only once its folder is
-            for folder in path.parents[:2]:
-                descriptor = os.open(folder, os.O_RDONLY)
-                try:
-                    os.fsync(descriptor)
-                finally:
-                    os.close(descriptor)
+        _sync(path.parent)
     except OSError:
         path.unlink()
         raise
-    return True
 
 
-def _read_all(folder: Path | None, pattern: str) -> list[_Entry]:
-    try:
-        return list(map(_read, sorted(folder.glob(pattern)))) if folder else []
-    except OSError:  # `_begin` reports it, if it comes to an action
-        return []
+def _sync(folder: Path) -> None:
+    """A new name is durable only once its folder is."""
+    if os.name == "posix":
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
-def _read(path: Path) -> _Entry:
+def _unusable(fault: OSError) -> ModelError:
+    return ModelError(
+        f"no action was taken, because the journal cannot be kept: {fault}. "
+        "Fix that, or choose another journal or TOT_JOURNAL_DIR."
+    )
+
+
+def _read(path: Path) -> Action | None:
+    """Return an entry's action, or None if it is damaged."""
     try:
         entry = json.loads(path.read_bytes())
         if (version := entry.get("version", 1)) not in range(1, FORMAT_VERSION + 1):
@@ -245,15 +272,16 @@ def _read(path: Path) -> _Entry:
                 f"{FORMAT_VERSION}. Upgrade tot to resume this run."
             )
         observation = Observation(**entry["observation"]) if "observation" in entry else UNKNOWN
-        action = Action(ToolCall(**entry["call"]), observation, True, entry.get("change"))
-        return _Entry(path, action, version)
+        return Action(ToolCall(**entry["call"]), observation, True, entry.get("change"))
     except (OSError, ValueError, TypeError, KeyError, AttributeError, RecursionError):
-        return _Entry(path)
+        return None
 
 
-def _describe(action: Action | None, path: Path | None) -> str:
+def _describe(action: Action | None, path: Path) -> str:
     call = f"{call_as_text(action.call):.200}" if action else "a call whose record is damaged"
     if action and not action.observation.unfinished:
         return f"An earlier run called {call}. That is not repeated; a new run_id starts afresh."
-    remedy = f" If you find that it did not, delete {path} and run again." if path else ""
-    return f"It is unknown whether {call} took effect, so it is not run again.{remedy}"
+    return (
+        f"It is unknown whether {call} took effect, so it is not run again. "
+        f"If you find that it did not, delete {path} and run again."
+    )

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import anyio
 from anyio.abc import TaskStatus
 
-from tot.agent.failures import OutcomeUnknown, ToolError, is_refusal
+from tot.agent.failures import NoEffect, OutcomeUnknown, ToolError, is_refusal
 from tot.agent.tool import Tool
 from tot.base.errors import InputError, missing_extra
 
@@ -99,11 +99,11 @@ async def _list(client: mcp.Client) -> AsyncIterator[mcp.types.Tool]:
 def _tool(client: mcp.Client, listed: mcp.types.Tool, over: anyio.Event) -> Tool:
     async def call(**arguments: Any) -> str:
         if over.is_set():
-            raise ToolError("the connection to the MCP server has ended, so no call was sent")
+            raise NoEffect("the connection to the MCP server has ended, so no call was sent")
         try:
             result = await client.call_tool(listed.name, arguments)
         except Exception as error:
-            raise (ToolError if is_refusal(error) else OutcomeUnknown)(_cause(error)) from error
+            raise (NoEffect if is_refusal(error) else OutcomeUnknown)(_cause(error)) from error
         parts = list(map(_as_text, result.content))
         if (data := result.structured_content) is not None and not _say_the_same(parts, data):
             parts = [*filter(None, parts), json.dumps(data, ensure_ascii=False)]

@@ -1,21 +1,29 @@
 """The agent's search: LATS (Zhou et al., arXiv:2310.04406), with steps that cannot be undone.
 
-The strategy chooses which nodes to expand, and `steer` decides what may be made from each. So the
-rules on acting hold under every strategy.
+The strategy chooses which nodes to expand, and `AgentSearch` decides what may be made from each. So
+the rules on acting hold under every strategy.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from enum import Enum
 from typing import TypeAlias
 
+from tot.agent.arguments import elect
 from tot.agent.conversation import Conversation, call_as_text
-from tot.core.tree import Node, VotedPath
-from tot.engine.search import Search
+from tot.agent.tool import Tool, ballot
+from tot.core.calls import ToolCall
+from tot.core.tree import Node, Thought, most_promising
+from tot.engine.search import Search, Strategy
 from tot.engine.task import LOWEST_PASS
-from tot.vote.tally import Tally
 from tot.vote.voting import Majority
 
 Branch: TypeAlias = Node[Conversation]
+
+_SUPERSEDED = "Another branch took an action, and this one knows nothing of it."
+_SETTLED = "Enough samples had answered, and one of the answers ranked as high."
+_NO_VERDICT = "The judge gave no verdict on {:.200}, so it was not run."
+_VETOED = "The judge turned down {:.200}, so it was not run."
 
 
 class Order(Enum):
@@ -26,26 +34,93 @@ class Order(Enum):
     WAIT = "make nothing"
 
 
-def steer(samples: int, search: Search[Conversation], nodes: Sequence[Branch]) -> list[Order]:
-    """Explore freely until a pending action leads the search; then take it and close the rest."""
-    current = _since_last_action(search.nodes)
-    leaves = [node for node in current if _is_leaf(node)]
-    live = [node for node in nodes if node.state.actions == current[0].state.actions]
-    settled = [node for node in live if _is_settled(node, leaves, samples)]
-    wanted = [node for node in live if node not in settled]
+@dataclass(frozen=True, repr=False)
+class Steered:
+    """Any strategy, run on an `AgentSearch`."""
 
-    if actor := next((node for node in wanted if _leads(node, leaves)), None):
-        orders = {actor: Order.ACT}
-        search.prune((n for n in current if n is not actor and not n.children), "superseded")
-    else:
-        orders = {node: Order.SAMPLE for node in wanted if not node.state.pending}
-        search.prune((node for node in settled if not node.children), "settled")
-    search.prune((node for node in nodes if node not in live and not node.children), "superseded")
-    return [orders.pop(node, Order.WAIT) for node in nodes]
+    strategy: Strategy
+    tools: Mapping[str, Tool]
+    samples: int
+
+    def __repr__(self) -> str:
+        has_own_repr = type(self.strategy).__repr__ is not object.__repr__
+        return repr(self.strategy) if has_own_repr else type(self.strategy).__name__
+
+    async def run(self, search: Search[Conversation]) -> None:
+        """Run the strategy."""
+        await self.strategy.run(AgentSearch(search, self.tools, self.samples))
 
 
-def choose(nodes: Sequence[Branch]) -> VotedPath[Conversation] | None:
-    """Vote among the answers that know of every action, each by its samples and its score."""
+class AgentSearch(Search[Conversation]):
+    """A search that explores freely until a pending action leads, then takes it."""
+
+    def __init__(
+        self, search: Search[Conversation], tools: Mapping[str, Tool], samples: int
+    ) -> None:
+        super().__init__(search._run)
+        self._tools = tools
+        self._samples = samples
+
+    async def expand(
+        self,
+        nodes: Iterable[Branch],
+        *,
+        evaluate: bool = False,
+        orders: Iterable[object] | None = None,
+    ) -> list[Branch]:
+        """Expand `nodes` under the agent's orders, in place of the strategy's."""
+        if not (nodes := [node for node in nodes if self._is_open(node)]):
+            return []
+        current = _since_last_action(self.nodes)
+        live = [node for node in nodes if node.state.actions == current[0].state.actions]
+        if any(node.state.pending for node in live):
+            await self._judge([node for node in current if _is_waiting(node)])
+        leaves = [node for node in current if _is_leaf(node)]
+        settled = [node for node in live if _is_settled(node, leaves, self._samples)]
+        wanted = [node for node in live if node not in settled]
+
+        if actor := next((node for node in wanted if self._leads(node, leaves, current)), None):
+            given = {actor: Order.ACT}
+            self._close([node for node in current if node is not actor], _SUPERSEDED)
+        else:
+            given = {node: Order.SAMPLE for node in wanted if not node.state.pending}
+            self._close(settled, _SETTLED)
+        self._close([node for node in nodes if node not in live], _SUPERSEDED)
+        orders = [given.pop(node, Order.WAIT) for node in nodes]
+        return await super().expand(nodes, evaluate=evaluate, orders=orders)
+
+    async def _judge(self, waiting: Sequence[Branch]) -> None:
+        """Have each pending call judged, though the strategy may not ask for that."""
+        await self.evaluate(waiting)
+        for node in waiting:
+            if not self._is_approved(node):
+                reason = _NO_VERDICT if node.score is None else _VETOED
+                self.note(why := reason.format(call_as_text(_call_of(node))))
+                self._close([node], why)
+
+    def _is_approved(self, node: Branch) -> bool:
+        return self.task.evaluator is None or (node.score or 0) > LOWEST_PASS
+
+    def _leads(self, node: Branch, leaves: Sequence[Branch], current: Sequence[Branch]) -> bool:
+        """Tell whether `node` has a pending action that no leaf beats. Its equals vote on it."""
+        if not (_is_waiting(node) and self._is_approved(node)):
+            return False
+        if any(_beats(leaf, node) for leaf in leaves):
+            return False
+        equals = [each for each in current if _is_waiting(each) and _ties(each, node)]
+        calls = [_call_of(each) for each in equals for _ in range(each.state.votes)]
+        ballots = [ballot(self._tools[call.name], call) for call in calls]
+        return _call_of(node) in elect(ballots, len(ballots), self.note)
+
+    def _close(self, nodes: Sequence[Branch], why: str) -> None:
+        self.prune([node for node in nodes if not node.children], "closed", why=why)
+
+
+def choose(nodes: Sequence[Branch]) -> Sequence[Thought[Conversation]]:
+    """Vote among the answers that know of every action, each by its samples and its score.
+
+    With no answer, return the furthest path that knows of them all, since they cannot be undone.
+    """
 
     def score(node: Branch) -> float:
         return node.state.score if node.score is None else node.score
@@ -55,7 +130,9 @@ def choose(nodes: Sequence[Branch]) -> VotedPath[Conversation] | None:
         by=lambda node: node.state.votes * score(node),
         why=lambda node: f"Its samples, {node.state.votes}, times its score, {score(node):.3g}.",
     )
-    return majority(_since_last_action(nodes))
+    current = _since_last_action(nodes)
+    voted = majority([node for node in current if node.dropped != "closed"])
+    return voted or most_promising(current, by_score=False).path
 
 
 def _since_last_action(nodes: Sequence[Branch]) -> list[Branch]:
@@ -81,13 +158,15 @@ def _is_settled(node: Branch, leaves: Sequence[Branch], samples: int) -> bool:
     return is_matched and sum(answer.state.votes for answer in answers) >= samples
 
 
-def _leads(node: Branch, leaves: Sequence[Branch]) -> bool:
-    """Tell whether `node` has a pending action that no leaf beats. Equal leaves vote on theirs."""
-    is_vetoed = node.score is not None and node.score <= LOWEST_PASS
-    if not node.state.pending or is_vetoed or any(_beats(leaf, node) for leaf in leaves):
-        return False
-    tally = Tally[Branch](key=call_as_text)
-    for rival in sorted({node, *leaves}, key=lambda each: each.id):
-        if rival.state.pending and not _beats(node, rival):
-            tally.add(rival.state.pending.tool_calls[0], rival, rival.state.votes)
-    return node is tally.ranked[0].voters[0]
+def _ties(first: Branch, second: Branch) -> bool:
+    return not (_beats(first, second) or _beats(second, first))
+
+
+def _is_waiting(node: Branch) -> bool:
+    """Tell whether `node` has a pending call that may still be made."""
+    return bool(node.state.pending) and not node.children and node.dropped != "closed"
+
+
+def _call_of(node: Branch) -> ToolCall:
+    assert node.state.pending is not None
+    return node.state.pending.tool_calls[0]

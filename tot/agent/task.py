@@ -1,24 +1,25 @@
 """`agent_task`: a conversation with tools, as a Task."""
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
+from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from tot.agent.conversation import Conversation
 from tot.agent.journal import Scope
-from tot.agent.steering import choose, steer
-from tot.agent.tool import Tool
+from tot.agent.steering import Steered, choose
+from tot.agent.tool import Tool, has_side_effects, needs_id
 from tot.agent.turns import Turns
 from tot.base.checks import require_counts, require_type
 from tot.base.errors import InputError
 from tot.core.calls import Sampling
 from tot.engine.context import Context
-from tot.engine.task import Task
+from tot.engine.task import Approach, Task
 from tot.engine.traits import Traits
+from tot.models.base import Model
 from tot.models.requests import MAX_SAMPLES, check_sampling
-from tot.strategies import BFS
+from tot.strategies import BFS, choose_strategy
 
 
 def agent_task(
@@ -33,7 +34,7 @@ def agent_task(
     temperature: float | None = None,
     max_tokens: int | None = None,
 ) -> Task[Conversation]:
-    """Pose a goal for an agent. A state is a conversation, and a step is a tool call or an answer.
+    """Give an agent a goal. A state is a conversation, and a step is a tool call or an answer.
 
     Args:
         goal: What the user asks.
@@ -41,9 +42,10 @@ def agent_task(
             samples vote on its call, it runs once, and no branch or rerun goes back past it.
         samples: How many replies each state gets. With 1, the agent is greedy.
         steps: The most turns with tool calls on one path. After them the model must answer.
-        run_id: Names one user's job. The same goal, id and `system` resume a run. Without an id,
-            read-only tools always run afresh, and replaying an earlier run's action warns.
-        journal: The folder that records calls with side effects; by default beside the cache.
+        run_id: Names one user's job, and is required if a tool has side effects. Running a goal
+            again under its id resumes it. Without an id, read-only tools always run afresh.
+        journal: The folder that records calls with side effects; by default `TOT_JOURNAL_DIR`,
+            else the user's state folder.
         system: Your own instructions, which go before ours.
         temperature: By default 0.7, or 0 with one sample.
         max_tokens: The longest reply. By default 1,024, or 256 for a small model.
@@ -69,6 +71,9 @@ def agent_task(
         sampling["max_tokens"] = max_tokens
     check_sampling(sampling)
     by_name = _by_name(tools)
+    for tool in by_name.values():
+        if has_side_effects(tool) and not run_id.strip():
+            raise InputError(needs_id(tool))
     shared = {id(tool.environment): tool.environment for tool in by_name.values()}
     environments = [each for each in shared.values() if each is not None]
     if len(environments) > 1:
@@ -78,24 +83,39 @@ def agent_task(
         environments[0] if environments else None,
         samples,
         steps,
-        scope=Scope([goal, run_id], system or None, has_id=bool(run_id)),
+        scope=Scope(run_id, goal, system or None),
         journal=None if journal is None else Path(journal).expanduser().absolute(),
         sampling=sampling,
     )
-    return Task(
+    return _AgentTask(
+        turns=turns,
         root=Conversation(messages=({"role": "user", "content": goal},)),
-        depth=steps * (2 if turns.can_act else 1) + 1,  # an action is pending first
+        # An action is pending first, and a pending action may give way to a read made again.
+        depth=steps * (3 if turns.can_act else 1) + 1,
         generator=turns,
         evaluator=_agreement,
-        steer=partial(steer, samples),
         is_final=_has_answer,
-        # An answer from before an action must not end the search, so `steer` ends it.
+        # An answer from before an action must not end the search, so `AgentSearch` ends it.
         enough=None,
         choose=choose,
-        answer=lambda path: path[-1].state.answer,
+        answer=lambda path: path[-1].state.answer if path else None,
         strategy=BFS(b=min(samples, 3), widen=True),
         title=" ".join(goal.split()),
     )
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class _AgentTask(Task[Conversation]):
+    turns: Turns
+
+    def variant(self, method: Approach, model: Model) -> Task[Any]:
+        """Put the agent's rule for acting around whichever strategy was chosen."""
+        own = self.strategy.strategy if isinstance(self.strategy, Steered) else self.strategy
+        task = method.apply(self.replace(strategy=own))
+        if not isinstance(task, _AgentTask) or isinstance(task.strategy, Steered):
+            return task
+        strategy = choose_strategy(None, task.strategy)
+        return task.replace(strategy=Steered(strategy, self.turns.tools, self.turns.samples))
 
 
 def _by_name(tools: Iterable[Tool | Callable[..., Any]]) -> dict[str, Tool]:

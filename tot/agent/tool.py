@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass
 from functools import lru_cache, partial
@@ -11,14 +11,23 @@ from typing import Any, Protocol, cast
 
 import anyio
 import anyio.lowlevel
+import anyio.to_thread
 from pydantic import TypeAdapter, ValidationError
+from pydantic_core import to_jsonable_python
 
-from tot.agent.asking import Function, elect, sample_turns
+from tot.agent.arguments import Ballot, elect
+from tot.agent.asking import Function, sample_turns
 from tot.agent.calling import call_function
 from tot.agent.conversation import Observation, call_as_text, error
-from tot.agent.failures import ToolError, leaves_outcome_unknown
+from tot.agent.failures import NoEffect, ToolError, had_no_effect, was_cut_off
 from tot.agent.journal import Action, Journal, Scope, with_grace
-from tot.base.checks import require_counts, require_functions, require_numbers, require_type
+from tot.base.checks import (
+    require_counts,
+    require_functions,
+    require_known,
+    require_numbers,
+    require_type,
+)
 from tot.base.errors import InputError, ModelError
 from tot.base.text import encodable
 from tot.core.calls import ToolCall
@@ -55,6 +64,8 @@ class Tool:
         max_characters: A longer result is cut, and says so.
         schema: OpenAI's dict for the tool, in place of the function's signature. The function
             then gets the model's arguments unchecked.
+        free_text: The arguments of an action that its samples need not agree on. By default,
+            sentences, and several words under a name such as `memo`, `subject` or `body`.
     """
 
     function: Callable[..., Any]
@@ -64,6 +75,7 @@ class Tool:
     timeout: float | None = 60.0
     max_characters: int = 8_000
     schema: Mapping[str, Any] | None = None
+    free_text: Collection[str] | None = None
 
     def __post_init__(self) -> None:
         require_functions(function=self.function)
@@ -74,7 +86,9 @@ class Tool:
         for method in ("snapshot", "restore") if self.environment is not None else ():
             if not callable(getattr(self.environment, method, None)):
                 raise InputError(f"the environment {self.environment!r:.60} has no {method} method")
-        describe(self)
+        require_type(list | tuple | set | None, "a list of names", free_text=self.free_text)
+        names = describe(self)["parameters"].get("properties", {})
+        require_known(self.free_text or (), names, f"the free_text of {self.name}")
 
     @property
     def name(self) -> str:
@@ -86,31 +100,45 @@ class Tool:
         """What the model is told that it does."""
         return str(describe(self).get("description") or "")
 
-    async def use(self, prompt: str, ctx: Context, *, key: object, has_id: bool = True) -> str:
+    async def use(
+        self,
+        prompt: str,
+        ctx: Context,
+        *,
+        key: object,
+        has_id: bool = True,
+        job: tuple[str, object] | None = None,
+    ) -> str:
         """Have the model write one call of this tool for `prompt`; return it and its result.
 
         This is for generators of your own. Unless the tool is read-only, three samples vote on
         the call, and it is made once for each `key`, a JSON value, however often it is asked for.
         A read-only result is kept under `key` for reruns, so the key must tell users apart. If it
-        may not, pass `has_id=False`: results then last for this search, and a replayed call warns.
+        may not, pass `has_id=False`: results then last for this search, and an action is refused.
+        `job` is a `run_id` and its goal; an id that has acted for another goal is refused.
 
         Raises:
             ModelError: Of the kind `"request"`, if the model made no call or the call failed.
         """
+        if not (self.read_only or has_id):
+            raise InputError(needs_id(self))
         asked = [{"role": "user", "content": f"{prompt}\n\nCall {self.name} for this."}]
         samples = 1 if self.read_only else _VOTERS
         turns = await sample_turns(asked, [describe(self)], samples, ctx, wanted="call")
-        calls = [each.tool_calls[0] if each and each.tool_calls else None for each in turns]
-        faults = [find_fault(call, {self.name: self}) if call else None for call in calls]
-        valid = [call for call, fault in zip(calls, faults, strict=True) if call and not fault]
-        if (call := elect(valid, samples, ctx)) is None:
-            raise ModelError(next(filter(None, faults), "the model made no call"), kind="request")
+        calls = [each.tool_calls[0] for each in turns if each and each.tool_calls]
+        faults = [find_fault(call, {self.name: self}) for call in calls]
+        valid = [ballot(self, call) for call, fault in zip(calls, faults, strict=True) if not fault]
+        if not (winners := elect(valid, samples, ctx.note)):
+            raise ModelError(next(filter(None, faults), "no call won the vote"), kind="request")
+        call = winners[0]
         if self.read_only:
-            observation, _ = await read(self, call, Scope(key, has_id=has_id), 0, ctx)
+            observation, _ = await read(self, call, key, None, 0, ctx, keep=has_id)
         else:
+            if job is not None:
+                await anyio.to_thread.run_sync(Journal(Scope(*job), None, ctx).claim)
             name = (Journal, self.name, json.dumps(key, sort_keys=True))
-            scope = Scope([self.name, key], has_id=has_id)
-            journal: Journal = ctx.memo.setdefault(name, Journal(scope, None, ctx))
+            journal = ctx.memo.setdefault(name, Journal(Scope([self.name, key], None), None, ctx))
+            await journal.open(ctx)
             take = partial(journal.run_once, 1, call, partial(act, self, call), ctx)
             await anyio.lowlevel.checkpoint()  # a cancelled search starts no action
             call, observation, *_ = await with_grace(take, Action(call))
@@ -129,6 +157,23 @@ def describe(tool: Tool) -> Function:
 def has_side_effects(tool: Tool) -> bool:
     """Tell whether a call of this tool cannot be undone."""
     return not tool.read_only and tool.environment is None
+
+
+def needs_id(tool: Tool) -> str:
+    """Word the refusal of an action in a run that has no id."""
+    return (
+        f"{tool.name} may have side effects, so this job needs a run_id of its own, such as a "
+        f"ticket's number. If it changes nothing, pass Tool({tool.name}, read_only=True)."
+    )
+
+
+def ballot(tool: Tool, call: ToolCall) -> Ballot:
+    """Read a valid call as its function would, so that 5, "5" and a default of 5 are equal."""
+    schemas = describe(tool)["parameters"].get("properties", {}).items()
+    values = {name: s["default"] for name, s in schemas if isinstance(s, dict) and "default" in s}
+    bound = _bind(tool, call.arguments).keywords
+    values |= {name: bound.get(name, value) for name, value in call.arguments.items()}
+    return Ballot.of(call, to_jsonable_python(values, fallback=repr), tool.free_text)
 
 
 def effect_of(tool: Tool | None) -> str:
@@ -150,7 +195,7 @@ def find_fault(call: ToolCall, tools: Mapping[str, Tool]) -> str | None:
     return None
 
 
-def _bind(tool: Tool, arguments: dict[str, Any]) -> Callable[[], Any]:
+def _bind(tool: Tool, arguments: dict[str, Any]) -> partial[Any]:
     """Convert the arguments to the function's types. It gets a copy, which it may change."""
     arguments = json.loads(json.dumps(arguments))
     if tool.schema is not None:
@@ -159,7 +204,7 @@ def _bind(tool: Tool, arguments: dict[str, Any]) -> Callable[[], Any]:
 
 
 @lru_cache(maxsize=256)
-def _binder(tool: Tool) -> TypeAdapter[Callable[[], Any]]:
+def _binder(tool: Tool) -> TypeAdapter[partial[Any]]:
     """Pydantic validates by calling, so it is given a stand-in with the function's signature."""
     return TypeAdapter(cast(Any, stand_in(tool.function)))
 
@@ -169,12 +214,14 @@ async def observe(tool: Tool, call: ToolCall, *, is_action: bool = False) -> Obs
     bound, earlier = _bind(tool, call.arguments), sys.exception()
     try:
         with anyio.move_on_after(tool.timeout):
-            text = await call_function(bound, may_restart=tool.read_only)
+            text = await call_function(bound)
             return Observation(_cut(text, tool.max_characters))
     except Exception as raised:
         kind = "" if isinstance(raised, ToolError) else f"{type(raised).__name__}: "
-        is_unknown = is_action and leaves_outcome_unknown(raised, earlier)
-        return error(_cut(f"{kind}{raised}", tool.max_characters), unfinished=is_unknown)
+        reason = _cut(f"{kind}{raised}", tool.max_characters)
+        if is_action and not isinstance(raised, NoEffect) and was_cut_off(raised, earlier):
+            return error(reason, unfinished=True)
+        return error(reason, no_effect=had_no_effect(raised))
     return error(f"{call.name} timed out after {tool.timeout:g} seconds", unfinished=True)
 
 
@@ -190,15 +237,22 @@ def _cut(text: str, limit: int) -> str:
 
 
 async def read(
-    tool: Tool, call: ToolCall, scope: Scope, repeats: int, ctx: Context
+    tool: Tool,
+    call: ToolCall,
+    place: object,
+    system: str | None,
+    repeats: int,
+    ctx: Context,
+    *,
+    keep: bool,
 ) -> tuple[Observation, bool]:
-    """Make a read-only call once for all branches that have made it `repeats` times before.
+    """Make a read-only call once for all branches at `place` that have made it `repeats` times.
 
-    A run with an id keeps the result for its reruns. It keeps a failure only for offline ones,
-    since a failure may pass. The second value tells whether an earlier run made the call.
+    With `keep`, the result is stored for reruns. A failure is stored only for offline ones,
+    since it may pass. The second value tells whether an earlier run made the call.
     """
-    old = ["read-only tool", scope.name, describe(tool), tool.max_characters, call_as_text(call)]
-    key = [*old, scope.system, repeats]
+    short_key = ["read-only tool", place, describe(tool), tool.max_characters, call_as_text(call)]
+    key = [*short_key, system, repeats]
     lock, seen = ctx.memo.setdefault((read, json.dumps(key, sort_keys=True)), (anyio.Lock(), []))
 
     async def fresh() -> Observation:
@@ -213,12 +267,12 @@ async def read(
     async def absent() -> str:
         raise LookupError
 
-    if not scope.has_id:
+    if not keep:
         return await fresh(), False
-    keys = [key] if repeats else [key, old]  # 646fdc6 stored its results under `old`
+    keys = [key] if repeats else [key, short_key]  # a cache may hold either
     for failed, each in product([False, True] if ctx.model.offline else [False], keys):
         with suppress(LookupError, ModelError):  # the latter is an offline miss
-            text = await ctx.remember(each + ["failed"] * failed, absent)
+            text = await ctx.remember([*each, "failed"] if failed else each, absent)
             return Observation(text, failed), not seen
     if not ctx.model.offline and (observation := await fresh()).failed:
         await ctx.remember([*key, "failed"], fresh_text)

@@ -8,7 +8,8 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from tot.agent.asking import Wanted, elect, sample_turns
+from tot.agent.arguments import elect
+from tot.agent.asking import Wanted, sample_turns
 from tot.agent.conversation import Conversation, Observation, call_as_text, error, exchange
 from tot.agent.environment import SharedEnvironment
 from tot.agent.journal import Action, Journal, Scope, with_grace
@@ -17,6 +18,7 @@ from tot.agent.tool import (
     Environment,
     Tool,
     act,
+    ballot,
     describe,
     effect_of,
     find_fault,
@@ -25,6 +27,7 @@ from tot.agent.tool import (
     read,
 )
 from tot.base.concurrency import gather
+from tot.base.errors import ModelError
 from tot.core.calls import Completion, Message, Sampling, ToolCall
 from tot.core.tree import Thought
 from tot.engine.context import Context
@@ -71,6 +74,7 @@ class _Poll:
     replies: int = 0
     votes: Tally[int] = field(default_factory=lambda: Tally(key=lambda choice: choice.text))
     offered: set[str] = field(default_factory=set)
+    has_planned: bool = False
 
 
 @dataclass
@@ -96,12 +100,12 @@ class Turns:
     sampling: Sampling
 
     async def __call__(self, state: Conversation, ctx: Context) -> list[Thought[Conversation]]:
-        """Do as `steer` has ordered."""
+        """Do as `AgentSearch` has ordered."""
         if ctx.order is Order.WAIT:
             return []
         run: _Run = ctx.memo.get(self) or await self._begin(ctx)
         if ctx.order is Order.ACT:
-            return [await self._act(state, run, ctx)]
+            return [await self._read_again(state, run, ctx) or await self._act(state, run, ctx)]
         if ctx.node.parent is None:
             state = replace(state, snapshot=run.snapshot)
         return [] if state.pending else await self._sample(state, run, ctx)
@@ -117,7 +121,7 @@ class Turns:
         if shared is not None:
             run.snapshot = await shared.open()
         if self.can_act:
-            await run.journal.note_earlier_actions(ctx)
+            await run.journal.open(ctx)
         return run
 
     async def _sample(
@@ -133,21 +137,26 @@ class Turns:
         pools = poll.votes.ranked
         new = {pool.answer.text: pool for pool in pools if pool.answer.text not in poll.offered}
 
-        def vote(pool: Pool[int]) -> dict[str, Any]:
-            rivals = [each for each in pools if each.answer is not pool.answer]
+        def vote(*agreeing: Pool[int]) -> dict[str, Any]:
+            rivals = [each for each in pools if each not in agreeing]
             return {
-                "voters": list(pool.voters),
+                "voters": sorted(voter for pool in agreeing for voter in pool.voters),
                 "samples": poll.samples,
                 "rivals": [each.answer.text[:_LONGEST_RIVAL] for each in rivals],
                 "rival_votes": [len(each.voters) for each in rivals],
-                **self._about(pool.answer.calls),
+                **self._about(agreeing[0].answer.calls),
             }
 
-        actions = [p.answer.calls[0] for p in pools if p.answer.kind == "action" for _ in p.voters]
-        if (call := elect(actions, poll.samples, ctx)) and (won := new.get(call_as_text(call))):
-            poll.offered.add(won.answer.text)
-            pending = replace(state, pending=won.answer.reply, votes=len(won.voters), failed=False)
-            return [_thought(f"Next call: {won.answer.text}", pending, "planned action", vote(won))]
+        actions = {pool.answer.text: pool for pool in pools if pool.answer.kind == "action"}
+        calls = [pool.answer.calls[0] for pool in actions.values() for _ in pool.voters]
+        ballots = [ballot(self.tools[call.name], call) for call in calls]
+        # A state plans one action, or a call that the judge turned down would come back reworded.
+        if not poll.has_planned and (winners := elect(ballots, poll.samples, ctx.note)):
+            poll.has_planned = True
+            agreeing = [actions[text] for text in dict.fromkeys(map(call_as_text, winners))]
+            won: _Choice = agreeing[0].answer
+            pending = replace(state, pending=won.reply, votes=len(winners), failed=False)
+            return [_thought(f"Next call: {won.text}", pending, "planned action", vote(*agreeing))]
 
         async def follow(pool: Pool[int]) -> Thought[Conversation]:
             choice: _Choice = pool.answer
@@ -203,7 +212,14 @@ class Turns:
     def _fault(self, call: ToolCall, state: Conversation) -> str | None:
         if call.name in state.blocked:
             return f"{call.name} was not run, because its last call may have taken effect"
-        return find_fault(call, self.tools)
+        if fault := find_fault(call, self.tools):
+            return fault
+        tool = self.tools[call.name]
+        for earlier in state.raised:
+            is_valid = earlier.name == call.name and not find_fault(earlier, self.tools)
+            if is_valid and ballot(tool, call).repeats(ballot(tool, earlier)):
+                return f"{call.name} was not run again: it is unknown whether its call took effect"
+        return None
 
     async def _make_calls(
         self, state: Conversation, choice: _Choice, vote: dict[str, Any], run: _Run, ctx: Context
@@ -217,9 +233,11 @@ class Turns:
                 return _Made(error(fault), run=False)
             tool = self.tools[call.name]
             if run.environment is None or tool.environment is None:
-                scope = self.scope._replace(name=[self.scope.name, state.actions])
+                run_id, goal, system = self.scope
+                place = [[goal, run_id], state.actions]
                 repeats = state.reads.count(call_as_text(call))
-                return _Made(*await read(tool, call, scope, repeats, ctx))
+                found = await read(tool, call, place, system, repeats, ctx, keep=bool(run_id))
+                return _Made(*found)
             work = partial(observe, tool, call)
             observation, snapshot = await run.environment.run(tool, work, snapshot, ctx)
             return _Made(observation)
@@ -235,8 +253,35 @@ class Turns:
                 {"role": "user", "content": _BROKEN.text},
             ]
         reads = (*state.reads, *map(call_as_text, choice.calls))
-        after = replace(state, snapshot=snapshot, reads=reads)
+        stored = [each for each in state.stored if not _is_among(each[0], choice.calls)]
+        for call, each in zip(choice.calls, made, strict=False):
+            if each.replayed:
+                stored.append((call, each.observation.text))
+        after = replace(state, snapshot=snapshot, reads=reads, stored=tuple(stored))
         return _step(after, choice.text, added, made, "call", vote)
+
+    async def _read_again(
+        self, state: Conversation, run: _Run, ctx: Context
+    ) -> Thought[Conversation] | None:
+        """Before a new action, repeat the reads whose results came from an earlier run.
+
+        If any has changed, the step shows the model that in place of acting, and it chooses again.
+        """
+        if not state.stored or ctx.model.offline or run.journal.has(state.actions + 1):
+            return None
+        now = await gather(lambda each: observe(self.tools[each[0].name], each[0]), state.stored)
+        calls, results = [], []
+        for (call, before), result in zip(state.stored, now, strict=True):
+            if result.text != before:
+                calls.append(replace(call, id=f"r{len(state.messages):04}{len(calls):04}"))
+                results.append(result)
+                ctx.note(f"{call_as_text(call):.200} has changed, so the model chose again.")
+        if not calls:
+            return None
+        added = exchange(Completion("", tool_calls=tuple(calls)), results)
+        after = replace(state, pending=None, stored=(), steps=state.steps - 1)  # it costs no step
+        text, made = "\n".join(map(call_as_text, calls)), list(map(_Made, results))
+        return _step(after, text, added, made, "call", self._about(calls))
 
     async def _act(self, state: Conversation, run: _Run, ctx: Context) -> Thought[Conversation]:
         """Make the pending call; or if an earlier run made one here, tell the model of that."""
@@ -244,6 +289,8 @@ class Turns:
         assert reply is not None
         wanted = reply.tool_calls[0]
         tool, action = self.tools[wanted.name], Action(wanted)
+        if shared and shared.fault and not run.journal.has(state.actions + 1):
+            raise ModelError(f"{wanted.name} was not run. {shared.fault}")
 
         async def make() -> Action:
             made = await act(tool, wanted)
@@ -262,7 +309,7 @@ class Turns:
             return await shared.run(tool, take, state.snapshot, ctx)
 
         observation, snapshot = await with_grace(take_in_turn, (action.observation, state.snapshot))
-        call, is_unknown = call_as_text(action.call), observation.unfinished
+        call = call_as_text(action.call)
         facts = {**(ctx.node.thought.facts or {}), "calls": [call]}
         if call != call_as_text(wanted):
             reply, facts["wanted"] = Completion("", tool_calls=(action.call,)), call_as_text(wanted)
@@ -273,10 +320,19 @@ class Turns:
             actions=state.actions + 1,
             agreement=1.0,
             reads=(),
-            blocked=state.blocked | {action.call.name} if is_unknown else state.blocked,
+            stored=state.stored if action.replayed else (),
         )
+        if observation.unfinished:
+            after = replace(after, blocked=state.blocked | {action.call.name})
+        elif observation.failed and not observation.no_effect:
+            ctx.note(f"{call:.200} raised an error and may have taken effect. It is not repeated.")
+            after = replace(after, raised=(*state.raised, action.call))
         made = [_Made(observation, action.replayed)]
         return _step(after, call, exchange(reply, [observation]), made, "action", facts)
+
+
+def _is_among(call: ToolCall, calls: Sequence[ToolCall]) -> bool:
+    return call_as_text(call) in map(call_as_text, calls)
 
 
 def _agreement(pool: Pool[int], pools: Sequence[Pool[int]]) -> float:
