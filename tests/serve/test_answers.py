@@ -99,11 +99,13 @@ async def test_a_tree_gives_all_its_steps(connect):
     assert content_of(response) == "Six sevens.\n\nSo 42.\nAnswer: 42"
 
 
-@pytest.mark.parametrize("method", ["default", "self_consistency k=3"])
-async def test_where_no_two_agree_the_model_judges(connect, method):
+@pytest.mark.parametrize(
+    ("method", "reply"), [("default", "Good day to you."), ("self_consistency k=3", "Hello!")]
+)
+async def test_where_no_two_agree_the_model_judges_but_not_in_the_baseline(connect, method, reply):
     model = scripted("Hello!", "Good day to you.", "Hi there.", judge=prefers("Good day"))
-    assert content_of(await ask(await connect(model), method)) == "Good day to you."
-    assert len(model.asked) == 3
+    assert content_of(await ask(await connect(model), method)) == reply
+    assert (len(model.asked), bool(model.judged)) == (3, method == "default")
 
 
 @pytest.mark.parametrize("method", ["default", "cot", "passthrough"])
@@ -147,7 +149,7 @@ async def test_samples_vote_on_the_exact_tool_call(connect):
 async def test_replies_in_words_outvote_a_call_together(connect):
     delete = calls("delete")
     model = scripted(delete, delete, "Which?", "Which file?", "Sure?", judge=prefers("file"))
-    response = await ask(await connect(model), "self_consistency k=5", tools=TOOLS)
+    response = await ask(await connect(model), "default k=5", tools=TOOLS)
     assert content_of(response) == "Which file?"
 
 

@@ -207,6 +207,11 @@ async def test_a_client_can_lower_its_budget_and_not_raise_it(connect, asked, ma
     assert ("cannot be raised" in response.text) == (asked in ("calls=9", "calls=none"))
 
 
+async def test_one_limit_of_the_operators_lifts_no_other(connect):
+    client = await connect(scripted(SOLUTION), budget=Budget(tokens=99_999))
+    assert "limit on calls is 200" in (await ask(client, "cot calls=201")).text
+
+
 async def test_requests_at_once_cannot_pass_the_cap(connect):
     model = Held()
     client = await connect(model, cap=Budget(dollars=0.35))

@@ -1,4 +1,4 @@
-"""Who may ask: anyone with the key or, where there is none, programs on this machine."""
+"""Which requests get in. They need the key or, where there is none, to be from this machine."""
 
 import base64
 import hmac
@@ -7,9 +7,11 @@ import re
 from contextlib import suppress
 from functools import lru_cache
 
+import anyio
 from starlette.requests import Request
 
 from tot.serve.errors import ApiError
+from tot.serve.replies import TRANSFER_SECONDS
 
 _PORT = re.compile(r":\d+$")
 _ASK_THE_BROWSER = {"www-authenticate": 'Basic realm="The password is the API key"'}
@@ -54,3 +56,24 @@ def require_local(request: Request) -> None:
         return
     message = f"This server has no key (--api-key), so it takes no request {cause}."
     raise ApiError(403, message, code="not_local")
+
+
+async def read_body(request: Request, most: int) -> bytes:
+    """Return a JSON body of at most so many bytes, or raise `ApiError`."""
+    # A web page can send a form or plain text to any address without asking, but not JSON.
+    kind = request.headers.get("content-type", "").partition(";")[0]
+    if kind.strip().lower() != "application/json":
+        raise ApiError(415, "The Content-Type must be application/json.")
+    _require_size(int(request.headers.get("content-length", 0)), most)
+    body = bytearray()
+    with anyio.move_on_after(TRANSFER_SECONDS):
+        async for part in request.stream():
+            body += part
+            _require_size(len(body), most)
+        return bytes(body)
+    raise ApiError(408, f"The request did not arrive within {TRANSFER_SECONDS} seconds.")
+
+
+def _require_size(size: int, most: int) -> None:
+    if size > most:
+        raise ApiError(413, f"A request may be at most {most:,} bytes.", code="body_too_large")

@@ -5,40 +5,43 @@ from __future__ import annotations
 import math
 import secrets
 import time
-from collections.abc import AsyncIterator, Callable, Iterator, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
-from functools import partial
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Self
 
 import anyio
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
-from starlette.requests import ClientDisconnect, Request
+from starlette.requests import ClientDisconnect
+from starlette.requests import Request as HttpRequest
 from starlette.responses import HTMLResponse, Response
 from starlette.routing import Router
 from starlette.types import Receive, Scope, Send
 
 from tot.base.checks import require_counts, require_numbers, require_type
 from tot.base.concurrency import start_in
-from tot.base.errors import InputError
+from tot.base.errors import InputError, ModelError
 from tot.base.threads import in_thread
-from tot.core.budget import Budget
+from tot.core.budget import Budget, combine
+from tot.core.calls import Completion, Reply, Request
 from tot.core.usage import Usage
+from tot.engine.cap import CapReached
 from tot.models.base import Model
+from tot.models.client import Client
 from tot.models.gateway import Gateway
-from tot.serve.access import require_key, require_local
+from tot.run import prepare
+from tot.serve.access import read_body, require_key, require_local
 from tot.serve.account import spend_cap
-from tot.serve.catalog import Catalog
 from tot.serve.completions import ChatExchange
-from tot.serve.endpoint import Endpoint, Handler, cancel_on_leaving, read_body
-from tot.serve.errors import ApiError, as_api_error
-from tot.serve.methods import Methods, Poser
-from tot.serve.monitoring import Monitor, Outcome
-from tot.serve.replies import Exchange, StreamedReply, WholeReply, json_response
+from tot.serve.errors import SHUTTING_DOWN, ApiError, as_api_error, no_answer
+from tot.serve.methods import Catalog, TaskMaker
+from tot.serve.monitoring import LogEntry, Monitor
+from tot.serve.replies import Exchange, Responder, json_response
+from tot.serve.request import check_request
 from tot.serve.responses import ResponsesExchange
 from tot.serve.runs import Runs, SharedRuns
-from tot.serve.searches import Searches
 
 # The SDK gives up after 600 seconds, and would then send the request again.
 REQUEST_BUDGET = Budget(calls=200, seconds=540, nodes=10_000)
@@ -48,6 +51,10 @@ MAX_SEARCHES = 256
 KEEP_SECONDS = 3_600
 
 _PAGE_HEADERS = {"cache-control": "no-store", "x-frame-options": "DENY"}
+_EXCHANGES: dict[str, Callable[[bytes], Exchange]] = {
+    "/v1/chat/completions": ChatExchange,
+    "/v1/responses": ResponsesExchange,
+}
 
 
 class App:
@@ -63,7 +70,7 @@ class App:
             message's text to a Task.
         api_key: What clients must send. Without one, only programs on this machine are served.
         check_access: False serves everyone, for an application that checks callers itself.
-        budget: The limits of one request, which a client can lower.
+        budget: The limits of one request, which a client can lower. Any that it leaves out stay.
         cap: The calls, tokens and dollars that all requests together may use.
         max_k: The largest `k`, `b` or `n` that a request may name.
         max_searches: The most requests in flight. Any more are refused.
@@ -83,7 +90,7 @@ class App:
         self,
         model: Model | str | None = None,
         *,
-        tasks: Mapping[str, Poser] | None = None,
+        tasks: Mapping[str, TaskMaker] | None = None,
         api_key: str | None = None,
         check_access: bool = True,
         budget: Budget = REQUEST_BUDGET,
@@ -108,19 +115,20 @@ class App:
             raise InputError("with check_access=False the api_key would not be checked")
         self._api_key = api_key
         self._checks_access = check_access
-        self._budget = budget
+        self._model = model
+        self._budget = combine(REQUEST_BUDGET, budget)
         self._max_searches = max_searches
         self._max_body_bytes = max_body_bytes
-        planner = Methods(tasks or {}, budget, max_k)
-        catalog = Catalog(planner.names, models or {}, methods or {})
+        self._catalog = Catalog(tasks or {}, models or {}, methods or {}, self._budget, max_k)
         self._cap = spend_cap(cap, cap_file)
-        self._searches = Searches(model, planner, catalog, self._cap, gateway or Gateway())
+        self._gateway = replace(gateway or Gateway(), send=self._send)
         self._runs = SharedRuns(keep_seconds, Path(pages_dir)) if pages_dir else Runs(keep_seconds)
         self._monitor = Monitor(self._cap)
         self._created = int(time.time())
-        self._in_flight = 0
+        self._searches: set[anyio.CancelScope] = set()  # one for each request in flight
+        self._deadline = math.inf
         self._exits = AsyncExitStack()
-        self._router = self._make_router()
+        self._router = Router(default=self._serve, redirect_slashes=False, lifespan=self._lifespan)
 
     @property
     def spent(self) -> Usage:
@@ -129,10 +137,22 @@ class App:
 
     def stop(self, grace_seconds: float = 0) -> None:
         """Take no more requests. Searches that outlast the grace answer with their best so far."""
-        self._searches.stop(grace_seconds)
+        self._deadline = min(self._deadline, anyio.current_time() + grace_seconds)
+        for search in self._searches:
+            search.deadline = self._deadline
 
     async def __aenter__(self) -> Self:
-        await self._exits.enter_async_context(self._searches.opened(self._budget))
+        """Open the models, and check all that would make every request fail."""
+        async with AsyncExitStack() as exits:
+            served = await exits.enter_async_context(self._gateway.open(self._model))
+            for model in (served, *self._catalog.models.values()):
+                await exits.enter_async_context(model)
+                await (client := model.open_clients.current).open()
+                client.require_price(self._budget)
+                client.require_price(self._cap.limit)
+            await self._catalog.check(served)
+            self._exits.push_async_exit(exits.pop_all())
+        self._deadline = math.inf
         return self
 
     async def __aexit__(self, *exc_info: object) -> None:
@@ -142,115 +162,171 @@ class App:
         """Serve one connection's request."""
         await self._router(scope, receive, send)
 
-    def _make_router(self) -> Router:
-        handlers: list[tuple[str, str, Handler]] = [
-            ("POST", "/v1/chat/completions", partial(self._complete, ChatExchange)),
-            ("POST", "/v1/responses", partial(self._complete, ResponsesExchange)),
-            ("GET", "/v1/models", self._list_models),
-            ("GET", "/v1/models/{name}", self._list_models),
-            ("GET", "/v1/models/{name:path}", self._list_models),  # as in lab/model
-            ("GET", "/v1/runs/{name}", self._show_run),
-            ("GET", "/health", self._tell_health),
-            ("GET", "/metrics", self._show_metrics),
-        ]
-        routes = [Endpoint(*each, self._monitor) for each in handlers]
-        unknown = Endpoint(None, "/{unknown}", _not_found, self._monitor)
-        return Router(routes, False, unknown.handle, lifespan=self._lifespan)
-
     @asynccontextmanager
     async def _lifespan(self, _: object) -> AsyncIterator[None]:
         async with self:
             yield
 
-    def _admit(self, request: Request, *, is_page: bool = False) -> None:
-        if self._api_key is not None:
-            require_key(request, self._api_key, is_page=is_page)
-        elif self._checks_access:
-            require_local(request)
+    async def _serve(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """Give errors OpenAI's form, and count and log each request."""
+        route, name = _route(scope["path"].removeprefix(scope.get("root_path", "")))
+        http, entry = HttpRequest(scope, receive), LogEntry(route)
+        try:
+            try:
+                self._admit(http, route)
+                if route in _EXCHANGES:
+                    return await self._complete(http, send, entry)
+                response = await self._get(route, name)
+                entry.status = response.status_code
+            except ApiError as error:
+                entry.failed(error)
+                response = json_response(error.body, error.status, **error.headers)
+            await response(scope, receive, send)
+        except Exception:
+            entry.status = 500
+            raise
+        finally:
+            self._monitor.record(entry)
 
-    def _require_running(self) -> None:
-        if self._searches.deadline < math.inf:
-            raise ApiError(503, "The server is shutting down.", code="shutting_down", retry=True)
+    def _admit(self, http: HttpRequest, route: str) -> None:
+        if route == "/{unknown}":
+            message = "This server has /v1/chat/completions, /v1/responses and /v1/models."
+            raise ApiError(404, message, code="unknown_url")
+        verb = "POST" if route in _EXCHANGES else "GET"
+        if http.method.replace("HEAD", "GET") != verb:
+            raise ApiError(405, f"Use {verb}.", headers={"allow": verb})
+        if route != "/health" and self._api_key is not None:
+            require_key(http, self._api_key, is_page=route == "/v1/runs/{name}")
+        elif route != "/health" and self._checks_access:
+            require_local(http)
+        if self._deadline < math.inf and (route == "/health" or route in _EXCHANGES):
+            raise ApiError(503, SHUTTING_DOWN, code="shutting_down", retry=True)
 
-    async def _tell_health(self, *_: object) -> Response:
-        self._require_running()
-        return json_response({"status": "ok"})
-
-    async def _show_metrics(self, request: Request, *_: object) -> Response:
-        self._admit(request)
-        return Response(self._monitor.metrics(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
-
-    async def _list_models(self, request: Request, *_: object) -> Response:
-        self._admit(request)
-        models = {
-            name: {"id": name, "object": "model", "created": self._created, "owned_by": "tot"}
-            for name in await self._searches.names()
-        }
-        if (name := request.path_params.get("name")) is None:
+    async def _get(self, route: str, name: str) -> Response:
+        if route == "/health":
+            return json_response({"status": "ok"})
+        if route == "/metrics":
+            return Response(self._monitor.metrics(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+        if route == "/v1/runs/{name}":
+            if (result := await self._runs.get(name)) is None:
+                raise ApiError(404, "There is no such run, or it is no longer kept.")
+            return HTMLResponse(await in_thread(result.to_html), headers=_PAGE_HEADERS)
+        async with self._gateway.open(self._model) as served:
+            about = {"object": "model", "created": self._created, "owned_by": "tot"}
+            models = {each: {"id": each, **about} for each in self._catalog.names(served)}
+        if route == "/v1/models":
             return json_response({"object": "list", "data": list(models.values())})
         if name not in models:
             raise ApiError(404, f"There is no model {name!r:.60} here.", code="model_not_found")
         return json_response(models[name])
 
-    async def _show_run(self, request: Request, *_: object) -> Response:
-        self._admit(request, is_page=True)
-        if (result := await self._runs.get(request.path_params["name"])) is None:
-            raise ApiError(404, "There is no such run, or it is no longer kept.")
-        return HTMLResponse(await in_thread(result.to_html), headers=_PAGE_HEADERS)
-
-    async def _complete(
-        self, read: Callable[[bytes], Exchange], http: Request, send: Send, outcome: Outcome
-    ) -> None:
-        self._admit(http)
-        with self._one_more(), suppress(ClientDisconnect):
-            body = await read_body(http, self._max_body_bytes)
-            exchange = read(body)
-            request, outcome.id = exchange.request, exchange.id
-            # Without a seed of its own, a request would get the cached replies of an equal one.
-            seed = secrets.randbits(48) if request.seed is None else request.seed
-            base = str(http.url).partition("?")[0].removesuffix(outcome.route)
-            run = {"id": exchange.id, "url": f"{base}/v1/runs/{exchange.id}", "seed": seed}
-            reply = (StreamedReply if request.stream else WholeReply)(send, exchange, run)
-            async with anyio.create_task_group() as group:
-                start_in(group, cancel_on_leaving, http.receive, group.cancel_scope)
-                if isinstance(reply, StreamedReply):
-                    start_in(group, reply.keep_informed)
-                await self._answer(exchange, seed, reply, outcome, len(body))
-                group.cancel_scope.cancel()
-
-    async def _answer(
-        self, exchange: Exchange, seed: int, reply: WholeReply, outcome: Outcome, size: int
-    ) -> None:
-        try:
-            try:
-                replies, result = await self._searches.answer(
-                    exchange.request, seed, reply, outcome
-                )
-            finally:
-                if outcome.result is not None:
-                    await self._runs.keep(exchange.id, outcome.result, size)
-        except Exception as raised:
-            outcome.failed(error := exchange.reworded(as_api_error(raised)))
-            await reply.fail(error, outcome.result)
-        else:
-            outcome.status = 200
-            await reply.answer(replies, result)
-
-    @contextmanager
-    def _one_more(self) -> Iterator[None]:
-        self._require_running()
-        if self._in_flight >= self._max_searches:
+    async def _complete(self, http: HttpRequest, send: Send, entry: LogEntry) -> None:
+        if len(self._searches) >= self._max_searches:
             message = f"This server runs at most {self._max_searches:,} searches at once."
             raise ApiError(429, message, code="too_many_searches", retry=True)
-        self._in_flight += 1
-        self._monitor.in_flight.set(self._in_flight)
+        self._searches.add(stoppable := anyio.CancelScope())
+        self._monitor.in_flight.set(len(self._searches))
         try:
-            yield
+            with suppress(ClientDisconnect):
+                await self._answer(http, send, entry, stoppable)
         finally:
-            self._in_flight -= 1
-            self._monitor.in_flight.set(self._in_flight)
+            self._searches.remove(stoppable)
+            self._monitor.in_flight.set(len(self._searches))
+
+    async def _answer(
+        self, http: HttpRequest, send: Send, entry: LogEntry, stoppable: anyio.CancelScope
+    ) -> None:
+        body = await read_body(http, self._max_body_bytes)
+        exchange = _EXCHANGES[entry.route](body)
+        request, entry.id = exchange.request, exchange.id
+        if request.seed is None:  # or it would get the cached replies of an equal request
+            request.seed = secrets.randbits(48)
+        base = str(http.url).partition("?")[0].removesuffix(entry.route)
+        run = {"id": exchange.id, "url": f"{base}/v1/runs/{exchange.id}", "seed": request.seed}
+        responder = Responder(send, exchange, run)
+        async with anyio.create_task_group() as group:
+            start_in(group, _cancel_on_leaving, http.receive, group.cancel_scope)
+            if request.stream:
+                start_in(group, responder.keep_informed)
+            try:
+                try:
+                    replies = await self._search(exchange, responder, entry, stoppable)
+                finally:
+                    if entry.result is not None:
+                        await self._runs.keep(exchange.id, entry.result, len(body))
+            except Exception as raised:
+                entry.failed(error := exchange.reworded(as_api_error(raised)))
+                await responder.fail(error, entry.result)
+            else:
+                assert entry.result is not None
+                entry.status = 200
+                await responder.answer(replies, entry.result)
+            group.cancel_scope.cancel()
+
+    async def _search(
+        self,
+        exchange: Exchange,
+        responder: Responder,
+        entry: LogEntry,
+        stoppable: anyio.CancelScope,
+    ) -> Sequence[Completion]:
+        """Return what the client gets. If this raises, any result is still left in `entry`."""
+        request, failure = exchange.request, None
+        async with AsyncExitStack() as exits:
+            served = await exits.enter_async_context(self._gateway.open(self._model))
+            chosen = self._catalog.select(request.model, served)
+            entry.method, request.model = chosen.label, chosen.name
+            check_request(request)
+            job = await self._catalog.job(request, chosen)
+            try:
+                runner = await prepare(
+                    job.task,
+                    exits,
+                    responder.tell if exchange.wants_progress else None,
+                    strategy=chosen.method,
+                    model=chosen.model,
+                    budget=job.budget,
+                    seed=request.seed or 0,
+                    gateway=self._gateway,
+                )
+            except InputError as error:
+                raise ApiError(400, str(error), param="model") from None
+            for note in job.notes:
+                runner.state.ledger.note(note)
+            try:
+                with stoppable:
+                    await runner.execute()
+            except ModelError as error:
+                failure = error
+            finally:
+                entry.result = runner.result
+        # A search that failed or was stopped may still have an answer that was paid for.
+        if replies := job.replies(entry.result):
+            return replies
+        raise failure or no_answer(entry.result)
+
+    async def _send(self, client: Client, request: Request) -> Reply:
+        """Send under the cap. An upstream's own words stay out of every note, page and log."""
+        try:
+            return await self._cap.send(client, request)
+        except CapReached:
+            raise
+        except ModelError as error:
+            what = error.summary or ("refused the request" if error.kind == "request" else "failed")
+            message = f"The model behind this server {what}."
+            raise ModelError(message, kind=error.kind, code=error.code) from None
 
 
-async def _not_found(*_: object) -> None:
-    message = "This server has /v1/chat/completions, /v1/responses and /v1/models."
-    raise ApiError(404, message, code="unknown_url")
+def _route(path: str) -> tuple[str, str]:
+    """Return a path's pattern, and the name in it."""
+    for prefix in ("/v1/models/", "/v1/runs/"):
+        if path.startswith(prefix):
+            return f"{prefix}{{name}}", path.removeprefix(prefix)
+    is_known = path in _EXCHANGES or path in ("/v1/models", "/health", "/metrics")
+    return path if is_known else "/{unknown}", ""
+
+
+async def _cancel_on_leaving(receive: Receive, scope: anyio.CancelScope) -> None:
+    while (await receive())["type"] != "http.disconnect":
+        pass
+    scope.cancel()

@@ -12,7 +12,7 @@ from tot.agent.conversation import call_as_text
 from tot.base.errors import InputError
 from tot.base.threads import in_thread
 from tot.core.calls import Completion, Message, Sampling, is_empty, text_of
-from tot.engine.task import Approach, Task
+from tot.engine.task import Task
 from tot.models.base import Model
 from tot.parsing import read_answer
 from tot.parsing.markup import unfenced
@@ -21,8 +21,7 @@ from tot.serve.request import ChatRequest
 from tot.thinking.evaluators import Vote
 from tot.thinking.prompts import with_instruction
 from tot.vote.attempts import AT_ONCE, REVIEW, STEPWISE, Attempt, Attempts, is_long
-from tot.vote.baselines import BASELINES, SAMPLE_PARTS, counting
-from tot.vote.consistency import SelfConsistency
+from tot.vote.baselines import BASELINES, task_of
 from tot.vote.examples import needs_examples
 from tot.vote.output import Invalid, OutputType, SchemaOutput
 from tot.vote.question import vote_on
@@ -159,21 +158,7 @@ def chat_task(chat: Chat, method: object) -> Task[Any]:
     """Build the default vote on a chat or, for a baseline, just what that is made from."""
     if method not in BASELINES:
         return vote_on(chat)
-    generator = ChatAttempts(chat, STEPWISE, 1)
-    return _ChatTask(generator=generator, depth=1, direct=chat, title=chat.question, **SAMPLE_PARTS)
-
-
-class _ChatTask(Task[Attempt]):
-    def variant(self, method: Approach, model: Model) -> Task[Any]:
-        """Unlike the plain self-consistency, this has the model pick where no two replies agree."""
-        if method.name != "self_consistency" or not isinstance(chat := self.direct, Chat):
-            return method.apply(self)
-        task, k = method.apply(self), method.settings.get("k", 5)
-        poll, _ = counting(chat)
-        return task.replace(
-            strategy=SelfConsistency(k=k, until=method.settings.get("until"), poll=poll),
-            evaluator=None if model.small else ChatAttempts(chat, STEPWISE, k).judge(votes=3),
-        )
+    return task_of(ChatAttempts(chat, STEPWISE, 1), direct=chat, title=chat.question)
 
 
 def _format_of(schema: dict[str, Any]) -> OutputType:

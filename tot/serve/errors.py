@@ -7,6 +7,9 @@ from typing import Any
 
 from tot.base.errors import InputError, ModelError
 from tot.engine.cap import CapReached
+from tot.engine.record import SearchRecord
+
+SHUTTING_DOWN = "The server is shutting down."
 
 log = logging.getLogger("tot.serve")
 
@@ -67,3 +70,15 @@ def as_api_error(error: Exception) -> ApiError:
     frames = "".join(traceback.format_tb(error.__traceback__))
     log.error("A search raised %s:\n%s", type(error).__name__, frames)
     return ApiError(500, "The search failed; the server's log says where.", code="internal_error")
+
+
+def no_answer(record: SearchRecord) -> ApiError:
+    """Say why a search that ran has nothing for the client."""
+    if record.stop_reason == "interrupted":
+        resume = f"seed={record.seed} resumes the search from the cache."
+        return ApiError(503, f"{SHUTTING_DOWN} {resume}", code="shutting_down", retry=True)
+    if record.stop_reason == "budget":
+        message = "The request's budget ended the search before it had an answer."
+        return ApiError(422, " ".join([message, *record.notes]), code="budget_exceeded")
+    message = "The search found no answer in the form that was asked for."
+    return ApiError(422, " ".join([message, *record.notes]), code="no_answer")

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, replace
 from functools import lru_cache, partial
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from pydantic import TypeAdapter
 
+from tot.base.checks import require_type
 from tot.base.errors import InputError
+from tot.base.text import snake_case
 from tot.base.threads import in_thread
 from tot.core.budget import Budget
 from tot.core.calls import Completion, Sampling, text_of
@@ -20,7 +23,6 @@ from tot.engine.task import Task
 from tot.methods import LIMITS, METHODS, MODELS, Method, build, convert, one_method
 from tot.models.base import Model
 from tot.problems.domain import Domain
-from tot.serve.catalog import with_method
 from tot.serve.chat import REPLY_TOKENS, Chat, chat_task
 from tot.serve.errors import ApiError, unsupported
 from tot.serve.request import PASSTHROUGH, ChatRequest
@@ -28,16 +30,30 @@ from tot.strategies import STRATEGIES
 from tot.vote.attempts import Attempt
 from tot.vote.question import TREE_DEPTH, tree_of_steps
 
-Poser: TypeAlias = Domain | Callable[[str], Task[Any]]
-Find: TypeAlias = Callable[[str], Model]
-Replies: TypeAlias = Callable[[SearchRecord], Sequence[Completion]]
+TaskMaker: TypeAlias = Domain | Callable[[str], Task[Any]]
 
-_COUNT = TypeAdapter[int | None](int | None)
+_NUMBER = TypeAdapter[int | float | None](int | float | None)
 _NOT_FOR_TREES = ("tools", "response_format", "stop")
 
 
-@dataclass(frozen=True)
-class Plan:
+class Selection(NamedTuple):
+    """What a request's `model` stands for.
+
+    Attributes:
+        label: Its first word, for the log.
+        name: The method, the registered task or the passthrough that it comes to.
+        method: The method with its settings, but for the limits.
+        limits: Those that it names.
+    """
+
+    label: str
+    name: str
+    method: Method
+    model: Model
+    limits: Mapping[str, float]
+
+
+class Job(NamedTuple):
     """A search that is ready to run.
 
     Attributes:
@@ -46,107 +62,145 @@ class Plan:
 
     task: Task[Any]
     budget: Budget
-    model: Model
-    replies: Replies
+    notes: Sequence[str]
+    replies: Callable[[SearchRecord], Sequence[Completion]]
 
 
-class Methods:
-    """What a request's `model` may name: a method, a registered task, or the passthrough."""
+class Catalog:
+    """What a request's `model` may name, such as `beam b=4`, `thorough` or `large cot`.
 
-    def __init__(self, tasks: Mapping[str, Poser], budget: Budget, max_k: int) -> None:
-        for name, poser in tasks.items():
-            if name in (PASSTHROUGH, *METHODS) or name.split() != [name]:
-                raise InputError(
-                    f"a task needs a name of one word that no method has, not {name!r}"
-                )
-            if not (isinstance(poser, Domain) or callable(poser)):
-                raise InputError(
-                    f"the task {name} must be a Domain or a function from text to a Task"
-                )
-        self.names = list(dict.fromkeys(["default", PASSTHROUGH, *METHODS, *tasks]))
+    `App` describes the arguments.
+    """
+
+    def __init__(
+        self,
+        tasks: Mapping[str, TaskMaker],
+        models: Mapping[str, Model],
+        methods: Mapping[str, str],
+        budget: Budget,
+        max_k: int,
+    ) -> None:
+        taken = {PASSTHROUGH, *METHODS}
+        for name in (*tasks, *models, *methods):
+            if name in taken or name.split() != [name]:
+                raise InputError(f"{name!r} is taken, or is not one word; use another name")
+            taken.add(name)
+        require_type(Domain | Callable, "a Domain or a function from text to a Task", **tasks)
+        require_type(Model, "a Model", **models)
+        require_type(str, 'a method as text, such as "default k=16"', **methods)
+        self.models = dict(models)
+        self._methods = dict(methods)
         self._tasks = dict(tasks)
-        self._budget = budget
+        self._built_in = dict.fromkeys(["default", PASSTHROUGH, *METHODS, *tasks])
+        self._most = {name: math.inf if n is None else n for name, n in asdict(budget).items()}
         self._max_k = max_k
 
-    async def plan(self, request: ChatRequest, model: Model, find: Find) -> Plan:
-        """Pose a request, or raise `ApiError` before anything is spent.
+    def names(self, served: Model) -> list[str]:
+        """List all that `model` may start with. `served` is the model that answers by default."""
+        return list(dict.fromkeys([*self._built_in, served.name, *self.models, *self._methods]))
 
-        Args:
-            request: Its `model` starts with one of `names`.
-            model: What answers, unless a setting names another.
-            find: Gives the model that a setting names, if the request may use it.
-        """
-        name = request.model.partition(" ")[0]
-        method = self._read(request.model, find)
-        model = method.settings.get("model", model)
-        if name in self._tasks:
-            task = await in_thread(_pose, self._tasks[name], _problem_in(request, name))
-            return self._plan(method, task, model, _written_out)
-        chat = await Chat.of(request, model)
-        notes = _overridden(request, model)
-        if name == PASSTHROUGH:
+    async def check(self, served: Model) -> None:
+        """Raise `InputError` for a method of the operator's that no request could use."""
+        for name in self._methods:
+            try:
+                chosen = self.select(name, served)
+                if chosen.name not in self._tasks:  # which takes only problems of its own kind
+                    why = ChatRequest(model=name, messages=[{"role": "user", "content": "Why?"}])
+                    build((await self.job(why, chosen)).task, chosen.method, chosen.model)
+            except (ApiError, InputError) as error:
+                raise InputError(f"the method {name}: {error}") from None
+
+    def select(self, text: str, served: Model) -> Selection:
+        """Read a request's `model`, or raise `ApiError`."""
+        models = {served.name: served} | self.models
+        label, rest = (served.name, "") if text == served.name else _first_word(text)
+        first, model = label, served
+        if label in self._methods:
+            first, rest = _first_word(f"{self._methods[label]} {rest}")
+        if first in models and first not in self._built_in:
+            # A model's name stands for the default method, so changing base_url is all it takes.
+            model = models[first]
+            first, rest = _first_word(_with_method(rest))
+        name = first if first in self._built_in else snake_case(first.partition(":")[0])
+        if name not in self._built_in:
+            names = ", ".join(self.names(served))
+            message = f"There is no model {first!r:.60} here. Use one of {names}."
+            raise ApiError(404, message, param="model", code="model_not_found")
+        if first == PASSTHROUGH:
+            first = "default"
+        text = _with_method(rest) if first in self._tasks else f"{first} {rest}"
+        try:
+            method, limits = _parse(text, self._max_k)
+        except InputError as error:
+            raise ApiError(400, str(error), param="model") from None
+        if named := {s: _find(method.settings[s], models) for s in MODELS if s in method.settings}:
+            method, model = one_method(method, **named), named.get("model", model)
+        return Selection(
+            label if label in self._methods | models else name, name, method, model, limits
+        )
+
+    async def job(self, request: ChatRequest, chosen: Selection) -> Job:
+        """Build a request's task, or raise `ApiError` before anything is spent."""
+        if maker := self._tasks.get(chosen.name):
+            task = await in_thread(_build_task, maker, _problem_in(request, chosen.name))
+            return Job(task, *self._budget(task, chosen, []), _written_out)
+        chat = await Chat.of(request, chosen.model)
+        notes = _overridden(request, chosen.model)
+        if chosen.name == PASSTHROUGH:
             if (request.n or 1) > self._max_k:
                 raise unsupported("n", f"may be at most {self._max_k:,} on this server.")
-            return self._plan(method, _one_call(chat), model, _all_replies, notes)
-        if method.name in STRATEGIES:
-            return self._plan(method, _tree(chat, name), model, _written_out, notes)
-        if request.temperature == 0 and method.name not in ("io", "cot", "refine"):
-            notes.insert(0, "At temperature 0 the samples are alike, so a vote gains little.")
-        task = chat_task(chat, method.name)
-        return self._plan(method, task, model, partial(_winner, chat), notes)
-
-    async def check(self, text: str, model: Model, find: Find) -> None:
-        """Raise `ApiError` for a method that no request could use."""
-        if text.partition(" ")[0] in self._tasks:  # which takes only problems of its own kind
-            self._read(text, find)
+            task, replies = _one_call(chat), _all_replies
+        elif chosen.name in STRATEGIES:
+            task, replies = _tree(chat, chosen.name), _written_out
         else:
-            question = ChatRequest(model=text, messages=[{"role": "user", "content": "Why?"}])
-            await self.plan(question, model, find)
+            if request.temperature == 0 and chosen.name not in ("io", "cot", "refine"):
+                notes.insert(0, "At temperature 0 the samples are alike, so a vote gains little.")
+            task, replies = chat_task(chat, chosen.name), partial(_winner, chat)
+        return Job(task, *self._budget(task, chosen, notes), replies)
 
-    def _read(self, text: str, find: Find) -> Method:
-        name, _, rest = text.partition(" ")
-        if name == PASSTHROUGH:
-            text = f"default {rest}"
-        elif name in self._tasks:
-            text = with_method(rest)
-        try:
-            method = _parse(text, self._max_k)
-        except InputError as error:
-            raise ApiError(400, str(error), param="model") from None
-        models = {each: find(method.settings[each]) for each in MODELS if each in method.settings}
-        return one_method(method, **models) if models else method
-
-    def _plan(
-        self,
-        method: Method,
-        task: Task[Any],
-        model: Model,
-        replies: Replies,
-        notes: Sequence[str] = (),
-    ) -> Plan:
-        """Apply a method within the operator's limits. The plan has its own copy of the task."""
-        try:
-            built, budget = build(task, method, model)
-        except InputError as error:
-            raise ApiError(400, str(error), param="model") from None
-        limits, notes = {}, [*built.notes, *notes]
-        for name in LIMITS:
-            most, asked = getattr(self._budget, name), getattr(budget, name)
-            if name not in method.settings:
-                asked = task.budget and getattr(task.budget, name)
-            elif most is not None and (asked is None or asked > most):
+    def _budget(
+        self, task: Task[Any], chosen: Selection, notes: list[str]
+    ) -> tuple[Budget, list[str]]:
+        """Return the request's limits, else the task's, within the operator's."""
+        limits = {}
+        for name, most in self._most.items():
+            asked = chosen.limits.get(name, task.budget and getattr(task.budget, name))
+            limits[name] = most if asked is None else min(asked, most)
+            if chosen.limits.get(name, 0) > most:
                 notes.append(f"This server's limit on {name} is {most:g}, and cannot be raised.")
-            limits[name] = min((each for each in (most, asked) if each is not None), default=None)
-        return Plan(built.replace(notes=notes), Budget(**limits), model, replies)
+        return Budget(**limits), notes
 
 
 @lru_cache(maxsize=256)
-def _parse(text: str, max_k: int) -> Method:
-    method = one_method(text)
-    for name, value in method.settings.items():
-        if name in ("k", "b") and (convert(name, value, _COUNT) or 0) > max_k:
+def _parse(text: str, max_k: int) -> tuple[Method, dict[str, float]]:
+    """Return a method without its limits, and those."""
+    method, limits = one_method(text), {}
+    for name, value in list(method.settings.items()):
+        if name in ("k", "b") and (convert(name, value, _NUMBER) or 0) > max_k:
             raise InputError(f"{name} may be at most {max_k:,} on this server")
-    return method
+        if name in LIMITS:
+            limit = convert(name, method.settings.pop(name), _NUMBER)
+            limits[name] = math.inf if limit is None else limit
+    Budget(**limits)  # which refuses a limit below 0
+    return method, limits
+
+
+def _find(name: str, models: Mapping[str, Model]) -> Model:
+    if name not in models:
+        message = f"This server has no model {name!r:.60}. It has {', '.join(models)}."
+        raise ApiError(400, message, param="model")
+    return models[name]
+
+
+def _with_method(text: str) -> str:
+    """Put `default` before settings that have no method."""
+    first, _ = _first_word(text)
+    return text if first and "=" not in first.partition(":")[0] else f"default {text}"
+
+
+def _first_word(text: str) -> tuple[str, str]:
+    first, *rest = text.split(maxsplit=1) or [""]
+    return first, "".join(rest)
 
 
 def _problem_in(request: ChatRequest, name: str) -> str:
@@ -159,8 +213,8 @@ def _problem_in(request: ChatRequest, name: str) -> str:
     return text_of(request.turns[-1])
 
 
-def _pose(poser: Poser, text: str) -> Task[Any]:
-    return poser.task(poser.parse(text).input) if isinstance(poser, Domain) else poser(text)
+def _build_task(maker: TaskMaker, text: str) -> Task[Any]:
+    return maker.task(maker.parse(text).input) if isinstance(maker, Domain) else maker(text)
 
 
 def _require_question(request: ChatRequest, name: str) -> None:

@@ -28,7 +28,7 @@ _BUCKETS = (0.01, 0.05, 0.25, 0.5, 1, 2.5, 5, 10, 20, 40, 80, 160, 320, 640)
 
 
 @dataclass(slots=True)
-class Outcome:
+class LogEntry:
     """What became of one request. Nothing here was written by the client.
 
     Attributes:
@@ -90,17 +90,17 @@ class Monitor:
         """Return the body of `/metrics`."""
         return generate_latest(self._registry)
 
-    def record(self, outcome: Outcome) -> None:
+    def record(self, entry: LogEntry) -> None:
         """Count a request that has ended, and log it."""
-        seconds = time.perf_counter() - outcome.started
-        self._requests(outcome.route, outcome.method, outcome.status).inc()
-        self._seconds(outcome.route).observe(seconds)
-        for call in outcome.result.calls if outcome.result else ():
+        seconds = time.perf_counter() - entry.started
+        self._requests(entry.route, entry.method, entry.status).inc()
+        self._seconds(entry.route).observe(seconds)
+        for call in entry.result.calls if entry.result else ():
             self._count(call)
         # Probes come every few seconds, and would bury the rest.
-        level = logging.DEBUG if outcome.route == "/health" else logging.INFO
+        level = logging.DEBUG if entry.route == "/health" else logging.INFO
         if request_log.isEnabledFor(level):
-            request_log.log(level, "%s", _line(outcome, seconds))
+            request_log.log(level, "%s", _line(entry, seconds))
 
     def _count(self, call: Call) -> None:
         if call.cached:
@@ -134,16 +134,16 @@ class _CapCollector(Collector):
         yield from (limits, spent)
 
 
-def _line(outcome: Outcome, seconds: float) -> str:
+def _line(entry: LogEntry, seconds: float) -> str:
     fields: dict[str, object] = {
-        "route": outcome.route,
-        "status": outcome.status,
+        "route": entry.route,
+        "status": entry.status,
         "seconds": f"{seconds:.3f}",
-        "code": outcome.code,
-        "method": outcome.method or None,
-        "id": outcome.id,
+        "code": entry.code,
+        "method": entry.method or None,
+        "id": entry.id,
     }
-    if (result := outcome.result) is not None:
+    if (result := entry.result) is not None:
         billed = result.billed
         fields |= {
             "stop": result.stop_reason,

@@ -4,7 +4,7 @@ import json
 import secrets
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 import anyio
@@ -12,12 +12,14 @@ from starlette.responses import Response
 from starlette.types import Send
 
 from tot.core.calls import Completion
+from tot.core.tree import Node
 from tot.core.usage import Usage
 from tot.engine.record import SearchRecord
 from tot.events import Added, Event, Noted, Scored
 from tot.export.labels import one_line
 from tot.serve.errors import ApiError
 from tot.serve.request import ChatRequest
+from tot.vote.attempts import Attempt
 
 PING_SECONDS = 1.0
 TRANSFER_SECONDS = 60
@@ -40,11 +42,6 @@ def json_response(body: object, status: int = 200, **headers: Any) -> Response:
     return Response(to_json(body), status, headers, "application/json")
 
 
-def error_response(error: ApiError) -> Response:
-    """Return an error in OpenAI's form."""
-    return json_response(error.body, error.status, **error.headers)
-
-
 class Exchange(ABC):
     """One request and its answer, in the words of one of OpenAI's APIs.
 
@@ -54,7 +51,7 @@ class Exchange(ABC):
     Attributes:
         request: What is asked, as a chat request.
         id: The name of the answer, and of its run.
-        wants_progress: Whether a stream should tell of each thought.
+        wants_progress: Whether it is a stream that should tell of each thought.
     """
 
     id_prefix: ClassVar[str]
@@ -62,7 +59,7 @@ class Exchange(ABC):
     def __init__(self, request: ChatRequest, *, wants_progress: bool) -> None:
         self.request = request
         self.id = self.id_prefix + secrets.token_hex(12)
-        self.wants_progress = wants_progress
+        self.wants_progress = wants_progress and bool(request.stream)
         self._model = request.model
         self._created = int(time.time())
 
@@ -91,8 +88,10 @@ class Exchange(ABC):
         return error
 
 
-class WholeReply:
-    """Sends one JSON object when the search has ended.
+class Responder:
+    """Sends one JSON object when the search has ended; or streams progress, then the answer.
+
+    A stream starts with the first thought or ping, so a quick failure still gets its status.
 
     Args:
         send: The connection.
@@ -104,21 +103,45 @@ class WholeReply:
         self._connection: Send | None = send
         self._exchange = exchange
         self._run = run
+        self._started = self._ending = False
+        self._unsent = exchange.opening() if exchange.request.stream else ""
+        self._news = anyio.Event()
+        self._writing = anyio.Lock(fast_acquire=True)
 
-    @property
-    def listener(self) -> Callable[[Event], None] | None:
-        """What takes the search's events, if the client is told of them."""
-        return None
+    def tell(self, event: Event) -> None:
+        """Add a line to the stream for a thought, a score or a note."""
+        if line := _describe(event):
+            self._unsent += self._exchange.thought(f"{line}\n\n")
+            if self._started or not isinstance(event, Noted):  # an error may follow a note
+                self._news.set()
+
+    async def keep_informed(self) -> None:
+        """Stream progress until the end. In a lull, send pings, so that no proxy gives up."""
+        while True:
+            with anyio.move_on_after(PING_SECONDS) as lull:
+                await self._news.wait()
+            if self._ending:
+                return
+            self._news = anyio.Event()
+            await self._write(": ping\n\n" if lull.cancelled_caught else "")
 
     async def answer(self, replies: Sequence[Completion], record: SearchRecord) -> None:
-        """Send the answer, and end."""
-        body = self._exchange.whole(replies, record.usage, self._about(record))
-        await self._respond(json_response(body))
+        """Send the answer, why it ended, and what the search used."""
+        self._ending = True
+        parts = replies, record.usage, self._about(record)
+        if self._exchange.request.stream:
+            await self._write(self._exchange.ending(*parts), last=True)
+        else:
+            await self._respond(json_response(self._exchange.whole(*parts)))
 
     async def fail(self, error: ApiError, record: SearchRecord | None) -> None:
-        """Send an error, and end."""
-        body = error.body | self._about(record)
-        await self._respond(json_response(body, error.status, **error.headers))
+        """Send an error. Once a stream has begun, it is an event."""
+        self._ending = True
+        about = self._about(record)
+        if self._started or self._news.is_set():
+            await self._write(self._exchange.failure(error, about), last=True)
+        else:
+            await self._respond(json_response(error.body | about, error.status, **error.headers))
 
     def _about(self, record: SearchRecord | None) -> Json:
         if record is None:
@@ -139,6 +162,13 @@ class WholeReply:
         start = self._start(response.status_code, response.raw_headers)
         await self._send(start, {"type": "http.response.body", "body": response.body})
 
+    async def _write(self, text: str, *, last: bool = False) -> None:
+        async with self._writing:
+            start = [] if self._started else [self._start(200, _STREAM_HEADERS)]
+            body, self._unsent, self._started = (self._unsent + text).encode(), "", True
+            more = {"type": "http.response.body", "body": body, "more_body": not last}
+            await self._send(*start, more)
+
     def _start(self, status: int, headers: list[tuple[bytes, bytes]]) -> Json:
         headers = [*headers, (b"x-request-id", self._exchange.id.encode())]
         return {"type": "http.response.start", "status": status, "headers": headers}
@@ -154,67 +184,11 @@ class WholeReply:
         self._connection = None
 
 
-class StreamedReply(WholeReply):
-    """Sends progress, then the answer.
-
-    The response starts with the first thought or ping, so a quick failure still gets its status.
-    """
-
-    def __init__(self, send: Send, exchange: Exchange, run: Mapping[str, Any]) -> None:
-        super().__init__(send, exchange, run)
-        self._started = self._ending = False
-        self._unsent = exchange.opening()
-        self._news = anyio.Event()
-        self._writing = anyio.Lock(fast_acquire=True)
-
-    @property
-    def listener(self) -> Callable[[Event], None] | None:
-        """What writes a line for each thought, score and note, if the client wants those."""
-        return self._tell if self._exchange.wants_progress else None
-
-    async def keep_informed(self) -> None:
-        """Send progress until the end. In a lull, send pings, so that no proxy gives up."""
-        while True:
-            with anyio.move_on_after(PING_SECONDS) as lull:
-                await self._news.wait()
-            if self._ending:
-                return
-            self._news = anyio.Event()
-            await self._write(": ping\n\n" if lull.cancelled_caught else "")
-
-    async def answer(self, replies: Sequence[Completion], record: SearchRecord) -> None:
-        """Send the answer, why it ended, what the search used, and the end."""
-        self._ending = True
-        events = self._exchange.ending(replies, record.usage, self._about(record))
-        await self._write(events, last=True)
-
-    async def fail(self, error: ApiError, record: SearchRecord | None) -> None:
-        """Send an error. Once the stream has begun, it is an event."""
-        self._ending = True
-        if self._started or self._news.is_set():
-            await self._write(self._exchange.failure(error, self._about(record)), last=True)
-        else:
-            await super().fail(error, record)
-
-    def _tell(self, event: Event) -> None:
-        if line := _describe(event):
-            self._unsent += self._exchange.thought(f"{line}\n\n")
-            if self._started or not isinstance(event, Noted):  # an error may follow a note
-                self._news.set()
-
-    async def _write(self, text: str, *, last: bool = False) -> None:
-        async with self._writing:
-            start = [] if self._started else [self._start(200, _STREAM_HEADERS)]
-            body, self._unsent, self._started = (self._unsent + text).encode(), "", True
-            more = {"type": "http.response.body", "body": body, "more_body": not last}
-            await self._send(*start, more)
-
-
 def _describe(event: Event) -> str | None:
     """Each line names its node, since LiteLLM gives up on a stream of equal chunks."""
     match event:
-        case Added(node) if isinstance(answer := getattr(node.state, "answer", None), str):
-            return f"Sample {node.id}: {one_line(answer, _LINE_WIDTH)}"
+        case Added(Node(id=number, state=Attempt(answer=str(answer)))):
+            return f"Sample {number}: {one_line(answer, _LINE_WIDTH)}"
         case Added(node):
             return (
                 f"Thought {node.id}, step {node.depth}: {one_line(node.thought.text, _LINE_WIDTH)}"

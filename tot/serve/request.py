@@ -144,7 +144,7 @@ class ChatRequest(BaseModel):
     @property
     def is_passthrough(self) -> bool:
         """Whether it asks for one call and no search."""
-        return self.model.split()[:1] == [PASSTHROUGH]
+        return self.model == PASSTHROUGH
 
     @property
     def other_fields(self) -> dict[str, Any]:
