@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import anyio
 from anyio.abc import TaskStatus
 
-from tot.agent.failures import NoEffect, OutcomeUnknown, ToolError, is_refusal
+from tot.agent.calling import NoEffect, OutcomeUnknown, ToolError, is_refusal
 from tot.agent.tool import Tool
 from tot.base.errors import InputError, missing_extra
 

@@ -81,7 +81,7 @@ class AgentSearch(Search[Conversation]):
 
         if actor := next((node for node in wanted if self._leads(node, leaves, current)), None):
             given = {actor: Order.ACT}
-            self._close([node for node in current if node is not actor], _SUPERSEDED)
+            self._close([node for node in current if node is not actor], _SUPERSEDED, actor)
         else:
             given = {node: Order.SAMPLE for node in wanted if not node.state.pending}
             self._close(settled, _SETTLED)
@@ -112,8 +112,8 @@ class AgentSearch(Search[Conversation]):
         ballots = [ballot(self._tools[call.name], call) for call in calls]
         return _call_of(node) in elect(ballots, len(ballots), self.note)
 
-    def _close(self, nodes: Sequence[Branch], why: str) -> None:
-        self.prune([node for node in nodes if not node.children], "closed", why=why)
+    def _close(self, nodes: Sequence[Branch], why: str, rival: Branch | None = None) -> None:
+        self.prune([node for node in nodes if not node.children], "closed", rival=rival, why=why)
 
 
 def choose(nodes: Sequence[Branch]) -> Sequence[Thought[Conversation]]:

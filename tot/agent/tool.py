@@ -17,9 +17,8 @@ from pydantic_core import to_jsonable_python
 
 from tot.agent.arguments import Ballot, elect
 from tot.agent.asking import Function, sample_turns
-from tot.agent.calling import call_function
+from tot.agent.calling import NoEffect, ToolError, call_function, had_no_effect, was_cut_off
 from tot.agent.conversation import Observation, call_as_text, error
-from tot.agent.failures import NoEffect, ToolError, had_no_effect, was_cut_off
 from tot.agent.journal import Action, Journal, Scope, with_grace
 from tot.base.checks import (
     require_counts,

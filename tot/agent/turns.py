@@ -252,8 +252,8 @@ class Turns:
                 {"role": "assistant", "content": choice.text},
                 {"role": "user", "content": _BROKEN.text},
             ]
-        reads = (*state.reads, *map(call_as_text, choice.calls))
-        stored = [each for each in state.stored if not _is_among(each[0], choice.calls)]
+        reads = (*state.reads, *(texts := list(map(call_as_text, choice.calls))))
+        stored = [each for each in state.stored if call_as_text(each[0]) not in texts]
         for call, each in zip(choice.calls, made, strict=False):
             if each.replayed:
                 stored.append((call, each.observation.text))
@@ -329,10 +329,6 @@ class Turns:
             after = replace(after, raised=(*state.raised, action.call))
         made = [_Made(observation, action.replayed)]
         return _step(after, call, exchange(reply, [observation]), made, "action", facts)
-
-
-def _is_among(call: ToolCall, calls: Sequence[ToolCall]) -> bool:
-    return call_as_text(call) in map(call_as_text, calls)
 
 
 def _agreement(pool: Pool[int], pools: Sequence[Pool[int]]) -> float:
