@@ -12,7 +12,7 @@ from chameleon_adapter import examples, prompts
 from chameleon_adapter.answers import read_answer
 from chameleon_adapter.inventory import Module, usable_modules
 from chameleon_adapter.modules import standard_modules
-from chameleon_adapter.modules.tools import as_module
+from chameleon_adapter.modules.tools import as_modules
 from chameleon_adapter.planner import MAX_REPEATS, sample_plans
 from chameleon_adapter.plans import find_fault, repair, split_plan
 from chameleon_adapter.state import Finding, ModulePlan, Query, State
@@ -76,9 +76,7 @@ class Chameleon(Task[State]):
         self.query = query = Query(query) if isinstance(query, str) else query
         self._samples = samples
         modules = standard_modules() if modules is None else modules
-        self._inventory, self._unusable = usable_modules(
-            (as_module(each, query, run_id) for each in modules), query
-        )
+        self._inventory, self._unusable = usable_modules(as_modules(modules, query, run_id), query)
         given = Counter(map(self._checked, [plans] if isinstance(plans, str) else plans))
         self._given = [ModulePlan(plan, votes) for plan, votes in given.most_common()]
         self._defaults = [] if given else self._default_plans()

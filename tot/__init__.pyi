@@ -3,6 +3,7 @@
 from . import events as events
 from . import parsing as parsing
 from . import reading as reading
+from .agent import NoEffect as NoEffect
 from .agent import OutcomeUnknown as OutcomeUnknown
 from .agent import Tool as Tool
 from .agent import agent_task as agent_task

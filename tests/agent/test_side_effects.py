@@ -96,7 +96,9 @@ def test_whatever_the_model_does_the_actions_are_one_path_in_any_order_of_replie
     for backend in ("asyncio", "trio"):
         bank = Bank()
         options = {"strategy": strategy, "budget": Budget(calls=calls)}
-        run = partial(solve, bank.task(steps=4, run_id=backend), model=FunctionModel(reply), **options)
+        run = partial(
+            solve, bank.task(steps=4, run_id=backend), model=FunctionModel(reply), **options
+        )
         result = anyio.run(run, backend=backend)
         last = max(result.nodes, key=lambda node: node.state.actions)
         for state in [last.state, *[result.state] * (result.answer is not None)]:

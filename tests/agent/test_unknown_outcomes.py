@@ -17,8 +17,7 @@ import pytest
 import requests
 
 from tests.agent.players import call, scripted
-from tot import OutcomeUnknown, Tool, agent_task, solve
-from tot.agent import NoEffect
+from tot import NoEffect, OutcomeUnknown, Tool, agent_task, solve
 
 
 class Bank(StreamRequestHandler):

@@ -66,25 +66,28 @@ async def test_a_tool_with_side_effects_runs_once_over_all_plans_and_reruns(stra
         assert (sent, result.state.get("radio_result")[-6:]) == (expected, "Roger.")
 
 
-async def test_without_an_id_no_result_is_shared_and_a_replayed_action_warns(tmp_path):
+async def test_an_action_needs_an_id_and_rests_on_no_earlier_read(tmp_path):
     sent = []
 
     def radio(text: str):
         sent.append(text)
 
-    async def ask(user):
+    async def ask(user, run_id, query=QUERY):
         def whoami():
             return user
 
         modules = [*standard_modules(), Tool(whoami, read_only=True), radio]
-        task = Chameleon(QUERY, modules=modules, plans=f"whoami, radio, {SOLUTION}")
+        task = Chameleon(query, modules=modules, plans=f"whoami, radio, {SOLUTION}", run_id=run_id)
         return (await solve(task, model=writer)).state.get("whoami_result")
 
     calls = {"whoami": call("whoami"), "radio": call("radio", text="x")}
     writer = model(lambda r: calls[r.tools[0]["function"]["name"]], cache_dir=tmp_path)
-    assert (await ask("Ann")).endswith("Ann")
-    with pytest.warns(match="no run_id"):
-        assert (await ask("Bob")).endswith("Bob")
+    with pytest.raises(InputError, match="run_id"):
+        await ask("Ann", "")
+    for user in ("Ann", "Bob"):
+        assert (await ask(user, "1")).endswith(user)
+    with pytest.raises(InputError, match="another goal"):
+        await ask("Ann", "1", "Who is there?")
     assert sent == ["x"]
 
 

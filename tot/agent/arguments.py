@@ -18,7 +18,7 @@ _SENTENCE_END = re.compile(r"\w[.!?](\s|$)|[\u3002\uff01\uff1f]")
 _FREE_TEXT, _ABSENT = object(), object()
 
 
-class Ballot(NamedTuple):
+class Arguments(NamedTuple):
     """A call, as it is compared with others.
 
     Attributes:
@@ -43,14 +43,16 @@ class Ballot(NamedTuple):
                     texts.append(str(value))
         return cls(call, fields, "\n".join(texts))
 
-    def repeats(self, other: "Ballot") -> bool:
+    def repeats(self, other: "Arguments") -> bool:
         """Tell whether two calls do the same. Wording counts only where there is nothing else."""
         if (self.call.name, self.fields) != (other.call.name, other.fields):
             return False
         return self.text == other.text or any(v is not _FREE_TEXT for v in self.fields.values())
 
 
-def elect(ballots: Sequence[Ballot], samples: int, note: Callable[[str], None]) -> list[ToolCall]:
+def elect(
+    ballots: Sequence[Arguments], samples: int, note: Callable[[str], None]
+) -> list[ToolCall]:
     """Return the calls whose tool and every argument more than half of `samples` chose.
 
     They differ only in free text, and the one whose wording is most typical comes first.
@@ -89,19 +91,19 @@ def _is_prose(path: str, value: object) -> bool:
     return is_sentence(value, ()) and _SENTENCE_END.search(value) is not None
 
 
-def _typicality(voters: Sequence[Ballot]) -> Callable[[Ballot], tuple[int, int, float]]:
+def _typicality(voters: Sequence[Arguments]) -> Callable[[Arguments], tuple[int, int, float]]:
     """Rank a text by how many share its numbers, then all of it, then its words."""
 
-    def numbers(ballot: Ballot) -> frozenset[str]:
+    def numbers(ballot: Arguments) -> frozenset[str]:
         return frozenset(re.findall(r"\d+(?:[.,]\d+)*", ballot.text))
 
-    def words(ballot: Ballot) -> set[str]:
+    def words(ballot: Arguments) -> set[str]:
         return set(re.findall(r"\w+", ballot.text.casefold()))
 
     by_numbers, by_text = Counter(map(numbers, voters)), Counter(each.text for each in voters)
     by_word = Counter(word for each in voters for word in words(each))
 
-    def rank(ballot: Ballot) -> tuple[int, int, float]:
+    def rank(ballot: Arguments) -> tuple[int, int, float]:
         shared = sum(by_word[word] for word in words(ballot)) / (len(words(ballot)) or 1)
         return by_numbers[numbers(ballot)], by_text[ballot.text], shared
 

@@ -35,13 +35,13 @@ _AFTER_ERROR = "Correct the call."
 _NO_MORE_CALLS = "No more tools can be called. Give your best answer now."
 
 
-class _Turn(BaseModel):
+class _JsonReply(BaseModel):
     tool: str | None = None
     arguments: JsonValue = None
     answer: JsonValue = None
 
 
-_TURN = Schema(_Turn, several=False)
+_JSON_REPLY = Schema(_JsonReply, several=False)
 
 
 async def sample_turns(
@@ -87,10 +87,10 @@ def _is_usable(turn: Completion, wanted: Wanted) -> bool:
 
 def _read_json(reply: Completion, number: int) -> Completion | None:
     # Repair would close a call that was cut short, with half of its arguments.
-    match [] if reply.truncated else _TURN.read(reply):
-        case [_Turn(tool=str(name), arguments=arguments)] if name:
+    match [] if reply.truncated else _JSON_REPLY.read(reply):
+        case [_JsonReply(tool=str(name), arguments=arguments)] if name:
             return with_tool_calls(replace(reply, text=""), [(f"call_{number}", name, arguments)])
-        case [_Turn(answer=answer)] if answer not in (None, ""):
+        case [_JsonReply(answer=answer)] if answer not in (None, ""):
             text = answer if isinstance(answer, str) else json.dumps(answer, ensure_ascii=False)
             return replace(reply, text=text)
     return None

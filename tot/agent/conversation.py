@@ -12,7 +12,7 @@ _FAILED_CALL_FACTOR = 0.25
 _NOT_RUN = "Not run. If you still need this call, make it again by itself."
 
 
-class Observation(NamedTuple):
+class ToolResult(NamedTuple):
     """What the model is told of a call.
 
     Attributes:
@@ -26,9 +26,9 @@ class Observation(NamedTuple):
     no_effect: bool = False
 
 
-def error(reason: str, *, unfinished: bool = False, no_effect: bool = False) -> Observation:
+def error(reason: str, *, unfinished: bool = False, no_effect: bool = False) -> ToolResult:
     """Return the observation of a failed call."""
-    return Observation(f"Error: {reason}", True, unfinished, no_effect)
+    return ToolResult(f"Error: {reason}", True, unfinished, no_effect)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,7 +90,7 @@ def call_as_text(call: ToolCall) -> str:
     return f"{call.name}({json.dumps(call.arguments, sort_keys=True, ensure_ascii=False)})"
 
 
-def exchange(reply: Completion, observations: Sequence[Observation]) -> tuple[Message, ...]:
+def exchange(reply: Completion, observations: Sequence[ToolResult]) -> tuple[Message, ...]:
     """Return a reply and its calls' results as turns. Servers want a result for every call."""
     texts = chain((each.text for each in observations), repeat(_NOT_RUN))
     return reply.message, *(

@@ -9,8 +9,8 @@ from weakref import WeakValueDictionary
 import anyio
 from pydantic import TypeAdapter
 
-from tot.agent.conversation import Observation, error
-from tot.agent.journal import Action
+from tot.agent.conversation import ToolResult, error
+from tot.agent.journal import ActionRecord
 from tot.agent.tool import Environment, Tool
 from tot.base.callbacks import Callback, is_async
 from tot.base.threads import Slots
@@ -48,10 +48,10 @@ class SharedEnvironment:
     async def run(
         self,
         tool: Tool,
-        work: Callable[[], Awaitable[Observation]],
+        work: Callable[[], Awaitable[ToolResult]],
         snapshot: Any,
         ctx: Context,
-    ) -> tuple[Observation, Any]:
+    ) -> tuple[ToolResult, Any]:
         """Run a tool's `work` from a branch's snapshot. Return its result and the next snapshot.
 
         After a tool that does not belong to the environment, which is an action, that snapshot
@@ -90,7 +90,7 @@ class SharedEnvironment:
             return [self._as_text(before, before), self._as_text(after, before)]
         return None
 
-    async def redo(self, action: Action, before: Any, ctx: Context) -> None:
+    async def redo(self, action: ActionRecord, before: Any, ctx: Context) -> None:
         """Change the environment as a replayed action did, if it is as that action found it."""
         if action.change == []:
             return

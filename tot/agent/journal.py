@@ -20,7 +20,7 @@ import anyio
 import anyio.to_thread
 import platformdirs
 
-from tot.agent.conversation import Observation, call_as_text, error
+from tot.agent.conversation import ToolResult, call_as_text, error
 from tot.base.errors import InputError, ModelError
 from tot.base.files import write_whole
 from tot.core.calls import ToolCall
@@ -56,7 +56,7 @@ class Scope(NamedTuple):
     system: str | None = None
 
 
-class Action(NamedTuple):
+class ActionRecord(NamedTuple):
     """A call with side effects, and what came of it.
 
     Attributes:
@@ -65,7 +65,7 @@ class Action(NamedTuple):
     """
 
     call: ToolCall
-    observation: Observation = UNKNOWN
+    observation: ToolResult = UNKNOWN
     replayed: bool = False
     change: Any = None
 
@@ -84,7 +84,7 @@ class Journal:
         caches = filter(None, [ctx.model.cache_dir, cache_folder()])
         self._older = [folder] if folder else [cache / "actions" for cache in caches]
         self._scope = scope
-        self._actions: dict[int, Action] = {}
+        self._actions: dict[int, ActionRecord] = {}
         self._lock = anyio.Lock()
 
     async def open(self, ctx: Context) -> None:
@@ -122,32 +122,32 @@ class Journal:
             )
 
     async def run_once(
-        self, number: int, call: ToolCall, run: Callable[[], Awaitable[Action]], ctx: Context
-    ) -> Action:
+        self, number: int, call: ToolCall, run: Callable[[], Awaitable[ActionRecord]], ctx: Context
+    ) -> ActionRecord:
         """Take action `number`. If one is on record, return that instead, even if it differs."""
         async with self._lock:
             if number not in self._actions:
-                self._actions[number] = Action(call)
+                self._actions[number] = ActionRecord(call)
                 self._actions[number] = await self._take(self._path(number), call, run, ctx)
         return self._actions[number]
 
     async def _take(
-        self, path: Path, call: ToolCall, run: Callable[[], Awaitable[Action]], ctx: Context
-    ) -> Action:
+        self, path: Path, call: ToolCall, run: Callable[[], Awaitable[ActionRecord]], ctx: Context
+    ) -> ActionRecord:
         if ctx.model.offline and not path.exists():
             raise ModelError(f"offline, and no earlier run has recorded a call of {call.name}")
         if not await anyio.to_thread.run_sync(self._begin, path, call):
             earlier = await anyio.to_thread.run_sync(_read, path)
             ctx.note(_describe(earlier, path))
-            return earlier or Action(call, replayed=True)
-        action = Action(call)
+            return earlier or ActionRecord(call, replayed=True)
+        action = ActionRecord(call)
         try:
             action = await run()
         finally:
             if action.observation.unfinished:
                 ctx.note(_describe(action, path))
         if action.observation.unfinished:
-            return Action(call)
+            return ActionRecord(call)
         entry = _as_json(call, observation=action.observation._asdict(), change=action.change)
         try:
             await anyio.to_thread.run_sync(write_whole, path, entry)
@@ -262,7 +262,7 @@ def _unusable(fault: OSError) -> ModelError:
     )
 
 
-def _read(path: Path) -> Action | None:
+def _read(path: Path) -> ActionRecord | None:
     """Return an entry's action, or None if it is damaged."""
     try:
         entry = json.loads(path.read_bytes())
@@ -271,13 +271,13 @@ def _read(path: Path) -> Action | None:
                 f"{path} has format version {version!s:.20}, and this tot reads up to "
                 f"{FORMAT_VERSION}. Upgrade tot to resume this run."
             )
-        observation = Observation(**entry["observation"]) if "observation" in entry else UNKNOWN
-        return Action(ToolCall(**entry["call"]), observation, True, entry.get("change"))
+        observation = ToolResult(**entry["observation"]) if "observation" in entry else UNKNOWN
+        return ActionRecord(ToolCall(**entry["call"]), observation, True, entry.get("change"))
     except (OSError, ValueError, TypeError, KeyError, AttributeError, RecursionError):
         return None
 
 
-def _describe(action: Action | None, path: Path) -> str:
+def _describe(action: ActionRecord | None, path: Path) -> str:
     call = f"{call_as_text(action.call):.200}" if action else "a call whose record is damaged"
     if action and not action.observation.unfinished:
         return f"An earlier run called {call}. That is not repeated; a new run_id starts afresh."

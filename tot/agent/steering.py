@@ -11,7 +11,7 @@ from typing import TypeAlias
 
 from tot.agent.arguments import elect
 from tot.agent.conversation import Conversation, call_as_text
-from tot.agent.tool import Tool, ballot
+from tot.agent.tool import Tool, arguments_of
 from tot.core.calls import ToolCall
 from tot.core.tree import Node, Thought, most_promising
 from tot.engine.search import Search, Strategy
@@ -109,7 +109,7 @@ class AgentSearch(Search[Conversation]):
             return False
         equals = [each for each in current if _is_waiting(each) and _ties(each, node)]
         calls = [_call_of(each) for each in equals for _ in range(each.state.votes)]
-        ballots = [ballot(self._tools[call.name], call) for call in calls]
+        ballots = [arguments_of(self._tools[call.name], call) for call in calls]
         return _call_of(node) in elect(ballots, len(ballots), self.note)
 
     def _close(self, nodes: Sequence[Branch], why: str, rival: Branch | None = None) -> None:

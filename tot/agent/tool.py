@@ -15,11 +15,11 @@ import anyio.to_thread
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_jsonable_python
 
-from tot.agent.arguments import Ballot, elect
+from tot.agent.arguments import Arguments, elect
 from tot.agent.asking import Function, sample_turns
 from tot.agent.calling import NoEffect, ToolError, call_function, had_no_effect, was_cut_off
-from tot.agent.conversation import Observation, call_as_text, error
-from tot.agent.journal import Action, Journal, Scope, with_grace
+from tot.agent.conversation import ToolResult, call_as_text, error
+from tot.agent.journal import ActionRecord, Journal, Scope, with_grace
 from tot.base.checks import (
     require_counts,
     require_functions,
@@ -126,7 +126,9 @@ class Tool:
         turns = await sample_turns(asked, [describe(self)], samples, ctx, wanted="call")
         calls = [each.tool_calls[0] for each in turns if each and each.tool_calls]
         faults = [find_fault(call, {self.name: self}) for call in calls]
-        valid = [ballot(self, call) for call, fault in zip(calls, faults, strict=True) if not fault]
+        valid = [
+            arguments_of(self, call) for call, fault in zip(calls, faults, strict=True) if not fault
+        ]
         if not (winners := elect(valid, samples, ctx.note)):
             raise ModelError(next(filter(None, faults), "no call won the vote"), kind="request")
         call = winners[0]
@@ -140,7 +142,7 @@ class Tool:
             await journal.open(ctx)
             take = partial(journal.run_once, 1, call, partial(act, self, call), ctx)
             await anyio.lowlevel.checkpoint()  # a cancelled search starts no action
-            call, observation, *_ = await with_grace(take, Action(call))
+            call, observation, *_ = await with_grace(take, ActionRecord(call))
         if observation.failed:
             raise ModelError(f"{call_as_text(call):.200} gave: {observation.text}", kind="request")
         return f"{call_as_text(call)}\n{observation.text}"
@@ -166,13 +168,13 @@ def needs_id(tool: Tool) -> str:
     )
 
 
-def ballot(tool: Tool, call: ToolCall) -> Ballot:
+def arguments_of(tool: Tool, call: ToolCall) -> Arguments:
     """Read a valid call as its function would, so that 5, "5" and a default of 5 are equal."""
     schemas = describe(tool)["parameters"].get("properties", {}).items()
     values = {name: s["default"] for name, s in schemas if isinstance(s, dict) and "default" in s}
     bound = _bind(tool, call.arguments).keywords
     values |= {name: bound.get(name, value) for name, value in call.arguments.items()}
-    return Ballot.of(call, to_jsonable_python(values, fallback=repr), tool.free_text)
+    return Arguments.of(call, to_jsonable_python(values, fallback=repr), tool.free_text)
 
 
 def effect_of(tool: Tool | None) -> str:
@@ -208,13 +210,13 @@ def _binder(tool: Tool) -> TypeAdapter[partial[Any]]:
     return TypeAdapter(cast(Any, stand_in(tool.function)))
 
 
-async def observe(tool: Tool, call: ToolCall, *, is_action: bool = False) -> Observation:
+async def observe(tool: Tool, call: ToolCall, *, is_action: bool = False) -> ToolResult:
     """Make a valid call. Whatever goes wrong is an observation."""
     bound, earlier = _bind(tool, call.arguments), sys.exception()
     try:
         with anyio.move_on_after(tool.timeout):
             text = await call_function(bound)
-            return Observation(_cut(text, tool.max_characters))
+            return ToolResult(_cut(text, tool.max_characters))
     except Exception as raised:
         kind = "" if isinstance(raised, ToolError) else f"{type(raised).__name__}: "
         reason = _cut(f"{kind}{raised}", tool.max_characters)
@@ -224,9 +226,9 @@ async def observe(tool: Tool, call: ToolCall, *, is_action: bool = False) -> Obs
     return error(f"{call.name} timed out after {tool.timeout:g} seconds", unfinished=True)
 
 
-async def act(tool: Tool, call: ToolCall) -> Action:
+async def act(tool: Tool, call: ToolCall) -> ActionRecord:
     """Make a call with side effects. Only a journal may ask for that."""
-    return Action(call, await observe(tool, call, is_action=True))
+    return ActionRecord(call, await observe(tool, call, is_action=True))
 
 
 def _cut(text: str, limit: int) -> str:
@@ -244,7 +246,7 @@ async def read(
     ctx: Context,
     *,
     keep: bool,
-) -> tuple[Observation, bool]:
+) -> tuple[ToolResult, bool]:
     """Make a read-only call once for all branches at `place` that have made it `repeats` times.
 
     With `keep`, the result is stored for reruns. A failure is stored only for offline ones,
@@ -254,11 +256,11 @@ async def read(
     key = [*short_key, system, repeats]
     lock, seen = ctx.memo.setdefault((read, json.dumps(key, sort_keys=True)), (anyio.Lock(), []))
 
-    async def fresh() -> Observation:
+    async def fresh() -> ToolResult:
         async with lock:
             if not seen:
                 seen.append(await observe(tool, call))
-        return cast(Observation, seen[0])
+        return cast(ToolResult, seen[0])
 
     async def fresh_text() -> str:
         return (await fresh()).text
@@ -272,8 +274,8 @@ async def read(
     for failed, each in product([False, True] if ctx.model.offline else [False], keys):
         with suppress(LookupError, ModelError):  # the latter is an offline miss
             text = await ctx.remember([*each, "failed"] if failed else each, absent)
-            return Observation(text, failed), not seen
+            return ToolResult(text, failed), not seen
     if not ctx.model.offline and (observation := await fresh()).failed:
         await ctx.remember([*key, "failed"], fresh_text)
         return observation, False
-    return Observation(await ctx.remember(key, fresh_text)), not seen
+    return ToolResult(await ctx.remember(key, fresh_text)), not seen

@@ -10,15 +10,15 @@ from typing import Any, Literal, NamedTuple
 
 from tot.agent.arguments import elect
 from tot.agent.asking import Wanted, sample_turns
-from tot.agent.conversation import Conversation, Observation, call_as_text, error, exchange
+from tot.agent.conversation import Conversation, ToolResult, call_as_text, error, exchange
 from tot.agent.environment import SharedEnvironment
-from tot.agent.journal import Action, Journal, Scope, with_grace
+from tot.agent.journal import ActionRecord, Journal, Scope, with_grace
 from tot.agent.steering import Order
 from tot.agent.tool import (
     Environment,
     Tool,
     act,
-    ballot,
+    arguments_of,
     describe,
     effect_of,
     find_fault,
@@ -50,7 +50,7 @@ class _Choice(NamedTuple):
 class _Made(NamedTuple):
     """What came of one call. One that was refused has not `run`."""
 
-    observation: Observation
+    observation: ToolResult
     replayed: bool = False
     run: bool = True
 
@@ -64,7 +64,7 @@ class _Made(NamedTuple):
 
 
 @dataclass
-class _Poll:
+class _StateVotes:
     """All of one state's samples, so that expanding it again adds to a vote and starts no other.
 
     A voter is a reply's number. There are more replies than samples if the model was asked twice.
@@ -78,13 +78,13 @@ class _Poll:
 
 
 @dataclass
-class _Run:
+class _SearchMemory:
     """What one search remembers. `snapshot` is the environment's first state."""
 
     journal: Journal
     environment: SharedEnvironment | None
     snapshot: Any = None
-    polls: dict[int, _Poll] = field(default_factory=lambda: defaultdict(_Poll))
+    polls: dict[int, _StateVotes] = field(default_factory=lambda: defaultdict(_StateVotes))
 
 
 @dataclass(eq=False)
@@ -103,7 +103,7 @@ class Turns:
         """Do as `AgentSearch` has ordered."""
         if ctx.order is Order.WAIT:
             return []
-        run: _Run = ctx.memo.get(self) or await self._begin(ctx)
+        run: _SearchMemory = ctx.memo.get(self) or await self._begin(ctx)
         if ctx.order is Order.ACT:
             return [await self._read_again(state, run, ctx) or await self._act(state, run, ctx)]
         if ctx.node.parent is None:
@@ -115,9 +115,9 @@ class Turns:
         """Whether any tool has side effects."""
         return any(map(has_side_effects, self.tools.values()))
 
-    async def _begin(self, ctx: Context) -> _Run:
+    async def _begin(self, ctx: Context) -> _SearchMemory:
         shared = None if self.environment is None else SharedEnvironment(self.environment)
-        run = ctx.memo[self] = _Run(Journal(self.scope, self.journal, ctx), shared)
+        run = ctx.memo[self] = _SearchMemory(Journal(self.scope, self.journal, ctx), shared)
         if shared is not None:
             run.snapshot = await shared.open()
         if self.can_act:
@@ -125,7 +125,7 @@ class Turns:
         return run
 
     async def _sample(
-        self, state: Conversation, run: _Run, ctx: Context
+        self, state: Conversation, run: _SearchMemory, ctx: Context
     ) -> list[Thought[Conversation]]:
         """Return the action that most samples want, as a pending node, or else every safe step."""
         poll = run.polls[ctx.node.id]
@@ -149,7 +149,7 @@ class Turns:
 
         actions = {pool.answer.text: pool for pool in pools if pool.answer.kind == "action"}
         calls = [pool.answer.calls[0] for pool in actions.values() for _ in pool.voters]
-        ballots = [ballot(self.tools[call.name], call) for call in calls]
+        ballots = [arguments_of(self.tools[call.name], call) for call in calls]
         # A state plans one action, or a call that the judge turned down would come back reworded.
         if not poll.has_planned and (winners := elect(ballots, poll.samples, ctx.note)):
             poll.has_planned = True
@@ -217,12 +217,17 @@ class Turns:
         tool = self.tools[call.name]
         for earlier in state.raised:
             is_valid = earlier.name == call.name and not find_fault(earlier, self.tools)
-            if is_valid and ballot(tool, call).repeats(ballot(tool, earlier)):
+            if is_valid and arguments_of(tool, call).repeats(arguments_of(tool, earlier)):
                 return f"{call.name} was not run again: it is unknown whether its call took effect"
         return None
 
     async def _make_calls(
-        self, state: Conversation, choice: _Choice, vote: dict[str, Any], run: _Run, ctx: Context
+        self,
+        state: Conversation,
+        choice: _Choice,
+        vote: dict[str, Any],
+        run: _SearchMemory,
+        ctx: Context,
     ) -> Thought[Conversation]:
         """Make a reply's calls at once; or in order, if they may depend on an environment."""
         snapshot = state.snapshot
@@ -261,7 +266,7 @@ class Turns:
         return _step(after, choice.text, added, made, "call", vote)
 
     async def _read_again(
-        self, state: Conversation, run: _Run, ctx: Context
+        self, state: Conversation, run: _SearchMemory, ctx: Context
     ) -> Thought[Conversation] | None:
         """Before a new action, repeat the reads whose results came from an earlier run.
 
@@ -270,7 +275,8 @@ class Turns:
         if not state.stored or ctx.model.offline or run.journal.has(state.actions + 1):
             return None
         now = await gather(lambda each: observe(self.tools[each[0].name], each[0]), state.stored)
-        calls, results = [], []
+        calls: list[ToolCall] = []
+        results = []
         for (call, before), result in zip(state.stored, now, strict=True):
             if result.text != before:
                 calls.append(replace(call, id=f"r{len(state.messages):04}{len(calls):04}"))
@@ -283,27 +289,29 @@ class Turns:
         text, made = "\n".join(map(call_as_text, calls)), list(map(_Made, results))
         return _step(after, text, added, made, "call", self._about(calls))
 
-    async def _act(self, state: Conversation, run: _Run, ctx: Context) -> Thought[Conversation]:
+    async def _act(
+        self, state: Conversation, run: _SearchMemory, ctx: Context
+    ) -> Thought[Conversation]:
         """Make the pending call; or if an earlier run made one here, tell the model of that."""
         reply, shared = state.pending, run.environment
         assert reply is not None
         wanted = reply.tool_calls[0]
-        tool, action = self.tools[wanted.name], Action(wanted)
+        tool, action = self.tools[wanted.name], ActionRecord(wanted)
         if shared and shared.fault and not run.journal.has(state.actions + 1):
             raise ModelError(f"{wanted.name} was not run. {shared.fault}")
 
-        async def make() -> Action:
+        async def make() -> ActionRecord:
             made = await act(tool, wanted)
             return made._replace(change=shared and await shared.change_since(state.snapshot))
 
-        async def take() -> Observation:
+        async def take() -> ToolResult:
             nonlocal action
             action = await run.journal.run_once(state.actions + 1, wanted, make, ctx)
             if shared and action.replayed:
                 await shared.redo(action, state.snapshot, ctx)
             return action.observation
 
-        async def take_in_turn() -> tuple[Observation, Any]:
+        async def take_in_turn() -> tuple[ToolResult, Any]:
             if shared is None:
                 return await take(), None
             return await shared.run(tool, take, state.snapshot, ctx)

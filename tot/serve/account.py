@@ -25,7 +25,7 @@ _ROLL_CALL_SECONDS = 0.5
 
 
 @dataclass(slots=True)
-class _Record:
+class _CapRow:
     """The file's one row. `in_flight` is by seat, and is a part of `unsure`."""
 
     format: Literal[1] = 1
@@ -34,7 +34,7 @@ class _Record:
     in_flight: dict[int, Amount] = field(default_factory=dict)
 
 
-_RECORD = TypeAdapter(_Record)
+_CAP_ROW = TypeAdapter(_CapRow)
 
 
 def spend_cap(limit: Budget, file: str | PathLike[str] | None) -> SpendCap:
@@ -78,14 +78,14 @@ class SharedAccount:
             with self._threads, self._database as database:
                 database.execute("BEGIN IMMEDIATE")
                 (before,) = database.execute("SELECT record FROM spending").fetchone() or [b""]
-                record = _RECORD.validate_json(before)
+                record = _CAP_ROW.validate_json(before)
                 self._forget_the_dead(record.in_flight)
                 own = record.in_flight.pop(self._seat, NOTHING)
                 elsewhere = Amount(*map(sum, zip(*record.in_flight.values(), strict=True)))
                 yield (spending := Spending(record.billed, record.unsure, own, elsewhere))
                 record.billed, record.unsure = spending.billed, spending.unsure
                 record.in_flight[self._seat] = spending.in_flight
-                database.execute("UPDATE spending SET record = ?", [_RECORD.dump_json(record)])
+                database.execute("UPDATE spending SET record = ?", [_CAP_ROW.dump_json(record)])
         except ValueError:
             raise OSError("its record is damaged, or of a later release") from None
         except sqlite3.Error as error:

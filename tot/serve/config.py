@@ -14,11 +14,11 @@ from tot.reading import read_text
 _Rate = Annotated[float, Field(ge=0)]
 
 
-class _Table(BaseModel):
+class _Section(BaseModel):
     model_config = ConfigDict(strict=True, extra="forbid", allow_inf_nan=False)
 
 
-class Upstream(_Table):
+class Upstream(_Section):
     """A table `[models.NAME]`. The other keys are the flags of the same names, for this model.
 
     Attributes:
@@ -58,7 +58,7 @@ class Upstream(_Table):
         return options
 
 
-class Config(_Table):
+class Config(_Section):
     """What the file says.
 
     Attributes:

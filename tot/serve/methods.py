@@ -33,6 +33,7 @@ from tot.vote.question import TREE_DEPTH, tree_of_steps
 TaskMaker: TypeAlias = Domain | Callable[[str], Task[Any]]
 
 _NUMBER = TypeAdapter[int | float | None](int | float | None)
+_NO_LIMITS = Budget()
 _NOT_FOR_TREES = ("tools", "response_format", "stop")
 
 
@@ -53,7 +54,7 @@ class Selection(NamedTuple):
     limits: Mapping[str, float]
 
 
-class Job(NamedTuple):
+class ReadySearch(NamedTuple):
     """A search that is ready to run.
 
     Attributes:
@@ -139,11 +140,11 @@ class Catalog:
             label if label in self._methods | models else name, name, method, model, limits
         )
 
-    async def job(self, request: ChatRequest, chosen: Selection) -> Job:
+    async def job(self, request: ChatRequest, chosen: Selection) -> ReadySearch:
         """Build a request's task, or raise `ApiError` before anything is spent."""
         if maker := self._tasks.get(chosen.name):
             task = await in_thread(_build_task, maker, _problem_in(request, chosen.name))
-            return Job(task, *self._budget(task, chosen, []), _written_out)
+            return ReadySearch(task, *self._budget(task, chosen, []), _written_out)
         chat = await Chat.of(request, chosen.model)
         notes = _overridden(request, chosen.model)
         if chosen.name == PASSTHROUGH:
@@ -156,15 +157,16 @@ class Catalog:
             if request.temperature == 0 and chosen.name not in ("io", "cot", "refine"):
                 notes.insert(0, "At temperature 0 the samples are alike, so a vote gains little.")
             task, replies = chat_task(chat, chosen.name), partial(_winner, chat)
-        return Job(task, *self._budget(task, chosen, notes), replies)
+        return ReadySearch(task, *self._budget(task, chosen, notes), replies)
 
     def _budget(
         self, task: Task[Any], chosen: Selection, notes: list[str]
     ) -> tuple[Budget, list[str]]:
         """Return the request's limits, else the task's, within the operator's."""
-        limits = {}
+        limits: dict[str, Any] = {}
+        own = task.budget or _NO_LIMITS
         for name, most in self._most.items():
-            asked = chosen.limits.get(name, task.budget and getattr(task.budget, name))
+            asked = chosen.limits.get(name, getattr(own, name))
             limits[name] = most if asked is None else min(asked, most)
             if chosen.limits.get(name, 0) > most:
                 notes.append(f"This server's limit on {name} is {most:g}, and cannot be raised.")

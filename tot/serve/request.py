@@ -83,12 +83,12 @@ class _Function(TypedDict):
     strict: NotRequired[bool | None]
 
 
-class _Tool(TypedDict):
+class _OfferedTool(TypedDict):
     type: Literal["function"]
     function: _Function
 
 
-class _Schema(TypedDict):
+class _NamedSchema(TypedDict):
     schema: dict[str, Any]
     name: NotRequired[str | None]
     description: NotRequired[str | None]
@@ -97,7 +97,7 @@ class _Schema(TypedDict):
 
 class _Format(TypedDict):
     type: Literal["text", "json_object", "json_schema"]
-    json_schema: NotRequired[_Schema]
+    json_schema: NotRequired[_NamedSchema]
 
 
 class _StreamOptions(TypedDict):
@@ -120,8 +120,8 @@ class ChatRequest(BaseModel):
     max_completion_tokens: _Tokens | None = None
     stop: str | _Stops | None = None
     response_format: _Format | None = None
-    tools: Annotated[list[_Tool], Field(max_length=MAX_TOOLS)] | None = None
-    tool_choice: Literal["none", "auto", "required"] | _Tool | None = None
+    tools: Annotated[list[_OfferedTool], Field(max_length=MAX_TOOLS)] | None = None
+    tool_choice: Literal["none", "auto", "required"] | _OfferedTool | None = None
     parallel_tool_calls: bool | None = None
     frequency_penalty: _Penalty | None = None
     presence_penalty: _Penalty | None = None
