@@ -181,14 +181,14 @@ async def test_a_model_without_tool_calling_is_asked_in_json(small, supports):
         (lambda: agent_task(" ", [price]), "no goal"),
         (lambda: agent_task("Go.", price), "list of functions"),
         (lambda: agent_task("Go.", []), "at least one"),
-        (lambda: agent_task("Go.", ["price"]), "must be a function"),
+        (lambda: agent_task("Go.", ["price"]), "function must be callable"),
         (lambda: agent_task("Go.", [lambda: 1]), "needs a name"),
         (lambda: agent_task("Go.", [price, PRICE]), "two tools are called price"),
         (lambda: agent_task("Go.", [price], samples=0), "samples"),
         (lambda: agent_task("Go.", [price], max_tokens=0), "max_tokens"),
         (lambda: Tool(price, read_only="no"), "read_only"),
         (lambda: Tool(price, free_text=["memo"]), "memo"),
-        (lambda: Tool(price, environment={}), "no snapshot method"),
+        (lambda: Tool(price, environment={}), "environment must be an instance of Environment"),
     ],
 )
 def test_bad_settings_are_refused_by_name(make, cause):

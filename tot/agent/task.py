@@ -2,34 +2,36 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from os import PathLike
 from pathlib import Path
 from typing import Any
+
+from pydantic import SkipValidation
 
 from tot.agent.conversation import Conversation
 from tot.agent.journal import Scope
 from tot.agent.steering import Steered, choose
 from tot.agent.tool import Tool, has_side_effects, needs_id
 from tot.agent.turns import Turns
-from tot.base.checks import require_counts, require_type
+from tot.base.checks import Count, Samples, checked
 from tot.base.errors import InputError
 from tot.core.calls import Sampling
 from tot.engine.context import Context
 from tot.engine.task import Approach, Task
 from tot.engine.traits import Traits
 from tot.models.base import Model
-from tot.models.requests import MAX_SAMPLES, check_sampling
+from tot.models.requests import check_sampling
 from tot.strategies import BFS, choose_strategy
 
 
+@checked
 def agent_task(
     goal: str,
-    tools: Iterable[Tool | Callable[..., Any]],
+    tools: SkipValidation[Iterable[Tool | Callable[..., Any]]],
     *,
-    samples: int = 3,
-    steps: int = 8,
+    samples: Samples = 3,
+    steps: Count = 8,
     run_id: str = "",
-    journal: str | PathLike[str] | None = None,
+    journal: str | Path | None = None,
     system: str | None = None,
     temperature: float | None = None,
     max_tokens: int | None = None,
@@ -58,12 +60,8 @@ def agent_task(
     earlier run's result was `replayed`. `wanted` is the voters' call, where the journal
     held another.
     """
-    require_type(str, "text", goal=goal, run_id=run_id)
     if not goal.strip():
         raise InputError("no goal was given")
-    require_type(str | PathLike | None, "a folder", journal=journal)
-    require_counts(most=MAX_SAMPLES, samples=samples)
-    require_counts(steps=steps)
     sampling: Sampling = {"system": system}
     if temperature is not None:
         sampling["temperature"] = temperature
@@ -114,6 +112,8 @@ class _AgentTask(Task[Conversation]):
         task = method.apply(self.replace(strategy=own))
         if not isinstance(task, _AgentTask) or isinstance(task.strategy, Steered):
             return task
+        if self.turns.can_act:  # under any method, an action needs a vote of separate samples
+            task = task.replace(generator=self.generator)
         strategy = choose_strategy(None, task.strategy)
         return task.replace(strategy=Steered(strategy, self.turns.tools, self.turns.samples))
 

@@ -2,17 +2,17 @@
 
 import json
 import sys
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass
 from functools import lru_cache, partial
 from itertools import product
-from typing import Any, Protocol, cast
+from typing import Any, Protocol, cast, runtime_checkable
 
 import anyio
 import anyio.lowlevel
 import anyio.to_thread
-from pydantic import TypeAdapter, ValidationError
+from pydantic import StrictBool, TypeAdapter, ValidationError
 from pydantic_core import to_jsonable_python
 
 from tot.agent.arguments import Arguments, elect
@@ -20,13 +20,7 @@ from tot.agent.asking import Function, sample_turns
 from tot.agent.calling import NoEffect, ToolError, call_function, had_no_effect, was_cut_off
 from tot.agent.conversation import ToolResult, call_as_text, error
 from tot.agent.journal import ActionRecord, Journal, Scope, with_grace
-from tot.base.checks import (
-    require_counts,
-    require_functions,
-    require_known,
-    require_numbers,
-    require_type,
-)
+from tot.base.checks import Count, Number, checked, require_known
 from tot.base.errors import InputError, ModelError
 from tot.base.text import encodable
 from tot.core.calls import ToolCall
@@ -36,6 +30,7 @@ from tot.models.tools import stand_in, tool_schema
 _VOTERS = 3
 
 
+@runtime_checkable
 class Environment(Protocol):
     """Something that tools change, and that can be put back. Either method may be async."""
 
@@ -46,6 +41,7 @@ class Environment(Protocol):
         """Go back to an earlier state."""
 
 
+@checked
 @dataclass(frozen=True, eq=False)
 class Tool:
     """A function that a model may call, and what a search may do with it.
@@ -69,23 +65,14 @@ class Tool:
 
     function: Callable[..., Any]
     _: KW_ONLY
-    read_only: bool = False
+    read_only: StrictBool = False
     environment: Environment | None = None
-    timeout: float | None = 60.0
-    max_characters: int = 8_000
+    timeout: Number | None = 60.0
+    max_characters: Count = 8_000
     schema: Mapping[str, Any] | None = None
-    free_text: Collection[str] | None = None
+    free_text: list[str] | None = None
 
     def __post_init__(self) -> None:
-        require_functions(function=self.function)
-        require_type(bool, "True or False", read_only=self.read_only)
-        require_counts(max_characters=self.max_characters)
-        if self.timeout is not None:
-            require_numbers(timeout=self.timeout)
-        for method in ("snapshot", "restore") if self.environment is not None else ():
-            if not callable(getattr(self.environment, method, None)):
-                raise InputError(f"the environment {self.environment!r:.60} has no {method} method")
-        require_type(list | tuple | set | None, "a list of names", free_text=self.free_text)
         names = describe(self)["parameters"].get("properties", {})
         require_known(self.free_text or (), names, f"the free_text of {self.name}")
 

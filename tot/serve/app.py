@@ -8,20 +8,19 @@ import time
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import replace
-from os import PathLike
 from pathlib import Path
 from typing import Self
 
 import anyio
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+from pydantic import InstanceOf, SkipValidation, StrictBool
 from starlette.requests import ClientDisconnect
 from starlette.requests import Request as HttpRequest
 from starlette.responses import HTMLResponse, Response
 from starlette.routing import Router
 from starlette.types import Receive, Scope, Send
 
-from tot.base.checks import require_counts, require_numbers, require_type
-from tot.base.concurrency import start_in
+from tot.base.checks import Count, Number, checked
 from tot.base.errors import InputError, ModelError
 from tot.base.threads import in_thread
 from tot.core.budget import Budget, combine
@@ -86,29 +85,26 @@ class App:
         gateway: The command's settings for the models that a task names.
     """
 
+    @checked
     def __init__(
         self,
-        model: Model | str | None = None,
+        model: SkipValidation[Model | str | None] = None,
         *,
         tasks: Mapping[str, TaskMaker] | None = None,
         api_key: str | None = None,
-        check_access: bool = True,
-        budget: Budget = REQUEST_BUDGET,
-        cap: Budget | None = None,
-        max_k: int = MAX_K,
-        max_searches: int = MAX_SEARCHES,
-        max_body_bytes: int = MAX_BODY_BYTES,
-        keep_seconds: float = KEEP_SECONDS,
+        check_access: StrictBool = True,
+        budget: InstanceOf[Budget] = REQUEST_BUDGET,
+        cap: InstanceOf[Budget] | None = None,
+        max_k: Count = MAX_K,
+        max_searches: Count = MAX_SEARCHES,
+        max_body_bytes: Count = MAX_BODY_BYTES,
+        keep_seconds: Number = KEEP_SECONDS,
         models: Mapping[str, Model] | None = None,
         methods: Mapping[str, str] | None = None,
-        cap_file: str | PathLike[str] | None = None,
-        pages_dir: str | PathLike[str] | None = None,
-        gateway: Gateway | None = None,
+        cap_file: str | Path | None = None,
+        pages_dir: str | Path | None = None,
+        gateway: InstanceOf[Gateway] | None = None,
     ) -> None:
-        cap = cap or Budget()
-        require_type(Budget, "a Budget, such as Budget(dollars=5)", budget=budget, cap=cap)
-        require_counts(max_k=max_k, max_searches=max_searches, max_body_bytes=max_body_bytes)
-        require_numbers(keep_seconds=keep_seconds)
         if api_key is not None and not (api_key.isascii() and api_key.split() == [api_key]):
             raise InputError("the API key must be one word of ASCII, and not empty")
         if api_key is not None and not check_access:
@@ -120,7 +116,7 @@ class App:
         self._max_searches = max_searches
         self._max_body_bytes = max_body_bytes
         self._catalog = Catalog(tasks or {}, models or {}, methods or {}, self._budget, max_k)
-        self._cap = spend_cap(cap, cap_file)
+        self._cap = spend_cap(cap or Budget(), cap_file)
         self._gateway = replace(gateway or Gateway(), send=self._send)
         self._runs = SharedRuns(keep_seconds, Path(pages_dir)) if pages_dir else Runs(keep_seconds)
         self._monitor = Monitor(self._cap)
@@ -245,9 +241,9 @@ class App:
         run = {"id": exchange.id, "url": f"{base}/v1/runs/{exchange.id}", "seed": request.seed}
         responder = Responder(send, exchange, run)
         async with anyio.create_task_group() as group:
-            start_in(group, _cancel_on_leaving, http.receive, group.cancel_scope)
+            group.start_soon(_cancel_on_leaving, http.receive, group.cancel_scope)
             if request.stream:
-                start_in(group, responder.keep_informed)
+                group.start_soon(responder.keep_informed)
             try:
                 try:
                     replies = await self._search(exchange, responder, entry, stoppable)

@@ -8,9 +8,8 @@ from dataclasses import asdict, replace
 from functools import lru_cache, partial
 from typing import Any, NamedTuple, TypeAlias
 
-from pydantic import TypeAdapter
+from pydantic import InstanceOf, TypeAdapter
 
-from tot.base.checks import require_type
 from tot.base.errors import InputError
 from tot.base.text import snake_case
 from tot.base.threads import in_thread
@@ -30,7 +29,7 @@ from tot.strategies import STRATEGIES
 from tot.vote.attempts import Attempt
 from tot.vote.question import TREE_DEPTH, tree_of_steps
 
-TaskMaker: TypeAlias = Domain | Callable[[str], Task[Any]]
+TaskMaker: TypeAlias = InstanceOf[Domain] | Callable[[str], Task[Any]]
 
 _NUMBER = TypeAdapter[int | float | None](int | float | None)
 _NO_LIMITS = Budget()
@@ -86,9 +85,6 @@ class Catalog:
             if name in taken or name.split() != [name]:
                 raise InputError(f"{name!r} is taken, or is not one word; use another name")
             taken.add(name)
-        require_type(Domain | Callable, "a Domain or a function from text to a Task", **tasks)
-        require_type(Model, "a Model", **models)
-        require_type(str, 'a method as text, such as "default k=16"', **methods)
         self.models = dict(models)
         self._methods = dict(methods)
         self._tasks = dict(tasks)
@@ -151,7 +147,7 @@ class Catalog:
             if (request.n or 1) > self._max_k:
                 raise unsupported("n", f"may be at most {self._max_k:,} on this server.")
             task, replies = _one_call(chat), _all_replies
-        elif chosen.name in STRATEGIES:
+        elif chosen.name in (*STRATEGIES, "rollouts"):
             task, replies = _tree(chat, chosen.name), _written_out
         else:
             if request.temperature == 0 and chosen.name not in ("io", "cot", "refine"):
