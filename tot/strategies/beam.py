@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
-from tot.base.checks import require_counts
+from tot.base.checks import Count, checked
 from tot.core.tree import Node, rank
 from tot.engine.search import Search
 from tot.strategies.bfs import BFS
@@ -13,6 +13,7 @@ from tot.strategies.ranking import BY_PATH, Ranking, keep_first
 _CROWDED_OUT = "Its siblings ranked higher, and the beam had kept as many of them as it may."
 
 
+@checked
 @dataclass(frozen=True, kw_only=True)
 class Beam(BFS):
     """Keep the `b` states whose paths have the best mean score.
@@ -21,12 +22,7 @@ class Beam(BFS):
         per_parent: The most children of one parent to keep, so that the beam stays varied.
     """
 
-    per_parent: int | None = None
-
-    def __post_init__(self) -> None:
-        require_counts(b=self.b)
-        if self.per_parent is not None:
-            require_counts(per_parent=self.per_parent)
+    per_parent: Count | None = None
 
     def _ranking(self) -> Ranking:
         return Ranking(PathScores().sort_key, BY_PATH)
@@ -34,15 +30,21 @@ class Beam(BFS):
     async def _select(
         self, search: Search[Any], level: list[Node[Any]], by: Ranking
     ) -> list[Node[Any]]:
-        ranked: list[Node[Any]] = []
+        ranked = await search.best(level, self.b, key=by.key)
+        if self.per_parent:
+            ranked = self._limit_siblings(search, ranked)
+        return keep_first(search, ranked, self.b, by.why)
+
+    def _limit_siblings(self, search: Search[Any], ranked: list[Node[Any]]) -> list[Node[Any]]:
+        left: list[Node[Any]] = []
         siblings = defaultdict[Node[Any] | None, list[Node[Any]]](list)
-        for node in await search.best(level, self.b, key=by.key):
-            if len(ranked) < self.b and len(siblings[node.parent]) == self.per_parent:
+        for node in ranked:
+            if len(left) < self.b and len(siblings[node.parent]) == self.per_parent:
                 search.prune([node], rival=siblings[node.parent][-1], why=_CROWDED_OUT)
             else:
                 siblings[node.parent].append(node)
-                ranked.append(node)
-        return keep_first(search, ranked, self.b, by.why)
+                left.append(node)
+        return left
 
 
 class PathScores:

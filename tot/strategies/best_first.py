@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any, NamedTuple
 
-from tot.base.checks import require_counts
+from tot.base.checks import Count, Whole, checked
 from tot.core.tree import Node
 from tot.engine.search import Search
 from tot.strategies.ranking import require_absolute_scores
@@ -17,6 +17,7 @@ _LOWEST_PRIORITY = 0.1
 _REPEAT_POWER = 3
 
 
+@checked
 @dataclass(frozen=True, kw_only=True)
 class BestFirst:
     """Always work on the most promising state anywhere in the tree; of equals, the deepest.
@@ -34,15 +35,11 @@ class BestFirst:
         widen: When nothing else is left, expand every state again in turn.
     """
 
-    b: int = 1
+    b: Count = 1
     lazy: bool = False
-    sprint: int = 0
-    max_draws: int = 1
+    sprint: Whole = 0
+    max_draws: Count = 1
     widen: bool = False
-
-    def __post_init__(self) -> None:
-        require_counts(b=self.b, max_draws=self.max_draws)
-        require_counts(least=0, sprint=self.sprint)
 
     async def run(self, search: Search[Any]) -> None:
         """Pop the best states; evaluate, accept or expand them; push what comes of that."""

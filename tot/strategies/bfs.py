@@ -4,12 +4,13 @@ from dataclasses import dataclass
 from itertools import takewhile
 from typing import Any
 
-from tot.base.checks import require_counts
+from tot.base.checks import Count, checked
 from tot.core.tree import Node
 from tot.engine.search import Search
 from tot.strategies.ranking import Ranking, keep_first
 
 
+@checked
 @dataclass(frozen=True, kw_only=True)
 class BFS:
     """Expand a whole level, then keep its `b` best states by their own score.
@@ -20,12 +21,9 @@ class BFS:
         lazy: Do not score a level that has no more than `b` states and no final one.
     """
 
-    b: int = 5
+    b: Count = 5
     widen: bool = False
     lazy: bool = False
-
-    def __post_init__(self) -> None:
-        require_counts(b=self.b)
 
     async def run(self, search: Search[Any]) -> None:
         """Generate, evaluate, select; level by level."""

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
-from tot.base.checks import require_counts, require_numbers
+from tot.base.checks import Count, Share, Whole, checked
 from tot.core.tree import Node
 from tot.engine.search import Search
 from tot.strategies.ranking import BY_PRIOR, BY_SCORE, keep_first, require_absolute_scores
@@ -15,6 +15,7 @@ from tot.strategies.ranking import BY_PRIOR, BY_SCORE, keep_first, require_absol
 DEFAULT_THRESHOLD = 0.05
 
 
+@checked
 @dataclass(frozen=True, kw_only=True)
 class DFS:
     """Visit the most promising child first, prune the hopeless, and backtrack.
@@ -30,19 +31,11 @@ class DFS:
             backtracking and costs calls, which the result's notes count.
     """
 
-    b: int = 5
-    threshold: float | None = None
-    max_visits: int | None = None
+    b: Count = 5
+    threshold: Share | None = None
+    max_visits: Count | None = None
     widen: bool = False
-    prefetch: int = 0
-
-    def __post_init__(self) -> None:
-        require_counts(b=self.b)
-        if self.max_visits is not None:
-            require_counts(max_visits=self.max_visits)
-        require_counts(least=0, prefetch=self.prefetch)
-        if self.threshold is not None:
-            require_numbers(most=1, threshold=self.threshold)
+    prefetch: Whole = 0
 
     async def run(self, search: Search[Any]) -> None:
         """Evaluate a state; then prune it, accept it, or go on to its best children."""

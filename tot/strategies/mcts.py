@@ -7,7 +7,7 @@ import math
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from tot.base.checks import require_counts, require_numbers
+from tot.base.checks import Count, Number, checked
 from tot.core.tree import Node, rank
 from tot.engine.search import Search
 from tot.strategies.ranking import require_absolute_scores
@@ -17,6 +17,7 @@ from tot.strategies.ranking import require_absolute_scores
 _BACKUP_LEVELS = 12
 
 
+@checked
 @dataclass(frozen=True, kw_only=True)
 class MCTS:
     """Descend by upper confidence bounds, with the evaluator in place of rollouts.
@@ -34,15 +35,11 @@ class MCTS:
         widen: Ignore `max_draws`, and expand a state until it has twice given nothing new.
     """
 
-    b: int = 2
-    exploration: float = 0.5
-    max_draws: int = 8
-    patience: int = 10
+    b: Count = 2
+    exploration: Number = 0.5
+    max_draws: Count = 8
+    patience: Count = 10
     widen: bool = False
-
-    def __post_init__(self) -> None:
-        require_counts(b=self.b, max_draws=self.max_draws, patience=self.patience)
-        require_numbers(exploration=self.exploration)
 
     async def run(self, search: Search[Any]) -> None:
         """Select, expand, evaluate, back up."""
