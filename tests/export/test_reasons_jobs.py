@@ -44,8 +44,8 @@ def test_a_branch_closed_by_an_action_names_it(tmp_path):
     result = jobs.payment(tmp_path)
     closed = next(node for node in result.nodes if node.dropped == "closed")
     text, rival = explain_nodes(result)[closed.id]
-    assert "another branch took an action" in text
-    assert result.nodes[rival].thought.kind == "action"
+    assert "Another branch took an action" in text
+    assert [child.thought.kind for child in result.nodes[rival].children] == ["action"]
     assert not any("gave no thought" in each for each in reasons(result))
 
 

@@ -13,8 +13,6 @@ DROPPED: dict[DropReason, str] = {
     "depth": "out of depth",
     "failed": "call failed",
     "closed": "closed",
-    "superseded": "closed",
-    "settled": "closed",
 }
 CANDIDATE_KINDS = ("draft", "revision", "merge", "step", "repair")
 

@@ -77,7 +77,7 @@ class _Explainer:
         if reason == "rejected":
             return Reason(f"{_DROPPED[reason]} {node.why}".strip())
         figures = node.rival and self._cut(node, node.rival, node, "the last node kept")
-        return figures or Reason(node.why or _DROPPED.get(reason, ""), node.rival and node.rival.id)
+        return figures or Reason(node.why or _DROPPED[reason], node.rival and node.rival.id)
 
     def _kept(self, node: Node[Any]) -> Reason | None:
         if node in self._restored:
