@@ -180,6 +180,16 @@ async def test_with_a_judge_only_a_call_that_it_approves_runs(strategy, verdict)
     assert bank.paid == ([10] if "sure" in verdict else [])
 
 
+async def test_a_strategy_that_starts_over_stops_paying_when_nothing_new_comes():
+    class Stubborn:
+        async def run(self, search):
+            for _ in range(20):
+                await search.expand([search.root])
+
+    result = await solve(Bank().task(), model=one_call(PAY), strategy=Stubborn())
+    assert result.usage.calls == 3
+
+
 async def test_a_task_that_is_built_twice_has_the_rule_once():
     bank, model = Bank(), one_call(PAY)
     async with stream(bank.task(), model=model, strategy="dfs b=2") as run:

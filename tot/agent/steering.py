@@ -83,7 +83,7 @@ class AgentSearch(Search[Conversation]):
             given = {actor: Order.ACT}
             self._close([node for node in current if node is not actor], _SUPERSEDED, actor)
         else:
-            given = {node: Order.SAMPLE for node in wanted if not node.state.pending}
+            given = {n: Order.SAMPLE for n in wanted if not n.state.pending and self.can_draw(n)}
             self._close(settled, _SETTLED)
         self._close([node for node in nodes if node not in live], _SUPERSEDED)
         orders = [given.pop(node, Order.WAIT) for node in nodes]
