@@ -22,6 +22,7 @@ from tot import (
     find_model,
 )
 from tot.models.cache import Cache
+from tot.models.requests import RewardRequest
 from tot.models.samples import sample_keys
 
 URL = "http://127.0.0.1:9/v1"  # never called
@@ -33,7 +34,6 @@ CHAT = [
 ]
 PLAIN = "c7548c3f8fb0bc8d481fa16fe6ff101348e40a90b48667719c56ff7495bee5af:0"
 FIELDS = {
-    "reward": ("steps", "102553a49c36d7bb2583143fb00b903abfeb3bcfe86625e3be659ee031b89310:0"),
     "prompt": ("Grüß Gott", "14787d599bd368f29e2d1af4de2e9d1b82487c4f059a77fa90feac2d6452f9e7:0"),
     "system": ("Be brief.", "878b5dfc2f53f50c5353710dd68d3ef66cda8af1fcec849e15106b7e7ed44b26:0"),
     "images": (
@@ -109,6 +109,7 @@ MODELS = {
         "eff12eab2c58475568c4ff2d536659b2c285b34babeac8e3d12f017f4f0affec:0",
     ),
 }
+REWARD = "102553a49c36d7bb2583143fb00b903abfeb3bcfe86625e3be659ee031b89310:0"
 GGUF_FILE = "255cb65027a30b6abfa5392feef9a9e0d8f86d9934aee546403cb9c93817ec8d:0"
 TOOL_RESULT = "7a912c5f9670a31a78f5e9e87a0963c2c4fde7cef7ee740032c7d32b4f133c53"
 LESSONS = "d3050719ba9db7d538c9171f7c3bcf1f990919e7460a7b3dea3248f7c33e2ace"
@@ -136,6 +137,10 @@ def test_every_field_of_a_request_is_pinned_and_changes_the_key():
 def test_a_fields_key(field):
     value, key = FIELDS[field]
     assert sample_keys({"model": "m"}, Request(**{"prompt": "Hi", field: value}))[-1] == key
+
+
+def test_the_key_of_a_reward():
+    assert sample_keys({"model": "m"}, RewardRequest("Hi", reward="steps")) == [REWARD]
 
 
 @pytest.mark.parametrize("kind", MODELS)

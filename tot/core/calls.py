@@ -43,7 +43,6 @@ class Sampling(TypedDict, total=False):
     tools: Sequence[ToolLike]
     top_p: float | None
     extra: Mapping[str, Any] | None
-    reward: Literal["steps", "outcome"] | None
     schema_options: Mapping[str, Any] | None
 
 
@@ -69,7 +68,6 @@ class Request:
         tools: OpenAI's dicts for the tools that the model may call.
         top_p: Nucleus sampling; None leaves it to the server.
         extra: More fields for the body of this request.
-        reward: Ask a reward model to score the conversation. The reply is a JSON list of scores.
         schema_options: The `name`, `description` and `strict` that go with `json_schema`.
     """
 
@@ -91,7 +89,6 @@ class Request:
     tools: Sequence[Mapping[str, Any]] = ()
     top_p: float | None = None
     extra: Mapping[str, Any] | None = None
-    reward: Literal["steps", "outcome"] | None = None
     schema_options: Mapping[str, Any] | None = None
 
     @property

@@ -10,14 +10,14 @@ class Usage:
     """What some calls used. Add two with `+`.
 
     Attributes:
-        calls: Requests. One that needed retries counts once.
+        calls: Requests. A retry counts only if the attempt before it may have been billed.
         completions: Replies; one call can return several.
         prompt_tokens: Tokens sent, `cached_tokens` and `cache_write_tokens` included.
         completion_tokens: Tokens received, `reasoning_tokens` included.
         cached_tokens: Prompt tokens that the server read from its prefix cache.
         reasoning_tokens: Completion tokens spent on reasoning.
         cost: Dollars, or None when a price is unknown.
-        estimated: Some tokens are our estimate: the server gave no count, or a call was cancelled.
+        estimated: Some tokens are our estimate: the server gave no count, or no reply came.
         cache_write_tokens: Prompt tokens that the server wrote to its prefix cache.
         service_tier: Such as `"priority"`; None for the standard one, or for a sum over several.
     """

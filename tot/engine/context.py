@@ -38,6 +38,7 @@ from tot.events import CallStarted
 from tot.models.base import Model
 from tot.models.client import Client
 from tot.models.requests import MAX_SAMPLES, fit_to_model, request_fields
+from tot.models.sending.failures import LostReply
 from tot.models.shared import ModelLike
 
 T = TypeVar("T")
@@ -149,21 +150,33 @@ class Context:
             sampling: `temperature`, `prefill`, `tools` and the other settings of a `Request`.
         """
         require_counts(most=MAX_SAMPLES, n=n)
+        request = Request(n=n, seed=self._run.seed, **request_fields(prompt, sampling))
+        return await self.send(request, model=model, partial=partial, first=first)
+
+    async def send(
+        self,
+        request: Request,
+        *,
+        model: ModelLike | str | None = None,
+        partial: bool = False,
+        first: int | None = None,
+    ) -> list[Completion]:
+        """Like `complete`, for a Request of your own making. The search sets its seed and index."""
         if first is not None:
             require_counts(least=0, first=first)
-        model = await self._find_model(model)
-        fields = request_fields(prompt, sampling)
+        model, asked = await self._find_model(model), request
+        if asked.index or asked.seed != self._run.seed:
+            asked = replace(asked, index=0, seed=self._run.seed)
         if model.temperature is not None:
-            fields["temperature"] = model.temperature
+            asked = replace(asked, temperature=model.temperature)
         if model.max_tokens is not None:
-            fields["max_tokens"] = model.max_tokens
-        asked = Request(n=n, seed=self._run.seed, **fields)
+            asked = replace(asked, max_tokens=model.max_tokens)
         request, notes = fit_to_model(asked, model)
         self._job.notes += notes
         if index := self._number_samples(request) if first is None else first:
             request = replace(request, index=index)
         client = await self._run.ledger.client(model)
-        completions = await self._collect(client, request, model.max_samples or n, partial)
+        completions = await self._collect(client, request, model.max_samples or asked.n, partial)
         if asked.prefill and not request.prefill:  # asked to go on, a model may start over
             return [without_prefill(each, asked.prefill) for each in completions]
         return completions
@@ -245,13 +258,17 @@ class Context:
         if request.n > per_call:
             parts = await gather(collect_from, range(0, request.n, per_call), limit=_CALLS_AT_ONCE)
             return [completion for part in parts for completion in part]
-        try:
-            completions = list(await self._call(client, request, partial))
-        except ModelError as error:
-            if not (partial and costs_one_branch(error)):
-                raise
-            self._job.error = error
-            return []
+        completions = None
+        while completions is None:
+            try:
+                completions = list(await self._call(client, request, partial))
+            except ModelError as error:
+                if isinstance(error, LostReply) and error.retry_in is not None:
+                    continue  # as a new call, which needs room in the budget
+                if not (partial and costs_one_branch(error)):
+                    raise
+                self._job.error = error
+                return []
         if 0 < (got := len(completions)) < request.n:
             rest = replace(request, index=request.index + got, n=request.n - got)
             completions += await self._collect(client, rest, got, partial)

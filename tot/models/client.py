@@ -18,7 +18,7 @@ from tot.base.errors import InputError, ModelError
 from tot.base.threads import in_thread
 from tot.core.budget import Budget
 from tot.core.calls import NOT_SENT, Call, Completion, Reply, Request
-from tot.core.usage import UNUSED, Usage
+from tot.core.usage import Usage
 from tot.models.cache import Cache, cache_key
 from tot.models.prices import Price, PublishedTariff, Tariff, named_tier
 from tot.models.requests import fit_to_model
@@ -42,7 +42,6 @@ if TYPE_CHECKING:
 
 Gate = Callable[[], Awaitable[None]]
 Send = Callable[["Client", Request], Awaitable[Reply]]
-Afford = Callable[[Usage], Awaitable[bool]]
 
 _CHAT_TEMPLATE_TOKENS = 64
 _TURN_TOKENS = 16
@@ -50,7 +49,7 @@ _TOOL_PREAMBLE_TOKENS = 512
 _IMAGE_TOKENS = 4_000
 _ONE_CALL = Usage(calls=1)
 _SECONDS_BETWEEN_VERSION_CHECKS = 60.0
-_LOST = "Some attempts got no usable reply but may have been billed, so they count as spent."
+_LOST = "A reply of {} was lost. Such an attempt may have been billed, so it counts as spent."
 
 
 async def send_directly(client: Client, request: Request) -> Reply:
@@ -76,6 +75,7 @@ class Client:
         self.tariff: Tariff | None = None
         self.cache: Cache | None = None
         self._fetches: dict[str, _Fetch] = {}
+        self._failed: dict[str, int] = {}  # the attempts so far of calls that will be made again
         self._opening = anyio.Lock(fast_acquire=True)
         self._checking = anyio.Lock(fast_acquire=True)
         self._open = False
@@ -165,44 +165,15 @@ class Client:
         bills = (usage(cache_write_tokens=written, service_tier=each) for written, each in cases)
         return usage(cost=max(map(self.tariff, bills)))
 
-    async def answer(
-        self, call: Call, gate: Gate, send: Send = send_directly, afford: Afford | None = None
-    ) -> None:
-        """Fill `call` in from the cache or the model. It is true even if the call is cancelled.
+    async def answer(self, call: Call, gate: Gate, send: Send = send_directly) -> None:
+        """Fill `call` in from the cache or the model. `gate` is awaited before a request goes out.
 
-        Args:
-            call: The record, with its request.
-            gate: Awaited before a request goes out.
-            send: Sends it.
-            afford: Gets what a lost reply may have cost, and tells whether to send again.
+        The record is kept true at every step, because the call may be cancelled at any.
+
+        Raises:
+            LostReply: If it has a `retry_in`, that time has passed, and the caller is to make the
+                call again once its budget allows.
         """
-        lost, token = UNUSED, current_attempts.set(Attempts(self.model))
-        try:
-            while True:
-                try:
-                    return await self._answer_once(call, gate, send)
-                except LostReply as error:
-                    if error.retry_in is None:
-                        raise
-                    spent, lost = call.billed, lost + call.billed
-                    call.usage, call.billed, call.error = UNUSED, UNUSED, None
-                    if afford and not await afford(spent):
-                        call.error = str(error)
-                        raise
-                    await anyio.sleep(error.retry_in)
-        finally:
-            current_attempts.reset(token)
-            if lost.calls:
-                call.billed += lost
-                call.notes += (_LOST,)
-
-    def lost_usage(self, request: Request, error: LostReply) -> Usage:
-        """Return what a lost reply cost, if the server said, or else the most that it can have."""
-        if error.usage is not None:
-            return self.priced(replace(error.usage, calls=1, completions=0))
-        return replace(self.worst_case(request), estimated=True)
-
-    async def _answer_once(self, call: Call, gate: Gate, send: Send) -> None:
         found: dict[str, Any] = {}
         try:
             if time.monotonic() >= self._check_version_at:
@@ -214,12 +185,18 @@ class Client:
                 await self._fetch(call, keys, found, send)
             if call.request.logprobs is not None and any(map(_lacks_logprobs, call.completions)):
                 call.notes += (f"{self.model.name} gave no logprobs, though they were asked for.",)
+        except LostReply as error:
+            call.usage = call.billed = self.lost_usage(call.request, error)
+            if error.retry_in is None:
+                call.error = str(error)
+                raise
+            call.notes += (_LOST.format(self.model.name),)
+            await anyio.sleep(error.retry_in)
+            self._failed[keys[0]], error.retry_in = error.attempts, 0
+            raise
         except ModelError as error:
             call.error = str(error)
-            if isinstance(error, LostReply):
-                call.usage = self.lost_usage(call.request, error)
-            else:
-                call.usage = self.priced(Usage(calls=1, cost=None))
+            call.usage = self.priced(Usage(calls=1, cost=None))
             call.billed = call.usage if call.billed.calls else call.billed
             raise
         except BaseException as error:
@@ -234,6 +211,12 @@ class Client:
                     Usage(calls=1, prompt_tokens=prompt_tokens, cost=None, estimated=True)
                 )
                 call.billed = call.usage if call.billed.calls else call.billed
+
+    def lost_usage(self, request: Request, error: LostReply) -> Usage:
+        """Return what a lost reply cost, if the server said, or else the most that it can have."""
+        if error.usage is not None:
+            return self.priced(replace(error.usage, calls=1, completions=0))
+        return replace(self.worst_case(request), estimated=True)
 
     async def _check_version(self) -> None:
         """Keep apart the replies of other weights than the first that were seen behind the name."""
@@ -324,7 +307,11 @@ class Client:
             # The slot is held until the reply is on disk, so a kill loses only calls in flight.
             async with self._shared.slots:
                 call.billed = _ONE_CALL
-                reply = await send(self, request)
+                token = current_attempts.set(Attempts(self.model, self._failed.pop(keys[0], 0)))
+                try:
+                    reply = await send(self, request)
+                finally:
+                    current_attempts.reset(token)
                 samples = split_reply(request, reply)
                 entries.update(zip(missing, (sample.entry for sample in samples), strict=False))
                 call.billed = self.priced(usage_of(samples))

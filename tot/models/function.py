@@ -31,13 +31,13 @@ class FunctionModel(Model):
         options.setdefault("cache", options.get("cache_dir") is not None)
         super().__init__(name, **options)
         self.function = function
-        self._callback = Callback[str | Completion](function, light=True)
+        self._callback = Callback[str | Completion](function)
         self._running = Slots(self.concurrency)
 
     async def complete(self, request: Request) -> Reply:
         """Call the function once for each sample; an async one, for all of them at once."""
         if self._callback.function is not self.function:
-            self._callback = Callback(self.function, light=True)
+            self._callback = Callback(self.function)
         indices = range(request.index, request.index + request.n)
         singles = [replace(request, n=1, index=index) for index in indices]
         return Reply(await gather(self._sample, singles, limit=self.concurrency))

@@ -2,8 +2,8 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Literal
 
 from tot.base.checks import require_counts, require_known, require_numbers, require_type
 from tot.base.errors import InputError
@@ -22,6 +22,17 @@ _GO_ON = "Go on from exactly where that reply stops. Do not repeat any of it."
 # Fields of a request's body that have a setting of their own.
 _NOT_EXTRA = {"model", "messages", "n", "stream", "stop", "temperature"}
 _NOT_EXTRA |= {"max_tokens", "max_completion_tokens"}
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RewardRequest(Request):
+    """Asks a model that `supports` "reward" to score a conversation. The reply is a JSON list.
+
+    Attributes:
+        reward: Whether each step gets a score, or only the outcome.
+    """
+
+    reward: Literal["steps", "outcome"]
 
 
 def check_sampling(sampling: Sampling, owner: str = "a call") -> None:
@@ -74,8 +85,7 @@ def request_fields(prompt: str | Sequence[Message], sampling: Sampling) -> dict[
     if isinstance(prompt, str):
         return fields | {"prompt": prompt}
     messages = _checked_messages(prompt)
-    is_unfinished = messages[-1]["role"] == "assistant" and not messages[-1].get("tool_calls")
-    if is_unfinished and "reward" not in fields:
+    if messages[-1]["role"] == "assistant" and not messages[-1].get("tool_calls"):
         fields["prefill"] = text_of(messages.pop()) + fields.get("prefill", "")
     if _is_plain(messages[0], "system"):
         fields["system"] = "\n\n".join(filter(None, [fields.get("system"), text_of(messages[0])]))
@@ -120,11 +130,6 @@ def fit_to_model(request: Request, model: "Model") -> tuple[Request, list[str]]:
     Raises:
         InputError: The request has a history, which the model would ignore.
     """
-    if request.reward and "reward" not in model.supports:
-        raise InputError(
-            f"{model!r} cannot give rewards. Give RewardModel a served reward model, as "
-            "model=OpenAIModel(name, base_url=...) or as the search's evaluator_model."
-        )
     notes = []
     if request.conversation and "history" not in model.supports:
         raise InputError(

@@ -14,6 +14,7 @@ from tot.core.calls import Completion, Reply, Request, TokenLogprob, ToolCall, t
 from tot.core.usage import Usage, estimate_tokens
 from tot.models.cache import cache_key
 from tot.models.completions import set_reasoning_apart, storable, tokens_between
+from tot.models.requests import RewardRequest
 
 
 @dataclass(slots=True, kw_only=True)
@@ -100,7 +101,7 @@ def sample_keys(identity: dict[str, Any], request: Request) -> list[str]:
         "tools": list(request.tools) or None,
         "top_p": None if request.top_p is None else float(request.top_p),
         "extra": request.extra or None,
-        "reward": request.reward,
+        "reward": request.reward if isinstance(request, RewardRequest) else None,
         "schema_options": request.schema_options or None,
     }
     # Unset settings are left out, so that adding a new one keeps every old key.
@@ -184,7 +185,7 @@ def _fill_in(usage: Usage | None, request: Request, completions: Sequence[Comple
         return usage
     reasoning = sum(estimate_tokens(each.reasoning) for each in completions)
     written = reasoning + sum(estimate_tokens(_written(each)) for each in completions)
-    if written and not usage.completion_tokens and not request.reward:
+    if written and not usage.completion_tokens and not isinstance(request, RewardRequest):
         usage = replace(usage, completion_tokens=written, estimated=True)
     if reasoning and not usage.reasoning_tokens:
         usage = replace(usage, reasoning_tokens=usage.completion_tokens * reasoning // written)

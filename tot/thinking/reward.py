@@ -13,6 +13,7 @@ from tot.base.errors import InputError
 from tot.core.calls import Message
 from tot.engine.context import Context
 from tot.engine.task import Score, state_as_text
+from tot.models.requests import RewardRequest
 from tot.models.shared import ModelLike
 from tot.thinking.confidence import ONE_TOKEN, label_score
 
@@ -69,7 +70,7 @@ class RewardModel(Generic[S]):
         self._model = model
         self._form = form
         self._join = _JOINS[join]
-        self._steps = Callback(steps, light=True)
+        self._steps = Callback(steps)
 
     async def __call__(self, states: Sequence[S], ctx: Context) -> list[Score]:
         """Score all `states` at once."""
@@ -86,17 +87,23 @@ class RewardModel(Generic[S]):
         by_step = self._form == "steps"
         # A mark in the model's own text would be scored as a step.
         marked = "".join(step.replace(_STEP_MARK, "") + _STEP_MARK for step in steps)
-        turns = [
+        turns = (
             {"role": "user", "content": self._question},
             {"role": "assistant", "content": marked if by_step else "\n\n".join(steps)},
-        ]
-        for reply in await ctx.complete(
-            turns,
-            model=self._model,
-            partial=True,
+        )
+        model = await ctx.open(self._model)
+        if "reward" not in model.supports:
+            raise InputError(
+                f"{model!r} cannot give rewards. Give RewardModel a served reward model, as "
+                "model=OpenAIModel(name, base_url=...) or as the search's evaluator_model."
+            )
+        request = RewardRequest(
+            self._question,
+            conversation=turns,
             max_tokens=1,
             reward="steps" if by_step else "outcome",
-        ):
+        )
+        for reply in await ctx.send(request, model=model, partial=True):
             scores: list[float] = json.loads(reply.text)
             if len(scores) == (len(steps) if by_step else 1):
                 return scores

@@ -22,7 +22,7 @@ from tot.models.openai.connection import Connection
 from tot.models.openai.endpoint import Endpoint
 from tot.models.openai.replies import read_reply, read_rewards, was_cut
 from tot.models.prices import PublishedTariff, Tariff, cost_now, named_tier, published_tariff
-from tot.models.requests import check_extra
+from tot.models.requests import RewardRequest, check_extra
 from tot.models.sending.failures import Failure
 from tot.models.sending.fitting import merge_extra
 from tot.models.sending.model import AdaptiveModel
@@ -144,7 +144,7 @@ class OpenAIModel(AdaptiveModel[Body]):
             await self._connection.open()
             if request.prefill or request.grammar or involves_tools(request):
                 await self._ask_server(about_tools=involves_tools(request))
-        if request.reward:
+        if isinstance(request, RewardRequest):
             return await self._ask_for_rewards(request)
         reply = await super().complete(request)
         if self._quirks.dialect == "ollama" and was_cut(request, reply.usage):
@@ -219,7 +219,7 @@ class OpenAIModel(AdaptiveModel[Body]):
     def _explain(self, failure: Failure) -> ModelError:
         return self._endpoint.explain(failure, self.name)
 
-    async def _ask_for_rewards(self, request: Request) -> Reply:
+    async def _ask_for_rewards(self, request: RewardRequest) -> Reply:
         """Use the routes that vLLM has for reward models."""
         url = self._endpoint.url_of("../pooling" if request.reward == "steps" else "../classify")
         body: Body = {"model": self.name, "messages": request.messages}

@@ -11,6 +11,7 @@ from tot.base.text import encodable
 from tot.core.calls import Completion, Reply, Request, TokenLogprob, text_of, with_tool_calls
 from tot.core.usage import Usage
 from tot.models.prices import named_tier
+from tot.models.requests import RewardRequest
 from tot.models.samples import estimate_prompt, prompt_text
 from tot.models.sending.failures import Failure, classify
 
@@ -160,7 +161,7 @@ def objects(values: object) -> list[dict[str, Any]]:
     return [each for each in values if isinstance(each, dict)] if isinstance(values, list) else []
 
 
-def read_rewards(request: Request, data: dict[str, Any]) -> Reply:
+def read_rewards(request: RewardRequest, data: dict[str, Any]) -> Reply:
     """Return a reply whose text is the JSON list of scores from 0 to 1, or raise `Failure`."""
     try:
         first = data["data"][0]

@@ -83,10 +83,12 @@ class LostReply(ModelError):
     Attributes:
         usage: What the server counted, if it said.
         retry_in: The seconds after which to send it again; None if it has failed for good.
+        attempts: How many of the call's attempts have failed.
     """
 
     usage: Usage | None = None
     retry_in: float | None = None
+    attempts = 0
 
 
 class Failure(Exception):
@@ -158,7 +160,7 @@ class Failure(Exception):
             code="context_length_exceeded" if self.cause == "too_long" else None,
         )
         if isinstance(error, LostReply):
-            error.usage, error.retry_in = self.usage, self.retry_in
+            error.usage, error.retry_in, error.attempts = self.usage, self.retry_in, self.attempts
         return error
 
 

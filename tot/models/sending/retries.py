@@ -5,8 +5,7 @@ import time
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import anyio
 from anyio.lowlevel import checkpoint_if_cancelled
@@ -38,8 +37,7 @@ def before_sending() -> Iterator[None]:
         raise
 
 
-@dataclass(slots=True)
-class Attempts:
+class Attempts(NamedTuple):
     """A call whose caller sends it again after a lost reply, once its budget allows.
 
     Attributes:
@@ -48,7 +46,7 @@ class Attempts:
     """
 
     model: object
-    failed: int = 0
+    failed: int
 
 
 current_attempts = ContextVar[Attempts | None]("tot.attempts", default=None)
@@ -95,7 +93,7 @@ class Sender:
                     raise
                 wait = _delay(failure)
                 if earlier and (failure.may_be_billed or failure.usage):
-                    earlier.failed, failure.retry_in = attempts, wait
+                    failure.retry_in = wait
                     raise
                 # An overload that we caused does not count as a retry; fewer go at once instead.
                 attempts += failure.cause != "crowded" or failure.was_alone
