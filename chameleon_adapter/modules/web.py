@@ -6,7 +6,7 @@ import html
 import os
 import re
 from abc import ABC, abstractmethod
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import urlsplit
 
 import anyio
@@ -15,6 +15,9 @@ import anyio.to_thread
 from chameleon_adapter.inventory import Module, module
 from chameleon_adapter.state import State
 from tot import Context, InputError, ModelError, Retries
+
+if TYPE_CHECKING:
+    import httpx
 
 _RESULTS = 3
 _SNIPPET_LENGTH = 500
@@ -200,7 +203,7 @@ def searcher(service: SearchService) -> Module:
     return web_search
 
 
-def _make_client() -> Any:
+def _make_client() -> httpx.AsyncClient:
     import httpx
     import httpx2
 

@@ -123,7 +123,7 @@ async def test_a_damaged_database_is_set_aside_and_what_it_gives_is_kept(folder,
     damaged = (folder / "cache.db").read_bytes()
     result = await ask(model_on(folder), *PROMPTS)
     assert texts(result) == REPLIES and 0 < result.billed.calls <= most_lost
-    assert "database" in result.notes[0] and "damaged" in result.notes[0]
+    assert any("database" in note and "damaged" in note for note in result.notes)
     assert (await ask(model_on(folder, offline=True), *PROMPTS)).notes == []
     [aside] = folder.glob("salvaged-*/cache.db")
     assert aside.read_bytes().count(b"about prompt") == damaged.count(b"about prompt")

@@ -323,4 +323,4 @@ def test_any_json_gives_samples_or_a_failure(data, status):
     except Failure as failure:
         Quirks(**adapt(request, Quirks(), failure.complaint, 1))
     else:
-        assert all(sample.prompt_tokens > 0 and sample.completion_tokens >= 0 for sample in samples)
+        assert all(each["prompt_tokens"] > 0 and each["completion_tokens"] >= 0 for each in samples)

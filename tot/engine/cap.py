@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import anyio
 
@@ -106,7 +106,7 @@ class SpendCap:
         billed = None
         try:
             reply = await client.complete(request)
-            billed = client.priced(_usage_of(request, reply))
+            billed = client.priced(usage_of(split_reply(request, reply)))
         except LostReply as error:
             billed = error.usage and client.lost_usage(request, error)
             raise
@@ -147,9 +147,3 @@ class SpendCap:
             if billed is not None:
                 self.spending.billed += billed
                 self.spending.unsure = self.spending.unsure.minus(worst)
-
-
-def _usage_of(request: Request, reply: Reply) -> Usage:
-    if reply.usage and reply.usage.completion_tokens:
-        return replace(reply.usage, calls=1, completions=len(reply.completions), cost=reply.cost)
-    return usage_of(split_reply(request, reply))  # estimates what the server did not count

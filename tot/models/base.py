@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-import inspect
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping
 from functools import wraps
 from os import PathLike
-from typing import Any, Self, TypedDict
+from typing import TYPE_CHECKING, Any, Self, TypedDict
 
 from tot.base.checks import require_counts, require_numbers, require_type
 from tot.base.threads import Slots
 from tot.core.calls import Reply, Request
 from tot.models.cache import cache_folder
 from tot.models.client import Client
-from tot.models.identity import describe_object, hash_settings
+from tot.models.identity import OwnSettings
 from tot.models.prices import Price, Tariff
 
 ALL_FEATURES = frozenset({"history", "tools", "prefill", "logprobs", "top_p", "extra"})
@@ -89,15 +88,15 @@ class Model(ABC):
         self.temperature = temperature
         self.max_tokens = max_tokens
         self.open_clients = Clients(self)
-        args, kwargs = vars(self).pop("_arguments_given", ((), {}))
-        self._own_arguments = _own_arguments(self, args, kwargs)
+        self._own_settings = OwnSettings(self, *vars(self).pop("_arguments", ((), {})))
 
-    @wraps(__init__)  # so that help and editors show the real signature
-    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
-        """Note the arguments, which `__init__` turns into `_own_arguments`."""
-        model = super().__new__(cls)
-        vars(model)["_arguments_given"] = args, kwargs
-        return model
+    if not TYPE_CHECKING:
+
+        @wraps(__init__)  # so that help shows the real signature
+        def __new__(cls, *args, **kwargs):
+            model = super().__new__(cls)
+            model._arguments = args, kwargs  # `__init__` sees only those that a subclass passes on
+            return model
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.name!r})"
@@ -179,54 +178,3 @@ class Clients:
         self.learned = {**self.learned, **quirks}
         if self.on_learn is not None:
             self.on_learn()
-
-    def own_settings(self) -> dict[str, str]:
-        """Hash what a user's class adds to ours, unless its `identity` speaks for it."""
-        model, arguments = self._model, self._model._own_arguments
-        if not _needs_settings(type(model)):
-            return {}
-        # Other attributes are mostly counters and logs, which change as the model is used.
-        attributes = {
-            f"self_{name}": value
-            for name, value in vars(model).items()
-            if name.lstrip("_") in arguments or (isinstance(value, str) and name[0] != "_")
-        }
-        return arguments | _hashed(model, attributes)
-
-
-def _is_ours(code: Any) -> bool:
-    return bool(code.__module__.startswith("tot."))
-
-
-def _needs_settings(kind: type[Model]) -> bool:
-    return not _is_ours(kind) and _is_ours(kind.identity)
-
-
-def _own_arguments(model: Model, args: Sequence[Any], kwargs: dict[str, Any]) -> dict[str, str]:
-    """Hash the arguments of a user's constructor that ours do not take."""
-    kind = type(model)
-    if not _needs_settings(kind) or _is_ours(kind.__init__):
-        return {}
-    bound = inspect.signature(kind.__init__).bind_partial(model, *args, **kwargs)
-    bound.apply_defaults()
-    given = {**dict(list(bound.arguments.items())[1:]), **bound.kwargs}
-    for name, parameter in bound.signature.parameters.items():
-        if parameter.kind is parameter.VAR_KEYWORD and name not in kwargs:
-            del given[name]
-        elif parameter.kind is parameter.VAR_POSITIONAL:
-            given |= {f"{name}{place}": each for place, each in enumerate(given.pop(name))}
-    ours = (inspect.signature(each.__init__).parameters for each in kind.__mro__ if _is_ours(each))
-    taken = {name for parameters in ours for name in parameters} - {"options"}
-    if model.cache_dir is None:  # only a model that wraps it needs them, so skip the large ones
-        taken |= {name for name, value in given.items() if isinstance(value, list | tuple | dict)}
-    return _hashed(model, {name: value for name, value in given.items() if name not in taken})
-
-
-def _hashed(model: Model, settings: Mapping[str, Any]) -> dict[str, str]:
-    def describe(value: object) -> object:
-        if isinstance(value, Model):
-            return [value.identity(), value.open_clients.own_settings()]
-        return describe_object(value)
-
-    others = {k: v for k, v in settings.items() if not (isinstance(v, str) and v == model.name)}
-    return hash_settings(others, describe)

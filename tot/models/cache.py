@@ -12,7 +12,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import platformdirs
 
@@ -31,18 +31,6 @@ def cache_key(*parts: object) -> str:
     return hashlib.sha256(_sorted_json([FORMAT_VERSION, *parts]).encode()).hexdigest()
 
 
-class Write(NamedTuple):
-    """One transaction, which several callers may share.
-
-    Attributes:
-        done: Comes when the values are on disk, or cannot be.
-        found_first: By then, the values that another process had stored under those keys.
-    """
-
-    done: Signal
-    found_first: dict[str, Any]
-
-
 class Cache:
     """One cache folder, as one event loop uses it. A fault of the disk becomes a note.
 
@@ -51,11 +39,13 @@ class Cache:
 
     Attributes:
         notes: The faults met so far, worded for the user.
+        found_first: The values that another process had stored under keys that were put.
     """
 
     def __init__(self, directory: Path, *, create: bool = True) -> None:
         self.directory = directory
         self.notes: tuple[str, ...] = ()
+        self.found_first: dict[str, Any] = {}
         self._database: Database | None = None
         self._read_by_loop: Database | None = None
         self._inode: int | None = None  # of the file that was opened
@@ -65,9 +55,8 @@ class Cache:
         self._lock = threading.Lock()
         self._unwritten: dict[str, str] = {}
         self._replacing: set[str] = set()
-        self._next_write: Write | None = None
+        self._next_write: Signal | None = None
         self._write_after = 0.0
-        self._rebuilding: Signal | None = None
         self._rebuilt = False
         self._opening = self._start(lambda: self._open(create))
 
@@ -75,37 +64,28 @@ class Cache:
         """Wait until `get` can be used."""
         await self._opening.wait()
 
-    async def get(self, key: str) -> Any:
-        """Return the JSON value under `key`, or None. This waits only for a rebuild."""
-        if rebuilding := self._rebuilding:
-            await rebuilding.wait()
+    def get(self, key: str) -> Any:
+        """Return the JSON value under `key`, or None. Damage is repaired by the next write."""
         try:
             if (entry := self._unwritten.get(key)) is None:
                 database = self._read_from(self._database)
                 entry = None if database is None else database.entry(key)
         except BadEntry as why:
             self._note(f"An entry of the cache in {self.directory} was refused: it is {why}.")
-            return None
         except (sqlite3.Error, ValueError) as error:
-            if self._rebuilding or obstacle(error):
-                self._note(f"The cache in {self.directory} cannot be read: {_cause(error)}.")
-                return None
-            self._read_from(None)
-            cause = _cause(error)
-            self._rebuilding = self._start(lambda: self._rebuild(cause))
-            return await self.get(key)
-        return None if entry is None else unseal(entry)
+            self._note(f"The cache database in {self.directory} cannot be read: {_cause(error)}.")
+        else:
+            return None if entry is None else unseal(entry)
+        return None
 
-    def put(self, values: Mapping[str, Any], *, replace: bool = False) -> Write:
-        """Start to store JSON values."""
+    def put(self, values: Mapping[str, Any], *, replace: bool = False) -> Signal:
+        """Start to store JSON values. The signal comes when they are on disk, or cannot be."""
         entries = {key: seal(key, value) for key, value in values.items()}
         with self._lock:
             self._unwritten.update(entries)
             self._replacing.update(entries if replace else ())
             # Everything that arrives during one transaction shares the next.
-            if self._next_write is None:
-                found: dict[str, Any] = {}
-                self._next_write = Write(self._start(lambda: self._write(found)), found)
+            self._next_write = self._next_write or self._start(self._write)
             return self._next_write
 
     def close(self) -> Signal:
@@ -154,19 +134,19 @@ class Cache:
                 aside.rename(aside.with_name(aside.name.replace("damaged", "salvaged")))
         return database
 
-    def _write(self, found_first: dict[str, Any]) -> None:
+    def _write(self) -> None:
         with self._lock:
             self._next_write = None
             if not self._unwritten or time.monotonic() < self._write_after:
                 return
             batch = dict(self._unwritten)
         try:
-            found_first.update(self._writable().write(batch, self._replacing))
+            self.found_first.update(self._writable().write(batch, self._replacing))
         except Exception as error:
             self._disconnect()
             if not (self._rebuilt or obstacle(error)):
                 self._rebuild(_cause(error))
-                self._write(found_first)
+                self._write()
                 return
             self._write_after = time.monotonic() + _SECONDS_BETWEEN_FAILED_WRITES
             self._note(
@@ -188,8 +168,6 @@ class Cache:
 
     def _rebuild(self, cause: str) -> None:
         """Set the damaged file aside, unless another process just has, and start a new one."""
-        if self._rebuilt:
-            return
         self._rebuilt = True
         damaged = f"The cache database in {self.directory} is damaged: {cause}."
         try:
@@ -207,7 +185,7 @@ class Cache:
     def _close(self) -> None:
         with self._exits:
             self._write_after = 0.0
-            self._write({})
+            self._write()
             with suppress(Exception):  # a nearly full disk may have room for some of them
                 for key, entry in self._unwritten.items():
                     self._writable().write({key: entry}, self._replacing)

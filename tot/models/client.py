@@ -23,7 +23,7 @@ from tot.models.cache import Cache, cache_key
 from tot.models.prices import Price, PublishedTariff, Tariff, named_tier
 from tot.models.requests import fit_to_model
 from tot.models.samples import (
-    StoredSample,
+    completion_of,
     count_images,
     estimate_prompt,
     prompt_text,
@@ -95,10 +95,10 @@ class Client:
             if model.cache_dir is not None:
                 self.cache = self.cache or Cache(model.cache_dir, create=not model.offline)
                 await self.cache.opened()
-                if settings := self._shared.own_settings():
+                if settings := model._own_settings.hashes():
                     self._settings = {"own settings": settings}
                 self._check_version_at = 0.0
-                if stored := await self.cache.get(self._quirks_key):
+                if stored := self.cache.get(self._quirks_key):
                     self._stored_quirks = stored
                     self._shared.learn({**stored, **self._shared.learned})
             self.tariff = await in_thread(model.tariff)
@@ -226,7 +226,7 @@ class Client:
                 return
             key = cache_key("versions", self.model.identity() | self._settings)
             served = None if self.model.offline else await self.model.served_version()
-            first, last = await self.cache.get(key) or (served, None)
+            first, last = self.cache.get(key) or (served, None)
             if served is not None and served != last and first:
                 last = served
                 self.cache.put({key: [first, last]}, replace=True)
@@ -253,7 +253,7 @@ class Client:
         while True:
             if self.cache is not None:
                 for key in keys[: self.model.max_samples]:
-                    if key not in found and (entry := await self.cache.get(key)) is not None:
+                    if key not in found and (entry := self.cache.get(key)) is not None:
                         found[key] = entry
             missing = [key for key in self._one_call(keys, found) if key not in found]
             if not missing:
@@ -312,23 +312,20 @@ class Client:
                     reply = await send(self, request)
                 finally:
                     current_attempts.reset(token)
-                samples = split_reply(request, reply)
-                entries.update(zip(missing, (sample.entry for sample in samples), strict=False))
-                call.billed = self.priced(usage_of(samples))
+                entries.update(zip(missing, new := split_reply(request, reply), strict=False))
+                call.billed = self.priced(usage_of(new))
                 call.notes = tuple(reply.notes)
                 if found:
                     self._fill(call, keys, found | entries)
-                else:  # the usual case, which need not read its own entries back
-                    call.completions = tuple(sample.completion for sample in samples)
-                    call.usage = call.billed
+                else:  # the usual case, which need not be priced twice
+                    call.completions, call.usage = tuple(map(completion_of, new)), call.billed
                 if await self._store(entries):
                     self._fill(call, keys, found | entries)
 
     def _fill(self, call: Call, keys: Sequence[str], found: dict[str, Any]) -> None:
-        present = takewhile(found.__contains__, self._one_call(keys, found))
-        samples = [StoredSample.read(found[key]) for key in present]
-        call.completions = tuple(sample.completion for sample in samples)
-        call.usage = self.priced(usage_of(samples))
+        present = [found[key] for key in takewhile(found.__contains__, self._one_call(keys, found))]
+        call.completions = tuple(map(completion_of, present))
+        call.usage = self.priced(usage_of(present))
 
     async def _store(self, entries: dict[str, Any]) -> bool:
         """Write entries, and tell whether any has been swapped for one that was there first.
@@ -340,9 +337,9 @@ class Client:
         if self._shared.learned != self._stored_quirks:
             self._stored_quirks = self._shared.learned
             self.cache.put({self._quirks_key: self._stored_quirks}, replace=True)
-        write = self.cache.put(entries)
-        await write.done.wait()
-        swapped = {key: write.found_first[key] for key in entries if key in write.found_first}
+        await self.cache.put(entries).wait()
+        earlier = self.cache.found_first
+        swapped = {key: earlier.pop(key) for key in entries if key in earlier}
         entries.update(swapped)
         return bool(swapped)
 

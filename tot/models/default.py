@@ -68,7 +68,7 @@ async def _only_model(options: dict[str, Any]) -> str:
             return CHEAP_DEFAULT
         await client.open()
         key = cache_key("only model", endpoint.identity)
-        remembered = client.cache and await client.cache.get(key)
+        remembered = client.cache and client.cache.get(key)
         name = await _ask(server, remembered)
         if client.cache and name != remembered:
             client.cache.put({key: name}, replace=True)

@@ -2,8 +2,9 @@
 
 import inspect
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from enum import Enum
+from itertools import chain, count
 from types import FunctionType
 from typing import Any
 
@@ -39,14 +40,13 @@ def routing_headers(headers: Mapping[str, object]) -> list[str]:
 
 def deciding_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
     """Return those of another library's settings that decide a reply, as JSON, if they are set."""
-    deciding = {}
-    for name, value in settings.items():
-        if "headers" in name:
-            value = routing_headers(value) if isinstance(value, Mapping) else None
-        is_transport = _TRANSPORT.search(name) or not _decides(name)
-        if value not in (None, {}, []) and not (is_transport or _is_secret(value)):
-            deciding[name] = _as_json(value, lambda _: _UNKNOWN)
-    return deciding
+    given = {
+        name: value
+        for name, value in settings.items()
+        if not (_TRANSPORT.search(name) or _is_secret(value))
+    }
+    plain = _as_settings(given, lambda _: _UNKNOWN)
+    return {name: value for name, value in plain.items() if value not in (None, {}, [])}
 
 
 def is_complete(identity: Mapping[str, Any]) -> bool:
@@ -54,33 +54,78 @@ def is_complete(identity: Mapping[str, Any]) -> bool:
     return _UNKNOWN not in repr(identity)
 
 
-def hash_settings(settings: Mapping[str, Any], describe: Callable[[Any], Any]) -> dict[str, str]:
-    """Hash each setting of a user's class. `describe` gets the values that are not JSON."""
-    hashes = {}
-    for name, value in settings.items():
-        if "headers" in name and isinstance(value, Mapping):
-            value = routing_headers(value)
-        if _decides(name) and (plain := _as_json(value, describe)) not in (None, {}, []):
-            hashes[name] = cache_key(plain)
-    return hashes
+class OwnSettings:
+    """The settings that a user's Model class adds to ours, unless it has its own `identity`.
+
+    They are its constructor's arguments, the attributes named like those, and public text
+    attributes. Other attributes are mostly counters and logs, which change with use.
+    """
+
+    def __init__(self, model: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
+        kind = type(model)
+        self._model = model if _is_ours(kind.identity) and not _is_ours(kind) else None
+        self._arguments: dict[str, str] = {}
+        self._names: set[str] = set()
+        if self._model is None:
+            return
+        names = _parameters(kind)
+        ours = {name for base in kind.__mro__ if _is_ours(base) for name in _parameters(base)}
+        given = dict(zip(chain(names, map(str, count())), args, strict=False)) | dict(kwargs)
+        self._names = {*names, *given} - ours
+        if model.cache_dir is None:  # only a model that wraps it needs them, so skip large ones
+            self._names -= {k for k, v in given.items() if isinstance(v, list | tuple | dict)}
+        self._arguments = self._hash({k: v for k, v in given.items() if k in self._names})
+
+    def hashes(self) -> dict[str, str]:
+        """Return a hash of each setting, as it is now."""
+        if self._model is None:
+            return {}
+        attributes = {
+            f"self_{name}": value
+            for name, value in vars(self._model).items()
+            if name.lstrip("_") in self._names or (isinstance(value, str) and name[0] != "_")
+        }
+        return self._arguments | self._hash(attributes)
+
+    def _hash(self, settings: Mapping[str, Any]) -> dict[str, str]:
+        unset = (None, {}, [], vars(self._model)["name"])
+        plain = _as_settings(settings, _describe)
+        return {name: cache_key(value) for name, value in plain.items() if value not in unset}
 
 
-def describe_object(value: object) -> object:
+def _is_ours(code: Any) -> bool:
+    return bool(code.__module__.startswith("tot."))
+
+
+def _parameters(kind: Any) -> list[str]:
+    parameters = list(inspect.signature(kind.__init__).parameters.values())[1:]
+    return [each.name for each in parameters if each.kind is not each.VAR_KEYWORD]
+
+
+def _describe(value: Any) -> object:
     """Return what tells an object from others of its class, and is the same in every process."""
     if isinstance(value, set | frozenset):
         return sorted(map(repr, value))
     parts, fields = [value, getattr(value, "base_url", None)], getattr(value, "__dict__", {})
+    if "_own_settings" in fields:  # another Model
+        return [value.identity(), value._own_settings.hashes()]
     if isinstance(value, FunctionType):
         parts += value.__code__.co_code, value.__code__.co_consts, value.__code__.co_names
         fields = inspect.getclosurevars(value).nonlocals
-    public = {k: v for k, v in fields.items() if not k.startswith("_") and _decides(k)}
-    plain = {k: v for k, v in public.items() if isinstance(v, str | int | float)}
-    return [re.sub(r" at 0x\w+", "", repr(parts)), plain]
+    plain = {k: v for k, v in fields.items() if isinstance(v, str | int | float) and k[0] != "_"}
+    return [re.sub(r" at 0x\w+", "", repr(parts)), _as_settings(plain, _describe)]
 
 
-def _decides(name: str) -> bool:
-    is_secret = _SECRET.search(name) and not _ROUTING_KEY.search(name)
-    return not (is_secret or re.search("credential|timeout|retries", name))
+def _as_settings(settings: Mapping[str, Any], describe: Callable[[Any], Any]) -> dict[str, Any]:
+    """Leave out what never decides a reply. `describe` gets the values that are not JSON."""
+    plain = {}
+    for name, value in settings.items():
+        is_secret = _SECRET.search(name) and not _ROUTING_KEY.search(name)
+        if "headers" in name:
+            plain[name] = routing_headers(value) if isinstance(value, Mapping) else None
+        elif not (is_secret or re.search("credential|timeout|retries", name)):
+            plain[name] = _as_json(value, describe)
+    return plain
 
 
 def _is_secret(value: object) -> bool:

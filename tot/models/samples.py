@@ -4,10 +4,10 @@ So a call for three samples and three calls for one find each other's replies.
 """
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from copy import deepcopy
-from dataclasses import asdict, dataclass, fields, replace
-from typing import Any, Self
+from dataclasses import asdict, replace
+from typing import Any
 
 from tot.base.text import encodable
 from tot.core.calls import Completion, Reply, Request, TokenLogprob, ToolCall, text_of
@@ -16,76 +16,11 @@ from tot.models.cache import cache_key
 from tot.models.completions import set_reasoning_apart, storable, tokens_between
 from tot.models.requests import RewardRequest
 
+Entry = dict[str, Any]
+"""A sample as it is stored. Prompt tokens are the whole call's, and the rest its own share.
 
-@dataclass(slots=True, kw_only=True)
-class StoredSample:
-    """A cache entry. Prompt tokens are the whole call's; the rest is this sample's share.
-
-    `ends_call` marks the last sample of a reply that fell short, so a rerun's call ends there too.
-    """
-
-    completion: Completion
-    prompt_tokens: int
-    cached_tokens: int = 0
-    cache_write_tokens: int = 0
-    completion_tokens: int
-    reasoning_tokens: int = 0
-    cost: float | None = None
-    service_tier: str | None = None
-    estimated: bool = False
-    ends_call: bool = False
-
-    @property
-    def entry(self) -> dict[str, Any]:
-        """The JSON value to store: one flat object, with optional fields only where set."""
-        completion = self.completion
-        entry: dict[str, Any] = {
-            "text": completion.text,
-            "reasoning": completion.reasoning,
-            "truncated": completion.truncated,
-            "prompt_tokens": self.prompt_tokens,
-            "cached_tokens": self.cached_tokens,
-            "completion_tokens": self.completion_tokens,
-            "reasoning_tokens": self.reasoning_tokens,
-            "cost": self.cost,
-            "estimated": self.estimated,
-            "ends_call": self.ends_call,
-        }
-        for name, value in (
-            ("tool_calls", completion.tool_calls and list(map(asdict, completion.tool_calls))),
-            ("broken_tool_calls", list(completion.broken_tool_calls)),
-            ("provider_fields", completion.provider_fields),
-            ("cache_write_tokens", self.cache_write_tokens),
-            ("service_tier", self.service_tier),
-        ):
-            if value:
-                entry[name] = value
-        if completion.logprobs is not None:
-            entry["logprobs"] = [
-                [each.token, each.logprob, each.top] for each in completion.logprobs
-            ]
-        return entry
-
-    @classmethod
-    def read(cls, entry: Mapping[str, Any]) -> Self:
-        """Read an entry, passing over any field that a later release has added."""
-        logprobs = entry.get("logprobs")
-        completion = Completion(
-            entry["text"],
-            reasoning=entry.get("reasoning", ""),
-            truncated=entry.get("truncated", False),
-            logprobs=None if logprobs is None else tuple(TokenLogprob(*t[:3]) for t in logprobs),
-            tool_calls=tuple(
-                ToolCall(call["id"], call["name"], deepcopy(call["arguments"]))
-                for call in entry.get("tool_calls", ())
-            ),
-            broken_tool_calls=tuple(entry.get("broken_tool_calls", ())),
-            provider_fields=entry.get("provider_fields"),
-        )
-        return cls(completion=completion, **{k: entry[k] for k in _ACCOUNTS if k in entry})
-
-
-_ACCOUNTS = [field.name for field in fields(StoredSample) if field.name != "completion"]
+`ends_call` marks the last sample of a reply that fell short, so that a rerun's call ends there too.
+"""
 
 
 def sample_keys(identity: dict[str, Any], request: Request) -> list[str]:
@@ -110,43 +45,70 @@ def sample_keys(identity: dict[str, Any], request: Request) -> list[str]:
     return [f"{stem}:{request.index + offset}" for offset in range(request.n)]
 
 
-def split_reply(request: Request, reply: Reply) -> list[StoredSample]:
-    """Turn a reply into samples whose shares add up to its usage."""
+def split_reply(request: Request, reply: Reply) -> list[Entry]:
+    """Turn a reply into entries whose shares add up to its usage."""
     raw = list(reply.completions[: request.n]) or [Completion("")]
     raw = [set_reasoning_apart(completion, request) for completion in raw]
     usage = _fill_in(reply.usage, request, raw)
     count, cached = len(raw), min(usage.cached_tokens, usage.prompt_tokens)
-    return [
-        StoredSample(
-            completion=completion,
-            prompt_tokens=usage.prompt_tokens,
-            cached_tokens=cached,
-            cache_write_tokens=min(usage.cache_write_tokens, usage.prompt_tokens - cached),
-            completion_tokens=(usage.completion_tokens + position) // count,
-            reasoning_tokens=(usage.reasoning_tokens + position) // count,
-            cost=None if reply.cost is None else reply.cost / count,
-            service_tier=usage.service_tier,
-            estimated=usage.estimated,
-            ends_call=position + 1 == count < request.n,
-        )
-        for position, completion in enumerate(_tidy(each, request.stop) for each in raw)
-    ]
+    entries = []
+    for position, completion in enumerate(_tidy(each, request.stop) for each in raw):
+        entry: Entry = {
+            "text": completion.text,
+            "reasoning": completion.reasoning,
+            "truncated": completion.truncated,
+            "prompt_tokens": usage.prompt_tokens,
+            "cached_tokens": cached,
+            "completion_tokens": (usage.completion_tokens + position) // count,
+            "reasoning_tokens": (usage.reasoning_tokens + position) // count,
+            "cost": None if reply.cost is None else reply.cost / count,
+            "estimated": usage.estimated,
+            "ends_call": position + 1 == count < request.n,
+        }
+        optional = {
+            "tool_calls": list(map(asdict, completion.tool_calls)),
+            "broken_tool_calls": list(completion.broken_tool_calls),
+            "provider_fields": completion.provider_fields,
+            "cache_write_tokens": min(usage.cache_write_tokens, usage.prompt_tokens - cached),
+            "service_tier": usage.service_tier,
+        }
+        if completion.logprobs is not None:
+            entry["logprobs"] = [[t.token, t.logprob, t.top] for t in completion.logprobs]
+        entries.append(entry | {name: value for name, value in optional.items() if value})
+    return entries
 
 
-def usage_of(samples: Sequence[StoredSample]) -> Usage:
-    """Return the usage of one call that gave these samples, with the server's cost if it said."""
-    costs = [sample.cost for sample in samples if sample.cost is not None]
+def completion_of(entry: Entry) -> Completion:
+    """Read an entry's completion, passing over any field that a later release has added."""
+    logprobs = entry.get("logprobs")
+    return Completion(
+        entry["text"],
+        reasoning=entry.get("reasoning", ""),
+        truncated=entry.get("truncated", False),
+        logprobs=None if logprobs is None else tuple(TokenLogprob(*t[:3]) for t in logprobs),
+        tool_calls=tuple(
+            ToolCall(call["id"], call["name"], deepcopy(call["arguments"]))
+            for call in entry.get("tool_calls", ())
+        ),
+        broken_tool_calls=tuple(entry.get("broken_tool_calls", ())),
+        provider_fields=entry.get("provider_fields"),
+    )
+
+
+def usage_of(entries: Sequence[Entry]) -> Usage:
+    """Return the usage of one call that gave these entries, with the server's cost if it said."""
+    costs = [entry["cost"] for entry in entries if entry.get("cost") is not None]
     return Usage(
         calls=1,
-        completions=len(samples),
-        prompt_tokens=samples[0].prompt_tokens,
-        cached_tokens=samples[0].cached_tokens,
-        cache_write_tokens=samples[0].cache_write_tokens,
-        service_tier=samples[0].service_tier,
-        completion_tokens=sum(sample.completion_tokens for sample in samples),
-        reasoning_tokens=sum(sample.reasoning_tokens for sample in samples),
-        cost=sum(costs) if len(costs) == len(samples) else None,
-        estimated=any(sample.estimated for sample in samples),
+        completions=len(entries),
+        prompt_tokens=entries[0]["prompt_tokens"],
+        cached_tokens=entries[0].get("cached_tokens", 0),
+        cache_write_tokens=entries[0].get("cache_write_tokens", 0),
+        service_tier=entries[0].get("service_tier"),
+        completion_tokens=sum(entry["completion_tokens"] for entry in entries),
+        reasoning_tokens=sum(entry.get("reasoning_tokens", 0) for entry in entries),
+        cost=sum(costs) if len(costs) == len(entries) else None,
+        estimated=any(entry.get("estimated") for entry in entries),
     )
 
 

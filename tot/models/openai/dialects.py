@@ -41,7 +41,7 @@ def listed_version(
     """Return what a server tells of the weights behind a name. `tags` is Ollama's own list."""
     models, dialect = listed_models(listing), dialect_of_listing(listing)
     entry = models.get(name) or models.get(f"{name}:latest")
-    version = {}
+    version: dict[str, Any] = {}
     if entry is None and len(models) == 1 and dialect == "llama.cpp":  # it answers to any name
         [(version["id"], entry)] = models.items()
     if entry is None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import re
 from collections.abc import Mapping
 from contextlib import suppress
@@ -11,7 +10,7 @@ from difflib import get_close_matches
 from typing import TYPE_CHECKING, Any, Unpack
 from urllib.parse import quote
 
-from tot.base.checks import require_type
+from tot.base.checks import require_counts, require_type
 from tot.base.errors import InputError, ModelError
 from tot.base.threads import Slots, current_loop
 from tot.core.calls import Reply, Request
@@ -89,8 +88,7 @@ class OpenAIModel(AdaptiveModel[Body]):
         ):
             if value is not None and not value > 0:
                 raise InputError(f"{setting} must be more than 0, not {value}")
-        if not 0 <= retries < math.inf:
-            raise InputError(f"retries must be a whole number, 0 or more, not {retries}")
+        require_counts(least=0, retries=retries)
         require_type(bool | None, "True, False or None", small=small)
         if client is None:
             self._endpoint = Endpoint(base_url, api_key, headers)

@@ -35,8 +35,8 @@ def read_reply(data: dict[str, Any], redact: Redact, asked_tier: object = None) 
     for choice in choices if isinstance(choices, list) else ():
         try:
             completions.append(_read_choice(choice, redact))
-        except Failure as failure:
-            failures.append(failure)
+        except Failure as caught:
+            failures.append(caught)
     usage = _read_usage(data, asked_tier)
     if not completions:
         failure = failures[0] if failures else Failure("garbled", "the reply has no choices")
