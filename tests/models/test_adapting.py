@@ -170,7 +170,7 @@ async def test_an_azure_deployment_url(server, monkeypatch):
         ({"extra": {"stream": True}}, "stream"),
         ({"extra": {"seed": object()}}, "JSON"),
         ({"quirks": {"samples": 1}}, "max_samples"),
-        ({"quirks": {"max_samples": 0}}, "1 or more"),
+        ({"quirks": {"max_samples": 0}}, "max_samples must be greater"),
         ({"quirks": {"json": "yaml"}}, "'schema'"),
     ],
 )

@@ -11,6 +11,7 @@ from tot import (
     FunctionModel,
     InputError,
     Price,
+    Result,
     RewardModel,
     Task,
     Thought,
@@ -91,3 +92,10 @@ async def test_the_plus_minus_form_asks_about_each_step_after_the_earlier_ones()
 async def test_a_model_that_cannot_give_rewards_is_refused():
     with pytest.raises(InputError, match="cannot give rewards"):
         await solve(judged_by(RewardModel("2 + 2?")), model=WRITER)
+
+
+async def test_a_saved_run_keeps_the_kind_of_reward(server, tmp_path):
+    server.script = [answer(probs=[0.2, 0.8])]
+    task = judged_by(RewardModel("2 + 2?", model=server.model(), form="outcome"))
+    (await solve(task, model=WRITER)).save(tmp_path / "run.json")
+    assert [call.request.reward for call in Result.load(tmp_path / "run.json").calls] == ["outcome"]

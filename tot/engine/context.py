@@ -13,7 +13,7 @@ from typing import Any, TypeVar, Unpack, cast
 import anyio.lowlevel
 
 from tot.base.callbacks import Callback, MaybeAwaitable, is_async
-from tot.base.checks import require_counts
+from tot.base.checks import Samples, Whole, check
 from tot.base.concurrency import costs_one_branch, gather
 from tot.base.errors import ModelError
 from tot.base.pacing import pace
@@ -37,7 +37,7 @@ from tot.engine.tracing import call_span
 from tot.events import CallStarted
 from tot.models.base import Model
 from tot.models.client import Client
-from tot.models.requests import MAX_SAMPLES, fit_to_model, request_fields
+from tot.models.requests import fit_to_model, request_fields
 from tot.models.sending.failures import LostReply
 from tot.models.shared import ModelLike
 
@@ -149,7 +149,7 @@ class Context:
                 requests get equal replies for equal numbers.
             sampling: `temperature`, `prefill`, `tools` and the other settings of a `Request`.
         """
-        require_counts(most=MAX_SAMPLES, n=n)
+        n = check("n", n, Samples)
         request = Request(n=n, seed=self._run.seed, **request_fields(prompt, sampling))
         return await self.send(request, model=model, partial=partial, first=first)
 
@@ -163,7 +163,7 @@ class Context:
     ) -> list[Completion]:
         """Like `complete`, for a Request of your own making. The search sets its seed and index."""
         if first is not None:
-            require_counts(least=0, first=first)
+            first = check("first", first, Whole)
         model, asked = await self._find_model(model), request
         if asked.index or asked.seed != self._run.seed:
             asked = replace(asked, index=0, seed=self._run.seed)

@@ -9,7 +9,8 @@ from functools import wraps
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Self, TypedDict
 
-from tot.base.checks import require_counts, require_numbers, require_type
+from tot.base.checks import Count, Number, check
+from tot.base.errors import InputError
 from tot.base.threads import Slots
 from tot.core.calls import Reply, Request
 from tot.models.cache import cache_folder
@@ -73,20 +74,15 @@ class Model(ABC):
         temperature: float | None = None,
         max_tokens: int | None = None,
     ) -> None:
-        require_counts(concurrency=concurrency)
-        if max_tokens is not None:
-            require_counts(max_tokens=max_tokens)
-        if temperature is not None:
-            require_numbers(temperature=temperature)
-        if not callable(price):
-            require_type(Price | None, "a Price(input, output)", price=price)
         self.name = name
         self.cache_dir = cache_folder(cache_dir) if cache else None
         self.offline = offline
-        self.concurrency = concurrency
+        self.concurrency: int = check("concurrency", concurrency, Count)
+        if not (price is None or callable(price)):
+            raise InputError(f"price must be a Price(input, output), not {price!r:.60}")
         self.price = price
-        self.temperature = temperature
-        self.max_tokens = max_tokens
+        self.temperature: float | None = check("temperature", temperature, Number | None)
+        self.max_tokens: int | None = check("max_tokens", max_tokens, Count | None)
         self.open_clients = Clients(self)
         self._own_settings = OwnSettings(self, *vars(self).pop("_arguments", ((), {})))
 
@@ -94,8 +90,9 @@ class Model(ABC):
 
         @wraps(__init__)  # so that help shows the real signature
         def __new__(cls, *args, **kwargs):
+            """Note all the arguments: `__init__` sees only those that a subclass passes on."""
             model = super().__new__(cls)
-            model._arguments = args, kwargs  # `__init__` sees only those that a subclass passes on
+            model._arguments = args, kwargs
             return model
 
     def __repr__(self) -> str:

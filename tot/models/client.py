@@ -24,9 +24,8 @@ from tot.models.prices import Price, PublishedTariff, Tariff, named_tier
 from tot.models.requests import fit_to_model
 from tot.models.samples import (
     completion_of,
-    count_images,
     estimate_prompt,
-    prompt_text,
+    most_prompt_tokens,
     sample_keys,
     split_reply,
     usage_of,
@@ -34,7 +33,7 @@ from tot.models.samples import (
 from tot.models.sending.failures import LostReply
 from tot.models.sending.fitting import fit_reply
 from tot.models.sending.quirks import Quirks
-from tot.models.sending.retries import Attempts, current_attempts
+from tot.models.sending.retries import CallerRetries, caller_retries
 from tot.models.text_tools import involves_tools, write_tools
 
 if TYPE_CHECKING:
@@ -43,10 +42,6 @@ if TYPE_CHECKING:
 Gate = Callable[[], Awaitable[None]]
 Send = Callable[["Client", Request], Awaitable[Reply]]
 
-_CHAT_TEMPLATE_TOKENS = 64
-_TURN_TOKENS = 16
-_TOOL_PREAMBLE_TOKENS = 512
-_IMAGE_TOKENS = 4_000
 _ONE_CALL = Usage(calls=1)
 _SECONDS_BETWEEN_VERSION_CHECKS = 60.0
 _LOST = "A reply of {} was lost. Such an attempt may have been billed, so it counts as spent."
@@ -141,12 +136,8 @@ class Client:
             )
 
     def worst_case(self, request: Request) -> Usage:
-        """Return the most that a request can use. No token is shorter than a byte."""
-        schema = json.dumps(request.json_schema) if request.json_schema else ""
-        text = prompt_text(request) + schema
-        extra = _CHAT_TEMPLATE_TOKENS + _TURN_TOKENS * len(request.conversation)
-        extra += _IMAGE_TOKENS * count_images(request) + _TOOL_PREAMBLE_TOKENS * bool(request.tools)
-        prompt_tokens = len(text.encode(errors="replace")) + extra
+        """Return the most that a request can use."""
+        prompt_tokens = most_prompt_tokens(request)
         usage = partial(
             Usage,
             calls=1,
@@ -307,11 +298,11 @@ class Client:
             # The slot is held until the reply is on disk, so a kill loses only calls in flight.
             async with self._shared.slots:
                 call.billed = _ONE_CALL
-                token = current_attempts.set(Attempts(self.model, self._failed.pop(keys[0], 0)))
+                token = caller_retries.set(CallerRetries(self.model, self._failed.pop(keys[0], 0)))
                 try:
                     reply = await send(self, request)
                 finally:
-                    current_attempts.reset(token)
+                    caller_retries.reset(token)
                 entries.update(zip(missing, new := split_reply(request, reply), strict=False))
                 call.billed = self.priced(usage_of(new))
                 call.notes = tuple(reply.notes)

@@ -8,6 +8,8 @@ from itertools import chain, count
 from types import FunctionType
 from typing import Any
 
+from pydantic import BaseModel, SecretStr
+
 from tot.models.cache import cache_key
 
 _SECRET = re.compile(r"(^|[_-]|api)(key|key_id|token|secret|password|authorization)$", re.I)
@@ -43,7 +45,7 @@ def deciding_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
     given = {
         name: value
         for name, value in settings.items()
-        if not (_TRANSPORT.search(name) or _is_secret(value))
+        if not (_TRANSPORT.search(name) or isinstance(value, SecretStr))
     }
     plain = _as_settings(given, lambda _: _UNKNOWN)
     return {name: value for name, value in plain.items() if value not in (None, {}, [])}
@@ -128,14 +130,8 @@ def _as_settings(settings: Mapping[str, Any], describe: Callable[[Any], Any]) ->
     return plain
 
 
-def _is_secret(value: object) -> bool:
-    return hasattr(value, "get_secret_value")  # pydantic's SecretStr
-
-
 def _as_json(value: Any, describe: Callable[[Any], Any]) -> Any:
     """Copy a setting without its secrets. Pydantic's serializer would use up an iterator."""
-    from pydantic import BaseModel
-
     match value:
         case Enum():
             return value.name
@@ -147,6 +143,6 @@ def _as_json(value: Any, describe: Callable[[Any], Any]) -> Any:
             return {
                 str(name): _as_json(each, describe)
                 for name, each in dict(value).items()
-                if not ((isinstance(each, str) or _is_secret(each)) and _SECRET.search(str(name)))
+                if not (isinstance(each, str | SecretStr) and _SECRET.search(str(name)))
             }
     return describe(value)

@@ -5,7 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal
 
-from tot.base.checks import require_counts, require_known, require_numbers, require_type
+from pydantic import StrictBool
+
+from tot.base.checks import Count, Number, Share, Whole, check, require_known
 from tot.base.errors import InputError
 from tot.core.calls import Message, Request, Sampling, text_of
 from tot.models.tools import tool_schema
@@ -18,6 +20,15 @@ MAX_SAMPLES = 100_000
 
 _ROLES = ("system", "developer", "user", "assistant", "tool")
 SCHEMA_OPTIONS = ("name", "description", "strict")
+_TYPES: dict[str, Any] = {
+    "max_tokens": Count,
+    "temperature": Number,
+    "top_p": Share,
+    "logprobs": StrictBool | Whole,
+    "tools": list[Any],
+    **dict.fromkeys(("system", "prefill", "grammar"), str),
+    **dict.fromkeys(("json_schema", "extra", "schema_options"), dict[Any, Any]),
+}
 _GO_ON = "Go on from exactly where that reply stops. Do not repeat any of it."
 # Fields of a request's body that have a setting of their own.
 _NOT_EXTRA = {"model", "messages", "n", "stream", "stop", "temperature"}
@@ -35,32 +46,20 @@ class RewardRequest(Request):
     reward: Literal["steps", "outcome"]
 
 
-def check_sampling(sampling: Sampling, owner: str = "a call") -> None:
-    """Refuse an unknown setting, or one of the wrong type, by name."""
+def check_sampling(sampling: Sampling, owner: str = "a call") -> dict[str, Any]:
+    """Return the settings that are set. Refuse an unknown one, or one of the wrong type."""
     require_known(sampling, Sampling.__optional_keys__, owner)
-    for name, value in sampling.items():
-        match name, value:
-            case "max_tokens", _:
-                require_counts(max_tokens=value)
-            case _, None:
-                pass
-            case "temperature", _:
-                require_numbers(temperature=value)
-            case "top_p", _:
-                require_numbers(most=1, top_p=value)
-            case "logprobs", _:
-                require_counts(least=0, logprobs=value)
-            case "system" | "prefill" | "grammar", _:
-                require_type(str, "text", **{name: value})
-            case "json_schema" | "extra" | "schema_options", _:
-                require_type(Mapping, "a dict", **{name: value})
-            case "tools", _:
-                require_type(list | tuple, "a list", tools=value)
+    given = {
+        name: check(name, value, _TYPES[name]) if name in _TYPES else value
+        for name, value in sampling.items()
+        if value is not None or name == "max_tokens"
+    }
     for tool in sampling.get("tools") or ():
         tool_schema(tool)
     require_known(sampling.get("schema_options") or (), SCHEMA_OPTIONS, "a schema")
     if extra := sampling.get("extra"):
         check_extra(extra)
+    return given
 
 
 def check_extra(extra: Mapping[str, Any]) -> dict[str, Any]:
@@ -74,8 +73,7 @@ def check_extra(extra: Mapping[str, Any]) -> dict[str, Any]:
 
 def request_fields(prompt: str | Sequence[Message], sampling: Sampling) -> dict[str, Any]:
     """Return the fields of a Request, each in its one normal form."""
-    check_sampling(sampling)
-    fields: dict[str, Any] = {name: value for name, value in sampling.items() if value is not None}
+    fields = check_sampling(sampling)
     if isinstance(stop := fields.get("stop"), str):
         fields["stop"] = (stop,)
     if "tools" in fields:

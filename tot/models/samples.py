@@ -16,6 +16,11 @@ from tot.models.cache import cache_key
 from tot.models.completions import set_reasoning_apart, storable, tokens_between
 from tot.models.requests import RewardRequest
 
+_CHAT_TEMPLATE_TOKENS = 64
+_TURN_TOKENS = 16
+_TOOL_PREAMBLE_TOKENS = 512
+_IMAGE_TOKENS = 4_000
+
 Entry = dict[str, Any]
 """A sample as it is stored. Prompt tokens are the whole call's, and the rest its own share.
 
@@ -115,6 +120,15 @@ def usage_of(entries: Sequence[Entry]) -> Usage:
 def estimate_prompt(request: Request) -> int:
     """Guess the tokens of a request's text."""
     return estimate_tokens(prompt_text(request))
+
+
+def most_prompt_tokens(request: Request) -> int:
+    """Return the most tokens that a request's prompt can take. No token is shorter than a byte."""
+    schema = json.dumps(request.json_schema) if request.json_schema else ""
+    text = prompt_text(request) + schema
+    extra = _CHAT_TEMPLATE_TOKENS + _TURN_TOKENS * len(request.conversation)
+    extra += _IMAGE_TOKENS * count_images(request) + _TOOL_PREAMBLE_TOKENS * bool(request.tools)
+    return len(text.encode(errors="replace")) + extra
 
 
 def prompt_text(request: Request) -> str:

@@ -8,6 +8,8 @@ from dataclasses import replace
 from functools import lru_cache, partial, wraps
 from typing import Any, cast
 
+from pydantic import PydanticUserError, TypeAdapter
+
 from tot.base.errors import InputError
 from tot.core.calls import Completion, Message, Request, ToolLike
 
@@ -49,8 +51,6 @@ def stand_in(function: Callable[..., Any]) -> Callable[..., Callable[[], Any]]:
 
 @lru_cache(maxsize=256)
 def _describe(function: Callable[..., Any]) -> Mapping[str, Any]:
-    from pydantic import PydanticUserError, TypeAdapter
-
     named = function
     while isinstance(named, partial) and not hasattr(named, "__name__"):
         named = named.func

@@ -5,10 +5,11 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any, Generic, Literal
 
+from pydantic import SkipValidation
 from typing_extensions import TypeVar
 
 from tot.base.callbacks import Callback, MaybeAwaitable
-from tot.base.checks import require_functions, require_type
+from tot.base.checks import checked
 from tot.base.errors import InputError
 from tot.core.calls import Message
 from tot.engine.context import Context
@@ -19,7 +20,6 @@ from tot.thinking.confidence import ONE_TOKEN, label_score
 
 S = TypeVar("S", default=Any)
 
-_FORMS = ("steps", "outcome", "plus_minus")
 _JOINS: dict[str, Callable[[Sequence[float]], float]] = {
     "min": min,
     "product": math.prod,
@@ -52,20 +52,16 @@ class RewardModel(Generic[S]):
 
     independent = True
 
+    @checked
     def __init__(
         self,
         question: str,
         *,
-        model: ModelLike | str | None = None,
+        model: SkipValidation[ModelLike | str | None] = None,
         form: Literal["steps", "outcome", "plus_minus"] = "steps",
         join: Literal["min", "product", "last"] = "min",
         steps: Callable[[S], MaybeAwaitable[Sequence[str]]] = _steps_of,
     ) -> None:
-        require_type(str, "text", question=question)
-        require_functions(steps=steps)
-        for name, given, known in (("form", form, _FORMS), ("join", join, tuple(_JOINS))):
-            if given not in known:
-                raise InputError(f"{name} must be one of {', '.join(known)}, not {given!r:.60}")
         self._question = question
         self._model = model
         self._form = form

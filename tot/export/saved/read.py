@@ -3,7 +3,7 @@
 import json
 import math
 from collections import Counter, defaultdict
-from dataclasses import astuple, fields
+from dataclasses import astuple, dataclass, fields
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeAlias
 
@@ -12,12 +12,13 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from tot import events
 from tot.base.errors import InputError
 from tot.core.budget import Budget
-from tot.core.calls import Call
+from tot.core.calls import Call, Request
 from tot.core.tree import Ballot, DropReason, Node, Thought, VotedPath
 from tot.engine.record import SearchRecord, StopReason
 from tot.engine.task import Drawing
 from tot.export.saved.sharing import Piece, unshare
 from tot.export.saved.write import FORMAT, FORMAT_VERSION, VOTE_FIELDS
+from tot.models.requests import RewardRequest
 
 MAX_BYTES = 1_000_000_000
 
@@ -74,6 +75,11 @@ class _SavedNode(_Part):
     metric: float | None = None
 
 
+@dataclass(slots=True, kw_only=True, eq=False)
+class _SavedCall(Call):
+    request: RewardRequest | Request
+
+
 class _SavedRun(_Part):
     """A SearchRecord. The file also has `usage` and `billed`, which are sums over the calls."""
 
@@ -98,7 +104,7 @@ class _SavedRun(_Part):
     path: list[_SavedThought]
     best: int
     nodes: list[_SavedNode]
-    calls: list[Call]
+    calls: list[_SavedCall]
     events: list[tuple[str, int, int | float | _Dropped | None]]
 
 
@@ -174,7 +180,7 @@ def _written_out(path: Path, document: dict[str, Any]) -> dict[str, Any]:
 
 def _rebuild(run: _SavedRun) -> SearchRecord:
     nodes = _grow_tree(run.nodes)
-    _attach_calls(run.calls, nodes)
+    _attach_calls([*run.calls], nodes)
     timeline = [_event(kind, nodes[number], detail, nodes) for kind, number, detail in run.events]
     merges = Counter(event.node for event in timeline if isinstance(event, events.Merged))
     if any(len(node.merged) != merges[node] for node in nodes.values()):

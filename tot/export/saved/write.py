@@ -24,7 +24,7 @@ _RUN_FIELDS = ("stop_reason", "verified", "strategy", "model", "seed", "seconds"
 _NODE_FIELDS = ("final", "verified", "score", "dropped", "expansions", "evaluations")
 # These are left out while they have their default.
 _OPTIONAL_FIELDS = {
-    *("conversation", "prefill", "logprobs", "tools", "top_p", "extra", "reward"),  # of a Request
+    *("conversation", "prefill", "logprobs", "tools", "top_p", "extra"),  # of a Request
     "schema_options",
     *("logprobs", "tool_calls", "broken_tool_calls", "provider_fields"),  # of a Completion
     *("readings", "seconds"),  # of a Call

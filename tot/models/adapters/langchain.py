@@ -27,7 +27,7 @@ from tot.models.adapters.adapter import (
 )
 from tot.models.base import ModelOptions
 from tot.models.identity import deciding_settings, is_complete
-from tot.models.openai.body import schema_format
+from tot.models.openai.model import schema_format
 from tot.models.openai.replies import read_cost, read_logprobs
 from tot.models.prices import named_tier
 from tot.models.sending.failures import Failure

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Mapping
 from contextlib import suppress
@@ -10,13 +11,14 @@ from difflib import get_close_matches
 from typing import TYPE_CHECKING, Any, Unpack
 from urllib.parse import quote
 
-from tot.base.checks import require_counts, require_type
+from pydantic import PositiveFloat
+
+from tot.base.checks import Whole, check
 from tot.base.errors import InputError, ModelError
 from tot.base.threads import Slots, current_loop
 from tot.core.calls import Reply, Request
 from tot.models.base import ALL_FEATURES, Model, ModelOptions
 from tot.models.openai import dialects
-from tot.models.openai.body import Body, build_body
 from tot.models.openai.connection import Connection
 from tot.models.openai.endpoint import Endpoint
 from tot.models.openai.replies import read_reply, read_rewards, was_cut
@@ -36,6 +38,8 @@ if TYPE_CHECKING:
 
 _CUT = "Ollama read only part of it. Raise OLLAMA_CONTEXT_LENGTH"
 _SECONDS_TO_ASK = 10.0
+
+Body = dict[str, Any]
 
 
 class OpenAIModel(AdaptiveModel[Body]):
@@ -81,15 +85,11 @@ class OpenAIModel(AdaptiveModel[Body]):
     ) -> None:
         if not isinstance(name, str) or not name.strip():
             raise InputError("a model needs a name; find_model() picks a default one")
-        for setting, value in (
-            ("timeout", timeout),
-            ("requests_per_minute", requests_per_minute),
-            ("tokens_per_minute", tokens_per_minute),
-        ):
-            if value is not None and not value > 0:
-                raise InputError(f"{setting} must be more than 0, not {value}")
-        require_counts(least=0, retries=retries)
-        require_type(bool | None, "True, False or None", small=small)
+        timeout = check("timeout", timeout, PositiveFloat | None) or math.inf
+        limit = RateLimit(
+            check("requests_per_minute", requests_per_minute, PositiveFloat | None),
+            check("tokens_per_minute", tokens_per_minute, PositiveFloat | None),
+        )
         if client is None:
             self._endpoint = Endpoint(base_url, api_key, headers)
         elif base_url is None and api_key is None:
@@ -98,13 +98,13 @@ class OpenAIModel(AdaptiveModel[Body]):
             raise InputError("a client has its own base_url and api_key; leave those out")
         super().__init__(
             name,
-            Sender(retries, RateLimit(requests_per_minute, tokens_per_minute)),
+            Sender(check("retries", retries, Whole), limit),
             usual={},
             chosen=check_quirks(quirks or {}),
             extra=check_extra(extra or {}),
             **options,
         )
-        self.small = is_small(name) if small is None else small
+        self.small = is_small(name) if small is None else check("small", small, bool)
         self._timeout = timeout
         self._client = client
         self._connections: dict[object, Connection] = {}
@@ -193,7 +193,7 @@ class OpenAIModel(AdaptiveModel[Body]):
         return self._connections[loop]
 
     def _encode(self, request: Request, quirks: Quirks) -> tuple[Body, list[str]]:
-        body, extra = build_body(self.name, request, quirks), request.extra or {}
+        body, extra = _build_body(self.name, request, quirks), request.extra or {}
         overridden = sorted(
             field for field in extra if body.get(field, extra[field]) != extra[field]
         )
@@ -262,3 +262,39 @@ class OpenAIModel(AdaptiveModel[Body]):
         if dialect:
             self._usual |= {"dialect": dialect, **dialects.USUAL_QUIRKS.get(dialect, {})}
             self._update_quirks()
+
+
+def _build_body(name: str, request: Request, quirks: Quirks) -> Body:
+    """Return the body for a request that fits the quirks, without its `extra` fields."""
+    optional = {
+        "n": request.n if request.n > 1 else None,
+        "temperature": request.temperature,
+        "stop": list(request.stop) or None,
+        "top_p": request.top_p,
+        "tools": list(request.tools) or None,
+        "grammar": request.grammar or None,
+    }
+    body: Body = {"model": name, quirks.token_field: request.max_tokens}
+    body.update((field, value) for field, value in optional.items() if value is not None)
+    if request.logprobs is not None:
+        body.update(logprobs=True, top_logprobs=request.logprobs)
+        if quirks.dialect == "openrouter" and "provider" not in (request.extra or ()):
+            body["provider"] = {"require_parameters": True}  # else it may pick one that gives none
+    if request.json_schema is not None and quirks.json != "none":
+        is_object = quirks.json == "object"
+        body["response_format"] = {"type": "json_object"} if is_object else schema_format(request)
+    body["messages"] = request.messages
+    if request.prefill:
+        marks = {"prefix": True} if quirks.prefill == "prefix" else {}
+        body["messages"].append({"role": "assistant", "content": request.prefill, **marks})
+        if quirks.prefill == "continue_final_message":
+            body.update(continue_final_message=True, add_generation_prompt=False)
+        if quirks.dialect == "llama.cpp":
+            body["echo"] = True  # some builds repeat a prefill unasked; now all do
+    return body
+
+
+def schema_format(request: Request) -> Body:
+    """Return the `response_format` that asks for a request's JSON schema."""
+    schema = {"name": "reply", **(request.schema_options or {}), "schema": request.json_schema}
+    return {"type": "json_schema", "json_schema": schema}

@@ -104,7 +104,7 @@ class Failure(Exception):
         was_alone: No other request of this model was in flight with it.
         may_be_billed: The server may have worked on the request.
         usage: What the server counted for it, if it said.
-        retry_in: Set when the retry is left to the caller; see `Attempts`.
+        retry_in: Set when the retry is left to the caller; see `CallerRetries`.
     """
 
     def __init__(

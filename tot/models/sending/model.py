@@ -16,7 +16,7 @@ from tot.models.samples import estimate_prompt
 from tot.models.sending.failures import Failure, LostReply
 from tot.models.sending.fitting import fit_reply, fit_request, merge_extra
 from tot.models.sending.quirks import Quirks, adapt, describe, holds_for_all
-from tot.models.sending.retries import Attempts, Sender, current_attempts
+from tot.models.sending.retries import CallerRetries, Sender, caller_retries
 
 Payload = TypeVar("Payload")
 
@@ -103,7 +103,7 @@ class AdaptiveModel(Model, Generic[Payload]):
                 self.open_clients.learn({"stop": "none"})
                 self._for_shape.clear()
                 guesses["stop"] = "none"
-                if self._attempts is None:
+                if self._caller_retries is None:
                     continue
                 lost = LostReply(f"{self.name} met a stop string while reasoning", kind="request")
                 lost.usage, lost.retry_in = reply.usage and replace(reply.usage, cost=reply.cost), 0
@@ -116,13 +116,15 @@ class AdaptiveModel(Model, Generic[Payload]):
         raise self._give_up(failure, guesses, request.extra or {})
 
     @property
-    def _attempts(self) -> Attempts | None:
-        attempts = current_attempts.get()
+    def _caller_retries(self) -> CallerRetries | None:
+        attempts = caller_retries.get()
         return attempts if attempts and attempts.model is self else None
 
     async def _send(self, attempt: Callable[[], Awaitable[Reply]], sent: Request) -> Reply:
         tokens = estimate_prompt(sent) + sent.n * sent.max_tokens
-        return await self._sender.send(attempt, tokens=tokens, n=sent.n, earlier=self._attempts)
+        return await self._sender.send(
+            attempt, tokens=tokens, n=sent.n, earlier=self._caller_retries
+        )
 
     def _keep(
         self, guesses: Mapping[str, Any], general: set[str], request: Request, has_own_effort: bool

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, get_type_hints
 
-from tot.base.errors import InputError
+from tot.base.checks import Count, check, require_known
 from tot.core.calls import Request
 from tot.models.text_tools import involves_tools
 
@@ -73,20 +73,20 @@ class Quirks:
     """
 
     dialect: Dialect | None = None
-    max_samples: int | None = None
+    max_samples: Count | None = None
     greedy_samples: bool = True
     stop: Literal["all", "visible", "none"] = "all"
     temperature: bool = True
     max_temperature: float | None = None
     token_field: Literal["max_tokens", "max_completion_tokens"] = "max_tokens"
-    min_tokens: int = 1
+    min_tokens: Count = 1
     json: Literal["schema", "object", "none"] = "schema"
     system: bool = True
     prefill: Literal["none", "automatic", "continue_final_message", "prefix"] = "none"
     grammar: bool = False
     top_p: bool = True
     logprobs: bool | Literal["without_reasoning"] = True
-    max_logprobs: int | None = None
+    max_logprobs: Count | None = None
     tools: Literal["native", "text"] = "native"
     reasoning_with_tools: bool = True
     calls_need: Literal["reasoning", "signature"] | None = None
@@ -95,21 +95,9 @@ class Quirks:
 
 def check_quirks(given: Mapping[str, Any]) -> dict[str, Any]:
     """Return the user's choices as values of the right types, or raise `InputError`."""
-    if not given:
-        return {}
-    from pydantic import TypeAdapter, ValidationError  # most runs need not load it
-
-    if unknown := given.keys() - Quirks.__slots__:
-        raise InputError(f"no quirk is named {min(unknown)!r}; try {', '.join(Quirks.__slots__)}")
-    try:
-        quirks = TypeAdapter(Quirks).validate_python(dict(given))
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise InputError(f"the quirk {first['loc'][0]}: {first['msg']}") from None
-    for name in ("max_samples", "max_logprobs", "min_tokens"):
-        if (most := getattr(quirks, name)) is not None and most < 1:
-            raise InputError(f"the quirk {name} must be 1 or more, not {most}")
-    return {name: getattr(quirks, name) for name in given}
+    require_known(given, Quirks.__slots__, "quirks")
+    types = get_type_hints(Quirks, include_extras=True) if given else {}
+    return {name: check(f"the quirk {name}", value, types[name]) for name, value in given.items()}
 
 
 def adapt(sent: Request, quirks: Quirks, complaint: str, served: int) -> dict[str, Any]:

@@ -37,7 +37,7 @@ def before_sending() -> Iterator[None]:
         raise
 
 
-class Attempts(NamedTuple):
+class CallerRetries(NamedTuple):
     """A call whose caller sends it again after a lost reply, once its budget allows.
 
     Attributes:
@@ -49,7 +49,7 @@ class Attempts(NamedTuple):
     failed: int
 
 
-current_attempts = ContextVar[Attempts | None]("tot.attempts", default=None)
+caller_retries = ContextVar[CallerRetries | None]("tot.attempts", default=None)
 
 
 class Sender:
@@ -75,7 +75,7 @@ class Sender:
         *,
         tokens: int = 0,
         n: int = 1,
-        earlier: Attempts | None = None,
+        earlier: CallerRetries | None = None,
     ) -> Reply:
         """Get `n` samples, of `tokens` at most in all, or raise the last attempt's `Failure`."""
         with before_sending():
