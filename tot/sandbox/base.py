@@ -3,13 +3,16 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
-from tot.base.checks import require_numbers
-from tot.base.errors import InputError
+from pydantic import Field
+
+from tot.base.checks import check
 
 MOST_FAILURES = 3
 """How many failures a report describes."""
+
+Limit = Annotated[float, Field(gt=0, allow_inf_nan=False, strict=True)]
 
 _LONGEST_TEST = 300
 
@@ -60,9 +63,8 @@ class Sandbox(ABC):
     characters: int = 10_000
 
     def __post_init__(self) -> None:
-        require_numbers(seconds=self.seconds, megabytes=self.megabytes, characters=self.characters)
-        if min(self.seconds, self.megabytes, self.characters) <= 0:
-            raise InputError(f"a sandbox's limits must be above 0: {self}")
+        for name in ("seconds", "megabytes", "characters"):
+            check(name, getattr(self, name), Limit)
 
     @abstractmethod
     async def run(self, code: str, variables: Mapping[str, Any] | None = None) -> Outcome:

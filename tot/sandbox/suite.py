@@ -7,7 +7,6 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from tot.base.checks import require_type
 from tot.base.errors import InputError
 from tot.parsing.python import free_names, parse_python
 from tot.sandbox.base import ProgramReport
@@ -51,7 +50,6 @@ class Tests(NamedTuple):
 
 def read_tests(source: str) -> Tests:
     """Understand a source, or raise `InputError`."""
-    require_type(str, "Python source", tests=source)
     try:
         tree = parse_python(textwrap.dedent(source.removeprefix("\ufeff")))
     except SyntaxError as error:

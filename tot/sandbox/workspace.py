@@ -17,10 +17,13 @@ from functools import partial
 from importlib.machinery import PathFinder
 from itertools import chain
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
-from tot.base.checks import require_numbers, require_type
+from pydantic import SkipValidation, StrictBool
+
+from tot.base.checks import check, checked
 from tot.base.errors import InputError, ModelError
+from tot.sandbox.base import Limit
 from tot.sandbox.credentials import is_secret, masked, secrets_in
 from tot.sandbox.folder import Item, contents, digest, entries, is_environment
 from tot.sandbox.interpreter import describe, users_python
@@ -88,20 +91,18 @@ class Workspace:
         InputError: The folder cannot be used, or bubblewrap does not work here.
     """
 
+    @checked
     def __init__(
         self,
         folder: StrPath | None,
         *,
-        seconds: float = 60,
-        megabytes: int = 2048,
-        sandbox: bool = True,
+        seconds: SkipValidation[float] = 60,
+        megabytes: SkipValidation[int] = 2048,
+        sandbox: StrictBool = True,
         include: Sequence[StrPath] = (),
     ) -> None:
-        require_type(str | os.PathLike | None, "a path", folder=folder)
-        require_type(bool, "True or False", sandbox=sandbox)
-        require_numbers(seconds=seconds, megabytes=megabytes)
-        if min(seconds, megabytes) <= 0:
-            raise InputError(f"seconds and megabytes must be above 0, not {seconds}, {megabytes}")
+        check("seconds", seconds, Limit)  # not converted, as stored results are named by them
+        check("megabytes", megabytes, Limit)
         if os.name != "posix":
             raise InputError("commands can be run only on Linux and macOS; on Windows, use WSL")
         self.folder = None if folder is None else _checked_folder(folder)
@@ -123,12 +124,12 @@ class Workspace:
 
         `files` are written over the copy first: each one's text, by its path in the folder.
         """
-        require_type(str | list | tuple, "a line of shell, or a list", command=command)
+        check("command", command, str | Sequence[StrPath])
+        check("files", files, Mapping[Any, str | bytes] | None)
         words = ["-c", command] if isinstance(command, str) else ["-c", 'exec "$@"', "sh", *command]
         if not command or "\0" in "".join(map(str, words)):
             raise InputError(f"there is no command to run in {command!r:.60}")
         written = {self._inside(name): text for name, text in (files or {}).items()}
-        require_type(str, "text", **{str(path): text for path, text in written.items()})
         return await in_worker(partial(self._run, ["/bin/sh", *map(str, words)], written))
 
     def digest(self, exclude: Iterable[StrPath] = ()) -> str:

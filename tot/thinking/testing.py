@@ -9,10 +9,11 @@ from functools import cached_property, partial
 from typing import Any, Generic
 
 import anyio
+from pydantic import InstanceOf
 from typing_extensions import TypeVar
 
 from tot.base.callbacks import Callback, MaybeAwaitable
-from tot.base.checks import require_counts, require_functions, require_type
+from tot.base.checks import Whole, checked
 from tot.base.concurrency import gather
 from tot.base.errors import InputError, ModelError
 from tot.engine.context import Context
@@ -60,19 +61,15 @@ class RunTests(Generic[S]):
         InputError: The tests cannot be run in full here.
     """
 
+    @checked
     def __init__(
         self,
         tests: str | Sequence[str],
         *,
         program: Callable[[S], MaybeAwaitable[str]] = state_as_text,
-        sandbox: Sandbox | Workspace | None = None,
-        restarts: int = 0,
+        sandbox: InstanceOf[Sandbox] | Workspace | None = None,
+        restarts: Whole = 0,
     ) -> None:
-        require_type(str | list | tuple, "Python source, or a list of sources", tests=tests)
-        wanted = "a Sandbox, such as DefaultSandbox(), or a Workspace"
-        require_type(Sandbox | Workspace | None, wanted, sandbox=sandbox)
-        require_functions(program=program)
-        require_counts(least=0, restarts=restarts)
         self._program = Callback(program)
         self._sandbox = sandbox if isinstance(sandbox, Sandbox) else DefaultSandbox()
         self._restarts = restarts
