@@ -250,14 +250,14 @@ async def test_a_reply_that_was_cut_short_keeps_its_whole_sentences():
     ("settings", "cause"),
     [
         ({"goal": " "}, "no goal"),
-        ({"metric": 3}, "metric must be a function"),
+        ({"metric": 3}, "metric must be callable"),
         ({"target": math.nan}, "finite"),
-        ({"start": b"x"}, "start must be text"),
+        ({"start": b"x"}, "start must be a valid string"),
         ({"start": "x" * 500_000}, "at most"),
         ({"start": "# EDIT-START\nx"}, "EDIT-END"),
         ({"start": "# EDIT-START\nx\n# EDIT-END", "partial": True}, "marked lines"),
         ({"workers": 0}, "workers"),
-        ({"models": "gpt"}, "list of models"),
+        ({"models": "gpt"}, "models .* not 'gpt'"),
     ],
 )
 def test_bad_settings_are_refused(settings, cause):

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from tot.base.checks import require_counts
+from tot.base.checks import Count, checked
 from tot.core.tree import Node
 from tot.engine.search import Search
 from tot.optimize import texts
@@ -18,6 +18,7 @@ _STEP_PATIENCE = 2
 _WIDEST_BEAM = 3
 
 
+@checked
 @dataclass(frozen=True, kw_only=True)
 class Improve:
     """Draft, revise or merge, whichever has paid, after AB-MCTS (Inoue et al., arXiv:2503.04412).
@@ -34,15 +35,12 @@ class Improve:
         gain: A node's value, where higher is better.
     """
 
-    b: int = 16
+    b: Count = 16
     drafts: bool = field(default=True, repr=False)
     stepwise: bool = False
-    per_call: int = 1
+    per_call: Count = 1
     models: int = field(default=1, repr=False)
     gain: Callable[[Node[Any]], float] = field(repr=False)
-
-    def __post_init__(self) -> None:
-        require_counts(b=self.b, per_call=self.per_call)
 
     async def run(self, search: Search[Text]) -> None:
         """Improve until the target is reached, the budget ends, or the models only repeat."""

@@ -1,14 +1,14 @@
 """`optimize_task`: a goal and a metric, as a Task."""
 
-import math
 import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
-from numbers import Real
-from typing import Any
+from typing import Annotated, Any
 
-from tot.base.checks import require_counts, require_functions, require_numbers, require_type
+from pydantic import Field, FiniteFloat, SkipValidation, StrictStr
+
+from tot.base.checks import Count, Number, Samples, check, checked
 from tot.base.errors import InputError
 from tot.base.threads import Slots
 from tot.core.budget import Budget
@@ -28,20 +28,21 @@ _SMALL_SAMPLES_PER_CALL = 4
 _LONGEST_START = 400_000
 
 
+@checked
 def optimize_task(
     goal: str,
     metric: Callable[[str], Any],
-    start: str | None = None,
+    start: Annotated[StrictStr, Field(max_length=_LONGEST_START)] | None = None,
     minimize: bool = False,
-    target: float | None = None,
+    target: FiniteFloat | None = None,
     partial: bool = False,
     run_id: str | None = None,
     *,
-    models: Sequence[ModelLike | str] = (),
-    timeout: float | None = 300.0,
-    workers: int | None = None,
+    models: Sequence[SkipValidation[ModelLike | str]] = (),
+    timeout: Number | None = 300.0,
+    workers: Count | None = None,
     executor: Executor | None = None,
-    max_tokens: int | None = None,
+    max_tokens: Count | None = None,
     read: Callable[[str], str | None] | None = None,
 ) -> Task[Any]:
     """Pose the improvement of any text, such as a program or a prompt, against your own metric.
@@ -73,22 +74,9 @@ def optimize_task(
         read: Finds the whole text in a reply; sync. Where it gives None, and by default, the text
             is the reply's longest fenced block, or all of a reply that has none.
     """
-    require_type(str, "text", goal=goal)
     if not goal.strip():
         raise InputError("no goal was given")
-    require_functions(metric=metric)
-    require_functions(optional=True, read=read)
-    require_type(str | None, "text", start=start, run_id=run_id)
-    require_type(list | tuple, "a list of models", models=models)
-    require_type(Executor | None, "a concurrent.futures.Executor", executor=executor)
-    if target is not None and not (isinstance(target, Real) and math.isfinite(target)):
-        raise InputError(f"target must be a finite number, not {target!r:.60}")
-    if start is not None and len(start) > _LONGEST_START:
-        raise InputError(f"the start may have at most {_LONGEST_START:,} characters")
-    if timeout is not None:
-        require_numbers(timeout=timeout)
     workers = getattr(executor, "_max_workers", _WORKERS) if workers is None else workers
-    require_counts(workers=workers, max_tokens=1 if max_tokens is None else max_tokens)
 
     goal, start = goal.strip(), start if start and start.strip() else None
     frame = Frame(start)
@@ -145,8 +133,7 @@ class _Optimization(Task[Text]):
                 # It runs on the user's own machine, where reading a prompt is half the work.
                 strategy = replace(strategy, per_call=_SMALL_SAMPLES_PER_CALL)
             return method.apply(self.replace(strategy=strategy))
-        k = method.settings.get("k", 5)
-        require_counts(k=k)
+        k = check("k", method.settings.get("k", 5), Samples)
         sizes = {"io": (1, 0), "cot": (1, 0), "best_of_k": (k, 0), "refine": (1, k)}
         if method.name not in sizes or "until" in method.settings:
             raise InputError(f"texts are not voted on, so {self!r} has no self_consistency")
