@@ -94,7 +94,13 @@ async def test_a_slow_sync_callback_leaves_the_loop_free():
         return wrapped
 
     model = FunctionModel(needs_the_loop(lambda request: "x"))
-    assert (await solve(with_every_callback(needs_the_loop), model=model)).answer == "reached 2"
+    threads = set()
+    task = with_every_callback(needs_the_loop).replace(
+        is_final=lambda n: threads.add(threading.current_thread()) or n == 2,
+        key=lambda n: threads.add(threading.current_thread()) or n,
+    )
+    assert (await solve(task, model=model)).answer == "reached 2"
+    assert threads == {threading.current_thread()}
 
 
 async def test_a_sync_step_is_never_called_twice_at_once():
@@ -132,9 +138,9 @@ def test_a_stuck_callback_does_not_keep_the_process_alive():
     program = """
 import time
 from tot import *
-for name in ("verify", "is_final"):
+for name in ("verify", "evaluator"):
     task = Task(root=0, depth=1, generator=lambda s, ctx: [Thought("a", 1)])
-    task = task.replace(**{name: lambda state: time.sleep(1000)})
+    task = task.replace(**{name: lambda *args: time.sleep(1000)})
     print(solve_sync(task, model=FunctionModel(str), budget=Budget(seconds=0.3)).stop_reason)
 """
     ran = subprocess.run([sys.executable, "-c", program], capture_output=True, timeout=120)
@@ -183,7 +189,10 @@ async def test_what_a_checker_returns_is_understood(returned, score):
         (lambda: Vote("p", top_p=2), "top_p"),
         (lambda: Direct(question=None), "question"),
         (lambda: MCTS(exploration="much"), "exploration"),
-        (lambda: baseline("q", "self_consistency", k=10**6), "k must be less than or equal to 100000"),
+        (
+            lambda: baseline("q", "self_consistency", k=10**6),
+            "k must be less than or equal to 100000",
+        ),
     ],
 )
 def test_a_wrong_setting_is_refused_by_name_when_the_object_is_made(make, named):

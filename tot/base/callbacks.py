@@ -36,7 +36,7 @@ def requires_two(function: Callable[..., object]) -> bool:
 class Callback(Generic[R]):
     """A user's function as an async one. A sync function runs in a thread, one call at a time."""
 
-    def __init__(self, function: Callable[..., MaybeAwaitable[R]], *, light: bool = False) -> None:
+    def __init__(self, function: Callable[..., MaybeAwaitable[R]]) -> None:
         self.function = function
         self.is_async = is_async(function)
         self._turn = Slots(1)
@@ -58,6 +58,17 @@ class Callback(Generic[R]):
                 lambda: [self.function(*first, item) for item in items]
             )
         return [await value if inspect.isawaitable(value) else value for value in values]
+
+
+async def map_on_loop(
+    function: Callable[[Any], MaybeAwaitable[R]], items: Sequence[Any]
+) -> list[R]:
+    """Call a function that is far quicker than a trip to a thread on each item, in turn."""
+    results: list[Any] = []
+    for item in items:
+        value: Any = function(item)
+        results.append(await value if hasattr(value, "__await__") else value)
+    return results
 
 
 async def call_checker(checker: Callable[..., MaybeAwaitable[R]], *args: object) -> R:

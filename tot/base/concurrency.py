@@ -4,7 +4,6 @@ from collections.abc import Awaitable, Callable, Iterable
 from typing import TypeVar
 
 import anyio
-from anyio.abc import TaskGroup
 
 from tot.base.errors import ModelError
 
@@ -45,11 +44,6 @@ async def gather(
     if errors:
         raise errors[min(errors)]
     return [results[index] for index in range(len(items))]
-
-
-def start_in(group: TaskGroup, function: Callable[..., Awaitable[object]], *args: object) -> None:
-    """Start a task."""
-    group.start_soon(function, *args)
 
 
 def costs_one_branch(error: Exception) -> bool:

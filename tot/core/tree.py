@@ -10,9 +10,7 @@ from tot.core.calls import Call
 
 S = TypeVar("S")
 
-DropReason: TypeAlias = Literal[
-    "outranked", "threshold", "rejected", "depth", "failed", "closed", "superseded", "settled"
-]
+DropReason: TypeAlias = Literal["outranked", "threshold", "rejected", "depth", "failed", "closed"]
 
 # An unscored node ranks below any positive score, and above zero.
 _UNSCORED = 1e-9

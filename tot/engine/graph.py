@@ -98,7 +98,7 @@ class Graph(Generic[S]):
 
     def restore(self, node: Node[S]) -> None:
         """Take a dropped node back, unless it was closed for good."""
-        if node.dropped not in (None, "superseded", "settled") and not node.is_closed:
+        if node.dropped is not None and not node.is_closed:
             node.dropped, node.rival, node.why = None, None, ""
             self._log(Restored, node)
 

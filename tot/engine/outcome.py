@@ -82,8 +82,7 @@ async def _conclude(run: RunState[S], call_each: _Map, interrupted: bool) -> Sea
         winner = next((node for node in nodes if path and node.thought is path[-1]), None)
         if winner is not None and winner.dropped == "rejected" and winner.verified is None:
             winner = path = None
-    # A steered task may have steps that cannot be undone, so it ends where it has got to.
-    best = winner or most_promising(nodes, by_score=not (run.traits.relative or task.steer))
+    best = winner or most_promising(nodes, by_score=not run.traits.relative)
 
     if task.answer is None:
         answer, others = path[-1].text if path else None, list(map(_text_of, finals))

@@ -97,8 +97,6 @@ class Search(Generic[S]):
         if len(self.nodes) >= self._run.max_nodes or (left == 0 and self.task.evaluator):
             raise self._halt_on_budget()
         parents = [node for node, _ in jobs]
-        if self.task.steer is not None:
-            jobs = list(zip(parents, self.task.steer(self, parents), strict=True))
         before = [len(parent.children) for parent in parents]
         # Children that are judged as they come would race for the last evaluations.
         ahead = evaluate and self.traits.independent and len(jobs) > 1 and left is None

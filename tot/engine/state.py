@@ -69,8 +69,6 @@ class RunState(Generic[S]):
         self.verify_takes_context = task.verify is not None and requires_two(task.verify)
         self.generator = Callback(task.generator)
         self.evaluator = None if task.evaluator is None else Callback(task.evaluator)
-        self.is_final = None if task.is_final is None else Callback(task.is_final)
-        self.key = Callback(task.key) if callable(task.key) else None
 
     @property
     def evaluations_left(self) -> int | None:

@@ -8,7 +8,7 @@ from functools import partial
 from itertools import repeat
 from typing import Generic, TypeVar
 
-from tot.base.callbacks import verdict_of
+from tot.base.callbacks import map_on_loop, verdict_of
 from tot.core.calls import Call
 from tot.core.tree import Node, Thought
 from tot.engine.batch import Batch
@@ -108,7 +108,8 @@ class Step(Generic[S]):
             thoughts = _not_tried(thoughts, context.tried)
         states = [thought.state for thought in thoughts]
         is_last = depth == run.task.depth and not run.task.anytime
-        finals = await run.is_final.map(states) if run.is_final else repeat(is_last)
+        is_final = run.task.is_final
+        finals = repeat(is_last) if is_final is None else await map_on_loop(is_final, states)
         keys = repeat(None) if run.task.key is None else await self._keys(states, depth)
         proposals: list[_Proposal[S]] = [
             (Node(-1, thought, parent, depth, bool(final)), key)
@@ -119,7 +120,8 @@ class Step(Generic[S]):
         return proposals
 
     async def _keys(self, states: Sequence[S], depth: int) -> list[Hashable]:
-        keys = await self._run.key.map(states) if self._run.key else states
+        key_of = self._task.key
+        keys = await map_on_loop(key_of, states) if callable(key_of) else states
         scope = None if self._task.anytime else depth
         return [(scope, checked_key(key)) for key in keys]
 

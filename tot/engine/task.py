@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any, Generic, Literal, Protocol, Self, TypeAlias
 
@@ -19,7 +19,7 @@ from tot.core.tree import Node, Thought
 
 if TYPE_CHECKING:
     from tot.engine.context import Context
-    from tot.engine.search import Search, Strategy
+    from tot.engine.search import Strategy
     from tot.models.base import Model
 
 S = TypeVar("S")
@@ -128,6 +128,9 @@ class Approach(Protocol):
 class Task(Generic[S, Output]):
     """One problem to search. States are immutable values of any type; functions are sync or async.
 
+    `is_final`, `key` and `draw` only describe a state, and run on the event loop. Every other sync
+    function runs in a worker thread.
+
     Attributes:
         root: The state before any thought. Unless `anytime`, it is never the answer.
         depth: The most thoughts on one path.
@@ -151,8 +154,6 @@ class Task(Generic[S, Output]):
         anytime: Every scored state is an answer, and stays open to improvement; a score of 1
             ends the search. The root is scored first, unless it is None. Equal keys are one node at
             any depth.
-        steer: The task's own part of every strategy. From the search and the nodes about to be
-            expanded, it gives their orders, in place of the strategy's; sync.
         to_output: Makes `Result.output`, the answer as a value of your own type, from its path.
     """
 
@@ -174,16 +175,15 @@ class Task(Generic[S, Output]):
     title: str = ""
     notes: Sequence[str] = ()
     anytime: bool = False
-    steer: Callable[[Search[S], Sequence[Node[S]]], Sequence[object]] | None = None
     to_output: Callable[[Sequence[Thought[S]]], MaybeAwaitable[Output]] | None = None
 
     def __post_init__(self) -> None:
-        check("depth", self.depth, Count)
-        check("enough", self.enough, Whole | None)
-        check("budget", self.budget, InstanceOf[Budget] | None)
-        check("direct", self.direct, InstanceOf[Direct] | None)
-        check("generator", self.generator, Callable)
-        for name in _FUNCTIONS:
+        self._check(_ATTRIBUTES)
+
+    def _check(self, names: Collection[str]) -> None:
+        for name in _TYPES.keys() & names:
+            check(name, getattr(self, name), _TYPES[name])
+        for name in _FUNCTIONS.intersection(names):
             part = getattr(self, name)
             if not (part is None or callable(part) or (name == "key" and part is True)):
                 raise InputError(f"{name} must be a function, not {part!r:.60}")
@@ -207,7 +207,7 @@ class Task(Generic[S, Output]):
             raise TypeError(f"a Task has no attribute {min(unknown)!r}")
         changed = copy.copy(self)
         vars(changed).update(changes)
-        Task.__post_init__(changed)
+        Task._check(changed, changes)
         return changed
 
     def variant(self, method: Approach, model: Model) -> Task[Any]:
@@ -220,7 +220,13 @@ class Task(Generic[S, Output]):
 
 
 _ATTRIBUTES = frozenset(each.name for each in fields(Task))
-_FUNCTIONS = (
-    *("generator", "evaluator", "is_final", "key", "verify"),
-    *("choose", "answer", "draw", "to_output"),
+_TYPES: dict[str, Any] = {
+    "depth": Count,
+    "enough": Whole | None,
+    "generator": Callable,
+    "budget": InstanceOf[Budget] | None,
+    "direct": InstanceOf[Direct] | None,
+}
+_FUNCTIONS = frozenset(
+    ["generator", "evaluator", "is_final", "key", "verify", "choose", "answer", "draw", "to_output"]
 )

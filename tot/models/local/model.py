@@ -56,7 +56,7 @@ class LocalModel(Model):
         options.setdefault("concurrency", 1)  # calls that wait here are free to cancel
         super().__init__(self._source.name, **options)
         self.small = self._source.small if small is None else small
-        self._server: _Server | None = None
+        self._server: _InProcess | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_server": None}
@@ -81,7 +81,7 @@ class LocalModel(Model):
             )
         if self._server is None:
             loaded = await _in_thread(self._load)
-            self._server = self._server or _Server(self.name, loaded)
+            self._server = self._server or _InProcess(self.name, loaded)
         if request.json_schema is not None and (request.grammar or request.tools):
             request = replace(request, json_schema=None)  # llama.cpp takes only one of them
         extra = {"cache_prompt": True, "seed": sampling_seed(request), **(request.extra or {})}
@@ -97,7 +97,7 @@ class LocalModel(Model):
         return load(self._source.fetch(stop))
 
 
-class _Server(OpenAIModel):
+class _InProcess(OpenAIModel):
     """The llama.cpp server in this process."""
 
     def __init__(self, name: str, loaded: Loaded) -> None:
