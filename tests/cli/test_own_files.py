@@ -41,6 +41,7 @@ class Settings(Domain):
     rule: Literal["most_likely", 2] = 2
     weights: dict[str, float] = {}
     seed: int = 0
+    examples_: int = 0
 
     def task(self, input):
         return echo(self.model_dump_json(exclude_defaults=True))
@@ -123,6 +124,7 @@ def test_a_fault_in_the_task_loses_no_other_problem(tot):
         ("Settings --picture a.png --no-refine x", {"picture": "a.png", "refine": False}),
         ("Settings --start a,b.py --start c.py x", {"start": ["a,b.py", "c.py"]}),
         ("Settings --start c.py -- b.py", {"start": ["c.py"]}),
+        ("Settings x --examples 3", {"examples_": 3}),
         ("Settings x --rule most-likely", {"rule": "most_likely"}),
         ('Settings x --rule 2 --weights {"a":1}', {"weights": {"a": 1}}),
         ("Settings x --seed 1 --task-seed 2", {"seed": 2}),

@@ -29,7 +29,7 @@ def add_settings(parser: argparse.ArgumentParser, kind: type[Domain], title: str
 
     def add(name: str, **options: Any) -> list[str]:
         try:
-            return [*group.add_argument("--" + name.replace("_", "-"), **options).option_strings]
+            return [*group.add_argument(_flag(name), **options).option_strings]
         except argparse.ArgumentError:
             return add(f"task_{name}", **options)
 
@@ -70,7 +70,7 @@ def domain_from(args: argparse.Namespace, kind: type[Domain]) -> Domain:
         cause = first["msg"].removeprefix("Value error, ")
         if not first["loc"]:
             raise InputError(cause) from None
-        flag = "--" + str(first["loc"][0]).replace("_", "-")
+        flag = _flag(str(first["loc"][0]))
         if first["type"] == "missing":
             raise InputError(f"this task needs {flag}") from None
         raise InputError(f"{flag} {first['input']!s:.60}: {cause}") from None
@@ -87,6 +87,11 @@ class _Several(argparse.Action):
             parts = values[0].split("|" if "|" in values[0] else ",")
             values = whole if isinstance(whole, list) else [part.strip() for part in parts]
         setattr(namespace, self.dest, [*getattr(namespace, self.dest, ()), *values])
+
+
+def _flag(name: str) -> str:
+    """A field ends in an underscore where Python or `Domain` has taken its name."""
+    return "--" + name.rstrip("_").replace("_", "-")
 
 
 def _kinds(annotation: Any) -> list[Any]:
@@ -121,7 +126,7 @@ def _choices(kind: Any) -> list[Any]:
 def _metavar(name: str, kinds: list[Any]) -> str:
     if kinds and all(map(_choices, kinds)):
         return "{" + ",".join(str(choice) for kind in kinds for choice in _choices(kind)) + "}"
-    return "N" if kinds == [int] else name.upper().rpartition("_")[2]
+    return "N" if kinds == [int] else name.rstrip("_").upper().rpartition("_")[2]
 
 
 def _help(field: FieldInfo) -> str:
