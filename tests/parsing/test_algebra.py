@@ -85,11 +85,9 @@ async def test_cancelled_algebra_frees_the_process_and_is_not_remembered():
 
     try:
         await in_thread(worker.ask, "value", "1")
-        process = worker._process
         with anyio.move_on_after(0.3):
             await in_thread(compare)
         assert await in_thread(worker.ask, "value", "2^3") == [8, 0]
-        assert worker._process is process
         while not outcomes:
             await anyio.sleep(0.01)
         assert isinstance(outcomes[0], OutOfTime)

@@ -8,7 +8,6 @@ import cmath
 import json
 import os
 import select
-import signal
 import subprocess
 import sys
 import threading
@@ -18,7 +17,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from tot.parsing.deadline import is_too_late, require_time
+from tot.parsing.deadline import require_time
 
 _SCRIPT = Path(__file__).with_name("algebra_worker.py")
 _POLL_MILLISECONDS = 50
@@ -36,7 +35,7 @@ class AlgebraProcess:
         """Return the reply to a request, or None if it failed or passed a limit.
 
         Raises:
-            OutOfTime: The reply is no longer wanted. The process is free for others.
+            OutOfTime: The reply is no longer wanted. A process that was busy with it is ended.
         """
         require_time()
         with self._lock:
@@ -54,9 +53,9 @@ class AlgebraProcess:
                 # Also after an interrupt, whose late reply would go to the next request.
                 if not reply:
                     self.stop()
-        if (value := json.loads(reply) if reply else None) is None:
+        if not reply:
             require_time()  # so that a request which was cut short is not cached as a failure
-        return value
+        return json.loads(reply) if reply else None
 
     def stop(self) -> None:
         """End the process, even in the middle of a request."""
@@ -92,8 +91,7 @@ class AlgebraProcess:
             output = select.poll()
             output.register(process.stdout, select.POLLIN)
             while not output.poll(_POLL_MILLISECONDS):
-                if is_too_late():  # a signal, as a new process takes seconds to start
-                    process.send_signal(signal.SIGUSR1)
+                require_time()
         return process.stdout.readline()
 
 

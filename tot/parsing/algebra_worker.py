@@ -1,4 +1,4 @@
-"""The script behind `algebra.Worker`: a line of JSON in, a line of JSON out.
+"""The script behind `algebra.AlgebraProcess`: a line of JSON in, a line of JSON out.
 
 It enforces its own limits and ends when its input closes, so it cannot outlast its parent by more
 than one request. It imports nothing from tot.
@@ -23,19 +23,10 @@ _MAX_SECONDS = 60  # by the clock, for a machine so busy that the processor time
 _MAX_EXPONENT = 100_000
 
 
-class _Unwanted(BaseException):
-    """The caller has gone. It is no `Exception`, since sympy catches those."""
-
-
-def _give_up(*_: object) -> None:
-    raise _Unwanted
-
-
 def serve(cpu_seconds: float) -> None:
     """Answer requests until the input closes."""
     if sys.platform != "win32":
         signal.signal(signal.SIGPROF, signal.SIG_DFL)
-        signal.signal(signal.SIGUSR1, signal.SIG_IGN)
         with suppress(ValueError, OSError):  # macOS has no such limit
             resource.setrlimit(resource.RLIMIT_AS, (_MAX_BYTES, _MAX_BYTES))
     try:
@@ -51,7 +42,7 @@ def serve(cpu_seconds: float) -> None:
         name, *expressions = json.loads(line)
         reply: object = None
         # sympy raises errors of every kind.
-        with _limited(cpu_seconds), suppress(Exception, _Unwanted), _interruptible():
+        with _limited(cpu_seconds), suppress(Exception):
             reply = _value(*expressions) if name == "value" else _same(*expressions)
         print(json.dumps(reply), flush=True)
 
@@ -69,18 +60,6 @@ def _limited(cpu_seconds: float) -> Iterator[None]:
     faulthandler.cancel_dump_traceback_later()
     if sys.platform != "win32":
         signal.setitimer(signal.ITIMER_PROF, 0)
-
-
-@contextmanager
-def _interruptible() -> Iterator[None]:
-    """Raise `_Unwanted` in the block at SIGUSR1."""
-    if sys.platform != "win32":
-        signal.signal(signal.SIGUSR1, _give_up)
-    try:
-        yield
-    finally:
-        if sys.platform != "win32":
-            signal.signal(signal.SIGUSR1, signal.SIG_IGN)
 
 
 def _forbid_eval() -> None:

@@ -30,14 +30,9 @@ def algebra_until(deadline: float) -> Iterator[None]:
         _deadline.reset(token)
 
 
-def is_too_late() -> bool:
-    """Tell whether the deadline has passed, or nobody waits for this thread any more."""
-    return time.monotonic() >= _deadline.get() or is_abandoned()
-
-
 def require_time() -> None:
-    """Raise `OutOfTime` if it is too late for algebra."""
-    if is_too_late():
+    """Raise `OutOfTime` if the deadline has passed, or nobody waits for this thread any more."""
+    if time.monotonic() >= _deadline.get() or is_abandoned():
         raise OutOfTime
 
 

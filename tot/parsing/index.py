@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from fractions import Fraction
 
-from tot.parsing.notation import MAX_LENGTH
+from tot.parsing.quantities import MAX_LENGTH
 from tot.parsing.sameness import ParsedAnswer, as_text, parse_answer
 
 # In natural logarithms. Numbers that agree to six digits fall in one bucket or in neighbours.

@@ -6,8 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from tot.parsing.algebra import same_mathematics
-from tot.parsing.notation import MAX_LENGTH, plain_notation
-from tot.parsing.quantities import UNITS, Quantity, read_quantity
+from tot.parsing.quantities import MAX_LENGTH, UNITS, Quantity, plain_notation, read_quantity
 
 _MAX_NESTING = 10
 

@@ -3,8 +3,10 @@
 import logging
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -12,18 +14,6 @@ from tot.base.errors import InputError
 from tot.parsing.markup import unfenced
 from tot.reading.documents import members, parse_json
 from tot.reading.files import FilePath, decode, read_bytes
-from tot.reading.headers import (
-    counts_up,
-    first_rows,
-    heads_a_table,
-    is_entry,
-    is_heading,
-    named_header,
-    numbers_its_rows,
-    plain_name,
-    unnamed_header,
-    width,
-)
 from tot.reading.limits import MAX_VALUES, require_at_most
 from tot.reading.tables import SEPARATORS, FileRow, OnDoubt, guess_separator, sheet_rows, text_rows
 from tot.reading.workbook import is_workbook
@@ -33,6 +23,11 @@ _TABLES = (".csv", ".tsv", ".psv")
 _LOOKS_LIKE_JSON = re.compile(r'\s*+(?:\{\s*+"|\[\s*+[\[{"]|\[ *+\n)')
 _LISTS = {"problems", "puzzles", "questions", "hands", "inputs", "examples", "items", "data"}
 _HEAD_CHARACTERS = 65_536
+_HEAD_ROWS = 30
+_NUMBER = re.compile(r"[-+]?[\d.,]+")
+_ONLY_NUMBERS = re.compile(r"\W*+\d++(?:\W++\d++)++\W*+")
+_SENTENCE_ENDS = ("?", ".", "!", "？", "。")
+_ROWS_THAT_COUNT_FROM = {0: 2, 1: 5}  # so many rows in order are no accident
 
 
 @dataclass(frozen=True)
@@ -71,7 +66,7 @@ def read_records(
         on_doubt: Gets a sentence wherever the file could be read another way. By default that is
             logged as a warning.
     """
-    names = {plain_name(name): name for name in columns}
+    names = {_plain_name(name): name for name in columns}
     data, suffix = read_bytes(path), Path(path).suffix.lower()
     on_doubt = on_doubt or logging.getLogger("tot.reading").warning
     table = _TableReader(names, path, on_doubt)
@@ -118,12 +113,14 @@ def _entries(text: str, whole: Any, names: Mapping[str, str]) -> Iterable[Record
     if _is_list_of_entries(whole):
         return (Record(each.line, each.value) for each in members(text))
     if isinstance(whole, dict):
-        is_one = any(plain_name(key) in names for key in whole)
+        is_one = any(_plain_name(key) in names for key in whole)
         lists = [each for each in members(text) if _is_list_of_entries(each.value)]
-        wrapped = [each for each in lists if plain_name(each.key or "") in _LISTS]
+        wrapped = [each for each in lists if _plain_name(each.key or "") in _LISTS]
         if not wrapped and not is_one:
             wrapped = [each for each in lists if len(whole) == 1 or dict in map(type, each.value)]
-        if len(wrapped) == 1 and not any(plain_name(key) in names.keys() - _LISTS for key in whole):
+        if len(wrapped) == 1 and not any(
+            _plain_name(key) in names.keys() - _LISTS for key in whole
+        ):
             return (Record(each.line, each.value) for each in members(text, wrapped[0].offset))
         if not is_one and all(isinstance(value, dict) for value in whole.values()):
             return (Record(each.line, each.value, each.key) for each in members(text))
@@ -140,7 +137,7 @@ def _is_list_of_entries(value: Any) -> bool:
 def _respell(value: Any, names: Mapping[str, str]) -> Any:
     if not isinstance(value, dict):
         return value
-    return {names.get(plain_name(key), key): each for key, each in value.items()}
+    return {names.get(_plain_name(key), key): each for key, each in value.items()}
 
 
 class _TableReader:
@@ -156,15 +153,15 @@ class _TableReader:
         # A header that we know tells the separator better than any count can.
         found: dict[str, FileRow] = {}
         for separator in SEPARATORS:
-            head = first_rows(text_rows(text[:_HEAD_CHARACTERS], separator, source))
-            header = named_header(head, self._names)
-            if header and (is_table or heads_a_table(header, head)):
+            head = _first_rows(text_rows(text[:_HEAD_CHARACTERS], separator, source))
+            header = _named_header(head, self._names)
+            if header and (is_table or _heads_a_table(header, head)):
                 found[separator] = header
         if found:
-            best, header = max(found.items(), key=lambda item: width(item[1]))
+            best, header = max(found.items(), key=lambda item: _width(item[1]))
             # Under a lone heading the whole line is the entry, as in 4,9,10,13.
             lone = all(len(each.cells) == 1 for each in found.values())
-            if not lone and width(header) == 1:
+            if not lone and _width(header) == 1:
                 best, header = max(found.items(), key=lambda item: len(item[1].cells))
             return self._under(header, text_rows(text, None if lone else best, source))
         if is_table:
@@ -172,17 +169,17 @@ class _TableReader:
         return (
             Record(number, line)
             for number, line in enumerate(map(str.strip, text.split("\n")), 1)
-            if line and not (line.endswith(":") and plain_name(line) in self._names)
+            if line and not (line.endswith(":") and _plain_name(line) in self._names)
         )
 
     def from_rows(self, rows: Sequence[FileRow | InputError]) -> Iterator[Record | InputError]:
-        head = first_rows(rows)
-        if header := named_header(head, self._names) or unnamed_header(head):
+        head = _first_rows(rows)
+        if header := _named_header(head, self._names) or _unnamed_header(head):
             yield from self._under(header, rows)
             return
-        if numbers_its_rows(head):
+        if _numbers_its_rows(head):
             self._doubt(head[0], "the first column may number the rows, and was read as data")
-        elif len(head) > 1 and width(head[0]) > 1 and counts_up(head[0].cells, [0]):
+        elif len(head) > 1 and _width(head[0]) > 1 and _counts_up(head[0].cells, [0]):
             self._doubt(head[0], "this may be a header of column numbers, and was read as data")
         used = {place for row in head for place, cell in enumerate(row.cells) if cell}
         for row in rows:
@@ -198,7 +195,7 @@ class _TableReader:
     def _under(
         self, header: FileRow, rows: Iterable[FileRow | InputError]
     ) -> Iterator[Record | InputError]:
-        keys = [self._names.get(plain_name(cell), cell.casefold()) for cell in header.cells]
+        keys = [self._names.get(_plain_name(cell), cell.casefold()) for cell in header.cells]
         for key, count in Counter(keys).items():
             if count > 1 and key in self._names.values():
                 raise InputError(f"{self._at(header)}: {count} columns are called {key!r}")
@@ -228,14 +225,14 @@ class _TableReader:
             if isinstance(row, InputError):
                 yield row
             elif row.line < header.line:
-                if not is_heading(row, self._names):
+                if not _is_heading(row, self._names):
                     above.append(row)
             elif row.line > header.line:
                 if row.cells != header.cells:
                     yield row
-            elif width(header) == 1 and any(map(is_entry, above)):
+            elif _width(header) == 1 and any(map(_is_entry, above)):
                 yield from above  # the heading is just a line among the entries
-            elif odd := [r for r in above if width(r) >= width(header) or "?" in r.cells[0]]:
+            elif odd := [r for r in above if _width(r) >= _width(header) or "?" in r.cells[0]]:
                 self._doubt(odd[0], f"all that is above line {header.line} was taken for a title")
 
     def _doubt(self, row: FileRow, what: str) -> None:
@@ -243,3 +240,88 @@ class _TableReader:
 
     def _at(self, row: FileRow) -> str:
         return f"{self._source}, line {row.line}"
+
+
+def _plain_name(name: str) -> str:
+    """Return a column's name without its case and markup."""
+    return "_".join(name.casefold().replace("-", " ").replace("_", " ").strip("#*: ").split())
+
+
+def _first_rows(rows: Iterable[FileRow | InputError]) -> list[FileRow]:
+    """Return the sound rows among which a header may be."""
+    head = []
+    with suppress(InputError):  # under a wrong separator, sound quoting looks broken
+        for row in islice(rows, _HEAD_ROWS):
+            if isinstance(row, FileRow):
+                head.append(row)
+    return head
+
+
+def _width(row: FileRow) -> int:
+    """Count the cells that hold anything."""
+    return sum(map(bool, row.cells))
+
+
+def _named_header(head: Sequence[FileRow], names: Container[str]) -> FileRow | None:
+    """Take the widest row with a known name: a title may be such a name too."""
+    if _is_multiple_choice(head):
+        return None
+    named = (row for row in head if any(_plain_name(cell) in names for cell in row.cells))
+    return max(named, key=_width, default=None)
+
+
+def _unnamed_header(head: Sequence[FileRow]) -> FileRow | None:
+    """Find a row of words above a row of numbers, or the column numbers that pandas writes."""
+    wide = [row for row in head if _width(row) > 1][:2]
+    if len(wide) < 2 or _is_multiple_choice(head):
+        return None
+    corner, *rest = wide[0].cells
+    if wide[1].cells[0] and corner.casefold() in ("", "index", "unnamed: 0") and _counts_up(rest):
+        return wide[0]
+    numeric = [any(map(_NUMBER.fullmatch, row.cells)) for row in wide]
+    return wide[0] if numeric == [False, True] else None
+
+
+def _is_multiple_choice(head: Sequence[FileRow]) -> bool:
+    """MMLU's files have no header, and a choice may be any word, a column's name too."""
+    return all(len(row.cells) > 3 and re.fullmatch("[A-H]", row.cells[-1]) for row in head) and any(
+        " " in row.cells[0] for row in head[:1]
+    )
+
+
+def _counts_up(cells: Sequence[str], starts: Iterable[int] = (0, 1)) -> bool:
+    """Tell whether the cells read 0, 1, 2, ... or 1, 2, 3, ..."""
+    return any(list(cells) == list(map(str, range(n, n + len(cells)))) for n in starts)
+
+
+def _numbers_its_rows(head: Sequence[FileRow]) -> bool:
+    """Tell whether the first of several columns looks like an index."""
+    firsts = [row.cells[0] for row in head if _width(row) > 2]
+    return any(
+        len(firsts) >= least and _counts_up(firsts, [start])
+        for start, least in _ROWS_THAT_COUNT_FROM.items()
+    )
+
+
+def _heads_a_table(header: FileRow, head: Sequence[FileRow]) -> bool:
+    """In plain text, a sentence with a column's name in it must not be taken for a header."""
+    above = head.index(header)
+    below = head[above + 1 : above + 2]
+    return (
+        above <= 3
+        and not any(cell.endswith(_SENTENCE_ENDS) for cell in header.cells)
+        and all(len(row.cells) >= min(len(header.cells), 2) for row in below)
+    )
+
+
+def _is_heading(row: FileRow, names: Container[str]) -> bool:
+    """Tell whether a row is surely a title: a Markdown heading, or a column's name alone."""
+    text = "".join(row.cells)
+    is_markdown = re.match("#+ ", text) is not None and not text.endswith(_SENTENCE_ENDS)
+    return is_markdown or _plain_name(text) in names
+
+
+def _is_entry(row: FileRow) -> bool:
+    """Tell whether a row is surely no title: a sentence, or several numbers."""
+    text = " ".join(row.cells).strip()
+    return text.endswith(_SENTENCE_ENDS) or _ONLY_NUMBERS.fullmatch(text) is not None

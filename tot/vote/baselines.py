@@ -9,7 +9,7 @@ from tot.base.checks import require_counts, require_numbers
 from tot.base.errors import InputError
 from tot.core.tree import Node, Thought, VotedPath
 from tot.engine.outcome import Quick
-from tot.engine.task import Direct, Generator, Task
+from tot.engine.task import Direct, Task
 from tot.models.requests import MAX_SAMPLES
 from tot.strategies import BFS
 from tot.vote.attempts import AT_ONCE, STEPWISE, Attempt, attempts_at
@@ -38,7 +38,7 @@ def baseline_task(
         )
     samples = k if kind in ("self_consistency", "best_of_k") else 1
     attempts = attempts_at(direct)(direct, AT_ONCE if kind == "io" else STEPWISE, samples, models)
-    parts: dict[str, Any] = {"strategy": BFS(b=1)}
+    parts: dict[str, Any] = {"strategy": BFS(b=1), "depth": 1, **SAMPLE_PARTS}
     if kind == "self_consistency":
         poll, choose = counting(direct)
         strategy = BFS(b=k) if until is None else SelfConsistency(k=k, until=until, poll=poll)
@@ -57,12 +57,7 @@ def baseline_task(
     notes = list(task.notes)
     if task.verify is not None and direct.check is None:
         notes.append("A baseline cannot use the task's verify. Give its Direct a check.")
-    return task_of(attempts, title=task.title, notes=notes, budget=task.budget, **parts)
-
-
-def task_of(generator: Generator[Attempt], depth: int = 1, **parts: Any) -> Task[Attempt]:
-    """Return a task whose states are whole samples."""
-    return Task(generator=generator, depth=depth, **SAMPLE_PARTS, **parts)
+    return Task(generator=attempts, title=task.title, notes=notes, budget=task.budget, **parts)
 
 
 def counting(
