@@ -202,6 +202,15 @@ async def test_summaries_that_contradict_each_other_lower_the_share(texts):
     assert result.share == 0.5
 
 
+async def test_every_item_that_was_voted_out_has_its_ballots(tmp_path):
+    result = await vote(dict[str, list[str]], *({"a": ["x", *more]} for more in ("y", "z", "", "")))
+    answers = [each.answer for each in result.field_ballots['a."z"']]
+    assert answers == ["(absent)"] * 3 + ["(present)"]
+    assert result.field_ballots.keys() - result.shares.keys() == {'a."y"', 'a."z"'}
+    result.save(tmp_path / "run.json")
+    assert Result.load(tmp_path / "run.json").field_ballots == result.field_ballots
+
+
 class Topics(BaseModel):
     names: list[str] = []
     parts: list["Topics"] = []

@@ -152,7 +152,7 @@ class FieldMajority:
             notes + note_losses(lost),
             ballots=ballots + lost,
             shares={name: each.lead[0] / total for name, each in fields.items()},
-            field_ballots=_FieldBallots(fields, ids, lost),
+            field_ballots=_FieldBallots(fields | {c.name: c for c in vote.left_out}, ids, lost),
         )
 
     def _path_to(self, vote: FieldVote, samples: Sequence[Node[Attempt]]) -> list[Thought[Attempt]]:
