@@ -126,6 +126,7 @@ class Aliased(BaseModel):
         (list[str], [["a", "b", "x"], ["y", "a", "b"], ["a", "z"]], ["a", "b"]),
         (list[str], [["x"], ["y"], []], []),
         (list[str], [["x", "y"], ["y"]], ["y"]),
+        (list[int], ["Answer: [4] (see [12, 13])"], [4]),
         (list[int], [[1, 1, 2], [1, 1], [1]], [1, 1]),
         (list[bool], [[True, True, True], [False, False, True], [True, False, False]], [1, 0, 1]),
         (tuple[int, int], [[1, 9], [2, 1], [8, 1], [1, 7]], (1, 1)),

@@ -51,8 +51,9 @@ def main_json(text: str, is_wanted: Callable[[Any], bool]) -> Any:
 
     def rank(span: tuple[int, int]) -> tuple[bool, int, int]:
         start, end = span
-        begins = not start or _BEFORE_OWN_LINE.search(text, max(start - 20, 0), start)
-        if begins and _AFTER_OWN_LINE.match(text, end):
+        before = text[max(start - 20, 0) : start]
+        begins = not start or _BEFORE_OWN_LINE.search(before)
+        if (begins and _AFTER_OWN_LINE.match(text, end)) or "answer:" in before[-10:].lower():
             return True, start, 0
         return False, end - start, start
 

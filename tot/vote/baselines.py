@@ -5,12 +5,11 @@ from functools import partial
 from typing import Any
 
 from tot.base.callbacks import passes
-from tot.base.checks import require_counts, require_numbers
+from tot.base.checks import Samples, Share, check
 from tot.base.errors import InputError
 from tot.core.tree import Node, Thought, VotedPath
 from tot.engine.outcome import Quick
 from tot.engine.task import Direct, Task
-from tot.models.requests import MAX_SAMPLES
 from tot.strategies import BFS
 from tot.vote.attempts import AT_ONCE, STEPWISE, Attempt, attempts_at
 from tot.vote.consistency import Poll, SampleMajority, SelfConsistency
@@ -27,9 +26,9 @@ def baseline_task(
     models: Sequence[object] = (),
 ) -> Task[Attempt]:
     """Build a baseline from a task's `direct`. `tot.baseline` describes the settings."""
-    require_counts(most=MAX_SAMPLES, k=k)
+    k = check("k", k, Samples)
     if until is not None:
-        require_numbers(most=1, until=until)
+        until = check("until", until, Share)
         if kind != "self_consistency" or until <= 0.5:
             raise InputError(f"until is for self_consistency, and must be above 0.5, not {until}")
     if (direct := task.direct) is None:
@@ -47,10 +46,10 @@ def baseline_task(
         parts |= {"depth": 1 + k, "choose": _latest}
     elif kind == "best_of_k" and direct.check is None:
         parts |= {"evaluator": attempts.judge(votes=5)}
-    if kind in ("best_of_k", "refine") and (check := direct.check) is not None:
+    if kind in ("best_of_k", "refine") and (is_right := direct.check) is not None:
 
         async def verify(attempt: Attempt) -> bool:
-            return attempt.answer is not None and await passes(check, attempt.answer)
+            return attempt.answer is not None and await passes(is_right, attempt.answer)
 
         # An answer known to be wrong is no answer.
         parts |= {"verify": verify, "is_final": lambda _: True, "repair": True, "choose": None}

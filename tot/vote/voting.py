@@ -6,7 +6,7 @@ from typing import Any, Generic, Literal
 from typing_extensions import TypeVar
 
 from tot.base.callbacks import is_async
-from tot.base.checks import require_functions, require_numbers
+from tot.base.checks import Number, check, checked
 from tot.base.errors import InputError
 from tot.core.calls import Call, is_empty
 from tot.core.tree import Ballot, Node, VotedPath, rank
@@ -37,6 +37,7 @@ class Majority(Generic[S]):
         why: From a node to a sentence that explains its weight, for the viewer.
     """
 
+    @checked
     def __init__(
         self,
         answer: Callable[[S], object] | None = None,
@@ -45,9 +46,6 @@ class Majority(Generic[S]):
         key: Key | None = None,
         why: Callable[[Node[S]], str] | None = None,
     ) -> None:
-        require_functions(optional=True, answer=answer, key=key, why=why)
-        if by not in ("count", "score") and not callable(by):
-            raise InputError(f"by must be 'count', 'score' or a function, not {by!r:.60}")
         if any(is_async(function) for function in (answer, by, key, why) if callable(function)):
             raise InputError("the functions of a Majority must be sync; they run in a thread")
         self._answer = answer
@@ -97,8 +95,7 @@ class Majority(Generic[S]):
 
     def _weight(self, node: Node[S]) -> float:
         if callable(self._by):
-            require_numbers(**{"the weight of a vote": (weight := self._by(node))})
-            return float(weight)
+            return float(check("the weight of a vote", self._by(node), Number))
         return _paths(node) * (node.merit if self._by == "score" else 1)
 
     def _why_of(self, node: Node[S]) -> str:
