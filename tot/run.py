@@ -8,7 +8,7 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
-from typing import Any, Generic, TypedDict, Unpack, cast
+from typing import Any, Generic, TypedDict, Unpack
 
 import anyio
 from anyio.from_thread import start_blocking_portal
@@ -233,9 +233,7 @@ class Runner:
         state, search = self.state, Search(self.state)
         try:
             with suppress(Halt), state.time_limit:
-                if search.task.anytime and search.root.state is not None:
-                    await search.evaluate([search.root])
-                await cast(Strategy, search.task.strategy).run(search)
+                await state.task.run(search)
             state.out_of_budget |= state.time_limit.cancelled_caught
         finally:
             state.ended = time.monotonic()

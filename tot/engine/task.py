@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, Any, Generic, Literal, Protocol, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Generic, Literal, Protocol, Self, TypeAlias, cast
 
 from pydantic import InstanceOf
 from typing_extensions import TypeVar
@@ -217,6 +217,12 @@ class Task(Generic[S, Output]):
         Raise `InputError` for a method that cannot work.
         """
         return method.apply(self)
+
+    async def run(self, search: Search[S]) -> None:
+        """Run the strategy. Override it for what must come before or after any strategy."""
+        if self.anytime and self.root is not None:
+            await search.evaluate([search.root])
+        await cast("Strategy", self.strategy).run(search)
 
 
 _ATTRIBUTES = frozenset(each.name for each in fields(Task))
