@@ -19,7 +19,7 @@ from tot.core.tree import Node, Thought
 
 if TYPE_CHECKING:
     from tot.engine.context import Context
-    from tot.engine.search import Strategy
+    from tot.engine.search import Search, Strategy
     from tot.models.base import Model
 
 S = TypeVar("S")
