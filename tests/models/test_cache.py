@@ -16,7 +16,7 @@ import psutil
 import pytest
 
 from tests.models.helpers import ask, numbered, sql, texts
-from tot import FunctionModel, InputError, ModelError, OpenAIModel, Usage
+from tot import Call, FunctionModel, InputError, ModelError, OpenAIModel, Request, Usage
 from tot.models import database
 from tot.models.cache import clear_cache, describe_cache
 
@@ -258,6 +258,14 @@ def test_four_processes_lose_nothing_and_agree_on_every_reply(tmp_path):
     assert [notes for _, notes in runs] == [[]] * 4
     assert len({tuple(replies[:40]) for replies, _ in runs}) == 1
     assert describe_cache(tmp_path / "new").entries == 5 * 40
+
+
+async def test_a_reply_that_arrives_while_a_call_waits_at_its_gate_is_not_fetched_again(folder):
+    first, second = (Call(purpose="generate", model="m", request=Request("new")) for _ in "12")
+    async with model_on(folder) as model:
+        await (client := model.open_clients.current).open()
+        await client.answer(second, lambda: client.answer(first, anyio.lowlevel.checkpoint))
+    assert (first.billed.calls, second.billed.calls, second.cached) == (1, 0, True)
 
 
 async def test_every_connection_is_closed(folder):

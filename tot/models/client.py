@@ -70,6 +70,7 @@ class Client:
         self.tariff: Tariff | None = None
         self.cache: Cache | None = None
         self._fetches: dict[str, _Fetch] = {}
+        self._latest_finished = -math.inf  # when the latest of the finished fetches began
         self._failed: dict[str, int] = {}  # the attempts so far of calls that will be made again
         self._opening = anyio.Lock(fast_acquire=True)
         self._checking = anyio.Lock(fast_acquire=True)
@@ -240,9 +241,11 @@ class Client:
 
     async def _find(self, keys: Sequence[str], found: dict[str, Any], gate: Gate) -> bool:
         """Collect what is cached or on its way into `found`, and tell whether that is all."""
-        passed_gate = False
+        passed_gate, read_at = False, -math.inf
         while True:
-            if self.cache is not None:
+            # A second read finds more only if a fetch has come and gone since the first.
+            if self.cache is not None and read_at <= self._latest_finished:
+                read_at = time.monotonic()
                 for key in keys[: self.model.max_samples]:
                     if key not in found and (entry := self.cache.get(key)) is not None:
                         found[key] = entry
@@ -252,6 +255,7 @@ class Client:
             if fetch := next((self._fetches[key] for key in missing if key in self._fetches), None):
                 await fetch.done.wait()
                 found.update(fetch.entries)
+                read_at = -math.inf  # others that were under way may have ended too
             elif passed_gate:
                 return False
             else:
@@ -270,13 +274,14 @@ class Client:
     def _claim(self, keys: Sequence[str], what: str) -> Iterator[dict[str, Any]]:
         if self.model.offline:
             raise self._offline_miss(what)
-        fetch = _Fetch()
+        fetch, began = _Fetch(), time.monotonic()
         self._fetches.update(dict.fromkeys(keys, fetch))
         try:
             yield fetch.entries
         finally:
             for key in keys:
                 del self._fetches[key]
+            self._latest_finished = max(self._latest_finished, began)
             fetch.done.set()
 
     def _offline_miss(self, what: str) -> ModelError:

@@ -62,13 +62,14 @@ def _local_model(source: str | None, options: dict[str, Any]) -> Model:
 
 async def _only_model(options: dict[str, Any]) -> str:
     """Ask the server, and keep its answer in the cache for when it cannot be asked."""
-    async with OpenAIModel("the server", **options | {"price": Price(0, 0)}) as server:
+    options = options | {"price": Price(0, 0)}  # so that none is looked up
+    async with OpenAIModel("the server", **options) as server:
         endpoint, client = server._endpoint, server.open_clients.current
         if endpoint.is_openai:
             return CHEAP_DEFAULT
         await client.open()
         key = cache_key("only model", endpoint.identity)
-        remembered = client.cache and client.cache.get(key)
+        remembered = client.cache.get(key) if client.cache else None
         name = await _ask(server, remembered)
         if client.cache and name != remembered:
             client.cache.put({key: name}, replace=True)

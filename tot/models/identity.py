@@ -90,7 +90,7 @@ class OwnSettings:
         return self._arguments | self._hash(attributes)
 
     def _hash(self, settings: Mapping[str, Any]) -> dict[str, str]:
-        unset = (None, {}, [], vars(self._model)["name"])
+        unset: tuple[object, ...] = (None, {}, [], vars(self._model)["name"])
         plain = _as_settings(settings, _describe)
         return {name: cache_key(value) for name, value in plain.items() if value not in unset}
 
