@@ -15,9 +15,6 @@ from tot.models.tools import tool_schema
 if TYPE_CHECKING:
     from tot.models.base import Model
 
-MAX_SAMPLES = 100_000
-"""The most samples that may be asked for at once."""
-
 _ROLES = ("system", "developer", "user", "assistant", "tool")
 SCHEMA_OPTIONS = ("name", "description", "strict")
 _TYPES: dict[str, Any] = {
