@@ -108,6 +108,15 @@ async def test_where_no_two_agree_the_model_judges_but_not_in_the_baseline(conne
     assert (len(model.asked), bool(model.judged)) == (3, method == "default")
 
 
+@pytest.mark.parametrize("method", ["default", "cot"])
+async def test_a_small_model_is_no_judge(connect, method):
+    model = scripted("Hello!", "Good day to you.", "Hi there.", judge=prefers("Good day"))
+    model.small = True
+    response = await ask(await connect(model), method)
+    assert (content_of(response), model.judged) == ("Hello!", [])
+    assert "replaced" not in response.text
+
+
 @pytest.mark.parametrize("method", ["default", "cot", "passthrough"])
 async def test_a_reply_that_was_cut_short_says_so(connect, method):
     model = scripted(Completion("Once upon a", truncated=True))

@@ -5,7 +5,6 @@ the rules on acting hold under every strategy.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from enum import Enum
 from typing import TypeAlias
 
@@ -14,7 +13,7 @@ from tot.agent.conversation import Conversation, call_as_text
 from tot.agent.tool import Tool, arguments_of
 from tot.core.calls import ToolCall
 from tot.core.tree import Node, Thought, most_promising
-from tot.engine.search import Search, Strategy
+from tot.engine.search import Search
 from tot.engine.task import LOWEST_PASS
 from tot.vote.voting import Majority
 
@@ -32,23 +31,6 @@ class Order(Enum):
     SAMPLE = "sample the next turn"
     ACT = "make the pending call"
     WAIT = "make nothing"
-
-
-@dataclass(frozen=True, repr=False)
-class Steered:
-    """Any strategy, run on an `AgentSearch`."""
-
-    strategy: Strategy
-    tools: Mapping[str, Tool]
-    samples: int
-
-    def __repr__(self) -> str:
-        has_own_repr = type(self.strategy).__repr__ is not object.__repr__
-        return repr(self.strategy) if has_own_repr else type(self.strategy).__name__
-
-    async def run(self, search: Search[Conversation]) -> None:
-        """Run the strategy."""
-        await self.strategy.run(AgentSearch(search, self.tools, self.samples))
 
 
 class AgentSearch(Search[Conversation]):

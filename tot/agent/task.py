@@ -9,18 +9,19 @@ from pydantic import SkipValidation
 
 from tot.agent.conversation import Conversation
 from tot.agent.journal import Scope
-from tot.agent.steering import Steered, choose
+from tot.agent.steering import AgentSearch, choose
 from tot.agent.tool import Tool, has_side_effects, needs_id
 from tot.agent.turns import Turns
 from tot.base.checks import Count, Samples, checked
 from tot.base.errors import InputError
 from tot.core.calls import Sampling
 from tot.engine.context import Context
+from tot.engine.search import Search
 from tot.engine.task import Approach, Task
 from tot.engine.traits import Traits
 from tot.models.base import Model
 from tot.models.requests import check_sampling
-from tot.strategies import BFS, choose_strategy
+from tot.strategies import BFS
 
 
 @checked
@@ -107,15 +108,15 @@ class _AgentTask(Task[Conversation]):
     turns: Turns
 
     def variant(self, method: Approach, model: Model) -> Task[Any]:
-        """Put the agent's rule for acting around whichever strategy was chosen."""
-        own = self.strategy.strategy if isinstance(self.strategy, Steered) else self.strategy
-        task = method.apply(self.replace(strategy=own))
-        if not isinstance(task, _AgentTask) or isinstance(task.strategy, Steered):
-            return task
-        if self.turns.can_act:  # under any method, an action needs a vote of separate samples
-            task = task.replace(generator=self.generator)
-        strategy = choose_strategy(None, task.strategy)
-        return task.replace(strategy=Steered(strategy, self.turns.tools, self.turns.samples))
+        """Keep the generator under any method, since an action needs a vote of separate samples."""
+        task = method.apply(self)
+        if self.turns.can_act and not method.is_baseline:
+            return task.replace(generator=self.generator)
+        return task
+
+    async def run(self, search: Search[Conversation]) -> None:
+        """Run any strategy under the agent's rule for acting."""
+        await super().run(AgentSearch(search, self.turns.tools, self.turns.samples))
 
 
 def _by_name(tools: Iterable[Tool | Callable[..., Any]]) -> dict[str, Tool]:

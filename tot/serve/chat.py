@@ -12,19 +12,15 @@ from tot.agent.conversation import call_as_text
 from tot.base.errors import InputError
 from tot.base.threads import in_thread
 from tot.core.calls import Completion, Message, Sampling, is_empty, text_of
-from tot.engine.task import Task
 from tot.models.base import Model
 from tot.parsing import read_answer
 from tot.parsing.markup import unfenced
 from tot.serve.errors import ApiError
 from tot.serve.request import ChatRequest
-from tot.thinking.evaluators import Vote
 from tot.thinking.prompts import with_instruction
-from tot.vote.attempts import AT_ONCE, REVIEW, STEPWISE, Attempt, Attempts, is_long
-from tot.vote.baselines import BASELINES, task_of
+from tot.vote.attempts import AT_ONCE, REVIEW, STEPWISE, Attempt, Attempts, Judge, is_long
 from tot.vote.examples import needs_examples
 from tot.vote.output import Invalid, OutputType, SchemaOutput
-from tot.vote.question import vote_on
 from tot.vote.typed import MaybeTyped
 
 REPLY_TOKENS = 2_048
@@ -86,7 +82,7 @@ class ChatAttempts(Attempts):
         chat = self.direct
         return chat.show(reply) if reply.truncated and chat.allows_calls(reply) else ""
 
-    def judge(self, votes: int) -> Vote[Any]:
+    def judge(self, votes: int) -> Judge:
         """Return an evaluator that sees the conversation, and picks among whole replies."""
         chat = self.direct
         lines = ["Which choice is the assistant's best next turn in this conversation?"]
@@ -95,7 +91,7 @@ class ChatAttempts(Attempts):
         for turn in chat.turns:
             calls = [str(call.get("function")) for call in turn.get("tool_calls", ())]
             lines.append(" ".join(filter(None, [f"{turn['role']}:", text_of(turn), *calls])))
-        return Vote("\n\n".join(lines), n=3, orders=1, show=lambda attempt: attempt.reply)
+        return Judge("\n\n".join(lines), n=3, orders=1, show=lambda attempt: attempt.reply)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -152,13 +148,6 @@ class Chat(MaybeTyped):
         if not names:
             return request.tool_choice in (None, "none", "auto")
         return set(names).issubset(request.tool_names)
-
-
-def chat_task(chat: Chat, method: object) -> Task[Any]:
-    """Build the default vote on a chat or, for a baseline, just what that is made from."""
-    if method not in BASELINES:
-        return vote_on(chat)
-    return task_of(ChatAttempts(chat, STEPWISE, 1), direct=chat, title=chat.question)
 
 
 def _format_of(schema: dict[str, Any]) -> OutputType:

@@ -22,12 +22,12 @@ from tot.engine.task import Task
 from tot.methods import LIMITS, METHODS, MODELS, Method, build, convert, one_method
 from tot.models.base import Model
 from tot.problems.domain import Domain
-from tot.serve.chat import REPLY_TOKENS, Chat, chat_task
+from tot.serve.chat import REPLY_TOKENS, Chat
 from tot.serve.errors import ApiError, unsupported
 from tot.serve.request import PASSTHROUGH, ChatRequest
 from tot.strategies import STRATEGIES
 from tot.vote.attempts import Attempt
-from tot.vote.question import TREE_DEPTH, tree_of_steps
+from tot.vote.question import TREE_DEPTH, tree_of_steps, vote_on
 
 TaskMaker: TypeAlias = InstanceOf[Domain] | Callable[[str], Task[Any]]
 
@@ -152,7 +152,7 @@ class Catalog:
         else:
             if request.temperature == 0 and chosen.name not in ("io", "cot", "refine"):
                 notes.insert(0, "At temperature 0 the samples are alike, so a vote gains little.")
-            task, replies = chat_task(chat, chosen.name), partial(_winner, chat)
+            task, replies = vote_on(chat), partial(_winner, chat)
         return ReadySearch(task, *self._budget(task, chosen, notes), replies)
 
     def _budget(
