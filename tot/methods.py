@@ -23,10 +23,11 @@ from tot.engine.task import Task, require_strategy
 from tot.models.base import Model
 from tot.models.function import FunctionModel
 from tot.strategies import STRATEGIES, choose_strategy
+from tot.strategies.rollouts import as_rollouts
 from tot.vote.baselines import BASELINES, baseline_task
 from tot.vote.question import answer_task
 
-METHODS = (*BASELINES, "default", *STRATEGIES)
+METHODS = (*BASELINES, "rollouts", "default", *STRATEGIES)
 
 LIMITS = get_type_hints(Budget)
 """The limits that every method takes, and their types."""
@@ -96,6 +97,8 @@ class _Approach:
     def apply(self, task: Task[Any]) -> Task[Any]:
         if self.is_baseline:
             return baseline_task(task, self.name, **self.settings)
+        if self.name == "rollouts":
+            return as_rollouts(task)
         strategy = choose_strategy(self._strategy, task.strategy)
         if self.settings:
             types = _field_types(type(strategy))
@@ -180,7 +183,7 @@ def baseline(
 
 def settings_of(name: Strategy | str, task: Task[Any]) -> dict[str, Any]:
     """Return the settings of a baseline or a strategy, and their types."""
-    if name in BASELINES:
+    if name in (*BASELINES, "rollouts"):
         return {each: SETTINGS[each] for each in _OF_BASELINES.get(str(name), ())}
     strategy = choose_strategy(None if name == "default" else name, task.strategy)
     return _field_types(type(strategy))

@@ -15,6 +15,8 @@ from tot import (
     Check,
     FunctionModel,
     Majority,
+    Propose,
+    Sample,
     Score,
     Task,
     Thought,
@@ -107,3 +109,43 @@ async def test_the_reason_of_verify_is_kept():
     task, _ = rota(depth=1, verify=lambda state: (False, f"not {state}"))
     result = await solve(task, model=MODEL)
     assert [node.why for node in result.nodes] == ["", "not A", "not B"]
+
+
+class Again:
+    async def run(self, search):
+        while not await search.expand([search.root]):
+            pass
+
+
+def add_name(rota, name):
+    if name == "Zed":
+        return None
+    return (False, "Bo is away") if name == "Bo" else (*rota, name)
+
+
+@pytest.mark.parametrize("kind", [Sample, Propose])
+@pytest.mark.parametrize("reasons", [True, False])
+async def test_a_new_draw_is_told_what_was_rejected_there_and_why(kind, reasons):
+    prompts = []
+
+    def reply(request):
+        prompts.append(request.prompt)
+        return ["Bo", "Al", "Zed", "Cy"][len(prompts) - 1]
+
+    size = {"k" if kind is Sample else "n": 1}
+    task = Task(
+        root=(),
+        depth=1,
+        generator=kind("Who?", step=add_name, reasons=reasons, **size),
+        evaluator=Check(lambda rota: (rota != ("Al",), "Al is tired")),
+    )
+    result = await solve(task, strategy=Again(), model=FunctionModel(reply))
+    assert (result.answer, result.rejected, result.unparsed) == ("Cy", 3, 0)
+    told = "Who?\n\nThese were tried here and rejected. Give something else.\n"
+    assert prompts[2] == (told + "- Bo: Bo is away\n- Al: Al is tired" if reasons else "Who?")
+
+
+async def test_a_state_that_looks_like_a_refusal_is_a_state():
+    generator = Sample("Go.", k=1, step=lambda state, text: (False, text))
+    task = Task(root=(False, ""), depth=1, generator=generator)
+    assert (await solve(task, model=FunctionModel(lambda request: "on"))).state == (False, "on")

@@ -30,7 +30,7 @@ class CutOff(Model):
 async def expand(generator, *replies, root=(), model=None):
     model = model or FunctionModel(lambda request: replies[request.index])
     result = await solve(Task(root=root, depth=1, generator=generator), model=model)
-    return [node.state for node in result.nodes[1:]], result
+    return [node.state for node in result.nodes[1:] if not node.is_closed], result
 
 
 async def test_sample_makes_a_thought_of_each_reply_in_one_call():
@@ -44,10 +44,10 @@ async def test_propose_pools_distinct_lines():
     assert states == [("a",), ("b",), ("c",)]
 
 
-async def test_step_rejects_lines_and_a_reply_with_none_left_is_counted():
+async def test_step_rejects_lines_and_they_are_counted():
     propose = Propose("Go", n=2, step=lambda n, line: n + int(line) if line.isdigit() else None)
     states, result = await expand(propose, "0\nx\n2", "sorry", root=0)
-    assert (states, result.unparsed) == ([0, 2], 1)
+    assert (states, result.rejected, result.unparsed) == ([0, 2], 2, 0)
 
 
 async def test_async_steps_run_at_once_and_keep_their_order():
@@ -61,7 +61,7 @@ async def test_async_steps_run_at_once_and_keep_their_order():
 
     with anyio.fail_after(10):
         states, result = await expand(Propose("Go", n=3, step=step), "1\n2", "x", "3", root=10)
-    assert (states, result.unparsed) == ([11, 12, 13], 1)
+    assert (states, result.rejected) == ([11, 12, 13], 1)
 
 
 async def test_refine_replaces_the_state_and_can_keep_it():

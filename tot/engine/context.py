@@ -93,6 +93,13 @@ class Context:
         return [child.thought_from(node) for child in node.children]
 
     @property
+    def rejected(self) -> list[tuple[str, str]]:
+        """The texts of those of `tried` that the task's code rejected, each with the reason."""
+        node = self._nodes[0]
+        children = (child for child in node.children if child.dropped == "rejected")
+        return [(child.thought_from(node).text, child.why) for child in children]
+
+    @property
     def nodes(self) -> Sequence[Node[Any]]:
         """The tree as it was when this step began, by id."""
         graph = self._run.graph
@@ -217,6 +224,10 @@ class Context:
             if position not in call.unparsed:
                 call.unparsed += (position,)
                 return
+
+    def reject(self, step: str, why: str) -> None:
+        """Report a step that the model proposed and that is not allowed. The tree records it."""
+        self._job.illegal_steps[step] = why
 
     def read_as(self, reply: Completion, meaning: str) -> None:
         """Record what a reply was taken to say, such as a ballot's choice, for the viewer."""

@@ -75,6 +75,7 @@ class Job:
     error: ModelError | None = None
     calls: list[Call] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    illegal_steps: dict[str, str] = field(default_factory=dict)
 
     async def reserve(
         self, client: Client, request: Request, *, optional: bool, nested: bool = False

@@ -154,6 +154,11 @@ class SearchRecord:
         return sum(len(call.unparsed) for call in self.calls)
 
     @property
+    def rejected(self) -> int:
+        """How many steps and states the task's code rejected."""
+        return sum(node.dropped == "rejected" for node in self.nodes)
+
+    @property
     def empty(self) -> int:
         """How many replies had neither text nor a tool call."""
         return sum(is_empty(each) for call in self.calls for each in call.completions)

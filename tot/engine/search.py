@@ -107,7 +107,8 @@ class Search(Generic[S]):
             await self.evaluate(step.added)  # each is paid for, and may be the best
         self._finish(step)
         for parent, count in zip(parents, before, strict=True):
-            if len(parent.children) == count:
+            # An illegal step leaves the state as it was, and there is no end of those.
+            if all(new.is_closed and new.state is parent.state for new in parent.children[count:]):
                 self._run.empty_expansions[parent.id] += 1
             if parent.expansions == 1:
                 self._run.to_expand_again.append(parent)

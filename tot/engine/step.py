@@ -117,6 +117,11 @@ class Step(Generic[S]):
         ]
         if run.task.verify is not None or run.traits.screen is not None:
             await self._check_answers(proposals, context)
+        for text, why in job.illegal_steps.items():
+            if (text, why) not in context.rejected:
+                node = Node(-1, Thought(text, parent.state), parent, depth)
+                self._rejections[node] = Score(None, (why,))
+                proposals.append((node, None))
         return proposals
 
     async def _keys(self, states: Sequence[S], depth: int) -> list[Hashable]:

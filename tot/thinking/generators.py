@@ -1,7 +1,7 @@
 """Generators made from prompts."""
 
 import math
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from statistics import fmean
@@ -24,8 +24,11 @@ from tot.thinking.structured import Schema
 
 S = TypeVar("S", default=Any)  # a prompt that is plain text says nothing of the state's type
 
-Advance: TypeAlias = Callable[[S, Any], "S | Thought[S] | Awaitable[S | Thought[S] | None] | None"]
-"""`(state, item)` -> the next state, a whole Thought, or None if the item is no legal step."""
+Advance: TypeAlias = Callable[[S, Any], MaybeAwaitable[S | Thought[S] | tuple[bool, str] | None]]
+"""`(state, item)` -> the next state or a whole Thought; or None or `(False, reason)` to reject."""
+
+_MOST_REASONS = 8
+_LONGEST_QUOTE = 200
 
 
 def _append(state: Any, item: Any) -> Any:
@@ -50,10 +53,35 @@ def _as_thought(outcome: Any, item: object, reply: Completion | None) -> Thought
     return replace(thought, prior=math.exp(fmean(token.logprob for token in reply.logprobs)))
 
 
+def _refusal(state: object, outcome: object) -> str | None:
+    """Return why `step` rejected an item, if it did. A state may itself look like a refusal."""
+    match outcome, state:
+        case _, (bool(), str()) if outcome is not None:
+            return None
+        case (False, str(reason)), _:
+            return reason
+        case None, _:
+            return "not a legal step"
+    return None
+
+
+def _with_reasons(prompt: str | Sequence[Message], ctx: Context) -> str | Sequence[Message]:
+    """Say which steps were rejected here. That goes last, so that a server reuses the rest."""
+    lines = [
+        "- " + ": ".join(" ".join(part.split())[:_LONGEST_QUOTE] for part in each if part)
+        for each in ctx.rejected[-_MOST_REASONS:]
+    ]
+    if not lines:
+        return prompt
+    note = "\n".join(["These were tried here and rejected. Give something else.", *lines])
+    return with_instruction(note, prompt, after=True)
+
+
 class _Prompted(Generic[S]):
     """Ask, split each reply into items, and turn each item into a thought."""
 
     _several = False
+    _reasons = False
 
     def __init__(
         self,
@@ -72,7 +100,8 @@ class _Prompted(Generic[S]):
 
     async def __call__(self, state: S, ctx: Context) -> Sequence[Thought[S]]:
         self._require_step(state)
-        return await self._ask(await self._template.render(state), state, ctx)
+        prompt = await self._template.render(state)
+        return await self._ask(_with_reasons(prompt, ctx) if self._reasons else prompt, state, ctx)
 
     def _require_step(self, state: S) -> None:
         if self._step.function is _append and not isinstance(state, tuple | str):
@@ -92,13 +121,16 @@ class _Prompted(Generic[S]):
         read = self._schema.read if self._schema else self._items
         items = [(reply, item) for reply in replies for item in read(reply)]
         outcomes = await self._advance(state, [item for _, item in items], ctx)
-        thoughts, unread = [], {id(reply): reply for reply in replies}
+        thoughts = []
         for (reply, item), outcome in zip(items, outcomes, strict=True):
-            if outcome is not None:
+            if (reason := _refusal(state, outcome)) is None:
                 thoughts.append(_as_thought(outcome, item, None if self._several else reply))
-                unread.pop(id(reply), None)
-        for reply in unread.values():
-            ctx.unparsed(reply)
+            else:
+                ctx.reject(_as_text(item), reason)
+        were_read = {id(reply) for reply, _ in items}
+        for reply in replies:
+            if id(reply) not in were_read:
+                ctx.unparsed(reply)
         return thoughts
 
     def _items(self, reply: Completion) -> Sequence[str]:
@@ -120,8 +152,9 @@ class Sample(_Prompted[S]):
     Args:
         prompt: Text with `{state}` in it, or a function from a state to text or messages.
         k: How many replies.
-        step: Makes the next state from a state and a reply; sync or async. By default the reply
-            is appended to a tuple or str.
+        step: Makes the next state from a state and a reply; sync or async. It rejects the reply
+            by giving None or `(False, reason)`. By default the reply is appended to a tuple or str.
+        reasons: When a state is expanded again, tell the model what was rejected there, and why.
         schema: A pydantic model for a thought; `step` then gets instances, not text.
         sampling: `temperature`, `max_tokens` and the other settings of a `Request`.
     """
@@ -133,10 +166,12 @@ class Sample(_Prompted[S]):
         *,
         k: Samples = 5,
         step: Advance[S] = _append,
+        reasons: bool = True,
         schema: type[BaseModel] | None = None,
         **sampling: Unpack[Sampling],
     ) -> None:
         super().__init__(prompt, k, step, schema, sampling)
+        self._reasons = reasons
 
 
 class Propose(_Prompted[S]):
@@ -146,7 +181,9 @@ class Propose(_Prompted[S]):
         prompt: Text with `{state}` in it, or a function from a state to text or messages.
         n: How many such replies to pool.
         limit: Keep only the first so many thoughts.
-        step: Makes the next state from a state and a line, or gives None to reject the line.
+        step: Makes the next state from a state and a line, or rejects the line by giving None
+            or `(False, reason)`.
+        reasons: When a state is expanded again, tell the model what was rejected there, and why.
         schema: A pydantic model for a thought; the reply is then a JSON list of them.
         sampling: `temperature`, `max_tokens` and the other settings of a `Request`.
     """
@@ -161,11 +198,13 @@ class Propose(_Prompted[S]):
         n: Samples = 1,
         limit: Whole | None = None,
         step: Advance[S] = _append,
+        reasons: bool = True,
         schema: type[BaseModel] | None = None,
         **sampling: Unpack[Sampling],
     ) -> None:
         super().__init__(prompt, n, step, schema, sampling)
         self._limit = limit
+        self._reasons = reasons
 
     async def __call__(self, state: S, ctx: Context) -> Sequence[Thought[S]]:
         """Return each distinct thought once."""

@@ -9,14 +9,15 @@ from tot import (
     Approach,
     BestFirst,
     Budget,
+    Context,
     Direct,
     InputError,
     Model,
-    Propose,
     Task,
     Thought,
     Value,
 )
+from tot.parsing import read_lines
 from tot_tasks.game24 import prompts
 from tot_tasks.game24.expression import as_equation, is_solution, read_expression
 from tot_tasks.game24.hand import read_hand
@@ -60,9 +61,7 @@ class Game24(Task[Numbers]):
         self.target = target
         numbers = tuple(map(Fraction, self.hand))
         self._free: dict[str, Any] = {
-            "generator": Propose[Numbers](
-                self._ask_for_steps, step=_play, temperature=0.7, max_tokens=300
-            ),
+            "generator": self._propose,
             "evaluator": Value(self._ask_for_verdict, n=verdicts, temperature=0.7, max_tokens=400),
             # With two numbers left, asking for the last step costs no more than a verdict, and
             # code can check it.
@@ -100,10 +99,16 @@ class Game24(Task[Numbers]):
         parts = {name: part for name, part in picking_preset(self.target).items() if name in ours}
         return method.apply(self.replace(**parts, notes=(*self.notes, PICKING_NOTE)))
 
-    # Async, since none of these is worth a thread.
-
-    async def _ask_for_steps(self, numbers: Numbers) -> str:
-        return prompts.propose(numbers, self.target)
+    async def _propose(self, numbers: Numbers, ctx: Context) -> list[Thought[Numbers]]:
+        """Return each legal step in a reply once. A reply with none counts as unparsed."""
+        prompt = prompts.propose(numbers, self.target)
+        steps: dict[str, Thought[Numbers]] = {}
+        for reply in await ctx.complete(prompt, partial=True, temperature=0.7, max_tokens=300):
+            played = (_play(numbers, line) for line in read_lines(reply.finished_text))
+            steps = {thought.text: thought for thought in played if thought}
+            if not steps:
+                ctx.unparsed(reply)
+        return list(steps.values())
 
     async def _ask_for_verdict(self, numbers: Numbers) -> str:
         return prompts.judge(numbers, self.target)
