@@ -48,10 +48,10 @@ from .problems.domain import Domain as Domain
 from .problems.domain import Grade as Grade
 from .problems.domain import Problem as Problem
 from .result import Result as Result
-from .run import Run as Run
 from .run import solve as solve
 from .run import solve_sync as solve_sync
 from .run import stream as stream
+from .runner import Run as Run
 from .strategies import BFS as BFS
 from .strategies import DFS as DFS
 from .strategies import MCTS as MCTS

@@ -4,36 +4,32 @@ from __future__ import annotations
 
 import asyncio
 import math
-import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
-from typing import Any, Generic, TypedDict, Unpack
+from typing import Any, TypedDict, Unpack
 
 import anyio
 from anyio.from_thread import start_blocking_portal
 from anyio.lowlevel import current_token
-from anyio.streams.memory import MemoryObjectReceiveStream
 
 from tot.base.checks import check, require_known
-from tot.base.errors import InputError, ModelError
+from tot.base.errors import InputError
 from tot.base.pacing import pace
 from tot.core.budget import Budget
 from tot.core.calls import Purpose
-from tot.core.tree import Node
 from tot.engine.job import running_job
 from tot.engine.ledger import Ledger
-from tot.engine.outcome import conclude, conclude_now
-from tot.engine.search import Halt, Search, Strategy
+from tot.engine.search import Strategy
 from tot.engine.state import RunState
 from tot.engine.task import Output, Task
-from tot.engine.tracing import search_span
 from tot.events import Event
 from tot.methods import Method, build, one_method
 from tot.models.base import Model
 from tot.models.gateway import Gateway, default_gateway
 from tot.models.shared import ModelLike
 from tot.result import Result
+from tot.runner import Run, Runner
 from tot.vote.question import answer_task
 
 
@@ -48,6 +44,7 @@ class SolveOptions(TypedDict, total=False):
     budget: Budget | None
     seed: int
     gateway: Gateway | None
+    progress: bool
 
 
 async def solve(
@@ -61,6 +58,7 @@ async def solve(
     budget: Budget | None = None,
     seed: int = 0,
     gateway: Gateway | None = None,
+    progress: bool = False,
 ) -> Result[Output]:
     """Search for the answer to one problem.
 
@@ -77,25 +75,30 @@ async def solve(
         budget: Limits that replace the task's own of the same kind. The others stay.
         seed: Another seed gives other samples. The same seed and cache repeat a run for free.
         gateway: The model settings and the cap of the command, sweep or server that runs this.
+        progress: Show the search as it runs: as a live tree in a terminal or a notebook, and as a
+            line now and then in a file.
 
     Raises:
         InputError: A setting cannot be used. Nothing has been sent.
         ModelError: The model failed. Its `result` holds what was found until then.
     """
+    options = SolveOptions(
+        strategy=strategy,
+        b=b,
+        widen=widen,
+        model=model,
+        evaluator_model=evaluator_model,
+        budget=budget,
+        seed=seed,
+        gateway=gateway,
+    )
+    if progress:
+        from tot.view import watch  # which imports rich
+
+        async with stream(task, **options) as run:
+            return await watch(run)
     async with AsyncExitStack() as exits:
-        runner = await prepare(
-            task,
-            exits,
-            None,
-            strategy=strategy,
-            b=b,
-            widen=widen,
-            model=model,
-            evaluator_model=evaluator_model,
-            budget=budget,
-            seed=seed,
-            gateway=gateway,
-        )
+        runner = await prepare(task, exits, None, **options)
         await runner.execute()
     return runner.result
 
@@ -159,87 +162,6 @@ async def stream(
         raise error
 
 
-class Run(Generic[Output]):
-    """A search under way. `stream` makes one; iterate over it for its events.
-
-    Attributes:
-        task: The task, in the form that suits the model.
-        budget: The limits that apply.
-    """
-
-    def __init__(self, runner: Runner, events: MemoryObjectReceiveStream[Event]) -> None:
-        self.task = runner.state.task
-        self.budget = runner.state.ledger.budget
-        self._runner = runner
-        self._events = events
-
-    @property
-    def nodes(self) -> Sequence[Node[Any]]:
-        """The tree so far, by id."""
-        return self._runner.state.graph.nodes
-
-    @property
-    def result(self) -> Result[Output]:
-        """The result; until the search has finished, the best so far."""
-        return self._runner.result
-
-    def __aiter__(self) -> Run:
-        return self
-
-    async def __anext__(self) -> Event:
-        with suppress(anyio.EndOfStream):
-            # A reader that yielded to the loop for each event would fall ever further behind.
-            with suppress(anyio.WouldBlock):
-                return self._events.receive_nowait()
-            return await self._events.receive()
-        raise self._runner.error or StopAsyncIteration
-
-
-class Runner:
-    """Runs a strategy on a run's state, and makes the Result."""
-
-    def __init__(self, state: RunState[Any]) -> None:
-        self.state = state
-        self.error: Exception | None = None
-        self._result: Result | None = None
-
-    @property
-    def result(self) -> Result:
-        """The result; until the search has finished, the best so far."""
-        return self._result or Result(**vars(conclude_now(self.state)))
-
-    async def execute(self) -> None:
-        """Search, and conclude."""
-        with search_span(lambda: self.result), self.state.ledger.gateway.inherited():
-            await self._search_and_conclude()
-
-    async def _search_and_conclude(self) -> None:
-        ledger = self.state.ledger
-        try:
-            await self._search()
-            record = await conclude(self.state, interrupted=False)
-            if record.answer is None:
-                ledger.explain_no_answer()
-            for note in record.notes:
-                ledger.note(note)
-            self._result = Result(**vars(record))
-        except ModelError as error:
-            ledger.note(f"The search ended on an error: {error}")
-            self._result = Result(**vars(await conclude(self.state, interrupted=True)))
-            error.result = self._result
-            raise
-
-    async def _search(self) -> None:
-        state, search = self.state, Search(self.state)
-        try:
-            with suppress(Halt), state.time_limit:
-                await state.task.run(search)
-            state.out_of_budget |= state.time_limit.cancelled_caught
-        finally:
-            state.ended = time.monotonic()
-            state.ledger.note_overspending()
-
-
 async def prepare(
     task: Task[Any] | str,
     exits: AsyncExitStack,
@@ -248,6 +170,8 @@ async def prepare(
 ) -> Runner:
     """Check the settings and open the models, which stay open until `exits` closes."""
     require_known(options, SolveOptions.__optional_keys__, "a search")
+    if options.get("progress"):
+        raise InputError("to show a stream, pass its run to tot.view.watch")
     budget = check("budget", options.get("budget"), Budget | None)
     seed = check("seed", options.get("seed", 0), int)
     if isinstance(task, str):

@@ -1,5 +1,6 @@
 import io
 import re
+import threading
 
 import anyio
 import pytest
@@ -8,6 +9,7 @@ from rich.cells import cell_len
 from tests.export import jobs, runs
 from tests.players import perfect_game24, tree_of
 from tot import Budget, FunctionModel, ModelError, Node, Price, Task, Thought, events, solve, stream
+from tot.base.progress import Bar
 from tot.view import terminal, watch
 from tot.view.frame import draw_frame, summarize
 from tot.view.progress import Progress
@@ -228,3 +230,47 @@ def test_the_tally_agrees_with_the_tree():
     assert progress.nodes == len(result.nodes)
     assert progress.dropped == sum(node.dropped is not None for node in result.nodes)
     assert progress.merged == sum(len(node.merged) for node in result.nodes) > 0
+
+
+async def test_solve_shows_progress_and_is_not_silent_while_a_call_waits(monkeypatch, capsys):
+    monkeypatch.setattr("tot.view.terminal._LINE_SECONDS", 0.01)
+    monkeypatch.setattr("tot.view.terminal._LONGEST_SILENCE", 0.02)
+
+    async def slow(request):
+        written = ""
+        while written.count("1 in flight") < 3:
+            await anyio.sleep(0.01)
+            written += capsys.readouterr().err
+        return "Answer: 4"
+
+    with anyio.fail_after(30):
+        result = await solve("2 + 2?", strategy="io", model=FunctionModel(slow), progress=True)
+    assert result.answer == "4"
+    assert "solved" in capsys.readouterr().err
+
+
+def test_a_bar_in_a_file_is_not_silent_while_nothing_ends(monkeypatch, capsys):
+    monkeypatch.setattr("tot.base.progress._SECONDS_A_LINE", 0.01)
+    written = threading.Semaphore(0)
+    with Bar("Trials", 2, lambda done: written.release() or f"{done} of 2"):
+        assert all(written.acquire(timeout=30) for _ in range(3))
+    assert capsys.readouterr().err.startswith("Trials [..........] 0 of 2\n" * 2)
+
+
+@pytest.mark.slow
+def test_a_notebook_shows_one_picture_that_is_updated():
+    from jupyter_client.manager import run_kernel
+
+    program = (
+        "from tot import *\n"
+        "model = FunctionModel(lambda request: 'Answer: 4')\n"
+        "_ = await solve('2 + 2?', model=model, progress=True)\n"
+        "_ = solve_sync('2 + 2?', model=model, progress=True)"
+    )
+    messages = []
+    with run_kernel() as kernel:
+        kernel.execute_interactive(program, output_hook=messages.append, timeout=120)
+    shown = [each for each in messages if each["msg_type"].endswith(("display_data", "error"))]
+    assert [each["msg_type"] for each in shown].count("display_data") == 2
+    assert shown[-1]["msg_type"] == "update_display_data"
+    assert "solved" in shown[-1]["content"]["data"]["text/html"]

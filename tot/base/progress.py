@@ -1,7 +1,7 @@
 """The progress bar of downloads, files of problems and sweeps."""
 
 import sys
-import time
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Self
@@ -38,7 +38,7 @@ class Bar:
         redraws = console.is_interactive and console.file is sys.stderr
         self._label, self._total, self._describe, self._done = label, total, describe, done
         self._writes_lines = not (redraws or quiet)
-        self._last_line = time.monotonic()
+        self._stopped = threading.Event()
         words = TextColumn("{task.fields[bar].words}", markup=False)
         self._live = Progress(
             *(label, BarColumn(24), TimeRemainingColumn(), words),
@@ -52,9 +52,13 @@ class Bar:
 
     def __enter__(self) -> Self:
         self._live.start()
+        if self._writes_lines:  # by the clock, so that a long call is no silence
+            self._stopped = threading.Event()
+            threading.Thread(target=self._keep_writing, args=[self._stopped], daemon=True).start()
         return self
 
     def __exit__(self, *exc_info: object) -> None:
+        self._stopped.set()
         if not self._live.disable:
             self._live.stop()
 
@@ -67,20 +71,22 @@ class Bar:
         """Count more work as done."""
         self._done += amount
         self._live.advance(self._row, amount)
-        has_ended = self._done - amount < self._total <= self._done
-        if self._writes_lines and (
-            has_ended or time.monotonic() > self._last_line + _SECONDS_A_LINE
-        ):
-            self._last_line = time.monotonic()
-            marks = "#" * min(self._done * _MARKS // max(self._total, 1), _MARKS)
-            with suppress(BrokenPipeError):  # if nobody reads it, the work still goes on
-                print(
-                    f"{self._label} [{marks:.<{_MARKS}}] {self.words}", file=sys.stderr, flush=True
-                )
+        if self._writes_lines and self._done - amount < self._total <= self._done:
+            self._write_line()
+
+    def _keep_writing(self, stopped: threading.Event) -> None:
+        while not stopped.wait(_SECONDS_A_LINE):
+            self._write_line()
+
+    def _write_line(self) -> None:
+        marks = "#" * min(self._done * _MARKS // max(self._total, 1), _MARKS)
+        with suppress(BrokenPipeError):  # if nobody reads it, the work still goes on
+            print(f"{self._label} [{marks:.<{_MARKS}}] {self.words}", file=sys.stderr, flush=True)
 
     @contextmanager
     def paused(self) -> Iterator[None]:
         """Take the bar off the screen while something else is printed."""
-        self.__exit__()
+        if not self._live.disable:
+            self._live.stop()
         yield
-        self.__enter__()
+        self._live.start()
