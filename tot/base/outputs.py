@@ -4,8 +4,11 @@ A file is ours while it holds the bytes that we wrote to its path. Each such pai
 marker in the user's state folder, so this works for any format and leaves nothing in a project.
 """
 
+import csv
 import hashlib
+import io
 import os
+import re
 import tempfile
 from collections.abc import Iterable
 from contextlib import suppress
@@ -15,6 +18,9 @@ import platformdirs
 
 from tot.base.errors import InputError
 from tot.base.files import write_whole
+from tot.base.text import printable
+
+_FORMULA = re.compile(r"\s*+(?![-+][\d.,]*\d(?:[eE][-+]?\d+)?%?\Z)[-+=@－＋＝＠]")
 
 
 def check_destination(path: Path, inputs: Iterable[Path] = ()) -> None:
@@ -54,6 +60,17 @@ def write_output(path: Path, content: str | bytes) -> None:
     if old and old != new:
         with suppress(OSError):
             old.unlink()
+
+
+def csv_text(rows: Iterable[Iterable[str]]) -> str:
+    """Return rows as CSV. A cell that a spreadsheet would run as a formula gets an apostrophe."""
+    text = io.StringIO()
+    writer = csv.writer(text)
+    for row in rows:
+        writer.writerow(
+            f"'{cell}" if _FORMULA.match(cell) else cell for cell in map(printable, row)
+        )
+    return text.getvalue()
 
 
 def _marker_of(path: Path) -> Path:

@@ -25,16 +25,21 @@ def add_column_options(parser: argparse.ArgumentParser) -> None:
 
 
 def refuse_column_options(args: argparse.Namespace) -> None:
-    """Refuse these flags where there is no file."""
+    """Refuse these flags where there is no file, or INPUT names the columns."""
     for role, (flag, _) in _FLAGS.items():
         if getattr(args, role):
-            raise InputError(f"{flag} names a column of --file, and there is none")
+            raise InputError(f"{flag} names a column of --file, and is not for a typed INPUT")
+
+
+def reader_of(args: argparse.Namespace, domain: Domain, path: Path) -> Domain:
+    """Return a domain that reads the columns that the flags name."""
+    named = {role: names for role in _FLAGS if (names := getattr(args, role))}
+    return with_columns(domain, path, **named)
 
 
 def read_file(
     args: argparse.Namespace, domain: Domain, path: Path
 ) -> tuple[Iterable[Problem | InputError], list[str]]:
     """Return a file's problems, and notes on how it was read."""
-    named = {role: names for role in _FLAGS if (names := getattr(args, role))}
-    reader = with_columns(domain, path, **named)
+    reader = reader_of(args, domain, path)
     return reader.read(path), file_notes(reader, path)

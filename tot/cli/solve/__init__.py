@@ -8,6 +8,7 @@ from pathlib import Path
 import anyio
 
 from tot.base.errors import InputError
+from tot.base.outputs import check_destination
 from tot.cli.columns import add_column_options
 from tot.cli.console import Status, tell
 from tot.cli.options import add_model_options, amount, whole
@@ -25,17 +26,24 @@ from tot.vote.baselines import BASELINES
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Add the flags that every task has."""
-    parser.usage = "%(prog)s TASK [INPUT ... | --file FILE] [options]"
+    parser.usage = "%(prog)s TASK [INPUT ...] [--file FILE] [options]"
     parser.epilog = (
         "`tot solve TASK --help` adds that task's own flags. Exit status: 0 answered, "
         "1 no answer found, 2 bad input or usage, 3 a model or tool failed."
     )
     add = parser.add_argument
     add("task", metavar="TASK", help=f"{', '.join(installed_tasks())}, or file.py:name")
-    add("input", metavar="INPUT", nargs="*", default=[], help="one problem")
+    add(
+        "input",
+        metavar="INPUT",
+        nargs="*",
+        default=[],
+        help="one problem; with --file, {NAME} in it stands for each row's column",
+    )
     add("--file", help="a file of problems, or - for stdin")
     add("--dry-run", action="store_true", help="show how the input is understood; call no model")
     add("--json", action="store_true", help="print one JSON object a problem, one a line")
+    add("--csv", metavar="FILE", type=Path, help="write each row of --file with its answer")
     add("--save", metavar="FILE", type=Path, help="keep the whole run, for `tot view`")
     add("-q", "--quiet", action="store_true", help="show no progress")
     add_column_options(parser)
@@ -122,11 +130,15 @@ def run(args: argparse.Namespace) -> int:
     for entry in entries:
         if entry.task is not None:
             build(entry.task, method)
+    taken = [Path(args.file).expanduser()] if args.file else []
+    if csv := args.csv and args.csv.expanduser():
+        check_destination(csv, taken)
+        taken.append(csv)
     if args.save is not None:
-        plan_saves(entries, args.save.expanduser(), [Path(args.file)] if args.file else [])
+        plan_saves(entries, args.save.expanduser(), taken)
     if args.dry_run:
         return show_inputs(entries, as_json=args.json)
-    report = Report(args.domain, entries, as_json=args.json)
+    report = Report(args.domain, entries, as_json=args.json, csv=csv)
     total = Budget(dollars=args.max_cost, tokens=args.max_total_tokens)
     # A lone problem's budget is enough, and ends its search with the best so far.
     cap = SpendCap(total) if len(entries) > 1 and total != Budget() else None

@@ -5,18 +5,22 @@ import os
 import sys
 import tempfile
 import traceback
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
 from tot.base.errors import InputError, ModelError
 from tot.base.outputs import check_destination
-from tot.cli.columns import read_file, refuse_column_options
+from tot.cli.columns import read_file, reader_of, refuse_column_options
 from tot.cli.console import Status, tell
+from tot.cli.solve.rows import read_filled
 from tot.engine.cap import CapReached
 from tot.engine.task import Task
-from tot.problems.domain import Domain, Problem
+from tot.problems.domain import Domain, Problem, read_entries
+from tot.reading import Record
 from tot.reading.limits import MAX_BYTES, require_at_most
 from tot.result import Result
 
@@ -28,16 +32,20 @@ class Entry:
     Attributes:
         problem: None for a row that could not be read.
         task: None if the problem could not be made a task.
+        row: What its file says of it.
         save: Where its run is to be saved.
         result: What the search found; with `error`, what it had found until then.
         error: Why it did not run, or did not finish.
+        answer_cells: What `--csv` adds to the row; nothing unless the search finished.
     """
 
     problem: Problem | None = None
     task: Task[Any] | None = None
+    row: Record | None = None
     save: Path | None = None
     result: Result | None = None
     error: Exception | None = None
+    answer_cells: Sequence[tuple[str, Any]] = ()
 
     @property
     def has_ended(self) -> bool:
@@ -70,19 +78,12 @@ class Entry:
 
 def read_input(args: argparse.Namespace, domain: Domain) -> list[Entry]:
     """Make a task of the typed problem, or of each one in the file."""
-    if args.file is None:
+    if args.file is None or args.input:
         refuse_column_options(args)
+    if args.file is None:
         return [_entry(domain, domain.parse(" ".join(args.input)))]
-    if args.input:
-        raise InputError("give either a problem or --file, not both")
-    if args.file == "-":
-        found, notes = _read_stdin(args, domain)
-    else:
-        found, notes = read_file(args, domain, Path(args.file))
-    entries = [
-        Entry(error=each) if isinstance(each, InputError) else _entry(domain, each)
-        for each in found
-    ]
+    read = partial(_read_entries, args, domain)
+    entries, notes = _read_stdin(read) if args.file == "-" else read(Path(args.file).expanduser())
     if not entries:
         raise InputError(f"{args.file} holds no problems")
     for note in notes:
@@ -99,9 +100,22 @@ def plan_saves(entries: Sequence[Entry], path: Path, inputs: Sequence[Path]) -> 
         check_destination(entry.save, inputs)
 
 
+def _read_entries(
+    args: argparse.Namespace, domain: Domain, path: Path
+) -> tuple[list[Entry], list[str]]:
+    if args.input:
+        filled = read_filled(" ".join(args.input), domain, path)
+        return [_entry(domain, problem, row) for problem, row in filled], []
+    problems, notes = read_file(args, domain, path)
+    rows: Iterable[Record | InputError] = ()
+    if args.csv and type(domain).read is Domain.read:  # another's file need not be made of rows
+        rows = read_entries(reader_of(args, domain, path), path, on_doubt=lambda _: None)
+    return [_entry(domain, problem, row) for problem, row in zip_longest(problems, rows)], notes
+
+
 def _read_stdin(
-    args: argparse.Namespace, domain: Domain
-) -> tuple[Iterable[Problem | InputError], list[str]]:
+    read: Callable[[Path], tuple[list[Entry], list[str]]],
+) -> tuple[list[Entry], list[str]]:
     """Give the domain a real file, which it may read more than once."""
     data = sys.stdin.buffer.read(MAX_BYTES + 1)
     require_at_most(MAX_BYTES, len(data), "bytes", "stdin")
@@ -113,15 +127,24 @@ def _read_stdin(
             return str(text).replace(str(path), "stdin")
 
         try:
-            found, notes = read_file(args, domain, path)
-            found = [InputError(renamed(x)) if isinstance(x, InputError) else x for x in found]
+            entries, notes = read(path)
         except InputError as error:
             raise InputError(renamed(error)) from None
-        return found, list(map(renamed, notes))
+    for entry in entries:
+        if entry.problem is None:
+            entry.error = InputError(renamed(entry.error))
+    return entries, list(map(renamed, notes))
 
 
-def _entry(domain: Domain, problem: Problem) -> Entry:
+def _entry(
+    domain: Domain, problem: Problem | InputError, row: Record | InputError | None = None
+) -> Entry:
+    row = row if isinstance(row, Record) else None
+    if isinstance(problem, InputError):
+        return Entry(row=row, error=problem)
+    entry = Entry(problem, row=row or Record(0, {"id": problem.id, "input": problem.input}))
     try:
-        return Entry(problem, domain.task(problem.input))
+        entry.task = domain.task(problem.input)
     except Exception as error:  # one bad problem loses no other
-        return Entry(problem, error=error)
+        entry.error = error
+    return entry

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 from tot.base.errors import InputError
@@ -13,6 +14,7 @@ from tot.base.outputs import write_output
 from tot.base.text import printable
 from tot.cli.console import Status, complain, tell
 from tot.cli.solve.entries import Entry
+from tot.cli.solve.rows import answer_cells, as_csv, is_unfinished
 from tot.core.usage import Usage, plural
 from tot.engine.cap import CapReached
 from tot.export.labels import describe_value, format_value
@@ -33,11 +35,14 @@ _ENDINGS = {
 class Report:
     """Saves and prints the entries in their order, and keeps the totals."""
 
-    def __init__(self, domain: Domain, entries: Sequence[Entry], *, as_json: bool) -> None:
+    def __init__(
+        self, domain: Domain, entries: Sequence[Entry], *, as_json: bool, csv: Path | None
+    ) -> None:
         self.entries = entries
         self.status = Status.ANSWERED
         self._domain = domain
         self._as_json = as_json
+        self._csv = csv
         self._several = len(entries) > 1
         self._reported = self._answered = 0
         self._usage = self._billed = Usage()
@@ -65,13 +70,22 @@ class Report:
         if result is not None and entry.problem is not None:
             with self._reporting_faults():
                 delivered.update(self._domain.deliver(entry.problem, result))
-        self.status = max(self.status, entry.status)
+        status = entry.status
+        if self._csv and result is not None and status is Status.ANSWERED:
+            if is_unfinished(result):
+                status = Status.FAILED if result.failed else Status.NO_ANSWER
+                tell(f"{_label(entry)}left empty: a limit or a failed call cut its vote short")
+            else:
+                entry.answer_cells = answer_cells(result)
+        self.status = max(self.status, status)
+        self._answered += status is Status.ANSWERED
         if result is not None:
-            self._answered += entry.status is Status.ANSWERED
             self._usage += result.usage
             self._billed += result.billed
         if self._as_json:
             print(json.dumps(_as_object(entry) | delivered, default=str), flush=True)
+        elif self._csv and self._several:
+            pass  # the file has the answers
         elif result is not None and (entry.error is None or len(result.nodes) > 1):
             label = f"[{entry.problem.id}] " if self._several and entry.problem else ""
             text = label + "\n".join(_describe(result, delivered)) + "\n" * self._several
@@ -92,6 +106,10 @@ class Report:
         for entry in left:
             if entry.has_ended:
                 self._add(entry)
+        if self._csv and self._answered:  # a run that failed at once leaves an earlier one's file
+            with self._reporting_faults():
+                write_output(self._csv, as_csv([(e.row, e.answer_cells) for e in self.entries]))
+                tell(f"Wrote {self._csv}")
         if untried := sum(not entry.has_ended for entry in left):
             tell(f"Not started: {plural(untried, 'problem')}.")
         if self._several:
@@ -123,8 +141,11 @@ def show_inputs(entries: Sequence[Entry], *, as_json: bool) -> Status:
 
 def _explain(entry: Entry, *, several: bool) -> None:
     if entry.error is not None and not isinstance(entry.error, CapReached):
-        label = f"problem {entry.problem.id}: " if several and entry.problem else ""
-        complain(f"{label}{entry.cause}")
+        complain(f"{_label(entry) if several else ''}{entry.cause}")
+
+
+def _label(entry: Entry) -> str:
+    return f"problem {entry.problem.id}: " if entry.problem and entry.problem.id else ""
 
 
 def _as_object(entry: Entry) -> dict[str, Any]:
