@@ -134,6 +134,12 @@ def test_fields_are_flags(tot, flags, settings):
     assert json.loads(tot(f"solve --json tasks.py:{flags}").objects[0]["answer"]) == settings
 
 
+def test_a_file_of_ours_is_kept_while_it_is_a_task_s_input(tot):
+    assert tot("solve tasks.py:Settings x --save run.json").status == 0
+    for flag in ("--start", "--picture"):
+        assert "also uses" in tot(f"solve tasks.py:Settings x {flag} run.json --save run.json").err
+
+
 def test_help_lists_the_fields_and_an_instance_sets_their_defaults(tot):
     text = " ".join(tot("solve tasks.py:preset -h").out.split())
     for part in ("Shows its settings.", "refine 100% of it", "{most_likely,2}", "(default: 7)"):

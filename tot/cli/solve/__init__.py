@@ -14,7 +14,7 @@ from tot.cli.console import Status, tell
 from tot.cli.options import add_model_options, amount, whole
 from tot.cli.settings import add_settings, domain_from
 from tot.cli.solve.entries import plan_saves, read_input
-from tot.cli.solve.report import Report, show_inputs
+from tot.cli.solve.report import Reporter, show_inputs
 from tot.cli.solve.runner import solve_entries
 from tot.core.budget import Budget
 from tot.engine.cap import SpendCap
@@ -130,7 +130,7 @@ def run(args: argparse.Namespace) -> int:
     for entry in entries:
         if entry.task is not None:
             build(entry.task, method)
-    taken = [Path(args.file).expanduser()] if args.file else []
+    taken = _named_files(args)
     if csv := args.csv and args.csv.expanduser():
         check_destination(csv, taken)
         taken.append(csv)
@@ -138,7 +138,7 @@ def run(args: argparse.Namespace) -> int:
         plan_saves(entries, args.save.expanduser(), taken)
     if args.dry_run:
         return show_inputs(entries, as_json=args.json)
-    report = Report(args.domain, entries, as_json=args.json, csv=csv)
+    report = Reporter(args.domain, entries, as_json=args.json, csv=csv)
     total = Budget(dollars=args.max_cost, tokens=args.max_total_tokens)
     # A lone problem's budget is enough, and ends its search with the best so far.
     cap = SpendCap(total) if len(entries) > 1 and total != Budget() else None
@@ -158,3 +158,11 @@ def run(args: argparse.Namespace) -> int:
         tell(f"A call starts only if its longest reply fits; --max-tokens sets that. {resume}")
         return max(report.status, Status.NO_ANSWER)
     return report.status
+
+
+def _named_files(args: argparse.Namespace) -> list[Path]:
+    """Return `--file` and the task's own paths, which no output may replace even if it is ours."""
+    named = [args.file and Path(args.file)]
+    for value in dict(args.domain).values():
+        named += value if isinstance(value, list | tuple) else [value]
+    return [each.expanduser() for each in named if isinstance(each, Path)]

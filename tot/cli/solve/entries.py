@@ -26,7 +26,7 @@ from tot.result import Result
 
 
 @dataclass
-class Entry:
+class ProblemEntry:
     """One problem, and what has become of it.
 
     Attributes:
@@ -76,7 +76,7 @@ class Entry:
         return f"the task raised {type(self.error).__name__}: {self.error}\n{trace}"
 
 
-def read_input(args: argparse.Namespace, domain: Domain) -> list[Entry]:
+def read_input(args: argparse.Namespace, domain: Domain) -> list[ProblemEntry]:
     """Make a task of the typed problem, or of each one in the file."""
     if args.file is None or args.input:
         refuse_column_options(args)
@@ -91,7 +91,7 @@ def read_input(args: argparse.Namespace, domain: Domain) -> list[Entry]:
     return entries
 
 
-def plan_saves(entries: Sequence[Entry], path: Path, inputs: Sequence[Path]) -> None:
+def plan_saves(entries: Sequence[ProblemEntry], path: Path, inputs: Sequence[Path]) -> None:
     """Give each entry its file, numbered if there are several, or raise `InputError`."""
     is_numbered = len(entries) > 1 and not path.is_dir()
     for place, entry in enumerate(entries, 1):
@@ -102,7 +102,7 @@ def plan_saves(entries: Sequence[Entry], path: Path, inputs: Sequence[Path]) -> 
 
 def _read_entries(
     args: argparse.Namespace, domain: Domain, path: Path
-) -> tuple[list[Entry], list[str]]:
+) -> tuple[list[ProblemEntry], list[str]]:
     if args.input:
         filled = read_filled(" ".join(args.input), domain, path)
         return [_entry(domain, problem, row) for problem, row in filled], []
@@ -114,8 +114,8 @@ def _read_entries(
 
 
 def _read_stdin(
-    read: Callable[[Path], tuple[list[Entry], list[str]]],
-) -> tuple[list[Entry], list[str]]:
+    read: Callable[[Path], tuple[list[ProblemEntry], list[str]]],
+) -> tuple[list[ProblemEntry], list[str]]:
     """Give the domain a real file, which it may read more than once."""
     data = sys.stdin.buffer.read(MAX_BYTES + 1)
     require_at_most(MAX_BYTES, len(data), "bytes", "stdin")
@@ -138,11 +138,11 @@ def _read_stdin(
 
 def _entry(
     domain: Domain, problem: Problem | InputError, row: Record | InputError | None = None
-) -> Entry:
+) -> ProblemEntry:
     row = row if isinstance(row, Record) else None
     if isinstance(problem, InputError):
-        return Entry(row=row, error=problem)
-    entry = Entry(problem, row=row or Record(0, {"id": problem.id, "input": problem.input}))
+        return ProblemEntry(row=row, error=problem)
+    entry = ProblemEntry(problem, row=row or Record(0, {"id": problem.id, "input": problem.input}))
     try:
         entry.task = domain.task(problem.input)
     except Exception as error:  # one bad problem loses no other

@@ -13,7 +13,7 @@ from tot.base.errors import InputError
 from tot.base.outputs import write_output
 from tot.base.text import printable
 from tot.cli.console import Status, complain, tell
-from tot.cli.solve.entries import Entry
+from tot.cli.solve.entries import ProblemEntry
 from tot.cli.solve.rows import answer_cells, as_csv, is_unfinished
 from tot.core.usage import Usage, plural
 from tot.engine.cap import CapReached
@@ -32,11 +32,11 @@ _ENDINGS = {
 }
 
 
-class Report:
+class Reporter:
     """Saves and prints the entries in their order, and keeps the totals."""
 
     def __init__(
-        self, domain: Domain, entries: Sequence[Entry], *, as_json: bool, csv: Path | None
+        self, domain: Domain, entries: Sequence[ProblemEntry], *, as_json: bool, csv: Path | None
     ) -> None:
         self.entries = entries
         self.status = Status.ANSWERED
@@ -60,7 +60,7 @@ class Report:
             self._add(entry)
             entry.result = entry.error = None  # a long file must not keep every tree in memory
 
-    def _add(self, entry: Entry) -> None:
+    def _add(self, entry: ProblemEntry) -> None:
         """Save first: a reader who has gone away must not cost the file."""
         result, delivered = entry.result, dict[str, str]()
         if result is not None and entry.save is not None:
@@ -118,7 +118,7 @@ class Report:
             (tell if self._as_json else print)(text)
 
 
-def show_inputs(entries: Sequence[Entry], *, as_json: bool) -> Status:
+def show_inputs(entries: Sequence[ProblemEntry], *, as_json: bool) -> Status:
     """Print how the input was understood, without any answer key."""
     problems = [entry.problem for entry in entries if entry.problem and entry.error is None]
     if as_json:
@@ -139,16 +139,16 @@ def show_inputs(entries: Sequence[Entry], *, as_json: bool) -> Status:
     )
 
 
-def _explain(entry: Entry, *, several: bool) -> None:
+def _explain(entry: ProblemEntry, *, several: bool) -> None:
     if entry.error is not None and not isinstance(entry.error, CapReached):
         complain(f"{_label(entry) if several else ''}{entry.cause}")
 
 
-def _label(entry: Entry) -> str:
+def _label(entry: ProblemEntry) -> str:
     return f"problem {entry.problem.id}: " if entry.problem and entry.problem.id else ""
 
 
-def _as_object(entry: Entry) -> dict[str, Any]:
+def _as_object(entry: ProblemEntry) -> dict[str, Any]:
     problem, result = entry.problem, entry.result
     fields = {
         "id": problem and problem.id,

@@ -13,8 +13,8 @@ from tot.base.errors import TotError
 from tot.base.progress import Bar
 from tot.cli.console import tell
 from tot.cli.options import FlaggedModels
-from tot.cli.solve.entries import Entry
-from tot.cli.solve.report import Report
+from tot.cli.solve.entries import ProblemEntry
+from tot.cli.solve.report import Reporter
 from tot.core.budget import Budget
 from tot.core.usage import Usage
 from tot.engine.cap import SpendCap
@@ -31,7 +31,7 @@ _MARGIN = 2  # for problems that cost more than any so far
 
 
 async def solve_entries(
-    args: argparse.Namespace, method: Method, report: Report, cap: SpendCap | None
+    args: argparse.Namespace, method: Method, report: Reporter, cap: SpendCap | None
 ) -> None:
     """Solve the report's entries. Each keeps what was found, even if this is cancelled."""
     async with FlaggedModels(args) as models:
@@ -73,7 +73,7 @@ async def solve_entries(
 
 
 async def _solve_at_once(
-    report: Report, options: SolveOptions, model: Model, cap: SpendCap | None, *, quiet: bool
+    report: Reporter, options: SolveOptions, model: Model, cap: SpendCap | None, *, quiet: bool
 ) -> None:
     waiting, total = iter(report.entries), len(report.entries)
     failures, billed = 0, Usage()
@@ -118,7 +118,7 @@ async def _solve_at_once(
 
 
 async def _search(
-    entry: Entry, options: SolveOptions, follow: Callable[[Run], Awaitable[object]]
+    entry: ProblemEntry, options: SolveOptions, follow: Callable[[Run], Awaitable[object]]
 ) -> None:
     if entry.task is None:
         return
