@@ -62,7 +62,7 @@ async def test_a_dropped_connection_gets_the_users_number_of_retries(make, provi
 async def test_a_bad_200_is_retried_here(make, provider, bad):
     provider.script = [bad]
     (reply,), result = await complete(make())
-    assert (reply.text, result.usage.calls, len(provider.requests)) == ("ok", 1, 2)
+    assert (reply.text, result.usage.calls, len(provider.requests)) == ("ok", 2, 2)
 
 
 async def test_a_client_without_retries_gets_them():

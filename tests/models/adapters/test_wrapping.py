@@ -101,6 +101,7 @@ def test_a_key_follows_what_decides_a_reply_and_nothing_else(library, api):
     )
     headers = "extra_headers" if library == "pydantic-ai" else "default_headers"
     assert key() == key(key="other", timeout=5, max_retries=9, **{headers: {"x-trace": "1"}})
+    assert key(**{headers: {"x-tenant": "a"}}) != key(**{headers: {"x-tenant": "b"}})
     assert key() == key(UNUSED_URL.replace("//", "//user:password@"), max_tokens=7)
     if api == "openai":
         assert key(extra_body={"top_k": 1}) != key(extra_body={"top_k": 2})
