@@ -1,6 +1,7 @@
 """Measure cost against accuracy: does search pay for your task, and with which settings?"""
 
 from tot.base.stats import Estimate
+from tot.bench.equal_cost import Verdict
 from tot.bench.report import Report
 from tot.bench.sweep import Sweep
 from tot.bench.tallies import Row
@@ -8,4 +9,14 @@ from tot.bench.thresholds import Promise
 from tot.bench.trials import Trial, read_trials
 from tot.methods import Method
 
-__all__ = ["Estimate", "Method", "Promise", "Report", "Row", "Sweep", "Trial", "read_trials"]
+__all__ = [
+    "Estimate",
+    "Method",
+    "Promise",
+    "Report",
+    "Row",
+    "Sweep",
+    "Trial",
+    "Verdict",
+    "read_trials",
+]

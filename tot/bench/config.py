@@ -11,7 +11,7 @@ from tot.methods import Method
 from tot.reading import read_text
 
 _PATHS = ("file", "out", "csv", "plot", "cache_dir")
-_SWITCHES = ("offline", "dry_run", "json", "quiet")  # off unless named, so they have no --no- form
+_SWITCHES = ("offline", "dry_run", "equal_cost", "json", "quiet")  # they have no --no- form
 
 
 @dataclass(frozen=True)

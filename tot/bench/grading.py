@@ -15,6 +15,7 @@ from tot.models.gateway import Gateway
 from tot.problems.domain import Domain, Grade, Problem
 from tot.problems.keys import as_record, final_key, value_score
 from tot.result import Result
+from tot.vote.baselines import BASELINES
 from tot.vote.typed import Typed
 
 _LONGEST_KEY = 200
@@ -36,24 +37,26 @@ async def grade_answer(
         if result.output is not None and _is_typed_value(domain, problem):
             return Grade(await in_thread(value_score, answer, problem.expected) == 1)
         return await domain.grade(problem, answer, judge)
+    if result.verified and answer == result.answer:
+        return Grade(True)
     task = domain.task(problem.input)
     if task.anytime:  # it is solved once it reaches its target
         return Grade(result.stop_reason == "solved" and answer == result.answer)
     direct = task.direct
-    if direct is not None and direct.check is not None:
-        return Grade(await passes(direct.check, answer))
-    return Grade(result.verified)
+    return Grade(bool(direct and direct.check and await passes(direct.check, answer)))
 
 
 def require_grader(setup: Setup, problem: Problem) -> None:
     """Refuse a problem that has no key, no grader, no check and no metric."""
     if _lacks_key(setup.domain, problem):
         task = setup.domain.task(problem.input)
-        has_check = (task.direct and task.direct.check) or (task.verify and not setup.is_baseline)
+        has_check = (task.direct and task.direct.check) or (
+            task.verify and setup.name not in BASELINES
+        )
         if not has_check and not task.anytime:
             raise InputError(
                 f"nothing can grade {setup.label} on problem {problem.id}: it has no answer key. "
-                f"{_GIVE_A_KEY}, the task a Direct with a check, or the domain a grade method"
+                f"{_GIVE_A_KEY}, the task a check, or the domain a grade method"
             )
 
 

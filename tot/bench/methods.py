@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
 from tot.base.errors import InputError
+from tot.bench.equal_cost import PLAIN_METHODS, plain_method
 from tot.bench.models import MODEL_SETTINGS, TrialModels
 from tot.engine.search import Strategy
 from tot.methods import (
@@ -43,6 +44,7 @@ class Setup:
         options: The settings of the strategy or the baseline.
         domain: The domain, with this setup's settings.
         limits: What replaces parts of the task's budget.
+        equal_cost_of: The label of the search whose cost it gets on each problem.
     """
 
     label: str
@@ -50,11 +52,12 @@ class Setup:
     options: Mapping[str, Any]
     domain: Domain
     limits: Mapping[str, Any]
+    equal_cost_of: str | None = None
 
     @property
     def is_baseline(self) -> bool:
         """Whether it answers without a tree."""
-        return self.name in BASELINES
+        return self.name in (*BASELINES, "rollouts")
 
     @property
     def second(self) -> str | None:
@@ -73,7 +76,9 @@ class Setup:
         """Return the most calls that one trial can make, or None if nothing limits them."""
         whole = self.domain.task(problem.input)
         task, budget = build(whole, one_method(self.method(models)), models.generator)
-        if not self.is_baseline:
+        if self.equal_cost_of:
+            return None
+        if self.name not in BASELINES:
             return None if budget.calls is None else int(budget.calls)
         k = self.options.get("k", _SAMPLES) if "k" in settings_of(self.name, whole) else 1
         # A server may give one sample a call, and each ballot has at least two choices.
@@ -88,7 +93,7 @@ def make_setups(
     models: Sequence[TrialModels],
     example: Problem,
 ) -> list[tuple[Setup, TrialModels]]:
-    """Expand the grid, and try each setup on `example`, so that a bad one fails before any call."""
+    """Expand the grid. `example` tells which settings the task's own method has."""
     setups: dict[str, tuple[Setup, TrialModels]] = {}
     unused = set(shared)
     fields = {field: info.annotation for field, info in type(domain).model_fields.items()}
@@ -124,14 +129,25 @@ def make_setups(
             setup = Setup(
                 label=label, name=method.name, options=options, domain=changed, limits=limits
             )
-            setups[label] = setup, (chosen := roles.with_settings(**model_settings))
-            setup.most_calls(example, chosen)  # which builds it
+            setups[label] = setup, roles.with_settings(**model_settings)
     if unused:
         raise InputError(
             f"none of these methods has a setting {min(unused)!r}. A setting of the task's default "
             'goes in the method itself, as in "default k=4,8"'
         )
     return list(setups.values())
+
+
+def at_equal_cost(search: Setup, names: bool | Sequence[str], example: Problem) -> list[Setup]:
+    """Return the plain methods that get a search's cost: these, or with True the usual one."""
+    if not names or search.is_baseline:
+        return []
+    if names is True:
+        names = [plain_method(search.domain.task(example.input), example)]
+    if unknown := [name for name in names if name not in PLAIN_METHODS]:
+        raise InputError(f"equal_cost takes True, or a list of {PLAIN_METHODS}, not {unknown[0]!r}")
+    plain = replace(search, options={}, limits={}, equal_cost_of=search.label)
+    return [replace(plain, name=name, label=f"{name} at cost of {search.label}") for name in names]
 
 
 def _sort_settings(

@@ -12,6 +12,7 @@ from tot.base.errors import InputError
 from tot.base.files import write_whole
 from tot.base.stats import Estimate
 from tot.base.text import snake_case
+from tot.bench.equal_cost import Verdict, judge
 from tot.bench.folder import Spent
 from tot.bench.plotting import Point, check_plot, draw, render
 from tot.bench.tables import as_csv, as_text, show_points
@@ -34,12 +35,13 @@ class Report:
         baseline: The method that `Row.difference` compares with.
         best: The most accurate method, and of equals the cheapest.
         choice: The cheapest method that is not measurably worse than `best`; of those that cost
-            the same, to 1%, the most accurate.
+            the same, to 1%, the most accurate. Never one that made no call.
         shortfall: The accuracy of `choice` less that of `best`.
         billed: What all runs in the folder really sent, graders included; None if not known.
         unsure: The most dollars that unanswered calls may have cost besides.
         missing: How many trials the cap left undone.
         notes: What the user should know about the problems, the folder and the trials.
+        verdicts: With `equal_cost`, whether each search paid.
     """
 
     rows: Sequence[Row]
@@ -51,6 +53,7 @@ class Report:
     unsure: float
     missing: int
     notes: Sequence[str] = ()
+    verdicts: Sequence[Verdict] = ()
 
     @staticmethod
     def load(path: str | PathLike[str], *, baseline: str | None = None) -> Report:
@@ -151,15 +154,20 @@ def make_report(
     tallies = totals.in_order()
     rows = [tally.row(tallies.get(baseline)) for tally in tallies.values()]
     in_dollars = _in_dollars(rows)
-    by_cost = sorted((r for r in rows if r.accuracy), key=lambda row: _price(row, in_dollars))
+    graded = [row for row in rows if row.accuracy]
+    # A method that made no call is no way to use a model, however cheap it is.
+    called = [row for row in graded if row.calls]
+    by_cost = sorted(called or graded, key=lambda row: _price(row, in_dollars))
     best = max(by_cost, key=_accuracy, default=None)
     choice = shortfall = None
-    if best and best.accuracy and best.accuracy.value:
+    if called and best and _accuracy(best):
         gaps = {row.method: tallies[row.method].less(tallies[best.method]) for row in by_cost}
         good = [r for r in by_cost if r is best or ((gap := gaps[r.method]) and gap.high >= 0)]
         limit = _SAME_COST * _price(good[0], in_dollars)
         choice = max((row for row in good if _price(row, in_dollars) <= limit), key=_accuracy)
         shortfall = gaps[choice.method]
+    pairs = ((tallies.get(each.first.equal_cost_of or ""), each) for each in tallies.values())
+    verdicts = [judge(search, plain) for search, plain in pairs if search]
     return Report(
         rows=rows,
         baseline=baseline,
@@ -170,6 +178,7 @@ def make_report(
         unsure=spent.unsure if spent else 0.0,
         missing=missing,
         notes=[*notes, *_cascade_notes(rows, tallies), *_trial_notes(totals)],
+        verdicts=list(filter(None, verdicts)),
     )
 
 

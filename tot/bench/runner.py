@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,13 +11,16 @@ from pydantic_core import to_json
 
 from tot.base.errors import ModelError, TotError
 from tot.base.text import encodable
+from tot.bench.equal_cost import NO_COUNTS, EqualCost
 from tot.bench.folder import TrialLog
 from tot.bench.grading import grade_answer, uses_default_grader
 from tot.bench.methods import Setup
 from tot.bench.models import TrialModels
 from tot.bench.trials import Trial
 from tot.core.calls import Reply, Request
+from tot.core.usage import Usage
 from tot.engine.cap import CAP_REACHED, CapReached, SpendCap
+from tot.methods import Method, build
 from tot.models.base import Model
 from tot.models.client import Client
 from tot.models.gateway import Gateway
@@ -32,11 +35,19 @@ _MARGIN = 2  # for grading, and for trials costlier than any so far
 
 @dataclass(frozen=True)
 class PendingTrial:
-    """A trial still to run. `blank` is its record, without the outcome."""
+    """A trial still to run.
+
+    Attributes:
+        blank: Its record, without the outcome.
+        rivals: The trials that run after it, at its cost.
+        allowance: For such a trial, that cost.
+    """
 
     setup: Setup
     problem: Problem
     blank: Trial
+    rivals: Sequence["PendingTrial"] = ()
+    allowance: Usage | None = None
 
     async def run(self, models: TrialModels, gateway: Gateway) -> Trial:
         """Search and grade. Only an error that must end the whole sweep is raised."""
@@ -53,14 +64,7 @@ class PendingTrial:
 
         watched = replace(gateway, send=send)
         try:
-            result = await solve(
-                self.setup.domain.task(self.problem.input),
-                strategy=self.setup.method(models),
-                model=models.generator,
-                evaluator_model=models.evaluator,
-                seed=self.blank.seed,
-                gateway=watched,
-            )
+            result = await self._search(models, watched)
             if any(call.error == CAP_REACHED for call in result.calls):
                 raise CapReached(CAP_REACHED)  # the task caught it, and went on without it
             with watched.inherited():
@@ -73,6 +77,23 @@ class PendingTrial:
             return self.failure(error, result or error.result)
         except Exception as error:
             return self.failure(error, result)
+
+    async def _search(self, models: TrialModels, gateway: Gateway) -> Result:
+        task, method = self.setup.domain.task(self.problem.input), self.setup.method(models)
+        if self.allowance is not None:
+            plain, _ = build(task, method, models.generator)
+            task = plain.replace(
+                strategy=EqualCost(str(method.name), self.allowance, plain.strategy)
+            )
+            method = Method("default", **NO_COUNTS)
+        return await solve(
+            task,
+            strategy=method,
+            model=models.generator,
+            evaluator_model=models.evaluator,
+            seed=self.blank.seed,
+            gateway=gateway,
+        )
 
     def failure(self, error: Exception, result: Result | None = None) -> Trial:
         """Record an error."""
@@ -179,7 +200,14 @@ class TrialRunner:
         try:
             trial = await self._execute(pending)
             self._record(trial)
-            self._learn(trial)
+            trials = [trial]
+            for rival in pending.rivals:
+                if trial.error is None:
+                    trials.append(await self._execute(replace(rival, allowance=trial.usage)))
+                else:
+                    trials.append(rival.failure(TotError("its search failed")))
+                self._record(trials[-1])
+            self._learn(trial, sum(each.usage.cost or 0.0 for each in trials))
         except Exception as error:
             if not isinstance(error, CapReached):
                 self._error = self._error or error
@@ -188,13 +216,13 @@ class TrialRunner:
             self._ended.set()
             self._ended = anyio.Event()
 
-    def _learn(self, trial: Trial) -> None:
+    def _learn(self, trial: Trial, cost: float) -> None:
         if trial.error is None:
             self._errors_in_a_row = 0
             if trial.warm and not self._cap.largest_call:
                 return  # replays do not tell how much room the next real call needs
             known = self._highest_cost.get(trial.method, 0.0)
-            self._highest_cost[trial.method] = max(known, trial.usage.cost or 0.0)
+            self._highest_cost[trial.method] = max(known, cost)
             return
         self._errors_in_a_row += 1
         if self._errors_in_a_row >= _ERRORS_IN_A_ROW:

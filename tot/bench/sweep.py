@@ -23,17 +23,19 @@ from tot.bench.grading import (
     require_needed_key,
     uses_default_grader,
 )
-from tot.bench.methods import make_setups
+from tot.bench.methods import Setup, at_equal_cost, make_setups
 from tot.bench.models import ModelFinder, TrialModels
 from tot.bench.report import Report, find_method, make_report
 from tot.bench.runner import PendingTrial, TrialRunner
 from tot.bench.tallies import Totals
 from tot.bench.trials import Trial
 from tot.core.usage import format_dollars, plural
+from tot.engine.task import Task
 from tot.methods import Method
 from tot.models.gateway import Gateway
 from tot.models.openai import OpenAIModel
 from tot.models.shared import ModelLike
+from tot.problems.discovery import Seeded, as_domain
 from tot.problems.domain import Domain, Problem
 
 
@@ -49,14 +51,19 @@ class Sweep:
     """Every method on every problem, with every model and seed.
 
     Args:
-        domain: Poses and grades the problems.
+        domain: A Domain, a Task, or a function that makes a Task from a problem's input. With a
+            Task, or a function whose parameter is named `seed`, each seed is one problem.
         methods: Each a `Method`, or its text form, such as `"bfs b=1,5"`.
         model: Whatever `solve` takes as a model, or several to compare.
         folder: Where the trials are written, and what all runs there have paid.
-        problems: By default, the domain's examples. Equal ones count once.
+        problems: Each a `Problem`, or only its input. By default, the domain's examples. Equal
+            ones count once.
         settings: Settings, or lists of them, for every method that has them. All have
             `temperature`, `evaluator_model` and `judge`.
         seeds: How many repeats, with seeds from 0; or the seeds themselves.
+        equal_cost: Add plain sampling for each search, with what the search spent on each problem:
+            dollars, or else tokens. True takes the way that suits the task; or list any of
+            `"best_of_k"`, `"self_consistency"` and `"rollouts"`. See `Report.verdicts`.
         baseline: The label of the method that the others are compared with; by default the first.
         evaluator_model: Evaluates states, in place of each method's own model.
         judge: The model for graders that need one. By default the first, for all methods.
@@ -68,14 +75,15 @@ class Sweep:
 
     def __init__(
         self,
-        domain: Domain,
+        domain: Domain | Task[Any] | Callable[..., Task[Any]],
         methods: Sequence[Method | str],
         *,
         model: ModelLike | str | Sequence[ModelLike | str] | None,
         folder: str | PathLike[str],
-        problems: Iterable[Problem] | None = None,
+        problems: Iterable[Problem | Any] | None = None,
         settings: Mapping[str, Any] | None = None,
         seeds: int | Sequence[int] = 1,
+        equal_cost: bool | Sequence[str] = False,
         baseline: str | None = None,
         evaluator_model: ModelLike | str | None = None,
         judge: ModelLike | str | None = None,
@@ -85,8 +93,15 @@ class Sweep:
         self._gateway = gateway or Gateway()
         find = ModelFinder(self._gateway)
         self._models = find.several(model)
-        self._problems, repeats = _distinct(domain.examples() if problems is None else problems)
+        if not isinstance(domain, Domain):
+            domain = as_domain(domain, "a sweep's task")()
         self._seeds = list(range(seeds) if isinstance(seeds, int) else dict.fromkeys(seeds))
+        self._is_seeded = problems is None and isinstance(domain, Seeded)
+        if problems is None:
+            problems = domain.examples()
+        if self._is_seeded:
+            problems = [Problem(seed, id=str(seed)) for seed in self._seeds]
+        self._problems, repeats = _distinct(problems)
         parts = {
             "method": methods,
             "model": self._models,
@@ -107,21 +122,32 @@ class Sweep:
             [TrialModels(each, evaluator or each, grader, each) for each in self._models],
             example,
         )
-        self._setups = [setup for setup, _ in setups]
-        self._models_by_setup = {setup.label: models for setup, models in setups}
+        self._setups: list[Setup] = []
+        self._models_by_setup: dict[str, TrialModels] = {}
+        for first, models in setups:
+            for setup in (first, *at_equal_cost(first, equal_cost, example)):
+                setup.most_calls(example, models)  # which builds it, so a bad one fails here
+                self._setups.append(setup)
+                self._models_by_setup[setup.label] = models
+        if equal_cost and len(self._setups) == len(setups):
+            raise InputError("equal_cost needs a search among the methods, such as bfs")
         for setup, problem in product(self._setups, self._problems):
             require_grader(setup, problem)
         self._baseline = find_method(baseline, [setup.label for setup in self._setups])
         self._notes = [*repeats, *key_notes(domain, self._problems)]
 
     def __len__(self) -> int:
-        return len(self._problems) * len(self._seeds) * len(self._setups)
+        return len(self._problems) * self._repeats * len(self._setups)
+
+    @property
+    def _repeats(self) -> int:
+        return 1 if self._is_seeded else len(self._seeds)
 
     def forecast(self) -> list[Forecast]:
         """Tell the most that `run` can do, without a call. A judge's calls are not counted."""
         forecasts = []
         for setup in self._setups:
-            models, repeats = self._models_by_setup[setup.label], len(self._seeds)
+            models, repeats = self._models_by_setup[setup.label], self._repeats
             calls = [setup.most_calls(problem, models) for problem in self._problems]
             most = None if None in calls else repeats * sum(filter(None, calls))
             forecasts.append(Forecast(setup.label, repeats * len(calls), most))
@@ -212,24 +238,35 @@ class Sweep:
 
     def _pending(self) -> Iterator[PendingTrial]:
         """Go problem by problem, so that a sweep cut short has treated all methods alike."""
-        grid = product(self._seeds, enumerate(self._problems), enumerate(self._setups))
-        for seed, (number, problem), (position, setup) in grid:
-            blank = Trial(
-                format=1,
-                key=f"{position}-{number}-{seed}",
-                method=setup.label,
-                position=position,
-                is_baseline=setup.is_baseline,
-                model=self._models_by_setup[setup.label].generator.name,
-                problem=problem.id,
-                seed=seed,
-                correct=None,
-                escalates_to=setup.second,
-            )
-            yield PendingTrial(setup, problem, blank)
+        grid: Iterable[tuple[int, Problem]] = product(self._seeds, self._problems)
+        if self._is_seeded:
+            grid = zip(self._seeds, self._problems, strict=True)
+        for seed, problem in grid:
+            trials = [self._trial(place, problem, seed) for place in range(len(self._setups))]
+            for trial in trials:
+                if not trial.setup.equal_cost_of:
+                    rivals = [t for t in trials if t.setup.equal_cost_of == trial.setup.label]
+                    yield replace(trial, rivals=rivals)
+
+    def _trial(self, position: int, problem: Problem, seed: int) -> PendingTrial:
+        setup = self._setups[position]
+        blank = Trial(
+            format=1,
+            key=f"{position}-{problem.id}-{seed}",
+            method=setup.label,
+            position=position,
+            is_baseline=setup.is_baseline,
+            model=self._models_by_setup[setup.label].generator.name,
+            problem=problem.id,
+            seed=seed,
+            correct=None,
+            escalates_to=setup.second,
+            equal_cost_of=setup.equal_cost_of,
+        )
+        return PendingTrial(setup, problem, blank)
 
 
-def _distinct(problems: Iterable[Problem]) -> tuple[list[Problem], list[str]]:
+def _distinct(problems: Iterable[Any]) -> tuple[list[Problem], list[str]]:
     """Give each problem an id of its own, merge equal ones, and note any that were merged."""
     distinct: dict[bytes, Problem] = {}
     ids = {""}
@@ -237,6 +274,8 @@ def _distinct(problems: Iterable[Problem]) -> tuple[list[Problem], list[str]]:
     for number, problem in enumerate(problems, 1):
         if isinstance(problem, InputError):  # as `Domain.read` gives for a bad row
             raise problem
+        if not isinstance(problem, Problem):
+            problem = Problem(problem)
         if problem.id in ids:
             problem = replace(problem, id=f"{problem.id}#{number}")
         ids.add(problem.id)

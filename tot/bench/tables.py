@@ -115,6 +115,8 @@ def _findings(report: Report) -> Iterator[str]:
         yield "No trial has been graded."
     elif is_by_metric(report):
         yield "Value is the task's own metric. A trial that found no answer has none."
+    elif not best.calls:
+        yield "No method made a call, so none is recommended."
     elif choice is None:
         yield "No method solved any problem."
     elif len(report.rows) > 1:
@@ -124,6 +126,8 @@ def _findings(report: Report) -> Iterator[str]:
                 f"  It is {show_points(report.shortfall)} points from the best, {best.method}. "
                 "More problems narrow that range."
             )
+    if not is_by_metric(report):
+        yield from map(str, report.verdicts)
     if report.rows:
         yield "Calls, tokens and cost are per problem, as if nothing had been cached."
     if any(row.warm for row in report.rows):

@@ -93,6 +93,7 @@ class MethodTotals:
     failed_steps: Counter[int] = field(default_factory=Counter)
     votes: Counter[tuple[str, float, bool]] = field(default_factory=Counter)
     usage: Usage = field(default_factory=Usage)
+    used: defaultdict[str, Usage] = field(default_factory=lambda: defaultdict(Usage))
     value: float = 0.0
     first_error: str | None = None
 
@@ -106,6 +107,7 @@ class MethodTotals:
         self.right[trial.problem] += trial.correct
         self.any_right[trial.problem] += trial.any_correct
         self.usage += trial.usage
+        self.used[trial.problem] += trial.usage
         self.sums.update({name: getattr(trial, name) for name in _SUMMED})
         self.sums.update(unanswered=trial.answer is None, valued=trial.value is not None)
         self.value += trial.value or 0.0
@@ -120,6 +122,14 @@ class MethodTotals:
     def shares(self, problems: Sequence[str]) -> list[float]:
         """Return each problem's share of right answers."""
         return [self.right[problem] / self.tried[problem] for problem in problems]
+
+    def costs(self, problems: Sequence[str], in_dollars: bool) -> list[float]:
+        """Return each problem's mean dollars, or tokens."""
+        return [
+            (self.used[each].cost or 0.0 if in_dollars else self.used[each].tokens)
+            / self.tried[each]
+            for each in problems
+        ]
 
     def less(self, other: MethodTotals) -> Estimate | None:
         """Estimate this accuracy less the other's, on the problems that both have."""

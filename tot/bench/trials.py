@@ -84,6 +84,8 @@ class Trial(BaseModel):
     """As in `Result`: the answer's metric, if the task has one."""
     evaluations: int = 0
     """As in `Result`."""
+    equal_cost_of: str | None = None
+    """The label of the search whose cost this method was given, on this problem and seed."""
 
 
 def read_trials(path: str | os.PathLike[str]) -> Iterator[Trial]:

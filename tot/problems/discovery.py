@@ -22,6 +22,10 @@ from tot.problems.domain import Domain, Problem
 _GROUP = "tot.tasks"
 
 
+class Seeded(Domain):
+    """A task that needs no input. In a sweep, each seed is one problem, and is its input."""
+
+
 def installed_tasks() -> list[str]:
     """Return the names in the entry point group `tot.tasks`, without importing any."""
     return sorted(entry_points(group=_GROUP).names)
@@ -30,7 +34,8 @@ def installed_tasks() -> list[str]:
 def load_domain(spec: str) -> type[Domain]:
     """Load an installed task's name, or `file.py:name`.
 
-    Either may stand for a Domain, a Task, or a function from a problem's text to a Task.
+    Either may stand for a Domain, a Task, or a function to a Task from a problem's text, from a
+    parameter named `seed`, or from nothing.
     """
     file, _, name = spec.rpartition(":")
     if spec.endswith(".py"):
@@ -39,7 +44,7 @@ def load_domain(spec: str) -> type[Domain]:
         module = _import_file(Path(file).expanduser())
         if not hasattr(module, name):
             raise InputError(f"{file} has nothing called {name!r}{_hint(name, dir(module))}")
-        return _as_domain(getattr(module, name), spec)
+        return as_domain(getattr(module, name), spec)
     installed = entry_points(group=_GROUP)
     known = spec if spec in installed.names else spec.lower()
     if known not in installed.names:
@@ -49,7 +54,7 @@ def load_domain(spec: str) -> type[Domain]:
         )
     with _loading(f"the task {spec!r}"):
         found = installed[known].load()
-    return _as_domain(found, spec)
+    return as_domain(found, spec)
 
 
 def _hint(name: str, known: list[str]) -> str:
@@ -90,7 +95,8 @@ def _import_file(path: Path) -> ModuleType:
     return module
 
 
-def _as_domain(found: object, spec: str) -> type[Domain]:
+def as_domain(found: object, spec: str) -> type[Domain]:
+    """Make a Domain of a Task, or of a function that makes one. `spec` names it in errors."""
     if isinstance(found, type) and issubclass(found, Domain):
         if found.task is Domain.task:
             raise InputError(f"{spec} is a Domain with no task() method")
@@ -104,11 +110,11 @@ def _as_domain(found: object, spec: str) -> type[Domain]:
             f"{spec} must be a Task, a Domain or a plain function from text to a Task, "
             f"not {found!r:.60}"
         )
-    if not inspect.signature(found).parameters:
+    if not (parameters := list(inspect.signature(found).parameters)):
         with _loading(spec):
             task = found()
         return _one_problem(_require_task(task, spec), spec)
-    return _from_function(found, spec)
+    return _from_seed(found, spec) if parameters[0] == "seed" else _from_function(found, spec)
 
 
 def _require_task(task: object, spec: str) -> Task[Any]:
@@ -131,7 +137,7 @@ def _with_defaults(domain: Domain) -> type[Domain]:
 
 
 def _one_problem(fixed: Task[Any], spec: str) -> type[Domain]:
-    class OneProblem(Domain):
+    class OneProblem(Seeded):
         """One problem, which takes no input."""
 
         def task(self, input: Any) -> Task[Any]:
@@ -144,16 +150,28 @@ def _one_problem(fixed: Task[Any], spec: str) -> type[Domain]:
                 )
             return Problem(fixed.title or spec)
 
-        def examples(self) -> list[Problem]:
-            return [Problem(fixed.title or spec, id="1")]
-
     return OneProblem
 
 
-def _from_function(pose: Callable[[str], object], spec: str) -> type[Domain]:
+def _from_seed(make: Callable[[int], object], spec: str) -> type[Domain]:
+    class FromSeed(Seeded):
+        def task(self, input: Any) -> Task[Any]:
+            return _require_task(make(input), spec)
+
+        def parse(self, text: str) -> Problem:
+            try:
+                return Problem(int(text.strip() or 0))
+            except ValueError:
+                raise InputError(f"{spec} takes a seed, a whole number, not {text!r:.60}") from None
+
+    FromSeed.__doc__ = make.__doc__
+    return FromSeed
+
+
+def _from_function(make: Callable[[str], object], spec: str) -> type[Domain]:
     class FromText(Domain):
         def task(self, input: Any) -> Task[Any]:
-            return _require_task(pose(input), spec)
+            return _require_task(make(input), spec)
 
-    FromText.__doc__ = pose.__doc__
+    FromText.__doc__ = make.__doc__
     return FromText

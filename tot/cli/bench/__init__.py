@@ -63,7 +63,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--max-calls", metavar="N,N", help="a limit on each trial; the same as --set calls=")
     add("--max-cost-each", metavar="USD,USD", help="the same as --set dollars=")
     add("--models", dest="model", metavar="NAME,NAME", help="several models to compare")
-    add("--seeds", metavar="N", type=whole(1), default=1, help="repeats of each problem")
+    add("--seeds", metavar="N", type=whole(1), help="repeats of each problem")
+    add(
+        "--equal-cost",
+        action="store_true",
+        help="give plain sampling what each search spent, and say whether the search paid",
+    )
     add("--baseline", metavar="METHOD", help="what the others are compared with (default: first)")
     add(
         "--evaluator-model",

@@ -14,6 +14,7 @@ from tot.cli.options import FlaggedModels
 from tot.core.usage import plural
 from tot.methods import parse_setting
 from tot.models.base import Model
+from tot.problems.discovery import Seeded
 from tot.problems.domain import Domain, Problem
 
 EXAMPLES = 10
@@ -32,8 +33,12 @@ def make_sweep(args: argparse.Namespace, models: FlaggedModels) -> Sweep:
     config, domain = args.config, args.domain
     given = [Method.parse(each) for text in args.methods or () for each in _split_methods(text)]
     settings = _shared_settings(args)
-    problems = _choose_problems(args, domain)
-    methods = given or (config and config.methods) or _usual_methods(domain, problems[0])
+    is_seeded = isinstance(domain, Seeded) and not args.file
+    problems = None if is_seeded else _choose_problems(args, domain)
+    example = problems[0] if problems else Problem(0)
+    # One run of one task could give no verdict.
+    seeds = args.seeds or (args.limit or EXAMPLES if is_seeded and args.equal_cost else 1)
+    methods = given or (config and config.methods) or _usual_methods(domain, example)
     # If every method names its model, there is no need to find a default one.
     named = [method.settings.get("model") for method in methods]
     is_named = all(named) and "model" not in type(domain).model_fields
@@ -53,7 +58,8 @@ def make_sweep(args: argparse.Namespace, models: FlaggedModels) -> Sweep:
         folder=args.out or Path("tot-bench", short_name),
         problems=problems,
         settings=settings,
-        seeds=args.seeds,
+        seeds=seeds,
+        equal_cost=args.equal_cost,
         baseline=args.baseline,
         gateway=models.gateway,
         **roles,

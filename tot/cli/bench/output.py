@@ -57,7 +57,7 @@ def show_report(report: Report, accuracy: float | None, *, as_json: bool) -> Non
     plain: dict[str, Any] = asdict(report)
     for name in ("best", "choice"):
         plain[name] = plain[name] and plain[name]["method"]
-    for holder in (plain, *plain["rows"]):
+    for holder in (plain, *plain["rows"], *plain["verdicts"]):
         holder.update({k: v._asdict() for k, v in holder.items() if isinstance(v, Estimate)})
     print(json.dumps(plain | {"thresholds": list(map(asdict, promises))}))
 

@@ -1,0 +1,136 @@
+"""Plain sampling for as much as a search spent, and whether the search paid."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from statistics import fmean
+from typing import Any
+
+from tot.base.stats import Estimate, mean_interval
+from tot.bench.tables import show_points
+from tot.bench.tallies import MethodTotals
+from tot.core.usage import Usage, plural
+from tot.engine.search import Search
+from tot.engine.task import Task
+from tot.problems.domain import Problem
+from tot.strategies.rollouts import rollout
+from tot.vote.attempts import Wave
+
+PLAIN_METHODS = ("best_of_k", "self_consistency", "rollouts")
+
+NO_COUNTS: dict[str, Any] = dict.fromkeys(("calls", "tokens", "nodes", "evaluations"))
+"""Lifts the limits on counts, since many cheap samples may cost what few steps did."""
+
+_GROWTH = 4  # a few samples say little about what many will cost
+_SAME_COST = 0.9
+
+
+def plain_method(task: Task[Any], problem: Problem) -> str:
+    """Name the way to sample plainly that suits a task."""
+    if task.anytime or (task.direct and task.direct.check):
+        return "best_of_k"
+    if task.direct is None or (task.verify and problem.expected is None):
+        return "rollouts"
+    return "best_of_k" if problem.expected is None else "self_consistency"
+
+
+@dataclass(frozen=True)
+class EqualCost:
+    """Draws a plain method's attempts until they have cost `allowance`, to the nearest attempt.
+
+    A `Budget` cannot do this. It admits a call only if its worst case fits, and so would leave most
+    of a small allowance unused.
+
+    Attributes:
+        method: One of `PLAIN_METHODS`.
+        allowance: What the search used. Its dollars count or, without any, its tokens.
+        own: The strategy that the method has otherwise.
+    """
+
+    method: str
+    allowance: Usage
+    own: Any = field(repr=False)
+
+    async def run(self, search: Search[Any]) -> None:
+        """Draw, and then choose as the method does."""
+        allowed, drawn, spent, first = self._amount(self.allowance), 0, 0.0, 0.0
+        while allowed - spent > first / 2:
+            size = 1
+            if drawn and self.method != "rollouts":  # samples of one call share their prompt
+                size = max(1, min(round((allowed - spent) * drawn / spent), _GROWTH * drawn))
+            await self._draw(search, Wave(drawn, size))
+            if spent == (spent := self._amount(search.usage)):
+                break
+            drawn += size
+            first = spent / drawn if self.method == "rollouts" else first or spent
+        if self.method == "best_of_k":
+            await search.evaluate(search.root.children)
+
+    async def _draw(self, search: Search[Any], wave: Wave) -> None:
+        if self.method == "rollouts":
+            await rollout(search)
+        elif search.task.anytime:  # the optimiser has its own way to draft
+            await replace(self.own, k=wave.size).run(search)
+        else:
+            await search.expand([search.root], orders=[wave])
+
+    def _amount(self, usage: Usage) -> float:
+        return (usage.cost or 0.0) if self.allowance.cost else usage.tokens
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """Whether a search paid, against plain sampling at equal cost. `str` gives the sentence.
+
+    Attributes:
+        search: The search's label.
+        plain: The plain method's.
+        gain: The search's accuracy less the plain method's, on the same problems.
+        spent: What the plain method spent, as a share of what the search did.
+        paid: Whether the search was measurably better.
+        sentence: All this in words.
+    """
+
+    search: str
+    plain: str
+    gain: Estimate
+    spent: float
+    paid: bool
+    sentence: str
+
+    def __str__(self) -> str:
+        return self.sentence
+
+
+def judge(search: MethodTotals, plain: MethodTotals) -> Verdict | None:
+    """Compare the two on the problems that both have, if the search spent anything there."""
+    both = sorted(search.tried.keys() & plain.tried.keys())
+    in_dollars = bool(search.usage.cost and plain.usage.cost)
+    ours, theirs = (each.costs(both, in_dollars) for each in (search, plain))
+    if not (gain := search.less(plain)) or not sum(ours) or not sum(theirs):
+        return None
+    spent, outcome = sum(theirs) / sum(ours), "paid"
+    if gain.high < 0:
+        outcome = "did not pay"
+    elif gain.low <= 0:
+        outcome = "did not measurably pay"
+    elif spent < _SAME_COST:
+        # A search that runs until it is right has solved every problem at its own cost, and so
+        # would beat even itself. It must also get more right for each dollar.
+        yields = _yields(search.shares(both), ours), _yields(plain.shares(both), theirs)
+        if mean_interval([a - b for a, b in zip(*yields, strict=True)]).low <= 0:
+            outcome = "solved more, but not measurably more for its cost"
+    label, name = search.first.method, plain.first.method.partition(" ")[0]
+    sentence = (
+        f"{label} {outcome}: it is {show_points(gain)} points from {name} at equal cost, on "
+        f"{plural(len(both), 'problem')}, where {name} used {spent:.0%} of its "
+        f"{'dollars' if in_dollars else 'tokens'}."
+    )
+    return Verdict(label, plain.first.method, gain, spent, outcome == "paid", sentence)
+
+
+def _yields(shares: Sequence[float], costs: Sequence[float]) -> list[float]:
+    """Give each problem's part in right answers for each unit of cost, by the delta method."""
+    cost, rate = fmean(costs), sum(shares) / sum(costs)
+    return [rate + (right - rate * own) / cost for right, own in zip(shares, costs, strict=True)]
