@@ -36,16 +36,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser.add_argument("--count", type=int, help="how many problems")
     parser.add_argument("--plot", type=Path, metavar="PNG", help="draw accuracy against tokens")
     parser.add_argument("--json", action="store_true", help="print {method: {figure: number}}")
-    only = parser.add_argument_group("tabmwp")
-    only.add_argument("--vote", type=int, metavar="K", help="run only cot and a plain vote of K")
     only = parser.add_argument_group("optimize")
     only.add_argument("--job", action="append", choices=JOBS, help="default: all")
     only.add_argument("--first", type=int, default=0, help="the number of the first problem")
     only.add_argument("--all-tokens", action="store_true", help="match prompt tokens too")
     only.add_argument("--peers", action="store_true", help="needs openevolve and gepa")
     args = parser.parse_args(arguments)
-    if args.vote is not None and args.name != "tabmwp":
-        parser.error("--vote is for tabmwp")
     return exit_status(lambda: anyio.run(_run, args))
 
 
@@ -62,8 +58,7 @@ async def _run(args: argparse.Namespace) -> None:
 
 async def _measure(args: argparse.Namespace, model: Model) -> tuple[Figures, _Plot]:
     measure = import_module(f"benchmarks.live.{args.name}").measure
-    options = {} if args.vote is None else {"vote": args.vote}
-    table = await measure(find_data(args.data), model, args.count, **options)
+    table = await measure(find_data(args.data), model, args.count)
     if isinstance(next(iter(table.values())), list):
         table = figures(table)
     return table, partial(_plot, table)

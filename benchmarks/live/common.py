@@ -3,12 +3,14 @@
 import sys
 from collections.abc import Awaitable, Callable, Sequence
 from statistics import fmean
-from typing import NamedTuple, TypeAlias, TypeVar
+from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from benchmarks.replay import Figures
 from tot import Model, Problem, Result, Usage
 from tot.base.concurrency import gather
 from tot.base.stats import accuracy, difference
+from tot.bench import Method, Sweep, read_trials
 from tot.problems.domain import Domain
 
 T = TypeVar("T")
@@ -46,6 +48,23 @@ async def run_method(
     return await gather(one, problems, limit=at_once)
 
 
+async def run_sweep(domain: Any, methods: Sequence[Method | str], **options: Any) -> Outcomes:
+    """Run a `Sweep` with these options, and print its verdicts."""
+    jobs = options.pop("jobs", _PROBLEMS_AT_ONCE)
+    with TemporaryDirectory() as folder:
+        sweep = Sweep(domain, methods, folder=folder, **options)
+        report = await sweep.run(jobs=jobs, progress=True)
+        trials = sorted(read_trials(folder), key=lambda trial: (trial.position, trial.problem))
+    outcomes: Outcomes = {}
+    for trial in trials:
+        if trial.error or trial.failed_calls:
+            raise RuntimeError(f"{trial.method} failed on {trial.problem}; run again.\n{report}")
+        outcomes.setdefault(trial.method, []).append(Outcome(bool(trial.correct), trial.usage))
+    for verdict in report.verdicts:
+        print(verdict, file=sys.stderr)
+    return outcomes
+
+
 def require_replies(result: Result, problem: str) -> None:
     """Raise if a call failed, as that would make the figure wrong."""
     if errors := [call.error for call in result.calls if call.error]:
@@ -58,11 +77,6 @@ async def graded(domain: Domain, problem: Problem, result: Result, model: Model)
     answer = result.answer
     right = answer is not None and (await domain.grade(problem, answer, model)).correct
     return Outcome(right, result.usage)
-
-
-def output_tokens(outcomes: Sequence[Outcome]) -> float:
-    """Return the mean output tokens for a problem."""
-    return fmean(outcome.usage.completion_tokens for outcome in outcomes)
 
 
 def figures(outcomes: Outcomes) -> Figures:
@@ -84,6 +98,6 @@ def figures(outcomes: Outcomes) -> Figures:
         table[method] = row | {
             "samples": fmean(outcome.usage.completions for outcome in own),
             "prompt_tokens": fmean(outcome.usage.prompt_tokens for outcome in own),
-            "output_tokens": output_tokens(own),
+            "output_tokens": fmean(outcome.usage.completion_tokens for outcome in own),
         }
     return table
