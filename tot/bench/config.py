@@ -2,13 +2,19 @@
 
 import json
 import tomllib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from pydantic import TypeAdapter
+
 from tot.base.errors import InputError
-from tot.methods import Method
+from tot.methods import Method, convert
+from tot.problems.datasets import DataSet, catalogue, data_folder
 from tot.reading import read_text
+
+PAPERS = Path(__file__).with_name("papers")
+"""The folder of the sweeps that repeat a paper, each named after its task."""
 
 _PATHS = ("file", "out", "csv", "plot", "cache_dir")
 _SWITCHES = ("offline", "dry_run", "equal_cost", "json", "quiet")  # they have no --no- form
@@ -23,12 +29,18 @@ class SweepFile:
         methods: From `methods`, each as text or as a table with a `name`.
         settings: From the table `set`.
         flags: Every other key, as it would be typed.
+        data: The data set to fetch. The path of `file` then starts from the data folder.
+        published: Figures to show beside ours: by method, `solved` in percent or a grader's score.
+        notes: What to print under them.
     """
 
     task: str
     methods: list[Method]
     settings: dict[str, Any]
     flags: list[str]
+    data: DataSet | None = None
+    published: dict[str, dict[str, float]] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
 
 
 def read_config(path: Path) -> SweepFile:
@@ -42,6 +54,15 @@ def read_config(path: Path) -> SweepFile:
         if not isinstance(settings, dict):
             raise InputError("set must be a table, as in set = {b = [1, 5]}")
         methods = [*_listed(values.pop("methods", [])), *_listed(values.pop("method", []))]
+        shown = {
+            key: convert(key, values.pop(key), TypeAdapter(kind))
+            for key, kind in (("published", dict[str, dict[str, float]]), ("notes", list[str]))
+            if key in values
+        }
+        # A task may have a flag called --data of its own.
+        if data := next((each for each in catalogue() if each.name == values.get("data")), None):
+            del values["data"]
+            values["file"] = data_folder().absolute() / str(values.get("file", ""))
         has_schema = task == "ask" and isinstance(values.get("output"), str)
         for key in values.keys() & ({*_PATHS, "output"} if has_schema else _PATHS):
             values[key] = str(path.parent / Path(str(values[key])).expanduser())
@@ -50,6 +71,8 @@ def read_config(path: Path) -> SweepFile:
             methods=list(map(_method, methods)),
             settings=_underscored(settings),
             flags=[flag for key, value in values.items() for flag in _flags(key, value)],
+            data=data,
+            **shown,
         )
     except (tomllib.TOMLDecodeError, InputError) as error:
         raise InputError(f"{path}: {error}") from None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
@@ -12,6 +13,7 @@ from pydantic import TypeAdapter, ValidationError
 from tot.base.errors import InputError
 from tot.bench.equal_cost import PLAIN_METHODS, plain_method
 from tot.bench.models import MODEL_SETTINGS, TrialModels
+from tot.core.usage import Usage
 from tot.engine.search import Strategy
 from tot.methods import (
     LIMITS,
@@ -84,6 +86,18 @@ class Setup:
         # A server may give one sample a call, and each ballot has at least two choices.
         most = k + (self.name == "refine") + (_VOTES * (k - 1) if task.evaluator else 0)
         return int(most if budget.calls is None else min(most, budget.calls))
+
+
+def most_spent(setup: Setup, problem: Problem, models: TrialModels) -> tuple[float, float]:
+    """Return the most tokens and dollars that one trial can use; infinite where not known."""
+    task = setup.domain.task(problem.input)
+    _, budget = build(task, one_method(setup.method(models)), models.generator)
+    tokens, dollars = (math.inf if n is None else n for n in (budget.tokens, budget.dollars))
+    tariffs = [model.tariff() for model in {models.generator, models.evaluator, models.second}]
+    if tokens < math.inf and all(tariffs):
+        uses = Usage(prompt_tokens=int(tokens)), Usage(completion_tokens=int(tokens))
+        dollars = min(dollars, max(each(use) for each in filter(None, tariffs) for use in uses))
+    return tokens, dollars
 
 
 def make_setups(

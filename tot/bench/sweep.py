@@ -23,7 +23,7 @@ from tot.bench.grading import (
     require_needed_key,
     uses_default_grader,
 )
-from tot.bench.methods import Setup, at_equal_cost, make_setups
+from tot.bench.methods import Setup, at_equal_cost, make_setups, most_spent
 from tot.bench.models import ModelFinder, TrialModels
 from tot.bench.report import Report, find_method, make_report
 from tot.bench.runner import PendingTrial, TrialRunner
@@ -152,6 +152,15 @@ class Sweep:
             most = None if None in calls else repeats * sum(filter(None, calls))
             forecasts.append(Forecast(setup.label, repeats * len(calls), most))
         return forecasts
+
+    def most_spent(self) -> tuple[float, float]:
+        """Return the most tokens and dollars that the searches' limits allow; infinite if none."""
+        amounts = [
+            most_spent(setup, problem, self._models_by_setup[setup.label])
+            for setup, problem in product(self._setups, self._problems)
+        ]
+        tokens, dollars = (self._repeats * sum(each) for each in zip(*amounts, strict=True))
+        return tokens, dollars
 
     async def check(self) -> list[str]:
         """Return what to know before paying, such as that rows were merged. It makes no call.

@@ -2,13 +2,14 @@
 
 import argparse
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import anyio
 
 from tot.base.errors import InputError, missing_extra
 from tot.bench import Report
-from tot.bench.config import read_config
+from tot.bench.config import PAPERS, read_config
 from tot.bench.folder import EARLIER_FILE, SPEND_FILE
 from tot.bench.plotting import can_plot, check_plot
 from tot.bench.tables import is_by_metric
@@ -21,6 +22,7 @@ from tot.cli.console import Status, tell
 from tot.cli.options import FlaggedModels, add_model_options, amount, whole
 from tot.cli.settings import add_settings, domain_from
 from tot.methods import METHODS
+from tot.problems.datasets import GITHUB, data_folder, fetch
 from tot.problems.discovery import installed_tasks, load_domain
 
 
@@ -34,8 +36,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     tasks = ", ".join(installed_tasks())
     add("task", metavar="TASK", nargs="?", help=f"{tasks}, file.py:name, or a TOML file of flags")
+    add("--paper", action="store_true", help="run the paper's problems, methods and settings")
+    add("--mirror", metavar="URL", default=GITHUB, help="where --paper fetches its data")
     add("--file", type=Path, help=f"problems; by default the task's first {EXAMPLES} examples")
-    add("--range", metavar="A:B", type=_range, help="problems from A up to B, counted from 0")
+    add(
+        "--range", metavar="A:B[:STEP]", type=_range, help="problems from A up to B, counted from 0"
+    )
     add("--limit", metavar="N", type=whole(1), help="at most so many problems")
     add_column_options(parser)
 
@@ -104,9 +110,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def parse_arguments(parser: argparse.ArgumentParser, argv: Sequence[str]) -> argparse.Namespace:
     """Read a TOML file if one is named, add the task's flags, and then parse everything."""
     plain = [word for word in argv if word not in ("-h", "--help")]
-    task = parser.parse_known_args(plain)[0].task
-    if task is None:
+    first = parser.parse_known_args(plain)[0]
+    if (task := first.task) is None:
         return parser.parse_args(argv)
+    if first.paper:
+        papers = {path.stem: path for path in sorted(PAPERS.glob("*.toml"))}
+        if task.lower() not in papers:
+            raise InputError(f"--paper is for {', '.join(papers)}, not {task!r}")
+        task = str(papers[task.lower()])
     config = read_config(Path(task)) if task.lower().endswith(".toml") else None
     name = config.task if config else task
     kind = load_domain(name)
@@ -116,6 +127,10 @@ def parse_arguments(parser: argparse.ArgumentParser, argv: Sequence[str]) -> arg
         key = unknown[0].lstrip("-").partition("=")[0].replace("-", "_")
         raise InputError(f"{task}: unknown key {key!r}; the keys are the flags of `tot bench`")
     args = parser.parse_args([*flags, *argv])
+    if first.paper:
+        args.out = args.out or Path("tot-bench", f"{name}-paper")
+    if config and first.file:
+        config = replace(config, data=None)
     args.task, args.domain, args.config = name, domain_from(args, kind), config
     return args
 
@@ -129,11 +144,17 @@ def run(args: argparse.Namespace) -> int:
     if args.report:
         report = Report.load(args.report, baseline=args.baseline)
         output.check_files([args.csv, args.plot], [args.report])
-        output.show_report(report, args.accuracy, as_json=args.json)
+        output.show_report(report, args.accuracy, None, as_json=args.json)
         output.write_files(report, args.csv, args.plot, args.quiet)
         return Status.ANSWERED
     if args.task is None:
         raise InputError("name a task or a TOML file, as in: tot bench game24")
+    if args.paper and not args.quiet:
+        tell(f"To change this sweep, copy {PAPERS / args.task}.toml")
+    if args.config and (data := args.config.data):
+        tell(f"Data: {data.credit} Licence: {data.licence}")
+        with output.writing():
+            list(fetch(data, data_folder(), args.mirror))
     try:
         return anyio.run(_bench, args)
     except KeyboardInterrupt:
@@ -144,6 +165,8 @@ def run(args: argparse.Namespace) -> int:
 async def _bench(args: argparse.Namespace) -> int:
     async with FlaggedModels(args) as models:
         sweep = make_sweep(args, models)
+        if args.config and args.config.published:
+            output.show_most_spent(sweep, args.max_cost)
         if args.dry_run:
             output.show_forecast(sweep, await sweep.check(), as_json=args.json)
             return Status.ANSWERED
@@ -159,7 +182,7 @@ async def _bench(args: argparse.Namespace) -> int:
                 scheduler=args.scheduler,
                 progress=not args.quiet,
             )
-    output.show_report(report, args.accuracy, as_json=args.json)
+    output.show_report(report, args.accuracy, args.config, as_json=args.json)
     output.write_files(report, csv, args.plot if is_by_metric(report) else plot, args.quiet)
     if not can_plot() and not args.quiet:
         tell(missing_extra("plot", "The plot"))
@@ -168,8 +191,9 @@ async def _bench(args: argparse.Namespace) -> int:
     return Status.NO_ANSWER if report.missing else Status.ANSWERED
 
 
-def _range(text: str) -> tuple[int, int | None]:
-    start, colon, end = text.partition(":")
-    if not colon:
+def _range(text: str) -> tuple[int | None, ...]:
+    parts = [part.strip() for part in text.split(":")]
+    if len(parts) not in (2, 3):
         raise argparse.ArgumentTypeError(f"expected START:END, as in 900:1000, not {text!r}")
-    return whole(0)(start.strip() or "0"), whole(0)(end.strip()) if end.strip() else None
+    pairs = zip(parts, (0, 0, 1), strict=False)
+    return tuple(whole(least)(part) if part else None for part, least in pairs)

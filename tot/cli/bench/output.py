@@ -1,6 +1,7 @@
 """What `tot bench` prints and writes."""
 
 import json
+import math
 import re
 import shutil
 import sys
@@ -15,10 +16,12 @@ from tot.base.errors import InputError
 from tot.base.outputs import check_destination, write_output
 from tot.base.text import printable
 from tot.bench import Estimate, Report, Sweep
+from tot.bench.config import SweepFile
 from tot.bench.report import as_picture
 from tot.bench.tables import as_csv, as_text, lay_out
 from tot.bench.trials import TRIALS_FILE, Trial, scan_trials
 from tot.cli.console import tell
+from tot.core.usage import format_dollars
 
 SUMMARY_FILE = "summary.csv"
 PLOT_FILE = "plot.png"
@@ -45,7 +48,34 @@ def show_forecast(sweep: Sweep, notes: Sequence[str], *, as_json: bool) -> None:
     print("\nReplies in the cache make it fewer. A grader's own calls come on top.")
 
 
-def show_report(report: Report, accuracy: float | None, *, as_json: bool) -> None:
+def show_most_spent(sweep: Sweep, cap: float | None) -> None:
+    """Say how much a sweep can cost."""
+    tokens, dollars = sweep.most_spent()
+    limits = []
+    if tokens < math.inf:
+        limits.append(f"{tokens:,.0f} tokens")
+    if dollars < math.inf:
+        limits.append(format_dollars(dollars))
+    most = f"at most {' and '.join(limits)}" if limits else "an amount that no limit bounds"
+    total = "--max-cost caps it all" if cap is None else f"all is capped at {format_dollars(cap)}"
+    tell(f"The searches can spend {most}. A judge's calls come on top; {total}.")
+
+
+def _beside_published(report: Report, file: SweepFile) -> str:
+    lines = []
+    for row in report.rows:
+        ours = {**row.scores, "solved": 100 * row.accuracy.value} if row.accuracy else {}
+        for name, theirs in file.published.get(row.method, {}).items():
+            figure = f"{ours[name]:.4g}" if name in ours else "-"
+            lines.append((row.method, name.replace("solved", "solved %"), figure, f"{theirs:g}"))
+    labels, *columns = zip(("Method", "Measure", "Ours", "Published"), *lines, strict=True)
+    table = [lay_out(labels, columns, _width()), ""] if lines else []
+    return printable("\n".join([*table, *file.notes]))
+
+
+def show_report(
+    report: Report, accuracy: float | None, file: SweepFile | None, *, as_json: bool
+) -> None:
     """Print the table, or the same as JSON. With `accuracy`, add each vote's threshold."""
     votes = [row for row in report.rows if row.by_share] or report.rows
     promises = [] if accuracy is None else [report.promise(row.method, accuracy) for row in votes]
@@ -53,12 +83,16 @@ def show_report(report: Report, accuracy: float | None, *, as_json: bool) -> Non
         print(as_text(report, _width()))
         for each in promises:
             print(printable(f"\n{each}"))
+        if file and (file.published or file.notes):
+            print(f"\n{_beside_published(report, file)}")
         return
     plain: dict[str, Any] = asdict(report)
     for name in ("best", "choice"):
         plain[name] = plain[name] and plain[name]["method"]
     for holder in (plain, *plain["rows"], *plain["verdicts"]):
         holder.update({k: v._asdict() for k, v in holder.items() if isinstance(v, Estimate)})
+    if file:
+        plain |= {"published": file.published, "notes": [*report.notes, *file.notes]}
     print(json.dumps(plain | {"thresholds": list(map(asdict, promises))}))
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from collections.abc import Iterator
 from importlib.resources import files
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any
 
 import httpx
 import httpx2
+import platformdirs
 from pydantic import BaseModel, TypeAdapter
 
 from tot.base.errors import InputError, ModelError
@@ -73,6 +75,11 @@ def catalogue() -> list[DataSet]:
     """Return every data set that can be fetched."""
     text = files(__name__).joinpath("catalogue.json").read_bytes()
     return TypeAdapter(list[DataSet]).validate_json(text)
+
+
+def data_folder() -> Path:
+    """Return where data sets are kept, unless a flag says otherwise."""
+    return Path(os.environ.get("TOT_DATA") or platformdirs.user_data_path("tot")).expanduser()
 
 
 def content_hash(content: Any) -> str:
