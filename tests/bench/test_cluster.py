@@ -11,6 +11,7 @@ import distributed
 import pytest
 
 from tests.bench.sums import PRICE, Doubling, model, outcomes, problems, reply
+from tests.bench.test_equal_cost import dice, sixes
 from tests.models.test_named import named_task
 from tot import Completion, InputError, ModelError, Thought, TokenLogprob, ToolCall
 from tot.bench import Sweep, read_trials
@@ -152,6 +153,14 @@ def test_a_model_that_the_task_names_gets_the_flags(cluster, tmp_path, server):
     main(["bench", *flags, "--scheduler", cluster.scheduler_address])
     assert [body["model"] for body in server.requests] == ["dear"]
     assert [trial.usage.cost for trial in read_trials(tmp_path / "out")] == [pytest.approx(1e-5)]
+
+
+async def test_a_bare_task_at_equal_cost(cluster, tmp_path):
+    for name, address in ("local", None), ("dask", cluster.scheduler_address):
+        options = {"model": dice(), "folder": tmp_path / name, "seeds": 3, "equal_cost": True}
+        report = await Sweep(sixes(3), ["bfs b=2"], **options).run(scheduler=address)
+        assert [row.trials for row in report.rows] == [3, 3]
+    assert outcomes(tmp_path / "dask") == outcomes(tmp_path / "local")
 
 
 async def test_a_bad_address(tmp_path):

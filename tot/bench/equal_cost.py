@@ -105,6 +105,8 @@ class Verdict:
 
 def judge(search: MethodTotals, plain: MethodTotals) -> Verdict | None:
     """Compare the two on the problems that both have, if the search spent anything there."""
+    if search.sums["valued"] and not search.right.total() + plain.right.total():
+        return None  # only a metric tells them apart, and the table has its means
     both = sorted(search.tried.keys() & plain.tried.keys())
     in_dollars = bool(search.usage.cost and plain.usage.cost)
     ours, theirs = (each.costs(both, in_dollars) for each in (search, plain))

@@ -126,8 +126,7 @@ def _findings(report: Report) -> Iterator[str]:
                 f"  It is {show_points(report.shortfall)} points from the best, {best.method}. "
                 "More problems narrow that range."
             )
-    if not is_by_metric(report):
-        yield from map(str, report.verdicts)
+    yield from map(str, report.verdicts)
     if report.rows:
         yield "Calls, tokens and cost are per problem, as if nothing had been cached."
     if any(row.warm for row in report.rows):

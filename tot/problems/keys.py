@@ -76,7 +76,7 @@ def field_scores(answer: str, key: Any) -> dict[str, float]:
     A field that the key leaves out is not graded. Text is compared without case or spacing, and a
     list by the F1 of its items, in any order.
     """
-    given = None
+    given: Any = None
     with suppress(ValueError):
         given = as_record(main_json(answer, as_record))
     if not isinstance(key, dict):
