@@ -27,6 +27,7 @@ from tot.serve.errors import ApiError, unsupported
 from tot.serve.request import PASSTHROUGH, ChatRequest
 from tot.strategies import STRATEGIES
 from tot.vote.attempts import Attempt
+from tot.vote.baselines import BASELINES
 from tot.vote.question import TREE_DEPTH, tree_of_steps, vote_on
 
 TaskMaker: TypeAlias = InstanceOf[Domain] | Callable[[str], Task[Any]]
@@ -152,7 +153,9 @@ class Catalog:
         else:
             if request.temperature == 0 and chosen.name not in ("io", "cot", "refine"):
                 notes.insert(0, "At temperature 0 the samples are alike, so a vote gains little.")
-            task, replies = vote_on(chat), partial(_winner, chat)
+            # A baseline needs only `direct`, and building the default vote costs a tenth more.
+            task = _one_call(chat) if chosen.name in BASELINES else vote_on(chat)
+            replies = partial(_winner, chat)
         return ReadySearch(task, *self._budget(task, chosen, notes), replies)
 
     def _budget(
@@ -240,7 +243,7 @@ def _one_call(chat: Chat) -> Task[str]:
         replies = await ctx.complete(chat.turns, n=chat.request.n or 1, **sampling)
         return [Thought(text, text) for reply in replies if (text := chat.show(reply))]
 
-    return Task(root="", depth=1, generator=ask, title=chat.question)
+    return Task(root="", depth=1, generator=ask, direct=chat, title=chat.question)
 
 
 def _overridden(request: ChatRequest, model: Model) -> list[str]:
