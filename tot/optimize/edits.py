@@ -1,9 +1,11 @@
-"""Changing a long text by search-and-replace blocks, as models really write them."""
+"""Changing a text by search-and-replace blocks or a diff. An edit in doubt is refused."""
 
 import re
-import textwrap
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from difflib import SequenceMatcher
+from itertools import islice
+
+from tot.optimize.texts import indent_of, join_files, split_files
 
 HOW_TO_EDIT = """\
 Reply with one or more edits in this form. Copy the old lines exactly, and enough of them to be \
@@ -14,78 +16,127 @@ old lines
 new lines
 >>>>>>> REPLACE"""
 
-_OPENING = re.compile(r"^[ \t]*<{3,} ?SEARCH\b.*\n", re.MULTILINE | re.IGNORECASE)
-_DIVIDER = re.compile(r"^[ \t]*={7}[ \t]*$\n?", re.MULTILINE)
-_ANY_DIVIDER = re.compile(r"^[ \t]*={3,}[ \t]*$\n?", re.MULTILINE)
-_CLOSING = re.compile(r"^[ \t]*>{3,} ?REPLACE\b", re.MULTILINE | re.IGNORECASE)
-_LEAST_SIMILAR = 0.9
+_OPENING = re.compile(r"^[ \t]*[<-]{3,} ?SEARCH\b.*\n", re.MULTILINE | re.IGNORECASE)
+_DIVIDER = re.compile(r"^[ \t]*={7}[ \t]*\n", re.MULTILINE)
+_ANY_DIVIDER = re.compile(r"^[ \t]*={3,}[ \t]*\n", re.MULTILINE)
+_CLOSING = re.compile(r"^[ \t]*[>+]{3,} ?REPLACE\b", re.MULTILINE | re.IGNORECASE)
+_HUNK = re.compile(r"^@@(?: .*)?\n((?:(?!--- .*\n\+\+\+ )(?:[ +\\-].*)?\n)*)", re.MULTILINE)
+_OTHER_FORM = re.compile(
+    r"^[ \t]*(?:<{7}|>{7}|`{3,}(?:diff|patch)$|</?(?:search|old_str)|\W*(?-i:SEARCH)\W*$)",
+    re.MULTILINE | re.IGNORECASE,
+)
+_PATH = re.compile(r"[\w./-]*\w")
+_LEAST_SIMILAR = 0.8
 
 
 def has_edits(reply: str) -> bool:
-    """Tell whether a reply tries to edit, rather than to give a whole text."""
-    return bool(_OPENING.search(reply))
+    """Tell whether a reply tries to edit, in any form, rather than to give a whole text."""
+    return any(form.search(reply) for form in (_OPENING, _CLOSING, _HUNK, _OTHER_FORM))
 
 
 def apply_edits(text: str, reply: str) -> str | None:
-    """Return `text` after a reply's edits; None if any of them has no one place."""
-    lines = text.split("\n")
-    for block in _OPENING.split(reply)[1:]:
-        body, *closed = _CLOSING.split(block, maxsplit=1)
-        divider = _DIVIDER.search(body) or _ANY_DIVIDER.search(body)
-        if not (closed and divider):
-            return None
-        old, new = body[: divider.start()].strip("\n"), body[divider.end() :].strip("\n")
-        if not old.strip() or (edited := _replace(lines, old, new)) is None:
-            return None
-        lines = edited
-    return "\n".join(lines)
-
-
-def indent_of(text: str) -> str:
-    """Return the white space before a text's first word."""
-    first = next((line for line in text.split("\n") if line.strip()), "")
-    return first[: len(first) - len(first.lstrip())]
-
-
-def _replace(lines: list[str], old: str, new: str) -> list[str] | None:
-    """Look for the same lines; then for them with other spacing; then inside a line; then alike."""
-    wanted = old.split("\n")
-    place = _only_place(lines, wanted) or _only_place(_squeezed(lines), _squeezed(wanted))
-    if place is None and (text := "\n".join(lines)).count(old):
-        return text.replace(old, new).split("\n") if text.count(old) == 1 else None
-    if (place := place or _most_similar(_squeezed(lines), _squeezed(wanted))) is None:
+    """Return `text` after a reply's edits; None if any of them is unclear, or has no one place."""
+    names = list(split_files(text))
+    if not (edits := _read_edits(reply)):
         return None
-    has, given = indent_of("\n".join(lines[place])), indent_of(old)
-    if has != given and indent_of(new) != has:  # the model shifted all its lines
-        new = textwrap.indent(re.sub(f"(?m)^{given}", "", new), has)
-    return [*lines[: place.start], *(new.split("\n") if new else ()), *lines[place.stop :]]
+    for heading, old, new in edits:
+        name = named_file(heading, names)
+        files = split_files(text) if name else {"": text}
+        if (edited := _replace(files[name], old, new)) is None:
+            return None
+        if list(split_files(text := join_files(files | {name: edited}))) != names:
+            return None
+    return text
 
 
-def _squeezed(lines: Sequence[str]) -> list[str]:
-    return ["".join(line.split()) for line in lines]
+def named_file(heading: str, names: Collection[str]) -> str:
+    """Return the one file that the last line of words before a block names, or else ""."""
+    lines = (line for line in reversed(heading.split("\n")) if not re.fullmatch(r"\W*|`+\w*", line))
+    paths = _PATH.findall(next(lines, ""))
+    paths += [path[2:] for path in paths if path.startswith(("a/", "b/", "./"))]
+    named = [name for name in names if name in paths]
+    named = named or [name for name in names if name.rpartition("/")[2] in paths]
+    return named[0] if len(named) == 1 else ""
 
 
-def _windows(lines: Sequence[str], size: int) -> list[slice]:
-    return [slice(start, start + size) for start in range(len(lines) - size + 1)]
+def _read_edits(reply: str) -> list[tuple[str, str, str]] | None:
+    """Return the words before each edit, its old lines and its new lines."""
+    heading, *parts = _OPENING.split(reply)
+    edits, talk = [], [heading]
+    for part in parts:
+        body, *after = _CLOSING.split(part)
+        dividers = list(_DIVIDER.finditer(body)) or list(_ANY_DIVIDER.finditer(body))
+        # A line that looks like a divider is the text's own only if both sides have it.
+        if len(after) != 1 or len(dividers) % 2 == 0:
+            return None
+        start, end = dividers[len(dividers) // 2].span()
+        edits.append((talk[-1], body[:start], body[end:]))
+        talk += after
+    if parts:
+        return None if any(map(has_edits, talk)) else edits
+    parts = _HUNK.split(f"{reply}\n")
+    for before, hunk in zip(parts[::2], parts[1::2], strict=False):
+        lines = hunk.rstrip("\n").split("\n")
+        old, new = ("".join(f"{x[1:]}\n" for x in lines if x[:1] in keep) for keep in (" -", " +"))
+        edits.append((heading := before or heading, old, new))
+    return None if _CLOSING.search(reply) else edits
 
 
-def _only_place(lines: list[str], wanted: list[str]) -> slice | None:
-    found = [place for place in _windows(lines, len(wanted)) if lines[place] == wanted]
-    return found[0] if len(found) == 1 else None
+def _replace(text: str, old: str, new: str) -> str | None:
+    """Look for the same lines; then with other spacing; then inside a line; then with a slip."""
+    lines, wanted, written = text.split("\n"), old.split("\n")[:-1], new.split("\n")[:-1]
+    if not old.strip():
+        return None
+    if places := _places(lines, wanted):
+        lines[places[0] : places[0] + len(wanted)] = written
+        return "\n".join(lines) if len(places) == 1 else None
+    numbers = [number for number, line in enumerate(lines) if line.strip()]
+    given = [line for line in wanted if line.strip()]
+    theirs, ours = (["".join(x.split()) for x in xs if x.strip()] for xs in (lines, given))
+    if not (places := _places(theirs, ours)):
+        inside = re.split(rf"(?:(?<!\w)|(?!\w)){re.escape(old[:-1])}(?:(?!\w)|(?<!\w))", text)
+        if len(inside) > 1:
+            return new[:-1].join(inside) if len(inside) == 2 else None
+        places = _places(theirs, ours, slips=1) if len(ours) > 1 else []
+    if len(places) != 1:
+        return None
+    found = numbers[places[0] : places[0] + len(ours)]
+    pairs = zip(theirs[places[0] :], ours, strict=False)
+    if any(a != b and SequenceMatcher(None, a, b).ratio() < _LEAST_SIMILAR for a, b in pairs):
+        return None
+    for edge in (0, -1):  # blank lines around both sides are only layout
+        while written and not wanted[edge].strip() and not written[edge].strip():
+            del wanted[edge], written[edge]
+    if (fitted := _like_the_text(written, given, [lines[number] for number in found])) is None:
+        return None
+    return "\n".join([*lines[: found[0]], *fitted, *lines[found[-1] + 1 :]])
 
 
-def _most_similar(lines: list[str], wanted: list[str]) -> slice | None:
-    """Allow for a slip in copying, or for blank lines that were left out."""
-    filled = [number for number, line in enumerate(lines) if line]
-    texts, wanted = [lines[number] for number in filled], list(filter(None, wanted))
-    matcher, known = SequenceMatcher(b="\n".join(wanted), autojunk=False), set(wanted)
-    ratios = []
-    for place in _windows(texts, len(wanted)):
-        # Comparing characters is slow, so most lines must be equal first.
-        if 2 * sum(line in known for line in texts[place]) >= len(wanted) - 1:
-            matcher.set_seq1("\n".join(texts[place]))
-            if matcher.quick_ratio() >= _LEAST_SIMILAR:
-                ratios.append((matcher.ratio(), place.start, place.stop))
-    (best, start, stop), (second, *_), *_ = *sorted(ratios, reverse=True), (0, 0, 0), (0, 0, 0)
-    is_found = best >= _LEAST_SIMILAR and best > second
-    return slice(filled[start], filled[stop - 1] + 1) if is_found else None
+def _places(lines: Sequence[str], wanted: Sequence[str], slips: int = 0) -> list[int]:
+    """Return the first two places where no more than `slips` lines differ."""
+
+    def differences(start: int) -> Iterator[bool]:
+        return (True for offset, line in enumerate(wanted) if lines[start + offset] != line)
+
+    starts = range(len(lines) - len(wanted) + 1)
+    return list(islice((at for at in starts if not any(islice(differences(at), slips, None))), 2))
+
+
+def _like_the_text(written: list[str], given: list[str], actual: list[str]) -> list[str] | None:
+    """Undo in the new lines what the model changed in copying `actual` as `given`."""
+    pairs = {(indent_of(a), indent_of(b)) for a, b in zip(given, actual, strict=True)}
+    indents, copies = dict(pairs), dict(zip(given, actual, strict=True))
+    lost, has = indent_of(given[0]), indent_of(actual[0])
+    if all(a == b for a, b in pairs) or lost != has == indent_of("\n".join(written)):
+        return [indent_of(x) + copies.get(x, x).lstrip() if x.strip() else x for x in written]
+    # One line cannot show whether all lines were shifted, or only the first lost its indent.
+    is_shifted = len(given) > 1 and all(b == has + a.removeprefix(lost) for a, b in pairs)
+    fitted = []
+    for line in written:
+        indent = indent_of(line)
+        if is_shifted and indent.startswith(lost):
+            indents[indent] = has + indent.removeprefix(lost)
+        if line.strip() and (indent not in indents or len(pairs) > len(dict(pairs))):
+            return None
+        fitted.append(copies.get(line, indents[indent] + line.lstrip()) if line.strip() else line)
+    return fitted

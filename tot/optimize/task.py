@@ -20,7 +20,7 @@ from tot.optimize.frame import Frame
 from tot.optimize.metric import Metric
 from tot.optimize.moves import Text
 from tot.optimize.strategy import Drafts, Improve
-from tot.optimize.writer import Writer
+from tot.optimize.writer import CandidateWriter
 
 _CALLS = 100
 _WORKERS = 16
@@ -93,7 +93,7 @@ def optimize_task(
         executor=executor,
         workers=Slots(workers),
     )
-    writer = Writer(
+    writer = CandidateWriter(
         goal=goal,
         frame=frame,
         minimize=minimize,

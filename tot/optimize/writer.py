@@ -11,9 +11,9 @@ from tot.core.tree import Node, Thought
 from tot.core.usage import estimate_tokens
 from tot.engine.context import Context
 from tot.models.base import Model
-from tot.optimize import texts
+from tot.optimize import rewrites, texts
 from tot.optimize.edits import HOW_TO_EDIT, apply_edits, has_edits
-from tot.optimize.frame import Frame, plain
+from tot.optimize.frame import Frame
 from tot.optimize.moves import Move, Text
 
 _LONG_TEXT = 1_500  # characters; below this, edits save too little to be worth their failures
@@ -23,7 +23,11 @@ _SAMPLES_UNORDERED = 4
 _DEFINITION = re.compile(r"(?:def|class) .*:\n|\w+ =")
 # An empty reply could be a blank line or the end, and a small model gives one far too soon.
 _ONE_LINE = r'root ::= [^\n`] [^\n]* "\n"'
+_FULL_STOPS = (". ", ".\n")  # not one inside a number or a name
 _FINISHED = "FINISHED"
+_NAME_THE_FILE = "Put the name of its file on the line before each edit."
+_WHOLE_FILES = "Reply with each file that you change, whole, in a fenced block under its name."
+_NAME_REMOVALS = ' If you remove a definition, write "Removed NAME." after the block.'
 
 _ASK = {
     "draft": "Write a better version, in a different way.",
@@ -41,7 +45,7 @@ class _Ask(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Writer:
+class CandidateWriter:
     """Makes candidates; `optimize_task` describes the settings."""
 
     goal: str
@@ -64,30 +68,34 @@ class Writer:
         )
         sources = (move.parent.id, move.other.id) if move.other else ()
         for reply in replies:
-            written = ask.read(reply)
-            if written and written.strip() and (new := self.frame.fit(written)):
+            if new := await ctx.call(ask.read, reply):
                 move.thoughts.append(Thought(new, new, sources=sources, kind=move.kind))
             else:
-                move.failed_edits += has_edits(reply.text)
+                move.failed_edits += HOW_TO_EDIT in ask.prompt
                 ctx.unparsed(reply)
         return move.thoughts
 
     def _whole_text(self, move: Move, model: Model) -> _Ask:
-        old = plain(move.parent.state or "")
+        old = texts.plain(move.parent.state or "")
+        has_files = len(texts.split_files(old)) > 1
         parts = [self.goal]
         if move.other is not None:
-            parts.append(self._show("Another version", move.other))
+            parts.append(self._show("Another version", move, move.other))
         if old:
-            parts += self._show("The current version", move.parent), _ASK[move.kind]
+            parts += self._show("The current version", move, move.parent), _ASK[move.kind]
         if self.frame.gaps:
             parts.append("Change only the lines between the START and END marks.")
         usual = _SMALL_REPLY_TOKENS if model.small else _REPLY_TOKENS
         sampling: Sampling = {"max_tokens": self.max_tokens or usual + 2 * estimate_tokens(old)}
         what = "only the new lines between the marks" if self.frame.gaps == 1 else "the whole text"
-        if len(old) > _LONG_TEXT and move.edits and not model.small:
-            parts.append(HOW_TO_EDIT)
+        wants_edits = (len(old) > _LONG_TEXT or has_files) and move.edits and not model.small
+        if wants_edits:
+            parts.append(f"{HOW_TO_EDIT}\n{_NAME_THE_FILE}" if has_files else HOW_TO_EDIT)
+        elif has_files:
+            parts.append(_WHOLE_FILES)
         elif not model.small:
-            parts.append(f"Reply with {what} in one fenced block.")
+            removals = _NAME_REMOVALS if len(rewrites.definitions(old)) > 1 else ""
+            parts.append(f"Reply with {what} in one fenced block.{removals}")
         elif old and not texts.is_prose(old) and "```" not in old and "prefill" in model.supports:
             # Left free, a small model explains at length, and renames what it is to define.
             parts.append(f"Reply with {what}.")
@@ -96,32 +104,58 @@ class Writer:
         else:
             parts.append(f"Reply with {what}, and nothing else.")
             sampling |= {"stop": () if "```" in old else ("```\n\n",)}
-        return _Ask(
-            "\n\n".join(parts),
-            sampling,
-            partial(_read_whole, old, sampling.get("prefill"), self.read),
-        )
+        read = partial(self._read_version, old, sampling.get("prefill") or "", wants_edits)
+        return _Ask("\n\n".join(parts), sampling, read)
 
-    def _show(self, title: str, node: Node[Text]) -> str:
+    def _read_version(
+        self, old: str, prefill: str, wants_edits: bool, reply: Completion
+    ) -> str | None:
+        """Return the candidate in a reply, unless it may have lost a part of the `old` text."""
+        text = texts.plain(prefill + reply.text)
+        is_edit = has_edits(text) and (wants_edits or not has_edits(old))
+        if reply.truncated and not is_edit and texts.count_steps(self.frame.start) <= 1:
+            text = texts.finished_part(text)  # there is nothing to lose, and it was paid for
+        elif reply.truncated and (is_edit or not rewrites.is_cut_after_block(text, old)):
+            return None
+        if is_edit:
+            written = apply_edits(old, text)
+        elif prefill and rewrites.is_talk(reply.text, old):
+            return None
+        else:
+            written = (self.read and self.read(text)) or rewrites.read_files(text, old)
+        if not (written and written.strip() and (new := self.frame.fit(written))):
+            return None
+        if is_edit:  # the frame would undo an edit outside the marks, and keep the others
+            is_whole = written.split() == new.split()
+        else:
+            is_snippet = wants_edits and 2 * len(new) < len(old)
+            is_whole = not (is_snippet or rewrites.drops_definitions(old, texts.plain(new), text))
+        return new if is_whole and not rewrites.has_placeholder(old, texts.plain(new)) else None
+
+    def _show(self, title: str, move: Move, node: Node[Text]) -> str:
         direction = "lower" if self.minimize else "higher"
         score = (
             "It failed."
             if node.metric is None
             else f"Its score is {node.metric:.10g}; {direction} is better."
         )
-        return "\n".join(
-            [f"{title}:", texts.fenced(plain(node.state or "")), score, *node.verdicts]
-        )
+        files = texts.split_files(texts.plain(node.state or ""))
+        shown = (f"{name}\n{texts.fenced(text)}".lstrip() for name, text in files.items())
+        return "\n".join([f"{title}:", *shown, score, *move.feedback(node)])
 
     def _next_step(self, move: Move, model: Model) -> _Ask:
-        old, feedback = plain(move.parent.state or "").rstrip(), move.parent.verdicts
+        old = begun = texts.plain(move.parent.state or "").rstrip()
+        feedback = move.feedback(move.parent)
         sampling: Sampling
         if model.small and "prefill" in model.supports:
             # A small model cannot write one step on request, but it can go on with its own reply.
-            sampling = {"max_tokens": _SMALL_STEP_TOKENS, "prefill": old or None, "stop": (".",)}
             if move.by_line:
                 so_far = f"```\n{old}\n" if old else "```\n"
-                sampling |= {"prefill": so_far, "stop": ("\n", "```"), "grammar": _ONE_LINE}
+                sampling = {"prefill": so_far, "stop": ("\n", "```"), "grammar": _ONE_LINE}
+            else:
+                begun += texts.next_number(old)  # or the step would end at that full stop
+                sampling = {"prefill": begun or None, "stop": _FULL_STOPS}
+            sampling["max_tokens"] = _SMALL_STEP_TOKENS
             prompt = "\n\n".join([self.goal, *feedback])
         else:
             sampling = {"max_tokens": self.max_tokens or _REPLY_TOKENS}
@@ -132,23 +166,14 @@ class Writer:
 
         def read(reply: Completion) -> str | None:
             step = texts.read_text(reply.text, "")
-            if reply.truncated:
-                return None
+            if old and step.lstrip().startswith(old.lstrip()):  # it wrote the text again
+                step = step.lstrip().removeprefix(old.lstrip())
             if step.strip(" \n.") in ("", _FINISHED):
-                return old
-            if sampling.get("stop") == (".",):
-                step = texts.with_full_stop(step)
-            return texts.joined(old, step, by_line=move.by_line)
+                return None if reply.truncated else self.frame.fit(old)
+            if sampling.get("stop") == _FULL_STOPS:
+                step = texts.first_sentence(step, is_cut=reply.truncated)
+            elif reply.truncated:
+                return None
+            return step and self.frame.fit(texts.joined(begun, step, by_line=move.by_line))
 
         return _Ask(prompt, sampling, read)
-
-
-def _read_whole(
-    old: str, prefill: str | None, read: Callable[[str], str | None] | None, reply: Completion
-) -> str | None:
-    text = plain((prefill or "") + reply.text)
-    if has_edits(text):
-        return None if reply.truncated else apply_edits(old, text)
-    # Half a text may still score, and it was paid for.
-    text = texts.finished_part(text) if reply.truncated else text
-    return (read(text) if read else None) or texts.read_text(text, old)
