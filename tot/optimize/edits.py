@@ -22,7 +22,7 @@ _ANY_DIVIDER = re.compile(r"^[ \t]*={3,}[ \t]*\n", re.MULTILINE)
 _CLOSING = re.compile(r"^[ \t]*[>+]{3,} ?REPLACE\b", re.MULTILINE | re.IGNORECASE)
 _HUNK = re.compile(r"^@@(?: .*)?\n((?:(?!--- .*\n\+\+\+ )(?:[ +\\-].*)?\n)*)", re.MULTILINE)
 _OTHER_FORM = re.compile(
-    r"^[ \t]*(?:<{7}|>{7}|`{3,}(?:diff|patch)$|</?(?:search|old_str)|\W*(?-i:SEARCH)\W*$)",
+    r"^[ \t]*+(?:<{7}|>{7}|`{3,}(?:diff|patch)$|</?(?:search|old_str)>|[^\w\n]*+(?-i:SEARCH)\W*$)",
     re.MULTILINE | re.IGNORECASE,
 )
 _PATH = re.compile(r"[\w./-]*\w")

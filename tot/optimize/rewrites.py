@@ -61,7 +61,7 @@ def is_talk(reply: str, old: str) -> bool:
 def has_placeholder(old: str, new: str) -> bool:
     """Tell whether a remark such as "# the rest is unchanged" stands where lines were."""
     before, after = set(old.split("\n")) - {""}, set(new.split("\n"))
-    return bool(before - after) and any(map(_PLACEHOLDER.search, after - before))
+    return bool(before - after) and any(_PLACEHOLDER.search(x[:200]) for x in after - before)
 
 
 def definitions(text: str, owner: str = "") -> dict[str, str]:

@@ -139,7 +139,7 @@ class _Optimization(Task[Text]):
             raise InputError(f"texts are not voted on, so {self!r} has no self_consistency")
         drafts, revisions = sizes[method.name]
         models = method.settings.get("models")
-        if models and isinstance(writer, Writer):
+        if models and isinstance(writer, CandidateWriter):
             writer = replace(writer, models=models)
         count = len(models) if models else strategy.models
         way = Drafts(k=drafts, revisions=revisions, models=count, gain=strategy.gain)

@@ -20,7 +20,8 @@ _LONG_TEXT = 1_500  # characters; below this, edits save too little to be worth 
 _REPLY_TOKENS, _SMALL_REPLY_TOKENS, _SMALL_STEP_TOKENS = 2_048, 384, 60
 _TEMPERATURE = 0.9
 _SAMPLES_UNORDERED = 4
-_DEFINITION = re.compile(r"(?:def|class) .*:\n|\w+ =")
+# A line end and the indent after it are one token, so a prefill that ended the line would get tabs.
+_DEFINITION = re.compile(r"(?:def|class) .*:(?=\n)|\w+ =")
 # An empty reply could be a blank line or the end, and a small model gives one far too soon.
 _ONE_LINE = r'root ::= [^\n`] [^\n]* "\n"'
 _FULL_STOPS = (". ", ".\n")  # not one inside a number or a name
@@ -111,6 +112,8 @@ class CandidateWriter:
         self, old: str, prefill: str, wants_edits: bool, reply: Completion
     ) -> str | None:
         """Return the candidate in a reply, unless it may have lost a part of the `old` text."""
+        if prefill.endswith(":") and not reply.text.startswith("\n"):
+            prefill += "\n"
         text = texts.plain(prefill + reply.text)
         is_edit = has_edits(text) and (wants_edits or not has_edits(old))
         if reply.truncated and not is_edit and texts.count_steps(self.frame.start) <= 1:
