@@ -195,3 +195,10 @@ async def test_pytests_failures_go_back_to_the_model(lean, no_bubblewrap):
     prompt = result.calls[-1].request.prompt
     assert "assert 4 == 3" in prompt and "standard library and anyio" in prompt
     assert os.listdir(lean) == ["pytest.ini"]  # noqa: PTH208
+
+
+@pytest.mark.slow
+async def test_a_test_may_mark_itself_as_known_to_fail(lean):
+    marked = "def test_c(request): request.applymarker(pytest.mark.xfail); assert not add(1, 2)"
+    report = await RunTests(f"{TWO}\n{marked}", sandbox=Workspace(lean)).report(RIGHT)
+    assert report.passed == (True, True)

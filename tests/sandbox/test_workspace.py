@@ -226,7 +226,7 @@ def test_without_bubblewrap_the_way_out_is_named(folder, tmp_path, monkeypatch, 
         (tmp_path / "bwrap").write_text(bwrap)
         (tmp_path / "bwrap").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
-    with pytest.raises(InputError, match=r"apt install bubblewrap.*sandbox=False"):
+    with pytest.raises(InputError, match=r"apt install bubblewrap.*AppArmor.*sandbox=False"):
         Workspace(folder)
 
 
@@ -270,3 +270,38 @@ async def test_secrets_that_a_command_can_read_are_masked_in_its_output(folder, 
     command = f"cat {name}; echo {SECRET[:9]}... ...{SECRET[-9:]} sk-{'a1' * 12} >&2"
     ran = await Workspace(folder, sandbox=False, include=[name]).run(command)
     assert (ran.stdout, ran.stderr.split()) == (text.format("[secret]"), ["[secret]"] * 3)
+
+
+@pytest.mark.parametrize("size", [0, 400])
+async def test_only_a_snapshot_misses_later_changes(folder, sandbox, size):
+    for number in range(size):
+        (folder / f"{number}.txt").touch()
+    (folder / ".env").write_text(SECRET)
+    make_venv(folder / ".venv")
+    live = Workspace(folder, sandbox=sandbox)
+    frozen, digest = live.snapshot(), live.digest()
+    command = "test ! -e .env && python main.py && rm -r src"
+    assert (await live.run(command)).stdout == "1\n"
+    (folder / "src/money.py").write_text("CENTS = 2\n")
+    assert [(await each.run(command)).stdout for each in (frozen, live)] == ["1\n", "2\n"]
+    assert frozen.digest() == digest != live.digest()
+    assert (await frozen.run(command, {"src/money.py": b"CENTS = 3"})).stdout == "3\n"
+
+
+@pytest.mark.slow
+async def test_a_link_out_of_the_folder_is_named_and_can_be_included(folder, tmp_path):
+    (store := tmp_path / "store").mkdir()
+    (store / "x.csv").write_text("1")
+    (folder / "data").symlink_to(store)
+    assert "data is a link out of the folder" in (await Workspace(folder).run("cat data/*")).stderr
+    ran = await Workspace(folder, include=["data"]).run("cat data/*; touch data/new")
+    assert ran.stdout == "1" and "Read-only" in ran.stderr
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has affinities")
+def test_only_the_cores_that_may_be_used_count():
+    code = (
+        "import os; os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})\n"
+        "from tot.sandbox.process import CORES; print(CORES)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code]) == b"1\n"

@@ -30,13 +30,13 @@ _errors: dict[int, BaseException] = {}
 class Plugin:
     """Records how each test ends, and whether the program had a hand in a skip."""
 
-    def __init__(self, program: Path, seconds: float) -> None:
+    def __init__(self, programs: list[Path], seconds: float) -> None:
         self.collected: list[str] = []
         self.passed: set[str] = set()
         self.finished: set[str] = set()
         self.failures: dict[str, str] = {}
         self.timed_out = False
-        self._program, self._seconds = program, seconds
+        self._programs, self._seconds = programs, seconds
         self._files: dict[str, bool] = {}
         self.program_ran = False
         self._may_fail: set[str] = set()
@@ -45,10 +45,13 @@ class Plugin:
         """Return the module that was imported in place of the program, if any."""
         if any(map(self._is_program, list(sys.modules.values()))):
             return None
-        top = next(each for each in self._program.parents if not (each / "__init__.py").exists())
-        name = ".".join(self._program.relative_to(top).with_suffix("").parts)
-        file = getattr(sys.modules.get(name.replace(".__init__", "")), "__file__", None)
-        return file if file and "-packages" in file else None
+        for program in self._programs:
+            top = next(each for each in program.parents if not (each / "__init__.py").exists())
+            name = ".".join(program.relative_to(top).with_suffix("").parts)
+            file = getattr(sys.modules.get(name.replace(".__init__", "")), "__file__", None)
+            if file and "-packages" in file:
+                return str(file)
+        return None
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, Any, None]:
@@ -78,19 +81,19 @@ class Plugin:
                 self.failures[report.nodeid] = f"{_SKIPPED_BY_PROGRAM}\n{report.longreprtext}"
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
-        """Note every test, and those that are marked as known to fail."""
+        """Note every test."""
         self.collected = [item.nodeid for item in session.items]
-        for item in session.items:
-            owners = (getattr(item, name, None) for name in ("function", "cls"))
-            expected = any(hasattr(each, "__unittest_expecting_failure__") for each in owners)
-            if expected or item.get_closest_marker("xfail"):
-                self._may_fail.add(item.nodeid)
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None, Any, None]:
         """Watch and time one phase of a test."""
         with self._watching(), self.timing():
             yield
+        # A test or a fixture may add its mark as it runs.
+        owners = (getattr(item, name, None) for name in ("function", "cls"))
+        expected = any(hasattr(each, "__unittest_expecting_failure__") for each in owners)
+        if expected or item.get_closest_marker("xfail"):
+            self._may_fail.add(item.nodeid)
         if self.timed_out:
             item.session.shouldstop = "a test timed out"
 
@@ -144,8 +147,8 @@ class Plugin:
 
     def _is_programs_file(self, name: str) -> bool:
         if name not in self._files:
-            is_like = name.endswith(self._program.name)
-            self._files[name] = is_like and Path(name).resolve() == self._program
+            is_like = name.endswith(tuple(each.name for each in self._programs))
+            self._files[name] = is_like and Path(name).resolve() in self._programs
         return self._files[name]
 
 
@@ -191,9 +194,10 @@ def main() -> None:
     job = json.loads(Path("tot_job.json").read_text())
     Path("tot_job.json").unlink()
     sys.path[0] = str(Path.cwd())  # a test may change the directory
-    _plugin = plugin = Plugin(Path(job["program"]).resolve(), job["seconds"])
+    programs = [Path(name) for name in job["programs"]]
+    _plugin = plugin = Plugin([each.resolve() for each in programs], job["seconds"])
     # For a project that was never installed. It comes last, so it hides nothing.
-    sys.path += [str(each.resolve()) for each in Path(job["program"]).parents if each.name == "src"]
+    sys.path += [str(up.resolve()) for each in programs for up in each.parents if up.name == "src"]
     channel, errors = os.fdopen(os.dup(1), "w"), io.StringIO()
     print(job["key"], file=channel, flush=True)
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)

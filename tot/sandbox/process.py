@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -35,6 +36,16 @@ def confined(command: Sequence[str], mounts: Sequence[str]) -> list[str]:
         *(bwrap, "--unshare-all", "--as-pid-1", "--die-with-parent", "--new-session"),
         *("--cap-drop", "ALL", *mounts, "--remount-ro", "/", "--chdir", "/", *command),
     ]
+
+
+def try_mounts(mounts: Sequence[str]) -> str | None:
+    """Return why bubblewrap cannot run a command with these mounts, if it cannot."""
+    try:
+        command = confined(["/bin/sh", "-c", ":"], mounts)
+        trial = subprocess.run(command, capture_output=True, text=True, env={})
+    except (ModelError, OSError) as error:
+        return str(error)
+    return f"bubblewrap does not work here: {trial.stderr.strip()}" if trial.returncode else None
 
 
 def read_only(paths: Iterable[str | Path], *, but: Path | None = None) -> list[str]:

@@ -21,8 +21,8 @@ _NOT_INSTALLED = re.compile(r"^E +ModuleNotFoundError: (.*)", re.M)
 async def run_pytest(
     workspace: Workspace,
     tests: Sequence[StrPath],
-    program: StrPath,
-    files: Mapping[str, str] | None = None,
+    program: StrPath | Sequence[StrPath],
+    files: Mapping[str, str | bytes] | None = None,
     *,
     seconds: float = 5.0,
 ) -> ProgramReport:
@@ -39,16 +39,18 @@ async def run_pytest(
     Args:
         workspace: Where to run. Its limits hold for all the tests together.
         tests: The files and folders of tests, as pytest takes them.
-        program: The file under test.
+        program: The file under test, or a list of them.
         files: Texts to write over the copy first, such as the program's, by path.
         seconds: The CPU time that one test may take. A time-out fails the remaining tests too.
     """
+    listed = [program] if isinstance(program, str | os.PathLike) else program
+    programs = [os.path.normpath(each) for each in listed]
     # The driver deletes the job before the program loads, so the program cannot sign a report.
     key = secrets.token_hex(16)
     job = {
         "key": key,
         "tests": [os.fspath(test) for test in tests],
-        "program": os.fspath(program),
+        "programs": programs,
         "seconds": seconds,
         "failures": MOST_FAILURES,
     }
@@ -61,9 +63,9 @@ async def run_pytest(
     report = json.loads(ending.rpartition(key)[2].partition("\n")[0])
     passed = tuple(mark == "1" for mark in report["passed"])
     failures = tuple(_shortened(name, text) for name, text in report["failures"])
-    causes = [_obstacle(text, os.fspath(program)) for _, text in report["failures"]]
+    causes = [_obstacle(text, programs) for _, text in report["failures"]]
     if copy := report["installed_copy"]:
-        cause = f"the tests import {copy}, and not {program}; use `pip install -e .`"
+        cause = f"the tests import {copy}, and not your own file; use `pip install -e .`"
         return ProgramReport((False,), untested=cause)
     if not passed:
         return ProgramReport((False,), untested=f"pytest ran no test: {report['nothing_ran']}")
@@ -72,9 +74,9 @@ async def run_pytest(
     return ProgramReport(passed, failures)
 
 
-def _obstacle(failure: str, program: str) -> str | None:
-    """Return the cause of a failure that no program could mend."""
-    is_programs = re.search(rf"(?<!\w){re.escape(os.path.normpath(program))}:", failure)
+def _obstacle(failure: str, programs: Sequence[str]) -> str | None:
+    """Return the cause of a failure that no program could fix."""
+    is_programs = re.search(rf"(?<!\w)(?:{'|'.join(map(re.escape, programs))}):", failure)
     found = _CANNOT_RUN.search(failure) or (None if is_programs else _NOT_INSTALLED.search(failure))
     return found[1] if found else None
 

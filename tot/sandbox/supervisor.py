@@ -1,6 +1,6 @@
 """The script that runs one command for a `Workspace`. It uses only the standard library.
 
-It reads a job and the files of the copy from stdin, holds the command to its limits, and writes
+It reads a job from stdin, makes the copy of the folder, holds the command to its limits, and writes
 the result to stdout. When stdin closes, the caller has gone, and everything is ended. In
 bubblewrap the copy is in memory, so not even a kill leaves anything behind.
 """
@@ -12,14 +12,13 @@ import resource
 import select
 import shutil
 import signal
-import stat
 import subprocess
 import sys
 import time
 import types
 from contextlib import suppress
+from io import BufferedRandom
 from pathlib import Path
-from typing import BinaryIO
 
 _PERIOD = 0.05
 _PR_SET_DUMPABLE, _PR_SET_CHILD_SUBREAPER = 4, 36
@@ -29,19 +28,19 @@ class CommandJob(types.SimpleNamespace):
     """What `Workspace` sent."""
 
 
-def _write_files(source: BinaryIO) -> None:
-    """Write each entry. A long file comes as several."""
-    while entry := marshal.load(source):
-        name, mode, modified, content = entry
+def _write_files(job: CommandJob) -> None:
+    Path(job.folder).mkdir(parents=True, exist_ok=True)
+    if job.source:
+        shutil.copytree(job.source, job.folder, symlinks=True, dirs_exist_ok=True)
+    for name, target in job.links.items():
+        Path(name).symlink_to(target)
+    for name, content in job.files.items():
         path = Path(name)
-        (path if stat.S_ISDIR(mode) else path.parent).mkdir(parents=True, exist_ok=True)
-        if stat.S_ISLNK(mode):
-            path.symlink_to(os.fsdecode(content))
-        elif stat.S_ISREG(mode):
-            with path.open("ab") as file:
-                file.write(content)
-            path.chmod(mode | 0o600)
-            os.utime(path, (modified, modified))
+        mode = path.stat().st_mode if path.is_file() else 0o755
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.unlink(missing_ok=True)  # a link must not be written through
+        path.write_bytes(content)
+        path.chmod(mode)
 
 
 def _descendants() -> dict[int, int]:
@@ -79,7 +78,7 @@ def _excess(job: CommandJob, allowed: int) -> str | None:
 
 
 def _watch(
-    job: CommandJob, process: subprocess.Popen[bytes], outputs: list[BinaryIO]
+    job: CommandJob, process: subprocess.Popen[bytes], outputs: list[BufferedRandom]
 ) -> str | None:
     """Wait for the command's end. Return the limit that it went over, if any."""
     started = checked = time.monotonic()
@@ -143,7 +142,7 @@ def _main() -> None:
             ctypes.pythonapi.prctl(*map(ctypes.c_ulong, (*setting, 0, 0, 0)))
     Path(job.scratch).mkdir(0o700)
     try:
-        _write_files(sys.stdin.buffer)
+        _write_files(job)
         result = _run(job)
     finally:
         shutil.rmtree(job.scratch, ignore_errors=True)

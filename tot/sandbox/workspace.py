@@ -1,33 +1,39 @@
 """Running a command in a private copy of the user's folder."""
 
+import copy
 import marshal
 import os
 import re
 import shlex
 import socket
-import stat
 import subprocess
 import sys
 import tempfile
-import time
 import uuid
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from importlib.machinery import PathFinder
-from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 from pydantic import SkipValidation, StrictBool
 
 from tot.base.checks import check, checked
-from tot.base.errors import InputError, ModelError
+from tot.base.errors import InputError
 from tot.sandbox.base import Limit
-from tot.sandbox.credentials import is_secret, masked, secrets_in
-from tot.sandbox.folder import Item, contents, digest, entries, is_environment
+from tot.sandbox.credentials import masked
+from tot.sandbox.folder import SCRATCH, Item, Snapshot, is_environment, list_folder, take_snapshot
 from tot.sandbox.interpreter import describe, users_python
-from tot.sandbox.process import PYTHON, KillSwitch, confined, in_worker, read_only, script
+from tot.sandbox.process import (
+    PYTHON,
+    KillSwitch,
+    confined,
+    in_worker,
+    read_only,
+    script,
+    try_mounts,
+)
 
 StrPath: TypeAlias = str | os.PathLike[str]
 
@@ -44,8 +50,9 @@ _PROGRAM_IN_BIN = re.compile(r"([^\s'\"=;&|(]+)/bin/[\w.-]+")
 _EMPTY_FOLDER = Path("/workspace")
 _WAY_OUT = (
     "Install bubblewrap (Linux only: apt install bubblewrap; a container must allow it "
-    "namespaces). Or, where the machine itself is disposable, run model-written code unconfined "
-    "with sandbox=False (--no-sandbox on the command line)"
+    "namespaces, and so must an AppArmor profile on Ubuntu 24.04 and later). Or, where the machine "
+    "itself is disposable, run model-written code unconfined with sandbox=False (--no-sandbox on "
+    "the command line)"
 )
 
 
@@ -85,7 +92,8 @@ class Workspace:
         megabytes: The memory that all its processes and the files that they write may take.
         sandbox: If False, commands still run in a copy, but can do all that you can. Outside
             Linux, memory is then checked only when a command has ended.
-        include: Files of secrets to copy all the same.
+        include: Paths in the folder to show all the same: files of secrets, and links that lead
+            out of it, whose targets are then read-only.
 
     Raises:
         InputError: The folder cannot be used, or bubblewrap does not work here.
@@ -107,30 +115,43 @@ class Workspace:
             raise InputError("commands can be run only on Linux and macOS; on Windows, use WSL")
         self.folder = None if folder is None else _checked_folder(folder)
         self.seconds, self.megabytes, self.sandbox = seconds, megabytes, sandbox
-        self._include = {self._root / name for name in include}
+        self._include = frozenset(self._root / os.path.normpath(name) for name in include)
+        if missing := [path for path in self._include if not path.exists()]:
+            raise InputError(f"include names {min(missing)}, which does not exist")
+        self._frozen: Snapshot | None = None
+        self._list()  # which refuses a folder that is too large
         python = sys.executable if self.folder is None else users_python(self.folder)
         self._python = describe(python, self.folder)
-        if sandbox:
-            self._require_bubblewrap()
+        if sandbox and (failure := try_mounts(self._mounts([]))):
+            raise InputError(f"there is no sandbox: {failure}. {_WAY_OUT}")
 
     def __repr__(self) -> str:
         limits = f"seconds={self.seconds}, megabytes={self.megabytes}, sandbox={self.sandbox}"
         return f"Workspace({self.folder and str(self.folder)!r}, {limits})"
 
     async def run(
-        self, command: str | Sequence[StrPath], files: Mapping[str, str] | None = None
+        self, command: str | Sequence[StrPath], files: Mapping[str, str | bytes] | None = None
     ) -> CommandResult:
         """Run a line of shell, or a program and its arguments. Its failure is no exception.
 
-        `files` are written over the copy first: each one's text, by its path in the folder.
+        `files` are written over the copy first: text or bytes, by their paths in the folder.
         """
         check("command", command, str | Sequence[StrPath])
         check("files", files, Mapping[Any, str | bytes] | None)
         words = ["-c", command] if isinstance(command, str) else ["-c", 'exec "$@"', "sh", *command]
         if not command or "\0" in "".join(map(str, words)):
             raise InputError(f"there is no command to run in {command!r:.60}")
-        written = {self._inside(name): text for name, text in (files or {}).items()}
+        written = {}
+        for name, content in (files or {}).items():
+            data = content.encode(errors="replace") if isinstance(content, str) else content
+            written[self._inside(name)] = data
         return await in_worker(partial(self._run, ["/bin/sh", *map(str, words)], written))
+
+    def snapshot(self) -> "Workspace":
+        """Return a workspace that sees the folder as it is now, whatever is saved there later."""
+        frozen = copy.copy(self)
+        frozen._frozen = self._snapshot()
+        return frozen
 
     def digest(self, exclude: Iterable[StrPath] = ()) -> str:
         """Hash the files that are copied, but for the files and folders in `exclude`.
@@ -138,10 +159,18 @@ class Workspace:
         A relative path starts at the folder. Installed packages count by name and version.
         """
         names = [exclude] if isinstance(exclude, str | os.PathLike) else exclude
-        left_out = {_located(self._root / name) for name in names}
         packages = (each for path in self._python.search_path for each in path.glob("*.dist-info"))
-        found = entries(self.folder, left_out) if self.folder else []
-        return digest(self._root, found, sorted(each.name for each in packages))
+        left_out = {_located(self._root / name) for name in names}
+        return self._snapshot().digest(left_out, sorted(each.name for each in packages))
+
+    def read(self, pattern: str) -> dict[str, bytes]:
+        """Return the copied files that match a glob, by path, with their secrets masked."""
+        return self._snapshot().read(pattern)
+
+    @property
+    def left_out(self) -> list[str]:
+        """A sentence on each secret or link of the folder that a command cannot read."""
+        return self._snapshot().left_out
 
     def can_import(self, module: str) -> bool:
         """Tell whether its Python finds a top-level module, installed or in the folder."""
@@ -158,17 +187,15 @@ class Workspace:
             raise InputError(f"{name} is not the path of a file in {self._root}")
         return path
 
-    def _require_bubblewrap(self) -> None:
-        try:
-            command = confined(["/bin/sh", "-c", ":"], self._mounts([], []))
-            trial = subprocess.run(command, capture_output=True, text=True, env={})
-        except (ModelError, OSError) as error:
-            raise InputError(f"there is no sandbox: {error}. {_WAY_OUT}") from None
-        if trial.returncode:
-            raise InputError(f"bubblewrap does not work here: {trial.stderr.strip()}. {_WAY_OUT}")
+    def _snapshot(self) -> Snapshot:
+        return self._frozen or take_snapshot(self._root, self._list(), self._include)
 
-    def _mounts(self, command: Sequence[str], found: Sequence[Item]) -> list[str]:
+    def _list(self) -> tuple[Item, ...]:
+        return list_folder(self.folder) if self.folder else ()
+
+    def _mounts(self, command: Sequence[str]) -> list[str]:
         needs = [*self._python.needs, Path(PYTHON), *Path(sys.base_prefix).glob("lib*")]
+        needs += self._include
         for prefix in _PROGRAM_IN_BIN.findall(" ".join(command)):  # it may name another Python
             if is_environment(path := self._root / os.path.expanduser(prefix)):  # noqa: PTH111
                 with suppress(InputError):
@@ -178,47 +205,58 @@ class Workspace:
         return [
             *("--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"),
             *read_only([*_SYSTEM, *safe], but=self._root),
-            *("--tmpfs", str(self._root)),
-            *read_only(entry.path for entry in found if entry.installed),
         ]
 
-    def _run(self, command: list[str], files: dict[Path, str], switch: KillSwitch) -> CommandResult:
-        found, hidden, secrets = [], set(), set()
-        for entry in entries(self.folder) if self.folder else []:
-            name = entry.path.relative_to(self._root).as_posix()
-            is_hidden = is_secret(entry.path, name) and entry.path not in self._include
-            if entry.path.parent in hidden or (is_hidden and not entry.installed):
-                hidden.add(entry.path)
-                continue
-            found.append(entry)
-            if stat.S_ISREG(entry.status.st_mode) and os.access(entry.path, os.R_OK):
-                secrets.update(secrets_in(entry.path, name))
+    def _run(
+        self, command: list[str], files: dict[Path, bytes], switch: KillSwitch
+    ) -> CommandResult:
+        snapshot, root = self._snapshot(), str(self._root)
+        if any(each in path.parents for path in files for each in snapshot.installed):
+            raise InputError("the installed packages in the folder cannot be changed")
         supervisor = [PYTHON, "-I", "-S", "-c", script("supervisor.py")]
+        source: str | None = str(snapshot.path)
         if self.sandbox:
-            scratch, copy = Path("/tmp/.tot"), self._root
-            supervisor = confined(supervisor, self._mounts(command, found))
+            scratch, folder, mounts = Path("/tmp/.tot"), self._root, self._mounts(command)
+            overlay = ["--overlay-src", str(source), "--tmp-overlay", root]
+            if snapshot.is_large and not try_mounts(mounts + overlay):
+                mounts, source = mounts + overlay, None
+            else:
+                mounts += ["--ro-bind", str(source), source := "/tmp/.source", "--tmpfs", root]
+            supervisor = confined(supervisor, mounts + read_only(snapshot.installed))
         else:
-            scratch = Path(tempfile.gettempdir()).resolve() / f"tot-{uuid.uuid4().hex}"
-            copy = scratch / "copy" / self._root.name
-            root = re.compile(rf"(?<![\w.-]){re.escape(str(self._root))}(?![\w.-])")
-            command = [root.sub(lambda _: str(copy), word) for word in command]
-        environment = self._environment(scratch, copy)
+            scratch = Path(tempfile.gettempdir()).resolve() / f"{SCRATCH}{uuid.uuid4().hex}"
+            folder = scratch / "copy" / self._root.name
+            path = re.compile(rf"(?<![\w.-]){re.escape(root)}(?![\w.-])")
+            command = [path.sub(lambda _: str(folder), word) for word in command]
+
+        def moved(path: Path) -> str:
+            return str(folder / path.relative_to(self._root))
+
+        launcher = os.fsencode(f'#!/bin/sh\nexec {shlex.quote(str(self._python.executable))} "$@"')
+        environment = self._environment(scratch, folder)
         job = {
             "command": command,
             "environment": environment,
-            "folder": str(copy),
+            "source": source,
+            "folder": str(folder),
             "scratch": str(scratch),
-            "in_memory": list({"/dev", "/tmp", str(copy)}) if self.sandbox else [],
+            "links": {} if self.sandbox else {moved(p): str(p) for p in snapshot.installed},
+            "files": {moved(path): content for path, content in files.items()}
+            | {str(scratch / "bin" / name): launcher for name in ("python", "python3")},
+            "in_memory": list({"/dev", "/tmp", root}) if self.sandbox else [],
             "seconds": float(self.seconds),
             "bytes": int(self.megabytes * 2**20),
             "output": _MOST_OUTPUT_MEGABYTES * 2**20,
             "processes": _MOST_PROCESSES,
             "keep": _KEPT_BYTES,
         }
-        messages = self._copy(found, files, scratch, copy)
-        status, *streams, limit = _supervise(supervisor, environment, job, messages, switch)
-        texts = (masked(each, secrets).decode(errors="replace") for each in streams)
-        stdout, stderr = (each.replace(str(copy), str(self._root)) for each in texts)
+        status, *streams, limit = _supervise(supervisor, environment, job, switch)
+        stdout, stderr = (
+            masked(each, snapshot.secrets).decode(errors="replace").replace(str(folder), root)
+            for each in streams
+        )
+        if status:
+            stderr += "".join(f"\n{sentence}" for sentence in snapshot.left_out)
         return CommandResult(status, stdout, stderr, self._in_words(limit))
 
     def _environment(self, scratch: Path, copy: Path) -> dict[str, str]:
@@ -237,29 +275,6 @@ class Workspace:
             "XDG_CONFIG_HOME": str(scratch / "config"),
         }
 
-    def _copy(
-        self, found: Sequence[Item], files: Mapping[Path, str], scratch: Path, copy: Path
-    ) -> Iterator[tuple[str, int, float, bytes]]:
-        """Yield the path, mode, time and content of everything that the supervisor is to write."""
-        now = time.time()
-        yield str(copy), stat.S_IFDIR, now, b""
-        launcher = os.fsencode(f'#!/bin/sh\nexec {shlex.quote(str(self._python.executable))} "$@"')
-        for name in ("python", "python3"):
-            yield str(scratch / "bin" / name), stat.S_IFREG | 0o755, now, launcher
-        modes = {entry.path: stat.S_IMODE(entry.status.st_mode) for entry in found}
-        for entry in found:
-            target, status = str(copy / entry.path.relative_to(self._root)), entry.status
-            if entry.installed:
-                if any(entry.path in path.parents for path in files):
-                    raise InputError(f"the installed packages in {entry.path} cannot be changed")
-                if not self.sandbox:
-                    yield target, stat.S_IFLNK, now, bytes(entry.path)
-            elif entry.path not in files:
-                yield from ((target, status.st_mode, status.st_mtime, c) for c in contents(entry))
-        for path, text in files.items():
-            target, mode = str(copy / path.relative_to(self._root)), modes.get(path, 0o644)
-            yield target, stat.S_IFREG | mode, now, text.encode(errors="replace")
-
     def _in_words(self, limit: str | None) -> str | None:
         most = {
             "time": f"{self.seconds:g} seconds",
@@ -271,11 +286,7 @@ class Workspace:
 
 
 def _supervise(
-    supervisor: list[str],
-    environment: Mapping[str, str],
-    job: object,
-    files: Iterable[object],
-    switch: KillSwitch,
+    supervisor: list[str], environment: Mapping[str, str], job: dict[str, Any], switch: KillSwitch
 ) -> tuple[int, bytes, bytes, str | None]:
     """Send the supervisor its job, and return its reply. Hanging up makes it end everything."""
     ours, theirs = socket.socketpair()  # unlike a pipe, it can be shut from another thread
@@ -291,8 +302,7 @@ def _supervise(
         )
     with process, ours, switch.killed_by(partial(ours.shutdown, socket.SHUT_RDWR)):
         with suppress(ConnectionError):  # it has ended, and says why
-            for message in chain([job], files, [None]):
-                ours.sendall(marshal.dumps(message))  # type: ignore[arg-type]
+            ours.sendall(marshal.dumps(job))
         reply, errors = process.communicate()
     if process.returncode or not reply:
         cause = errors.strip().rpartition(b"\n")[2] or b"it was killed"
@@ -315,5 +325,4 @@ def _checked_folder(name: StrPath) -> Path:
             f"{folder} holds your home folder, which model-written code must not read; "
             "use a folder with only what the command needs"
         )
-    entries(folder)
     return folder
