@@ -17,6 +17,7 @@ MODULES = [
     *("tot", "tot.events", "tot.parsing", "tot.reading", "tot.view", "tot.bench"),
     *("tot_tasks", "tot_tasks.ask", "tot_tasks.game24", "tot_tasks.writing", "tot_tasks.crossword"),
     *("chameleon_adapter", "tot.sandbox", "tot.serve", "tot_tasks.code", "tot_tasks.optimize"),
+    "tot.optimize",
 ]
 # Users are handed these; they never make one.
 NOT_CONSTRUCTED = {

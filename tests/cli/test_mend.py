@@ -79,7 +79,7 @@ def tiny(tmp_path):
     """A project whose tests start soon, and need no bubblewrap."""
     texts = {
         "pytest.ini": "[pytest]\naddopts = --disable-plugin-autoload",
-        "one.py": "def unused(): pass\ndef one(): return 0\n",
+        "one.py": "def one(): return 0\n",
         "test_one.py": "from one import one\ndef test_one(): assert one() == 1",
     }
     write(tmp_path / "tiny", texts)
@@ -149,7 +149,6 @@ async def test_every_method_answers_only_with_what_is_verified(tiny, method, num
         bool(result.output),
     )
     assert claims == (number == 1,) * 4
-    assert ("no longer defines unused" in str(result.notes)) == (number == 1)
 
 
 @pytest.mark.slow
@@ -216,3 +215,46 @@ def test_without_bubblewrap_the_way_out_is_named_and_works(tot, server, tiny, mo
     for flags in ("--start one.py", "--tests checks.py"):
         assert "--no-sandbox" in tot(f"solve code One {flags}").err
         assert tot(f"solve code One --dry-run --no-sandbox {flags}").status == 0
+
+
+def edit(name, old, new):
+    return f"{name}\n<<<<<<< SEARCH\n{old}\n=======\n{new}\n>>>>>>> REPLACE\n"
+
+
+@pytest.mark.slow
+def test_a_fault_in_two_files_is_fixed_by_one_diff(tot, server, project, tmp_path):
+    Path("src/money.py").write_text(CLOSER.replace("100", "rates.CENTS") + "import rates\n")
+    Path("src/rates.py").write_bytes(b"# coding: latin-1\r\n# K\xf6ln\nCENTS = 10\r\n")
+    write(project, {"src/notes.py": "# A cent is a hundredth.", "src/.env": "KEY=made-up-7731"})
+    server.reply = lambda *_: (
+        edit("rates.py", "CENTS = 10", "CENTS = 100") + edit("src/money.py", "[1:]", "")
+    )
+    before = files()
+    flags = "--start", "src/rates.py", "--context", "src/*", "--json", "--out", tmp_path / "out"
+    [line] = tot(COMMAND, *flags).objects
+    assert (line["verified"], line["start_value"], files()) == (True, 0, before)
+    [request] = map(str, server.requests)
+    assert "a hundredth" in request and "7731" not in request and "src/.env" in str(line["notes"])
+
+    subprocess.run(["git", "apply", line["diff_file"]], check=True)
+    assert Path("src/rates.py").read_bytes() == b"# coding: latin-1\r\n# K\xf6ln\nCENTS = 100\r\n"
+    for name in ("src/money.py", "src/rates.py"):
+        assert Path(name).read_bytes() == (tmp_path / "out" / name).read_bytes()
+    assert "pass already" in tot(COMMAND).out
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("goal", ["Fix one.", "Fix one, and drop other."])
+async def test_a_public_name_goes_only_if_the_goal_names_it(tiny, goal):
+    write(tiny.folder, {"one.py": "def other(): return 0\ndef one(): return other()\n"})
+    task = mend_task(goal, "one.py", samples=1, workspace=tiny)
+    result = await solve(task, model=FunctionModel(lambda _: "def one(): return 1"))
+    assert result.verified == ("other" in goal)
+
+
+@pytest.mark.slow
+async def test_of_versions_that_pass_together_the_smaller_change_wins(tiny):
+    replies = ["def one():\n    value = 1\n    return value", "def one(): return 1"]
+    task = baseline(mend_task("Fix", "one.py", workspace=tiny), "best_of_k", k=2)
+    result = await solve(task, model=FunctionModel(lambda request: replies[request.index]))
+    assert (result.answer, result.verified) == ("def one(): return 1\n", True)

@@ -16,7 +16,7 @@ from tot_tasks.code.mending import Project, mend_task
 from tot_tasks.code.source import called_names, defined_names, name_under_test, tree_of
 from tot_tasks.code.spec import read_spec
 from tot_tasks.code.task import Code
-from tot_tasks.optimize.files import FolderDomain
+from tot_tasks.optimize.folder import FolderDomain
 
 _TESTS_A_RUN = 12  # `RunTests` gives one test this part of a workspace's time
 
@@ -24,7 +24,7 @@ _TESTS_A_RUN = 12  # `RunTests` gives one test this part of a workspace's time
 class CodeDomain(FolderDomain):
     """Write a Python program. INPUT says what: in words, or as a signature and a docstring.
 
-    With --start, mend that file until its project's tests pass. The result is a new file and a
+    With --start, fix those files until the project's tests pass. The result is new files and a
     diff, and your files are never changed.
     """
 
@@ -44,15 +44,17 @@ class CodeDomain(FolderDomain):
     """The CPU time that one test may take."""
 
     def task(self, input: Any) -> Task[Any]:
-        """Pose one problem."""
-        if self.start is None:
+        """Build the search for one problem."""
+        if not self.start:
             return self._code(input)
         workspace = self._workspace()
-        settings = input["files"], self.start, self.tests, self.test_seconds, workspace
+        self._read_sources(input)
+        settings = self._digest(workspace), self.start, self.tests, self.test_seconds, workspace
         return mend_task(
             input["spec"],
             self.start,
             self.tests or (),
+            context=self.context,
             samples=self.samples,
             workspace=workspace,
             test_seconds=self.test_seconds,
@@ -78,15 +80,16 @@ class CodeDomain(FolderDomain):
         """Take the text as the spec, with the tests of `--tests`."""
         if not text.strip():
             raise InputError("no problem was given")
-        if self.start is not None:
+        if self.start:
             if self.repairs is not None:
                 raise InputError("with --start every version is a repair, so give --samples")
-            return Problem({"spec": text.strip(), "files": self._digest()})
+            files = self._digest(self._workspace())
+            return self._checked(Problem({"spec": text.strip(), "files": files}))
         for name, field in FolderDomain.model_fields.items():
-            if name not in ("sandbox", "start") and getattr(self, name) != field.default:
+            if name != "sandbox" and getattr(self, name) != field.default:
                 raise InputError(f"--{name.replace('_', '-')} needs --start FILE")
         if self.tests is not None and self.tests.is_dir():
-            raise InputError(f"{self.tests} is a folder; name the file to mend with --start FILE")
+            raise InputError(f"{self.tests} is a folder; name the file to fix with --start FILE")
         tests = {} if self.tests is None else {"tests": read_text(self.tests)}
         return Problem({"spec": read_spec(text).text, **tests})
 
@@ -105,7 +108,7 @@ class CodeDomain(FolderDomain):
             hidden = "\n".join(filter(None, [listed, hidden]))  # MBPP+ has both
         if value.get("entry_point") and _leaves_check_uncalled(hidden):
             hidden += f"\ncheck({value['entry_point']})"
-        if self.start is not None and (hidden or tests):
+        if self.start and (hidden or tests):
             raise InputError("with --start the tests are the project's, so a row may have none")
         if hidden:  # refuse them now, rather than after the search is paid for
             RunTests(hidden, sandbox=self._sandbox())
@@ -121,7 +124,7 @@ class CodeDomain(FolderDomain):
 
     async def grade(self, problem: Problem, answer: str, model: Model) -> Grade:
         """Run the hidden tests in the sandbox; for a problem that has none, its own."""
-        if self.start is not None:
+        if self.start:
             project = Project(self._workspace(), self.start, self.tests or (), self.test_seconds)
             report = await project.test(answer)
         elif tests := problem.expected or self._code(problem.input).tests:
@@ -133,8 +136,8 @@ class CodeDomain(FolderDomain):
         return Grade(all(report.passed))
 
     def deliver(self, problem: Problem, result: Result) -> Mapping[str, str]:
-        """Write the mended file and its diff; or, named as unverified, one that came closer."""
-        if self.start is None or result.value is None:
+        """Write the fixed files and their diff; or, named as unverified, those that came closer."""
+        if not self.start or result.value is None:
             return {}
         if result.verified:
             return self._write(problem, result.state)
