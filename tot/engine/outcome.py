@@ -75,8 +75,9 @@ async def _conclude(run: RunState[S], call_each: _Map, interrupted: bool) -> Sea
     eligible = run.accepted or [node for node in finals if node.dropped != "threshold"]
     winner = min(eligible, key=rank, default=None)
     path: Sequence[Thought[S]] | None = winner.path if winner else None
-    if task.choose is not None and not (winner and winner.verified):
-        [path] = await call_each(task.choose, [nodes])
+    if task.choose is not None and (len(run.accepted) > 1 or not (winner and winner.verified)):
+        verified = [node for node in run.accepted if node.verified]
+        [path] = await call_each(task.choose, [verified or nodes])
         if not isinstance(path, Sequence | None) or (path and not isinstance(path[-1], Thought)):
             raise TypeError(f"choose must return a node's path or None, not {path!r:.60}")
         winner = next((node for node in nodes if path and node.thought is path[-1]), None)
