@@ -68,7 +68,11 @@ class Invoice(BaseModel):
     vendor: str
     total: float
     lines: list[Line]
-    remark: str
+    comment: str
+
+
+class Order(BaseModel):
+    items: list[str]
 
 
 def typed():
@@ -79,7 +83,7 @@ def typed():
             "vendor": "Acne" if request.index == 0 else "Acme",
             "total": 81 if request.index == 1 else 18,
             "lines": [{"item": "eggs", "count": 6 if request.index == 2 else 9}],
-            "remark": f"it is to be paid in {request.index + 2} days",
+            "comment": f"it is to be paid {['soon', 'shortly', 'before long'][request.index]}",
         }
         return json.dumps(record)
 
@@ -152,3 +156,13 @@ def merge():
     generator = Combine("Merge these.", first=Sample("Write a draft.", k=3), of=2)
     task = Task(root="", depth=2, generator=generator)
     return solved(task, lambda request: f"{request.prompt[:5]} {request.index}", strategy=BFS(b=3))
+
+
+def shopping():
+    """The vote ends after seven samples of pens and ink. Two add postage, and one adds tax."""
+    extras = {0: ["postage"], 1: ["postage"], 3: ["tax"]}
+
+    def reply(request):
+        return json.dumps({"items": ["pens", "ink", *extras.get(request.index, [])]})
+
+    return solved(answer_task("What was bought?", output=Order, k=9, until=1), reply)

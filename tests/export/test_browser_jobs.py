@@ -84,10 +84,10 @@ def test_weights_add_up_and_an_unread_sample_is_marked(show, expect):
 def test_each_field_has_its_tally(show, expect):
     page = show(jobs.typed(), **PHONE)
     expect(page.locator(".field")).to_have_text(
-        ["vendor", "total", "lines.0.item", "lines.0.count", "remark"]
+        ["vendor", "total", "lines.0.item", "lines.0.count", "comment"]
     )
     expect(page.locator(".why")).to_contain_text("The closest, on vendor, was won with 2 of 3")
-    expect(page.locator("summary:has-text('remark')")).to_contain_text("Free text")
+    expect(page.locator("summary:has-text('comment')")).to_contain_text("Free text")
     page.keyboard.press("Enter")
     tab_to(page, "summary:has-text('total')")
     expect(page.locator("[open] .tally .vote")).to_have_text(["18.02 · 67%", "81.01 · 33%"])
@@ -98,10 +98,24 @@ def test_each_field_has_its_tally(show, expect):
     assert fits_sideways(page)
 
 
+def test_every_item_that_was_voted_out_is_shown(show, expect):
+    page = show(jobs.shopping())
+    expect(page.locator("summary:has-text('left out')")).to_have_text(
+        ["items postage: left out, 5 of 7", "items tax: left out, 6 of 7"]
+    )
+    expect(page.locator(".why")).to_contain_text("The closest, to leave out postage, was won")
+    expect(page.locator("#item-4")).to_contain_text("tax: left out, 6 of 7Differs on 1 field")
+    expect(page.locator(".card", has_text="Agrees with the answer")).to_have_count(4)
+    page.click("#item-4")
+    expect(page.locator(".fields dd").first).to_have_text("included, but voted out")
+    expect(page.locator("body")).not_to_contain_text("(absent)", use_inner_text=True)
+
+
 def test_an_escalation_says_when_and_why(show, expect):
     page = show(result := jobs.escalated())
     expect(page.locator(".why")).to_contain_text(f"{result.escalation} One reply of dear then")
     expect(page.locator(".card.answer")).to_contain_text("Escalated")
+    expect(page.locator("#facts")).to_contain_text("scripted, dear")
     page.keyboard.press("End")
     expect(part(page, "Where it was proposed").locator("h3")).to_have_text("dear")
 
@@ -130,6 +144,7 @@ def test_failed_replayed_and_unknown_calls_are_marked(show, expect, tmp_path):
     expect(page.locator(".card.action")).to_contain_text("Replayed · 2 of 3 votes")
     page.click("#show-tool")
     expect(page.locator("[aria-selected=true]")).to_contain_text("Failed · 1 of 3 votes")
+    expect(page.locator(".vote.won")).to_have_text(['bill({"name": "Ada"})2 of 3'])
     page = show(jobs.payment(tmp_path / "other", hangs=True))
     page.get_by_role("button", name="1 unknown outcome").click()
     expect(page.locator(".why")).to_contain_text("it may have taken effect")
@@ -148,7 +163,7 @@ def test_which_change_improved_a_program_by_keyboard_on_a_phone(show, expect):
     expect(part(page, "Best value")).to_contain_text("lower is better")
     expect(page.locator("figcaption")).to_contain_text(f"${result.usage.cost:.2f}")
     page.keyboard.press("Enter")
-    tab_to(page, ".entry")
+    tab_to(page, "section:has(h2:text('latest first')) .entry")
     expect(page.locator(".status")).to_contain_text(f"{best.thought.kind.title()} · new best")
     changed = part(page, "What changed")
     new, old = best.state.splitlines(), parent.state.splitlines()
@@ -160,6 +175,67 @@ def test_which_change_improved_a_program_by_keyboard_on_a_phone(show, expect):
     tab_to(page, ".diff .gap")
     expect(changed).to_contain_text("def price(eggs):")
     assert fits_sideways(page)
+
+
+def measured(*values):
+    """An optimisation whose candidates have these values in turn. None is a crash."""
+    task = optimize_task("Pick.", lambda text: +values[int(text)], "0")
+    budget = Budget(calls=len(values) - 1)
+    return runs.solved(task, lambda request: str(request.index + 1), budget=budget)
+
+
+def test_each_rise_shows_its_difference(show, expect):
+    page = show(measured(1, 1.1, 4.5, 2, 5))
+    expect(part(page, "latest first").locator(".entry b")).to_have_text(["+0.5", "+3.4", "+0.1"])
+    expect(part(page, "Largest improvement")).to_contain_text("from 1.1 to 4.5")
+
+
+def test_failed_candidates_are_counted_marked_and_found(show, expect):
+    page = show(measured(1, None, 2, None, 3))
+    expect(page.locator("#troubles")).to_have_text("2 failed candidates")
+    page.click("#show-candidate")
+    expect(page.locator("#tab-found")).to_have_text("Found 1 of 2")
+    expect(page.locator("[aria-selected=true] .caption.warn")).to_contain_text("failed")
+    expect(page.locator("#panel")).to_contain_text("TypeError")
+    page.fill("#search", "failed")
+    expect(page.locator(".entry", has_text="Card: ")).to_have_count(2)
+
+
+def test_search_finds_every_word_on_the_page(show, expect, tmp_path):
+    page = show(result := jobs.payment(tmp_path))
+    action = next(node.id for node in result.nodes if node.thought.kind == "action")
+    for query in ("ran once", "scripted"):
+        page.fill("#search", query)
+        expect(page.locator(".entry mark").first).to_have_text(query, ignore_case=True)
+        page.keyboard.press("Escape")
+    expect(page.locator("#panel")).to_contain_text("Totals")
+    words = page.inner_text("body").split()
+    page.click(f"#item-{action}")
+    expect(page.locator("#panel")).to_contain_text("Vote on this step")
+    words += page.inner_text("#panel").split()
+    missing = page.evaluate(
+        """async ([words, item]) => {
+          const run = new Run(JSON.parse(byId("data").textContent));
+          const find = (word) => findHits(run, patternFor(word), item);
+          const hits = await Promise.all(words.map(find));
+          return words.filter((_, place) => !hits[place].length);
+        }""",
+        [sorted({word for word in words if word.isalpha()}), action],
+    )
+    assert missing == []
+
+
+def test_a_card_with_a_warning_keeps_its_word(show):
+    async def generator(state, ctx):
+        ctx.unparsed(*await ctx.sample("Go on."))
+        return [Thought(f"h{state + 1}. {word}", state + 1) for word in ("mommy", "wowee")]
+
+    task = Task(
+        root=0, depth=3, generator=generator, evaluator=lambda states, ctx: [0.5] * len(states)
+    )
+    labels = show(runs.solved(task, str, b=1)).locator(".card:has([data-name=trouble]) .label")
+    assert labels.count() > 1
+    assert labels.evaluate_all("(all) => all.every((one) => one.scrollHeight === one.clientHeight)")
 
 
 def test_a_click_on_a_rise_opens_its_candidate(show, expect):
@@ -184,6 +260,7 @@ def test_the_starts_value_fits_its_card(show):
 
 def test_a_repair_is_a_diff(show, expect):
     page = show(runs.code())
+    expect(page.locator("#item-1 .warn")).to_have_text("Failed the check · passes 1 of 2 tests")
     page.keyboard.press("End")
     expect(page.locator(".diff ins")).to_have_text("return max(a, -a)")
     expect(part(page, "Feedback on its parent")).to_contain_text("size(-3)")

@@ -70,9 +70,8 @@ def test_a_crossword_lists_the_answers_own_words(show, expect):
 def test_a_threshold_is_named_and_a_reused_verdict_links_to_its_call(show, expect):
     page = show(result := runs.crossword(), height=2400)
     panel = page.locator("#panel")
-    expect(panel).to_contain_text("threshold=0.05")
     pick(page, next(node for node in result.nodes if node.dropped == "threshold"))
-    expect(page.locator(".why")).to_have_text("Its score, 0, was below the threshold, 0.05.")
+    expect(page.locator(".why")).to_have_text("Its score was below the threshold, 0.05.")
 
     first, second = result.best.lineage[:2]
     pick(page, second)

@@ -2,7 +2,7 @@
 
 import re
 from itertools import takewhile
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from tot.core.tree import Node
 from tot.engine.record import SearchRecord
@@ -16,6 +16,8 @@ _WORD = re.compile(r"\w+")
 _FEWEST_WORDS = 4
 _SHORT_LINE = 50
 
+_Tone: TypeAlias = Literal["", "good", "warn", "action"]
+
 
 class Card(NamedTuple):
     """A node in brief.
@@ -28,7 +30,7 @@ class Card(NamedTuple):
 
     label: str
     caption: str
-    tone: Literal["", "good", "warn", "action"] = ""
+    tone: _Tone = ""
 
 
 def step_card(node: Node[Any]) -> Card | None:
@@ -42,15 +44,27 @@ def step_card(node: Node[Any]) -> Card | None:
 
 
 def find_cards(result: SearchRecord) -> dict[Node[Any], Card]:
-    """Describe the versions of a text, the steps of an agent and the samples of a vote."""
+    """Describe the versions of a text, an agent's steps, a vote's samples and what failed."""
     cards = {node: card for node in result.nodes if (card := step_card(node))}
-    rises = Metrics(result).rises
+    metrics = Metrics(result)
+
+    def remark(node: Node[Any], words: str, tone: _Tone | None = None) -> None:
+        label, caption, old_tone = cards.get(node) or Card(str(node.thought.text), "")
+        caption = f"{caption} · {words}" if caption else words[0].upper() + words[1:]
+        cards[node] = Card(label, caption, tone or old_tone)
+
     for node, (kind, old) in find_changes(result).items():
-        label = gist_of(old, str(node.thought.text)) or str(node.thought.text)
-        if node in rises:
-            cards[node] = Card(label, f"{kind.capitalize()} · new best", "good")
-        else:
-            cards[node] = Card(label, kind.capitalize())
+        text = str(node.thought.text)
+        cards[node] = Card(gist_of(old, text) or text, kind.capitalize())
+        if node in metrics.rises:
+            remark(node, "new best", "good")
+    for node in metrics.failed:
+        remark(node, "failed", "warn")
+    for node in result.nodes[1:]:
+        if (node.verified is False or node.dropped == "rejected") and not metrics.has_failed(node):
+            remark(node, "failed the check", None if node in metrics.rises else "warn")
+            if why := node.why or next(iter(node.verdicts), ""):
+                remark(node, str(why))
     for node, voter in find_voters(result).items():
         cards[node] = Card(
             voter.label or str(node.thought.text),

@@ -68,7 +68,7 @@ def page_data(result: SearchRecord) -> dict[str, object]:
         "sources": {item: sources_of(result, t) for item, t in enumerate(thoughts) if t.sources},
         "final": [node.id for node in nodes if node.final],
         "verified": [node.id for node in nodes if node.verified],
-        "troubles": _troubles(result, origins, steps),
+        "troubles": _troubles(result, origins, steps, values.failed),
         **_timeline(result),
         "chunk": _CHUNK,
         "details": _chunks(details),
@@ -100,7 +100,7 @@ def _summary(result: SearchRecord, thoughts: Sequence[Thought[Any]]) -> dict[str
         "notes": [note for note in map(str, result.notes) if note not in told],
         "totals": {name: usage_detail(usage) for name, usage in totals},
         "settings": {
-            "Model": result.model,
+            "Model": ", ".join(dict.fromkeys([result.model, *(c.model for c in result.calls)])),
             "Strategy": result.strategy,
             "Budget": ", ".join(spelled) or "no limit",
             "Seed": str(result.seed),
@@ -133,11 +133,14 @@ def _pieces(result: SearchRecord, thoughts: Sequence[Thought[Any]]) -> list[dict
 
 
 def _troubles(
-    result: SearchRecord, origins: Mapping[Node[Any], Origin], steps: Mapping[int, AgentStep]
+    result: SearchRecord,
+    origins: Mapping[Node[Any], Origin],
+    steps: Mapping[int, AgentStep],
+    failed: Sequence[Node[Any]],
 ) -> dict[str, object]:
     """Count each kind of trouble, and list its items. A bad reply is its own node's, if any."""
     made = {origin: node.id for node, origin in origins.items() if origin[1] is not None}
-    items = defaultdict(list)
+    items = defaultdict(list, candidate=[node.id for node in failed])
     for number, call in enumerate(result.calls):
         for trouble, place in troubles_of(call):
             items[trouble].append(made.get((number, place), call.nodes[0] if call.nodes else 0))

@@ -11,7 +11,7 @@ from tot.export.labels import Reason, describe_vote, format_votes
 from tot.export.saved import sources_of
 from tot.export.steps import step_of
 from tot.export.values import Metrics
-from tot.export.votes import field_of, find_voters, is_joined, is_short
+from tot.export.votes import field_of, find_fields, find_voters, is_joined, is_short
 from tot.strategies.beam import PathScores
 from tot.strategies.ranking import BY_PATH, BY_PRIOR, BY_SCORE
 
@@ -186,7 +186,10 @@ def _explain_vote(result: SearchRecord) -> Reason:
     if result.field_ballots:
         joined = " No one sample has all the winners." if is_joined(result) else ""
         name = field_of(result.ballots[0]) if result.ballots and others else None
-        closest = f"The closest, on {name}," if name in result.field_ballots else "The closest"
+        field = find_fields(result).get(name or "")
+        closest = "The closest"
+        if field:
+            closest += f", to leave out {field.name}," if field.left_out else f", on {field.name},"
         return Reason(f"Each field had a vote of its own. {closest} was won with {vote}.{joined}")
     if not others:
         return Reason(f"It won with {vote}. No other answer had a vote.")

@@ -19,6 +19,7 @@ class Metrics:
 
     Attributes:
         measured: The nodes that have a metric, in the order in which they were made.
+        failed: The candidates on which the metric failed.
         sign: 1 if a higher value is better, and -1 if a lower one is.
     """
 
@@ -30,6 +31,7 @@ class Metrics:
             if node.metric is not None and math.isfinite(node.metric)
         }
         self.measured = list(self._value)
+        self.failed = [node for node in result.nodes[1:] if self.has_failed(node)]
         ranked = sorted(self.measured, key=lambda node: (node.merit, node is result.best))
         self.sign = -1 if ranked and self._value[ranked[-1]] < self._value[ranked[0]] else 1
 
@@ -47,9 +49,7 @@ class Metrics:
         """Return a node's value as text; None if the metric did not run on it."""
         if node in self._value:
             return format_value(node.metric)
-        is_candidate = node.thought.kind in CANDIDATE_KINDS and node.verified is None
-        has_failed = node.score == 0 and (is_candidate or bool(self.measured))
-        return format_value(None) if has_failed else None
+        return format_value(None) if self.has_failed(node) else None
 
     def explain_best(self) -> Reason:
         """Say why the best node is the answer."""
@@ -83,6 +83,17 @@ class Metrics:
             return Reason(f"{text} It was the best so far.")
         return Reason(f"{text} It beat the best so far, {self.label(beaten)}.", beaten.id)
 
+    def has_failed(self, node: Node[Any]) -> bool:
+        """Tell whether the metric ran on a node and gave no value."""
+        if node in self._value or node.score or not node.evaluations:
+            return False
+        if self.measured:
+            return True
+        # With no value at all, only the candidates and the lack of an answer tell of a metric.
+        is_checked = node.verified is not None or node.dropped == "rejected"
+        is_candidate = node.thought.kind in CANDIDATE_KINDS and not is_checked
+        return is_candidate and node.score == 0 and self._result.answer is None
+
     def _standing(self, node: Node[Any]) -> tuple[float, float]:
         return node.merit, self.sign * self._value[node]
 
@@ -99,6 +110,12 @@ def curve_detail(result: SearchRecord, values: Metrics) -> dict[str, object] | N
     def spell(amount: float) -> str:
         return format_dollars(amount) if dollars else plural(round(amount), "token")
 
+    changes = {
+        node: (node.metric or 0) - (beaten.metric or 0)
+        for node, beaten in values.rises.items()
+        if beaten
+    }
+    largest = max(changes, key=lambda node: values.sign * changes[node], default=None)
     spent, total = spent_by_node(result, cost), dollars or result.usage.tokens
     return {
         "isLowerBetter": values.sign < 0,
@@ -109,6 +126,8 @@ def curve_detail(result: SearchRecord, values: Metrics) -> dict[str, object] | N
             for node in values.measured
         ],
         "rises": [[node.id, spell(spent.get(node, total))] for node in values.rises],
+        "changes": {node.id: f"{change:+,.8g}" for node, change in changes.items()},
+        "largest": largest and largest.id,
     }
 
 

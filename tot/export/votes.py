@@ -1,7 +1,9 @@
 """What each sample did in a vote, and the tallies that `assets/votes.js` shows."""
 
+import json
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from tot.core.tree import Ballot, Node
@@ -13,6 +15,8 @@ _ANSWER_LENGTH = 40
 _SHORT_ANSWER = 16
 _FIELDS_NAMED = 5
 _SPELLING_LENGTH = 200
+_ABSENT = "(absent)"  # how a typed vote spells a vote against an item or a key
+_MARKS = {_ABSENT: "left out", "(present)": "included"}
 
 
 class Voter(NamedTuple):
@@ -36,23 +40,59 @@ def is_joined(result: SearchRecord) -> bool:
     return bool(result.path) and result.path[-1].kind == "joined"
 
 
-def is_free_text(ballots: Sequence[Ballot]) -> bool:
-    """Tell a field whose samples are not expected to agree. Only there do all give a reason."""
-    return all(ballot.why for ballot in ballots)
+class FieldTally(NamedTuple):
+    """The vote on one field of a typed answer, or on an item that the answer left out.
+
+    Attributes:
+        name: The field's path, or the item.
+        holder: For an item, the path of its list.
+        ballots: The winners' first.
+    """
+
+    name: str
+    holder: str
+    ballots: Sequence[Ballot]
+
+    @property
+    def is_free_text(self) -> bool:
+        """Whether samples are not expected to agree. Only then do all ballots give a reason."""
+        return all(ballot.why for ballot in self.ballots)
+
+    @property
+    def left_out(self) -> str | None:
+        """For an item, what became of it, as in `postage: left out, 5 of 7`."""
+        if self.ballots[0].answer != _ABSENT:
+            return None
+        against = _weight([ballot for ballot in self.ballots if ballot.answer == _ABSENT])
+        return f"{self.name}: left out, {against:,g} of {_weight(self.ballots):,g}"
 
 
-def repeats_a_part(result: SearchRecord, ballot: Ballot) -> bool:
-    """Tell a ballot of a list or an item that only repeats that of one of its fields."""
-    return field_of(ballot) in result.field_ballots
+def find_fields(result: SearchRecord) -> dict[str, FieldTally]:
+    """Return the tallies by path, without a list's or a record's that repeats one of its parts'."""
+    fields = {}
+    for path, ballots in result.field_ballots.items():
+        if not ballots or (part := field_of(ballots[0])) in result.field_ballots:
+            continue
+        name, holder = part or path, ""
+        if ballots[0].answer == _ABSENT:
+            prefixes = (name[:end] for end, letter in enumerate(name) if letter == ".")
+            holder = max(filter(result.shares.__contains__, prefixes), key=len, default="")
+            name = name.removeprefix(f"{holder}.")
+            with suppress(ValueError):
+                name = json.loads(name) if name.startswith('"') else name
+        fields[part or path] = FieldTally(name, holder, ballots)
+    return fields
 
 
 def find_voters(result: SearchRecord) -> dict[Node[Any], Voter]:
     """Describe each node that has a ballot."""
-    dissent = defaultdict[int | None, dict[str, str]](dict)
-    for field, ballots in result.field_ballots.items():
-        for ballot in () if is_free_text(ballots) else ballots:
-            if ballot.counted_for != ballots[0].counted_for and not repeats_a_part(result, ballot):
-                dissent[ballot.node][field] = str(ballot.answer)
+    dissent = defaultdict[int | None, list[tuple[str, str]]](list)
+    for field in find_fields(result).values():
+        left_out = field.left_out
+        for ballot in () if field.is_free_text else field.ballots:
+            if ballot.counted_for != field.ballots[0].counted_for:
+                label = left_out or f"{field.name}: {_spelled(str(ballot.answer))}"
+                dissent[ballot.node].append((field.name, label))
     winner, voters = next(iter(result.tally), None), {}
     for ballot in result.ballots:
         if ballot.node is None:
@@ -95,13 +135,13 @@ def _on_answer(ballot: Ballot, won: bool) -> Voter:
     return Voter(answer, status, f"{reason} {sentence(ballot.why)}".strip(), won)
 
 
-def _on_fields(dissent: dict[str, str]) -> Voter:
+def _on_fields(dissent: Sequence[tuple[str, str]]) -> Voter:
     if not dissent:
         return Voter("", "Agrees with the answer", "It voted for the winner of every field.", True)
     differs = f"on {plural(len(dissent), 'field')}"
-    first = list(dissent.items())[:_FIELDS_NAMED]
-    names = ", ".join(dict(first)) + (", …" if len(dissent) > len(first) else "")
-    label = ", ".join(f"{field}: {value}" for field, value in first)
+    first = dissent[:_FIELDS_NAMED]
+    names = ", ".join(name for name, _ in first) + (", …" if len(dissent) > len(first) else "")
+    label = ", ".join(label for _, label in first)
     return Voter(
         label, f"Differs {differs}", f"It differs from the answer {differs}: {names}.", False
     )
@@ -114,33 +154,38 @@ def is_short(answer: str) -> bool:
 
 def vote_detail(result: SearchRecord) -> dict[str, object]:
     """Describe the tally, or that of each field, and the samples that did not count as one."""
-    fields = {
-        name: ballots
-        for name, ballots in result.field_ballots.items()
-        if ballots and not repeats_a_part(result, ballots[0])
-    }
+    fields = find_fields(result)
     lost = [ballot for ballot in result.ballots if ballot.counted_for is None]
     return {
         "total": format_votes(result.total_votes),
         "rows": [] if fields else _rows(result.tally, result.ballots, result.total_votes),
-        "fields": [_field(name, ballots) for name, ballots in fields.items()],
+        "fields": list(map(_field, fields.values())),
         "lost": _row("No vote", _weight(lost), lost, result.total_votes) if lost else None,
         "weights": _weights(result.ballots),
     }
 
 
-def _field(name: str, ballots: Sequence[Ballot]) -> dict[str, object]:
-    tally = defaultdict[str, float](float)
-    for ballot in ballots:
+def _field(field: FieldTally) -> dict[str, object]:
+    by_row = defaultdict(list)
+    for ballot in field.ballots:
         if ballot.counted_for is not None:
-            tally[ballot.counted_for] += ballot.weight
-    total = _weight(ballots)
+            by_row[ballot.counted_for].append(ballot)
+    total = _weight(field.ballots)
     return {
-        "name": name,
+        "name": field.name,
+        "holder": field.holder,
+        "leftOut": field.left_out,
         "total": format_votes(total),
-        "isFreeText": is_free_text(ballots),
-        "rows": _rows(tally, ballots, total),
+        "isFreeText": field.is_free_text,
+        "rows": [
+            _row(_spelled(own[0].answer or row), _weight(own), own, total)
+            for row, own in by_row.items()
+        ],
     }
+
+
+def _spelled(answer: str) -> str:
+    return _MARKS.get(answer, answer)
 
 
 def _rows(
@@ -160,7 +205,7 @@ def _row(answer: str, votes: float, ballots: Sequence[Ballot], total: float) -> 
         "ballots": [
             {
                 "item": ballot.node,
-                "answer": ballot.answer and one_line(ballot.answer, _SPELLING_LENGTH),
+                "answer": ballot.answer and one_line(_spelled(ballot.answer), _SPELLING_LENGTH),
                 "weight": format_votes(ballot.weight),
                 "why": sentence(ballot.why),
             }

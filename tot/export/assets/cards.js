@@ -50,7 +50,7 @@ function fillCard(stage, card, item) {
     id: `item-${item}`,
     className: `card ${kind}`,
     role: "treeitem",
-    title: `${run.labels[item]}\n${moment.status(item)}`,
+    title: [run.labels[item], moment.status(item), run.captions[item]?.[0]].join("\n").trim(),
     ariaLevel: run.depths[item] + 1,
     ariaExpanded: foldable ? !stage.folded[item] : null,
   });

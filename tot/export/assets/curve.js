@@ -7,18 +7,18 @@ const CLOSEST_MARKS = { x: 5, y: 11 }; // in percent of the plot; nearer ones wo
 function curveSections(panel, curve) {
   if (!curve) return [];
   const { values } = panel.run;
-  const { rises, isLowerBetter } = curve;
+  const { rises, changes, largest, isLowerBetter } = curve;
   const [[first], [last]] = [rises[0], rises.at(-1)];
   const origin = first !== last && `from ${values[first]}${first ? "" : " at the start"} · `;
   const gains = rises.map(([item, cost], index) => ({ item, cost, from: rises[index - 1]?.[0] }));
   const entry = ({ item, cost, from }) =>
     panel.entry(item, {
-      aside: make("b", values[item]),
+      aside: make("b", changes[item] ?? values[item]),
       below: make(
         "small",
         [
           panel.run.captions[item]?.[0].split(" · ")[0],
-          from >= 0 && `beat ${values[from]}`,
+          from >= 0 && `from ${values[from]} to ${values[item]}`,
           `after ${cost}`,
         ]
           .filter(Boolean)
@@ -37,6 +37,8 @@ function curveSections(panel, curve) {
       ),
       plot(panel, curve),
     ),
+    rises.length > 2 &&
+      section("Largest improvement", entry(gains.find(({ item }) => item === largest))),
     improved.length > 0 &&
       section("Improvements, latest first", make("div", paged(improved, RISES_SHOWN, entry))),
   ];

@@ -7,6 +7,7 @@ const ENDINGS = {
   interrupted: "Interrupted",
 };
 const TROUBLE_WORDS = {
+  candidate: "failed candidate",
   unparsed: "unparsed",
   failed: "failed",
   truncated: "cut off",
@@ -47,7 +48,7 @@ function showHeader(run, onTrouble) {
     byId("legend").querySelector(`[data-icon=${kind}]`).hidden = !isUsed;
   for (const [trouble, { count, items }] of Object.entries(troubles)) {
     const name = TROUBLE_WORDS[trouble];
-    const words = ["tool", "unknown"].includes(trouble)
+    const words = ["candidate", "tool", "unknown"].includes(trouble)
       ? plural(count, name)
       : `${number(count)} ${name}`;
     const chip = button(".tag.warn", () => onTrouble(chip, items), icon("trouble"), words);

@@ -6,16 +6,17 @@ const ROOT_WIDTH = 96;
 
 /** The size of every card but the root's, chosen so that most of a run's thoughts fit on one line. */
 class Grid {
-  constructor({ labels, captions, values }) {
+  constructor({ labels, captions, values, inTrouble }) {
     const context = byId("lines").getContext("2d");
     context.font = `550 12px ${getComputedStyle(document.body).fontFamily}`;
     const stride = Math.ceil(labels.length / 200);
     const sample = labels.filter((_, index) => index % stride === 0);
     const widths = sample.map((label) => context.measureText(label).width).sort((a, b) => a - b);
-    const wanted = Math.ceil(widths[Math.floor(widths.length * 0.97)]) + 80; // with its mark and score
+    const marks = inTrouble.size ? 100 : 80; // a card's icon and score, and perhaps a warning
+    const wanted = Math.ceil(widths[Math.floor(widths.length * 0.97)]) + marks;
     this.lines = wanted > 280 ? 3 : 1;
     this.card =
-      wanted > 280 ? { width: 216, height: 60 } : { width: clamp(wanted, 130, 260), height: 34 };
+      wanted > 280 ? { width: 216, height: 60 } : { width: Math.max(wanted, 130), height: 34 };
     const notes = new Set(Object.values(captions).map(([text]) => text));
     if (notes.size) {
       const widest = [...notes].reduce(

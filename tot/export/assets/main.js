@@ -118,7 +118,7 @@ class Viewer {
     const turn = ++this.searches;
     this.timeline.pause();
     const pattern = query ? patternFor(query) : null;
-    const hits = pattern && (await findHits(this.run, pattern));
+    const hits = pattern && (await findHits(this.run, pattern, this.stage.selected));
     if (turn !== this.searches) return;
     this.setFound(hits, { pattern });
     this.open(hits ? "found" : "run");

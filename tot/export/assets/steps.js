@@ -10,13 +10,16 @@ function actionsSection(panel) {
 /** Which replies chose a step, and what the others chose. */
 function stepVoteSection(panel, item, step) {
   const { voters, samples, rivals, rival_votes: rivalVotes, calls, wanted } = step;
-  const row = (text, votes, below, style = "") =>
+  // A tie is won by the step that the search took.
+  const most = Math.max(voters.length, ...rivalVotes);
+  const isTied = [voters.length, ...rivalVotes].filter((votes) => votes === most).length > 1;
+  const row = (text, votes, below, winsTies = false) =>
     barRow({
       label: panel.text(looksLikeCode(text) ? "code" : "span", text),
       below,
       figure: `${number(votes)} of ${number(samples)}`,
       share: `${(100 * votes) / (samples || 1)}%`,
-      style,
+      style: votes === most && (winsTies || !isTied) ? ".won" : "",
     });
   const numbers = new Intl.ListFormat("en").format(voters.map((voter) => String(voter + 1)));
   const who = `Chosen by ${voters.length === 1 ? "reply" : "replies"} ${numbers}`;
@@ -25,7 +28,7 @@ function stepVoteSection(panel, item, step) {
     "Vote on this step",
     make(
       "div",
-      row(own, voters.length, who, ".won"),
+      row(own, voters.length, who, panel.run.onPath.has(item)),
       paged(rivals, VOTES_SHOWN, (text, place) => {
         const isAnswer = calls.length > 0 && !text.includes("{");
         return row(text, rivalVotes[place] ?? 0, isAnswer && "An answer, with no call");

@@ -88,17 +88,18 @@ function sampleEntry(panel, { item, answer, weight, why }) {
   });
 }
 
-function fieldRow(panel, { name, total, rows, isFreeText }) {
+function fieldRow(panel, { name, holder, leftOut, total, rows, isFreeText }) {
   const [{ answer, votes, share }] = rows;
   const others = isFreeText
     ? "Free text, which samples need not agree on"
     : rows.length > 1 &&
       `Against ${rows[1].answer.slice(0, 60)}${rows.length > 2 ? " and more" : ""}`;
+  const [field, outcome] = leftOut ? [holder, leftOut] : [name, answer];
   return barRow(
     {
-      label: make("span.text", make("span.field", panel.marked(name)), " ", panel.marked(answer)),
-      below: others,
-      figure: `${votes} of ${total}`,
+      label: make("span.text", make("span.field", panel.marked(field)), " ", panel.marked(outcome)),
+      below: !leftOut && others,
+      figure: !leftOut && `${votes} of ${total}`,
       share,
       style: isFreeText ? "" : ".won",
     },
@@ -108,15 +109,16 @@ function fieldRow(panel, { name, total, rows, isFreeText }) {
 
 /** What one sample of a typed answer gave for each field, its losing votes first. */
 function fieldsSection(panel, item, vote) {
-  const given = (vote?.fields ?? []).flatMap(({ name, rows, isFreeText }) => {
+  const given = (vote?.fields ?? []).flatMap(({ name, rows, isFreeText, leftOut }) => {
     const own = rows.find((row) => row.ballots.some((ballot) => ballot.item === item));
     const winner = own !== rows[0] && !isFreeText && rows[0].answer;
-    return own ? [{ name, answer: own.answer, winner }] : [];
+    return own && (winner || !leftOut) ? [{ name, answer: own.answer, winner }] : [];
   });
   given.sort((a, b) => !a.winner - !b.winner);
+  const lostTo = (winner) => (winner === "left out" ? ", but voted out" : ` lost to ${winner}`);
   const pair = ({ name, answer, winner }) => [
     make("dt", name),
-    make("dd", panel.text("span", answer), winner && make("span.lost", ` lost to ${winner}`)),
+    make("dd", panel.text("span", answer), winner && make("span.lost", lostTo(winner))),
   ];
   return (
     given.length > 0 && section("Its fields", make("dl.fields", paged(given, FIELDS_SHOWN, pair)))
