@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import csv
-import io
 import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -11,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from rich.cells import cell_len
 
+from tot.base.outputs import csv_text
 from tot.base.stats import Estimate
 from tot.base.text import printable
 from tot.bench.tallies import Row
@@ -196,15 +195,10 @@ def as_csv(report: Report) -> str:
                 record[name] = value if row.trials or not isinstance(value, float) else None
         records.append(record)
     lines = [*records[:1], *(record.values() for record in records)]
-    csv.writer(text := io.StringIO()).writerows(map(_cell, line) for line in lines)
-    return text.getvalue()
+    return csv_text(map(_cell, line) for line in lines)
 
 
-def _cell(value: object) -> object:
+def _cell(value: object) -> str:
     if isinstance(value, float):
         return f"{value:z.8g}"
-    if not isinstance(value, str):
-        return value
-    text = printable(value)
-    # A spreadsheet would run such a cell as a formula.
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+    return "" if value is None else str(value)
