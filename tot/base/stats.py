@@ -16,13 +16,13 @@ class Estimate(NamedTuple):
     high: float
 
 
-def mean_interval(values: Sequence[float]) -> Estimate:
+def mean_interval(values: Sequence[float], level: float = 0.95) -> Estimate:
     """Estimate a mean by Student's t. Given each pair's difference, this is the paired interval.
 
     One value says nothing about the spread, so its interval has no ends.
     """
     mean, count = fmean(values), len(values)
-    half = student_t(count - 1) * stdev(values) / math.sqrt(count) if count > 1 else math.inf
+    half = student_t(count - 1, level) * stdev(values) / math.sqrt(count) if count > 1 else math.inf
     return Estimate(mean, mean - half, mean + half)
 
 
@@ -71,13 +71,13 @@ def difference(ours: Sequence[float], theirs: Sequence[float], trials: tuple[int
     )
 
 
-def student_t(freedom: int) -> float:
-    """Return the 97.5th percentile of Student's t (Abramowitz and Stegun, 26.7.5)."""
+def student_t(freedom: int, level: float = 0.95) -> float:
+    """Return the t that bounds a two-sided interval (Abramowitz and Stegun, 26.7.5)."""
     if freedom == 1:
-        return math.tan(0.475 * math.pi)
+        return math.tan(level / 2 * math.pi)
     if freedom == 2:
-        return 0.95 / math.sqrt(2 * 0.975 * 0.025)
-    z = _Z
+        return level * math.sqrt(2 / (1 - level**2))
+    z = NormalDist().inv_cdf((1 + level) / 2)
     terms = (
         (z**3 + z) / 4,
         (5 * z**5 + 16 * z**3 + 3 * z) / 96,

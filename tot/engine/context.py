@@ -51,7 +51,7 @@ class Context:
     """A generator's or evaluator's way to the model. Calls through it are cached and budgeted.
 
     Attributes:
-        order: What the strategy asked the generator to make, if it said; see `Search.expand`.
+        order: What the strategy asked for, if it said; see `Search.expand`.
     """
 
     def __init__(

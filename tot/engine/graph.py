@@ -29,6 +29,7 @@ class Graph(Generic[S]):
         self._emit = emit
         self._by_key: dict[Hashable, Node[S]] = {}
         self._scores: dict[int, list[float]] = {}
+        self._metrics: dict[int, tuple[float, int]] = {}
         self._pruned: list[tuple[float, int, int]] = []
 
     def find(self, key: Hashable) -> Node[S] | None:
@@ -62,7 +63,7 @@ class Graph(Generic[S]):
         self._log(Expanded, node)
 
     def score(self, node: Node[S], score: Score) -> None:
-        """Record an evaluation. A node's score is the mean of those that gave a verdict."""
+        """Record an evaluation. A node's score and metric are the means of those that gave one."""
         if score.value is not None and node.score is None:
             node.score = score.value
         elif score.value is not None and node.score is not None:
@@ -70,7 +71,9 @@ class Graph(Generic[S]):
             scores.append(score.value)
             node.score = round(sum(scores) / len(scores), 12)  # equal means must tie
         if score.metric is not None:
-            node.metric = score.metric
+            total, count = self._metrics.get(node.id, (0, 0))
+            self._metrics[node.id] = total, count = total + score.metric, count + 1
+            node.metric = total / count if count > 1 else total
         node.evaluations += 1
         self.evaluations += 1
         node.verdicts += score.verdicts

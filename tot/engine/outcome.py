@@ -73,9 +73,11 @@ async def _conclude(run: RunState[S], call_each: _Map, interrupted: bool) -> Sea
     task, nodes = run.task, run.graph.nodes
     finals = _answers(task, nodes)
     eligible = run.accepted or [node for node in finals if node.dropped != "threshold"]
-    winner = min(eligible, key=rank, default=None)
+    winner = run.settled or min(eligible, key=rank, default=None)
     path: Sequence[Thought[S]] | None = winner.path if winner else None
-    if task.choose is not None and (len(run.accepted) > 1 or not (winner and winner.verified)):
+    if run.settled:
+        path = path or [run.settled.thought]
+    elif task.choose is not None and (len(run.accepted) > 1 or not (winner and winner.verified)):
         verified = [node for node in run.accepted if node.verified]
         [path] = await call_each(task.choose, [verified or nodes])
         if not isinstance(path, Sequence | None) or (path and not isinstance(path[-1], Thought)):
@@ -134,6 +136,7 @@ async def _conclude(run: RunState[S], call_each: _Map, interrupted: bool) -> Sea
         draw=await _sync_draw(task, nodes, path or (), call_each),
         output=output,
         vote=voted,
+        measurement=run.measurement,
     )
 
 

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
+from tot.base.stats import Estimate
 from tot.core.budget import Budget
 from tot.core.calls import Call, Purpose, is_empty
+from tot.core.measurement import Measurement
 from tot.core.tree import Ballot, Node, Thought, VotedPath
 from tot.core.usage import UNUSED, Usage
 from tot.engine.task import Drawing
@@ -40,6 +42,7 @@ class SearchRecord:
         draw: Shows one of its states.
         output: A typed answer's value, or None. A saved run has it as `json.loads` would give it.
         vote: The vote that chose the answer, which is empty if none did.
+        measurement: What `value` and `gain` come from, if the answer was measured at the end.
     """
 
     answer: str | None
@@ -61,6 +64,7 @@ class SearchRecord:
     draw: Callable[[Any], Drawing]
     output: Any
     vote: VotedPath[Any]
+    measurement: Measurement | None = None
 
     def __repr__(self) -> str:
         answer = self.answer
@@ -123,7 +127,12 @@ class SearchRecord:
     @property
     def value(self) -> float | None:
         """The answer's metric in the user's own units; None if the task has no metric."""
-        return self.best.metric
+        return self.measurement.value if self.measurement else self.best.metric
+
+    @property
+    def gain(self) -> Estimate | None:
+        """How much better than the start the answer is: `value`, with a 95% `low` and `high`."""
+        return self.measurement.gain if self.measurement else None
 
     @property
     def evaluations(self) -> int:

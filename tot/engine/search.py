@@ -11,6 +11,8 @@ from typing import Any, Generic, Protocol, TypeVar
 import anyio
 
 from tot.base.errors import InputError
+from tot.core.budget import Budget
+from tot.core.measurement import Measurement
 from tot.core.tree import DropReason, Node, rank
 from tot.core.usage import Usage
 from tot.engine.state import MAX_NODES, RunState
@@ -60,6 +62,11 @@ class Search(Generic[S]):
     def evaluations_left(self) -> int | None:
         """How many more states the budget lets the evaluator score; None for any number."""
         return self._run.evaluations_left
+
+    @property
+    def left(self) -> Budget:
+        """What remains of the limits on calls, tokens, dollars, seconds and evaluations."""
+        return self._run.left
 
     @property
     def usage(self) -> Usage:
@@ -116,13 +123,25 @@ class Search(Generic[S]):
             await self.evaluate(step.added)
         return [node for node in step.added if not node.is_closed]
 
-    async def evaluate(self, nodes: Iterable[Node[S]], *, again: bool = False) -> None:
-        """Score those of `nodes` that have not been judged; with `again`, add a verdict to all."""
-        due = [node for node in nodes if (again or not node.evaluations) and not node.is_closed]
+    async def evaluate(
+        self,
+        nodes: Iterable[Node[S]],
+        *,
+        again: bool = False,
+        orders: Iterable[object] | None = None,
+    ) -> None:
+        """Score those of `nodes` that have not been judged; with `again`, add a verdict to all.
+
+        An independent evaluator reads each node's order as `ctx.order`, as in `expand`.
+        """
+        pairs = zip(nodes, repeat(None) if orders is None else orders, strict=orders is not None)
+        due = [(n, order) for n, order in pairs if (again or not n.evaluations) and not n.is_closed]
         if not due or self.task.evaluator is None:
             return
         if allowed := due[: self._run.evaluations_left]:
-            groups = [[node] for node in allowed] if self.traits.independent else [allowed]
+            groups = [([node], order) for node, order in allowed]
+            if not self.traits.independent:
+                groups = [([node for node, _ in allowed], None)]
             with self._step() as step:
                 await step.evaluate(groups)
             self._finish(step)
@@ -176,6 +195,17 @@ class Search(Generic[S]):
         if self.task.enough is not None and len(self._run.accepted) >= self.task.enough:
             raise Halt
 
+    def settle(
+        self, node: Node[S], measurement: Measurement | None = None, *, solved: bool = False
+    ) -> None:
+        """Make `node` the answer, in place of the task's choice. The search goes on."""
+        self._run.settled, self._run.measurement = node, measurement
+        self._run.accepted = [node] if solved else []
+
+    def reserve(self, part: Budget) -> None:
+        """Keep a part of the budget back for later, in place of any part kept before."""
+        self._run.reserve(part)
+
     def can_draw(self, node: Node[S]) -> bool:
         """Tell whether expanding `node` may still give something new."""
         empty = self._run.empty_expansions.get(node.id, 0)
@@ -208,7 +238,7 @@ class Search(Generic[S]):
     def _step(self) -> Iterator[Step[S]]:
         """A step keeps to the time limit itself, so that it can save what has arrived."""
         run = self._run
-        if anyio.current_time() >= run.deadline:
+        if anyio.current_time() >= run.step_deadline:
             raise self._halt_on_budget()
         run.steps_under_way += 1
         run.time_limit.deadline = math.inf

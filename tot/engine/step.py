@@ -43,7 +43,9 @@ class Step(Generic[S]):
         self._run = run
         self._task = run.task
         self._graph = run.graph
-        self._batch = Batch(run.ledger, run.deadline, run.models["evaluate"].open_clients.current)
+        self._batch = Batch(
+            run.ledger, run.step_deadline, run.models["evaluate"].open_clients.current
+        )
         self._parents: Sequence[Node[S]] = ()
         self._committed = 0
         self._judge_ahead = False
@@ -71,13 +73,13 @@ class Step(Generic[S]):
                     self._commit_expansion(position)
             self._close()
 
-    async def evaluate(self, groups: Sequence[Sequence[Node[S]]]) -> None:
-        """Run the evaluator on each group of nodes."""
+    async def evaluate(self, groups: Sequence[tuple[Sequence[Node[S]], object]]) -> None:
+        """Run the evaluator on each group of nodes, with its order."""
         try:
-            works = [partial(self._judge, group) for group in groups]
+            works = [partial(self._judge, *group) for group in groups]
             await self._batch.run(works, lambda _: None, queued=True)
         finally:
-            self._judged = list(zip(self._batch.jobs, groups, strict=False))
+            self._judged = list(zip(self._batch.jobs, (nodes for nodes, _ in groups), strict=False))
             self._close()
 
     @property
@@ -163,9 +165,9 @@ class Step(Generic[S]):
             return self._task.verify is None
         return node.depth < self._task.depth or self._task.anytime
 
-    async def _judge(self, nodes: Sequence[Node[S]], job: Job) -> list[Score]:
+    async def _judge(self, nodes: Sequence[Node[S]], order: object, job: Job) -> list[Score]:
         assert self._run.evaluator is not None
-        context = Context(self._run, job, "evaluate", nodes, nodes[0].calls)
+        context = Context(self._run, job, "evaluate", nodes, nodes[0].calls, order)
         scores = await self._run.evaluator([node.state for node in nodes], context)
         checked = checked_scores(scores, len(nodes))
         if self._task.anytime and self._task.verify is not None:
@@ -206,7 +208,7 @@ class Step(Generic[S]):
             order = (1, position, place)
             if name not in self._ahead:
                 unplaced = Node(-1, node.thought, depth=node.depth)
-                work = partial(self._judge, [unplaced])
+                work = partial(self._judge, [unplaced], None)
                 self._ahead[name] = self._batch.start(order, work, queued=True)
             job = self._ahead[name]
             job.order = min(job.order, order)

@@ -13,6 +13,7 @@ from tot import events
 from tot.base.errors import InputError
 from tot.core.budget import Budget
 from tot.core.calls import Call, Request
+from tot.core.measurement import Measurement
 from tot.core.tree import Ballot, DropReason, Node, Thought, VotedPath
 from tot.engine.record import SearchRecord, StopReason
 from tot.engine.task import Drawing
@@ -101,6 +102,7 @@ class _SavedRun(_Part):
     field_ballots: dict[str, list[Ballot]] = {}
     answered_by: str | None = None
     escalation: str | None = None
+    measurement: Measurement | None = None
     path: list[_SavedThought]
     best: int
     nodes: list[_SavedNode]

@@ -62,6 +62,7 @@ def dump(result: SearchRecord) -> str:
         **({"ballots": result.ballots} if tally and result.ballots else {}),
         **({} if result.output is None else {"output": plain_output(result)}),
         **{name: value for name in VOTE_FIELDS if (value := getattr(result, name))},
+        **({"measurement": result.measurement} if result.measurement else {}),
         **steps,
         "events": list(map(_event, result.events)),
         **({"shared": table} if table else {}),
