@@ -44,6 +44,7 @@ from .models.prices import Price as Price
 from .models.sending.retries import Retries as Retries
 from .models.shared import as_model as as_model
 from .optimize import optimize_task as optimize_task
+from .optimize import prompt_task as prompt_task
 from .problems.domain import Domain as Domain
 from .problems.domain import Grade as Grade
 from .problems.domain import Problem as Problem

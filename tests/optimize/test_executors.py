@@ -1,5 +1,6 @@
 import os
 import threading
+import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from multiprocessing import get_context
 
@@ -22,6 +23,35 @@ async def test_an_async_metric_runs_on_the_executor_too():
         result = await drafts(metric, 0, 3, executor=pool)
     assert result.value == 2
     assert all(node.verdicts[0].startswith("mine") for node in result.nodes[1:])
+
+
+async def test_waiting_behind_a_hang_does_not_count_against_the_time_limit():
+    release = threading.Event()
+
+    def metric(text):
+        if text == "0":
+            release.wait(1.5)
+        return float(text)
+
+    with ThreadPoolExecutor(1) as pool:
+        result = await drafts(metric, 0, 3, executor=pool, timeout=0.5)
+        release.set()
+    assert [node.metric for node in result.nodes[1:]] == [None, 1, 2]
+
+
+@pytest.mark.slow
+async def test_dasks_queue_does_not_count_either_and_a_hang_frees_its_worker():
+    from distributed import Client, LocalCluster
+
+    def metric(text):
+        time.sleep(20 if text == "0" else 0.5)
+        return float(text)
+
+    addresses = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp"}
+    cluster = LocalCluster(n_workers=1, threads_per_worker=1, processes=False, **addresses)
+    with cluster, Client(cluster) as client:
+        result = await drafts(metric, 0, 6, executor=client.get_executor(), timeout=2)
+    assert [node.metric for node in result.nodes[1:]] == [None, 1, 2, 3, 4, 5]
 
 
 @pytest.mark.slow

@@ -10,7 +10,7 @@ from random import Random
 
 import pytest
 
-CALLS, AT_ONCE = 24, 2
+CALLS, AT_ONCE, CHECKS = 24, 2, 2
 
 
 @pytest.mark.slow
@@ -34,11 +34,12 @@ def test_a_killed_search_resumes_to_the_same_result(progress, server, tmp_path):
         victim.kill()
     resumed = json.loads(subprocess.check_output(command, **options))
     runs, requests = Counter(log.read_text().split()), len(server.requests)
-    assert resumed["evaluations"] == len(runs) == CALLS + 1
+    assert resumed["evaluations"] == len(runs) + CHECKS == CALLS + 1 + CHECKS
     # Only what was under way at the kill may be done twice.
-    assert runs.total() - len(runs) <= AT_ONCE
+    assert runs.total() - len(runs) <= AT_ONCE + CHECKS
     assert requests - CALLS <= AT_ONCE
 
     again = json.loads(subprocess.check_output(command, **options))
     assert (again["answer"], again["steps"]) == (resumed["answer"], resumed["steps"])
-    assert (Counter(log.read_text().split()), len(server.requests)) == (runs, requests)
+    assert Counter(log.read_text().split()) - runs == {"0": 1, resumed["answer"].strip(): 1}
+    assert len(server.requests) == requests

@@ -57,8 +57,37 @@ async def test_a_model_that_only_copies_its_parent_is_asked_for_drafts():
 
     seen = []
     result = await run(optimize_task("A number.", lambda t: seen.append(t) or float(t)), copy, 40)
-    assert len(seen) == len(set(seen)) == result.evaluations
+    assert seen.pop() == result.answer  # measured again at the end
+    assert len(seen) == len(set(seen)) == result.evaluations - 1
     assert kinds(result)["draft"] > 40 / 3
+
+
+@pytest.mark.parametrize("small", [False, True])
+async def test_revisions_that_never_pay_get_little(small):
+    model = FunctionModel(lambda r: f"-{r.index}" if shown(r) else play(r))
+    model.small = small
+    result = await solve(
+        optimize_task("A number.", float), model=model, budget=Budget(evaluations=97)
+    )
+    assert 0 < kinds(result)["revision"] <= (6 if small else 12)
+    assert "merge" not in kinds(result)
+    assert result.usage.calls <= (14 if small else 96)
+
+
+async def test_rollouts_draft_until_the_budget_ends_and_cot_is_refused():
+    task = optimize_task("A number.", float)
+    result = await solve(
+        task, model=FunctionModel(play), strategy="rollouts", budget=Budget(evaluations=41)
+    )
+    assert (kinds(result), result.stop_reason) == ({"draft": 40}, "budget")
+    with pytest.raises(InputError, match="has no cot"):
+        await run(task, strategy="cot")
+
+
+async def test_of_equal_values_the_smaller_change_wins():
+    replies = ["x = 1\ny = 22222\nz = 3", "x = 1\ny = 2\nz = 0", "x = 9\ny = 2\nz = 3"]
+    task = optimize_task("Fix y.", lambda text: "y = 2" in text, "x = 1\ny = 0\nz = 0", target=1)
+    assert (await run(task, lambda r: replies[r.index % 3], 3)).answer == replies[1]
 
 
 async def test_the_model_that_pays_gets_most_calls():
@@ -142,7 +171,7 @@ async def test_with_nothing_but_failures_there_is_no_answer():
 async def test_a_model_with_nothing_new_ends_a_search_that_has_no_limit():
     model = FunctionModel(lambda _: "5")
     result = await solve(optimize_task("A number.", float), model=model, budget=Budget())
-    assert (result.value, result.stop_reason, result.evaluations) == (5, "exhausted", 1)
+    assert (result.value, result.stop_reason, result.evaluations) == (5, "exhausted", 2)
     assert "no new candidate" in result.notes[0]
 
 
@@ -179,16 +208,18 @@ async def test_a_larger_budget_repeats_no_evaluation_of_its_run_id(limit, tmp_pa
         task = optimize_task(goal, lambda t: seen.append(t) or float(t), "1", run_id=run_id)
         model = FunctionModel(play, cache_dir=tmp_path)
         result = await solve(task, model=model, budget=Budget(**{limit: size}))
-        assert all(node.evaluations == 1 for node in result.nodes)
+        assert result.evaluations == len(result.nodes) + 2
+        for checked in "1", result.answer:
+            seen.remove(checked)
         return set(seen), {node.state for node in result.nodes}
 
-    first, small = await measured(21, "a")
+    first, small = await measured(23, "a")
     second, large = await measured(50, "a")
     assert first == small < large
     assert second == large - small
-    assert (await measured(21, "b"))[0] == (await measured(21, None))[0] == small
-    assert (await measured(21, None))[0] == small
-    assert "1" in (await measured(21, "a", goal="Another goal."))[0]
+    assert (await measured(23, "b"))[0] == (await measured(23, None))[0] == small
+    assert (await measured(23, None))[0] == small
+    assert "1" in (await measured(23, "a", goal="Another goal."))[0]
 
 
 async def test_a_saved_run_grows_linearly():

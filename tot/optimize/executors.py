@@ -3,22 +3,29 @@
 import inspect
 import signal
 import threading
+import uuid
 from collections.abc import Awaitable, Callable
-from concurrent.futures import Executor, Future, ProcessPoolExecutor
+from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from typing import Any
 
 import anyio
 
+from tot.base.callbacks import call_checker
 from tot.base.threads import Signal
 
+_POLL_SECONDS = 0.05
+_STARTUP_SECONDS = 30  # a process pool says that a call is running while it starts a worker
 
-async def run_on(
-    executor: Executor, metric: Callable[[str], Any], text: str, seconds: float | None
-) -> object:
-    """Return `metric(text)`, computed by a worker."""
+
+async def run_on(executor: Executor, call: Callable[[], Any], seconds: float | None) -> object:
+    """Return `call()`, computed by a worker. Waiting for one does not count against `seconds`."""
+    if isinstance(executor, ThreadPoolExecutor):
+        return await _result(executor.submit(_finished, call), seconds)
+    # The worker keeps the time. Our own clock is for one that is stuck where no signal reaches it.
+    patience = seconds and 2 * seconds + _STARTUP_SECONDS
     try:
-        return await _result(executor.submit(_work, metric, text, seconds))
+        return await _result(executor.submit(_work, call, seconds, uuid.uuid4().hex), patience)
     except BrokenProcessPool:
         if not isinstance(executor, ProcessPoolExecutor):
             raise
@@ -27,42 +34,61 @@ async def run_on(
     pool: Any = executor
     alone = ProcessPoolExecutor(1, pool._mp_context, pool._initializer, pool._initargs)
     try:
-        return await _result(alone.submit(_work, metric, text, seconds))
+        return await _result(alone.submit(_work, call, seconds, ""), patience)
     except BrokenProcessPool:
         raise RuntimeError("the metric's process crashed") from None
     finally:
         alone.shutdown(wait=False)
 
 
-async def _result(future: Future[object]) -> object:
+async def _result(future: Future[object], seconds: float | None) -> object:
     done = Signal()
     future.add_done_callback(lambda _: done.set())
     try:
-        await done.wait()
+        while not (future.running() or future.done()):
+            with anyio.move_on_after(_POLL_SECONDS):
+                await done.wait()
+        with anyio.move_on_after(seconds):
+            await done.wait()
+            return future.result()
+        raise _too_slow(seconds)
     finally:
         future.cancel()
-    return future.result()
 
 
-def _work(metric: Callable[[str], Any], text: str, seconds: float | None) -> object:
-    """Run in the worker. An alarm frees a worker process whose metric hangs; a thread has none."""
+def _work(call: Callable[[], Any], seconds: float | None, _nonce: str) -> object:
+    """Run in a worker, and free it if the call hangs. Without a nonce, Dask would skip a repeat."""
+    if not seconds:
+        return _finished(call)
+    if not hasattr(signal, "setitimer") or threading.current_thread() != threading.main_thread():
+        return anyio.run(call_within, call, seconds)
 
     def give_up(*_: object) -> None:
-        raise TimeoutError(f"stopped after {seconds:g} seconds")
+        raise _too_slow(seconds)
 
-    has_alarm = (
-        hasattr(signal, "setitimer") and threading.current_thread() is threading.main_thread()
-    )
-    if has_alarm and seconds:
-        signal.signal(signal.SIGALRM, give_up)
-        signal.setitimer(signal.ITIMER_REAL, seconds)
+    signal.signal(signal.SIGALRM, give_up)
+    signal.setitimer(signal.ITIMER_REAL, seconds)
     try:
-        outcome = metric(text)
-        return anyio.run(_awaited, outcome) if inspect.isawaitable(outcome) else outcome
+        return _finished(call)
     finally:
-        if has_alarm and seconds:
-            signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.setitimer(signal.ITIMER_REAL, 0)
+
+
+async def call_within(call: Callable[[], Any], seconds: float | None) -> object:
+    """Return `call()`, or raise `TimeoutError`. A sync one runs in a thread that is left behind."""
+    with anyio.move_on_after(seconds):
+        return await call_checker(call)
+    raise _too_slow(seconds)
+
+
+def _finished(call: Callable[[], Any]) -> object:
+    outcome = call()
+    return anyio.run(_awaited, outcome) if inspect.isawaitable(outcome) else outcome
 
 
 async def _awaited(outcome: Awaitable[object]) -> object:
     return await outcome
+
+
+def _too_slow(seconds: float | None) -> TimeoutError:
+    return TimeoutError(f"stopped after {seconds:g} seconds")

@@ -23,6 +23,7 @@ class Move:
         first: The number of the first of them.
         edits: Whether a long text may be changed by edits, rather than be written again.
         by_line: Whether a step is a line, rather than a sentence.
+        mistakes: With examples, the feedback on the worst few of `parent`'s and `other`'s.
         thoughts: What was made, copies included.
         failed_edits: How many replies had edits that could not be applied.
     """
@@ -35,6 +36,7 @@ class Move:
     first: int | None = None
     edits: bool = True
     by_line: bool = False
+    mistakes: dict[Node[Text], Sequence[str]] = field(default_factory=dict)
     thoughts: list[Thought[Text]] = field(default_factory=list)
     failed_edits: int = 0
 
@@ -45,4 +47,4 @@ class Move:
 
     def feedback(self, node: Node[Text]) -> Sequence[str]:
         """Return what the model is to be told about `parent` or `other`."""
-        return node.verdicts
+        return self.mistakes.get(node, node.verdicts)
