@@ -24,6 +24,7 @@ REPLAYS = (
     "entities",
     "cascade",
     "thresholds",
+    "tuning",
 )
 
 Figures: TypeAlias = dict[str, dict[str, float]]

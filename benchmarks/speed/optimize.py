@@ -25,7 +25,7 @@ def run(url: str, candidates: int) -> tuple[float, float]:
         started, cpu = time.monotonic(), time.process_time()
         result = solve_sync(task, model=model, budget=Budget(calls=candidates))
         seconds, cpu = time.monotonic() - started, time.process_time() - cpu
-    assert result.evaluations == candidates + 1
+    assert len(result.nodes) == candidates + 1
     return seconds, 1000 * cpu / candidates
 
 

@@ -1,4 +1,4 @@
-"""The tree against independent drafts at equal output tokens, on three kinds of job.
+"""The tree against independent drafts at equal output tokens, on four kinds of job.
 
 Prompts and settings were chosen on problems 1000 and up. The reported ones start at 0.
 """
@@ -19,7 +19,7 @@ from tot.base.concurrency import gather
 from tot.base.stats import student_t
 
 PROBLEMS = 12
-CALLS = {"story": 9, "schedule": 12, "patterns": 9}
+CALLS = {"story": 5, "acrostic": 5, "schedule": 3, "patterns": 9}
 """The tree's budget. For a text that grows, it is one draft and then a call for each step."""
 
 _AT_ONCE = 3
@@ -97,7 +97,7 @@ def row(values: Sequence[float], usages: Sequence[Usage]) -> dict[str, float]:
 
 
 def value_of(result: Result) -> float:
-    """Return a result's value. Only a story has no start, and with no text it uses no word."""
+    """Return a result's value. Only prose has no start, and with no text it scores nothing."""
     return result.value or 0.0
 
 

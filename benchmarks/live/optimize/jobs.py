@@ -1,4 +1,4 @@
-"""Three kinds of problem with a metric. Each problem is made from its number."""
+"""Four kinds of problem with a metric. Each problem is made from its number."""
 
 import re
 import textwrap
@@ -23,7 +23,7 @@ class Job(NamedTuple):
     max_tokens: int | None = None
 
     def task(self, run_id: str | None = None) -> Task[Any]:
-        """Pose the job."""
+        """Build the job's task."""
         return optimize_task(**self._asdict(), run_id=run_id)
 
 
@@ -34,7 +34,7 @@ island jacket kettle kitten ladder lantern lemon letter magnet market meadow mir
 ocean onion orchard parrot pencil piano pillow pirate pocket rabbit ribbon river rocket saddle
 sailor scarf shovel spider statue storm teacher tent ticket tiger tower train tunnel umbrella violin
 wagon whistle window wolf"""
-_WORDS, _SENTENCES, _WORDS_A_SENTENCE, _LONGEST_SENTENCE = 20, 8, 3, 35
+_WORDS, _SENTENCES, _WORDS_A_SENTENCE, _LONGEST_SENTENCE = 12, 4, 3, 35
 
 
 def story(number: int) -> Job:
@@ -54,7 +54,31 @@ def story(number: int) -> Job:
         f"Write a story of {_SENTENCES} sentences that uses these words, two or three in each "
         f"sentence: {', '.join(words)}."
     )
-    return Job(goal, words_used, target=_WORDS, partial=True, max_tokens=280)
+    return Job(goal, words_used, target=_WORDS, partial=True, max_tokens=160)
+
+
+_ACROSTICS = "bath cost dish fast most path raft salt spot twig wait west"
+
+
+def acrostic(number: int) -> Job:
+    """Write sentences whose first letters spell a word, each with a given number of words."""
+    dice = Random(f"acrostic {number}")
+    topic, letters = dice.choice(_NOUNS.split()), dice.choice(_ACROSTICS.split()).upper()
+    rules = [(letter, dice.randint(5, 9)) for letter in letters]
+    wanted = [f"begins with the letter {letter} and has {size} words" for letter, size in rules]
+
+    def rules_kept(text: str) -> tuple[int, str]:
+        found = (re.findall(r"[A-Za-z][\w'’-]*", part) for part in re.split(r"[.!?]", text))
+        sentences = [words for words in found if words]
+        kept = sum(
+            (words[0][0].upper() == letter) + (len(words) == size)
+            for words, (letter, size) in zip(sentences, rules, strict=False)
+        )
+        return kept, "".join(f"The next sentence {rule}." for rule in wanted[len(sentences) :][:1])
+
+    listed = " ".join(f"Sentence {n} {rule}." for n, rule in enumerate(wanted, 1))
+    goal = f"Write a paragraph of {len(rules)} sentences about this topic: {topic}. {listed}"
+    return Job(goal, rules_kept, target=2 * len(rules), partial=True, max_tokens=80)
 
 
 _FIRST_RULE = "priority = -duration\n"
@@ -125,4 +149,4 @@ def patterns(number: int) -> Job:
     return Job(goal, files_ignored, "*.bak\n", target=len(unwanted), partial=True, max_tokens=80)
 
 
-JOBS = {"story": story, "schedule": schedule, "patterns": patterns}
+JOBS = {"story": story, "acrostic": acrostic, "schedule": schedule, "patterns": patterns}
