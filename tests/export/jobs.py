@@ -166,3 +166,16 @@ def shopping():
         return json.dumps({"items": ["pens", "ink", *extras.get(request.index, [])]})
 
     return solved(answer_task("What was bought?", output=Order, k=9, until=1), reply)
+
+
+def tuning():
+    """A text is right on the examples below its number, so a higher one is truly better."""
+    numbers = [20, 5, "many", 60, 10, 90, 30]
+    task = optimize_task(
+        "Cover more.", lambda text, row: float(row % 100 < int(text)), "30", examples=range(200)
+    )
+    return solved(
+        task,
+        lambda request: str(numbers[request.index % 7]),
+        budget=Budget(calls=12, evaluations=900),
+    )

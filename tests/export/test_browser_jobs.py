@@ -1,6 +1,7 @@
 """How the page explains votes, agents and optimisations, in headless Chromium."""
 
 import json
+import re
 from pathlib import Path
 from random import Random
 
@@ -190,6 +191,19 @@ def test_each_rise_shows_its_difference(show, expect):
     expect(part(page, "Largest improvement")).to_contain_text("from 1.1 to 4.5")
 
 
+def test_a_saved_run_shows_its_gain_and_each_candidates_examples(show, expect, tmp_path):
+    (result := jobs.tuning()).save(tmp_path / "run.json")
+    page = show(Result.load(tmp_path / "run.json"))
+    value, low, high = result.gain
+    expect(page.locator(".gain")).to_have_text(
+        f"Gain: {value:+.3g} (95%: {low:+.3g} to {high:+.3g}) on 50 held-out examples"
+    )
+    expect(part(page, "Best value").locator(".lead")).to_have_text(f"{result.value:g}")
+    expect(page.locator("#troubles")).to_have_text("1 failed candidate")
+    for node in result.nodes:
+        expect(page.locator(f"#item-{node.id}")).to_contain_text(f"{node.evaluations} examples")
+
+
 def test_failed_candidates_are_counted_marked_and_found(show, expect):
     page = show(measured(1, None, 2, None, 3))
     expect(page.locator("#troubles")).to_have_text("2 failed candidates")
@@ -220,7 +234,7 @@ def test_search_finds_every_word_on_the_page(show, expect, tmp_path):
           const hits = await Promise.all(words.map(find));
           return words.filter((_, place) => !hits[place].length);
         }""",
-        [sorted({word for word in words if word.isalpha()}), action],
+        [sorted({word for word in words if re.fullmatch("[A-Z]?[a-z]+|[A-Z]+", word)}), action],
     )
     assert missing == []
 

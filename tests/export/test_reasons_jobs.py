@@ -5,9 +5,12 @@ from dataclasses import replace
 import pytest
 
 from tests.export import jobs, runs
-from tot import Budget, Result, Task, Thought, VotedPath, baseline, optimize_task
+from tot import Budget, Result, Task, Thought, VotedPath, baseline, optimize_task, prompt_task
+from tot.base.stats import Estimate
+from tot.core.measurement import Measurement
 from tot.export.calls import find_origins
 from tot.export.cards import find_cards, find_changes, gist_of
+from tot.export.labels import describe_gain
 from tot.export.reasons import explain_answer, explain_nodes
 from tot.export.values import Metrics, spent_by_node
 
@@ -70,10 +73,45 @@ def test_an_optimisation_that_found_nothing_better_or_nothing_at_all():
         task = optimize_task("Pick.", metric, start)
         return runs.solved(task, lambda request: f"-{request.index + 1}", budget=Budget(calls=2))
 
-    assert explain_answer(search(int, "0")).text.endswith("Its value is 0, that of the start.")
+    assert explain_answer(search(int, "0")).text == "No measurable gain; the start is kept."
     failing = search(lambda text: 1 / 0, None)
     assert explain_answer(failing).text == "The metric failed on every candidate, 2 in all."
     assert reasons(failing)[1] == "The metric failed on it."
+
+
+@pytest.mark.parametrize(
+    ("gain", "examples", "words"),
+    [
+        ((0.1234, -1, 2), 90, "Gain: +0.123 (95%: -1 to +2) on 8 held-out examples, which may be"),
+        ((1_234.5, 1_000, 1_500), 0, "Gain: +1,230 (95%: +1,000 to +1,500) in 8 repeats"),
+        ((3, 3, 3), 0, "Gain: +3 (the values repeat)"),
+        ((0, 0, 0), 0, "No measurable gain"),
+    ],
+)
+def test_a_gain_in_words(gain, examples, words):
+    measurement = Measurement(value=1, gain=Estimate(*gain), count=8, examples=examples)
+    assert describe_gain(replace(jobs.climb(1), measurement=measurement)).startswith(words)
+
+
+def test_a_tuned_prompt_is_shown_as_changes_and_saved(tmp_path):
+    rows = [(f"Ticket {number}", "billing") for number in range(40)]
+    result = runs.solved(
+        prompt_task("Name the topic.", rows),
+        lambda request: "billing" if len(request.messages) > 2 else "other",
+        budget=Budget(evaluations=200),
+    )
+    assert any(card.label.startswith("+ user: Ticket") for card in find_cards(result).values())
+    result.save(tmp_path / "run.json")
+    assert Result.load(tmp_path / "run.json").measurement == result.measurement
+
+
+def test_a_lucky_value_is_no_rise():
+    result = jobs.tuning()
+    lucky = min(Metrics(result).measured, key=lambda node: node.evaluations)
+    for lucky.metric in (1.0, result.best.metric - 0.01):
+        rises = list(Metrics(result).rises)
+        assert lucky not in rises
+        assert rises[-1] is result.best
 
 
 def test_an_optimisation_with_a_value_and_no_answer():
@@ -128,7 +166,7 @@ def test_a_vote_saved_without_ballots_is_still_explained():
 def test_a_saved_run_gives_the_same_page(tmp_path):
     for result in (
         *(jobs.doubts(), jobs.typed(), jobs.escalated()),
-        *(jobs.payment(tmp_path), jobs.improvement()),
+        *(jobs.payment(tmp_path), jobs.improvement(), jobs.tuning()),
     ):
         result.save(tmp_path / "run.json")
         is_same = Result.load(tmp_path / "run.json").to_html() == result.to_html()

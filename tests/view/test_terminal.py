@@ -168,7 +168,16 @@ def test_rows_show_answers_actions_and_changes(tmp_path):
     assert "[Counted for 18] $18" in last_frame(jobs.spellings())
     assert "escalated to dear, with 1 of 3 votes" in last_frame(jobs.escalated())
     assert "[Ran once · 2 of 3 votes] pay(" in last_frame(jobs.payment(tmp_path))
-    assert "[revision] + total += eggs * " in last_frame(jobs.improvement())
+    assert re.search(r"\[Revision.*\] \+ total \+= eggs \* ", last_frame(jobs.improvement()))
+
+
+def test_the_end_shows_the_gain_the_examples_and_the_failures():
+    result = jobs.tuning()
+    frame, line = last_frame(result), summarize(progress_of(result), result)
+    for words in (f"best value {result.value:g}, from", "Gain: +", "(95%: ", "1 candidate failed"):
+        assert words in frame
+        assert words in line
+    assert f"{result.best.evaluations} examples]" in frame
 
 
 def test_the_end_shows_the_vote_and_what_was_combined():

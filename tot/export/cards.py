@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 from tot.core.tree import Node
 from tot.engine.record import SearchRecord
-from tot.export.labels import CANDIDATE_KINDS
+from tot.export.labels import CANDIDATE_KINDS, describe_effort
 from tot.export.saved import draw
 from tot.export.steps import step_of
 from tot.export.values import Metrics
@@ -58,6 +58,9 @@ def find_cards(result: SearchRecord) -> dict[Node[Any], Card]:
         cards[node] = Card(gist_of(old, text) or text, kind.capitalize())
         if node in metrics.rises:
             remark(node, "new best", "good")
+    for node in result.nodes:
+        if effort := describe_effort(result, node):
+            remark(node, effort)
     for node in metrics.failed:
         remark(node, "failed", "warn")
     for node in result.nodes[1:]:
@@ -87,7 +90,8 @@ def find_changes(result: SearchRecord) -> dict[Node[Any], tuple[str, str]]:
         new = str(node.thought.text)
         old = str(parent.thought.text) if parent.parent else start
         old = old if isinstance(old, str) else ""
-        if node.thought.kind in CANDIDATE_KINDS:
+        is_measured = result.measurement or node.metric is not None
+        if node.thought.kind in CANDIDATE_KINDS or (node.thought.kind and is_measured):
             changes[node] = node.thought.kind, old
         elif parent.parent and _is_like(old, new) and _are_whole(result, parent, node):
             changes[node] = "revision", old

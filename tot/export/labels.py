@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 from tot.base.text import printable
 from tot.core.tree import DropReason, Node
+from tot.core.usage import plural
 from tot.engine.record import SearchRecord
 
 DROPPED: dict[DropReason, str] = {
@@ -40,6 +41,32 @@ def describe_value(best: Node[Any], root: Node[Any]) -> str:
         return f"{format_value(best.metric)}, that of the start"
     start = "" if root.metric is None else f", from {format_value(root.metric)} at the start"
     return format_value(best.metric) + start
+
+
+def describe_gain(result: SearchRecord) -> str | None:
+    """Say how much better than the start the answer is, and how surely; None if not measured."""
+    if result.measurement is None or (gain := result.gain) is None:
+        return None
+    count, examples = result.measurement.count, result.measurement.examples
+    if gain.value == gain.low == gain.high == 0:
+        return "No measurable gain" + ("; the start is kept" if result.best.parent is None else "")
+    if gain.low == gain.high and not examples:
+        return f"Gain: {gain.value:+,.8g} (the values repeat)"
+    value, low, high = (f"{float(f'{each:.3g}'):+,.12g}" for each in gain)
+    basis = f"in {plural(count, 'repeat')}"
+    if examples:
+        basis = f"on {plural(count, 'held-out example')}"
+    doubt = ", which may be chance" if gain.low <= 0 < gain.value else ""
+    return f"Gain: {value} (95%: {low} to {high}) {basis}{doubt}"
+
+
+def describe_effort(result: SearchRecord, node: Node[Any]) -> str | None:
+    """Say how often the metric ran on a node, as in `12 examples`; None for a single plain run."""
+    if result.measurement and result.measurement.examples and node.evaluations:
+        return plural(node.evaluations, "example")
+    if node.metric is not None and node.evaluations > 1:
+        return plural(node.evaluations, "evaluation")
+    return None
 
 
 def describe_vote(result: SearchRecord) -> str | None:

@@ -22,7 +22,7 @@ from tot.core.usage import format_dollars
 from tot.engine.record import SearchRecord
 from tot.export.calls import Origin, call_details, find_origins, troubles_of, usage_detail
 from tot.export.cards import find_cards, find_changes
-from tot.export.labels import DROPPED, one_line
+from tot.export.labels import DROPPED, describe_gain, one_line
 from tot.export.reasons import explain_answer, explain_nodes, path_is_answer
 from tot.export.saved import draw, share, sources_of
 from tot.export.steps import AgentStep, step_of
@@ -94,6 +94,7 @@ def _summary(result: SearchRecord, thoughts: Sequence[Thought[Any]]) -> dict[str
         "answer": None if result.answer is None else str(result.answer),
         "why": explain_answer(result)._asdict(),
         "pieces": _pieces(result, thoughts) if is_composed else None,
+        "gain": describe_gain(result),
         "error": error,
         "stopReason": result.stop_reason,
         "state": _drawing(result, result.state),

@@ -76,8 +76,10 @@ class _Explainer:
     def _dropped(self, node: Node[Any], reason: DropReason) -> Reason:
         if reason == "rejected":
             return Reason(f"{_DROPPED[reason]} {node.why}".strip())
-        figures = node.rival and self._cut(node, node.rival, node, "the last node kept")
-        return figures or Reason(node.why or _DROPPED[reason], node.rival and node.rival.id)
+        why = node.why or _DROPPED[reason]
+        if (rival := node.rival) is None:
+            return Reason(why)
+        return self._cut(node, rival, node, "the last node kept") or Reason(why, rival.id)
 
     def _kept(self, node: Node[Any]) -> Reason | None:
         if node in self._restored:
@@ -160,7 +162,8 @@ def explain_answer(result: SearchRecord) -> Reason:
     if not path_is_answer(result):
         steps = plural(len(result.path), "thought")
         return Reason(f"The task put it together from {steps}, which need not lie on one branch.")
-    if best is next(reversed((values := Metrics(result)).rises), None):
+    values = Metrics(result)
+    if result.measurement or best is next(reversed(values.rises), None):
         return values.explain_best()
     if not best.final:
         return Reason("It is not a finished state. The task's own rule chose it.")

@@ -10,12 +10,14 @@ from tot.core.usage import format_dollars, plural
 from tot.export.cards import Card, find_cards, gist_of, step_card
 from tot.export.labels import (
     DROPPED,
+    describe_gain,
     describe_value,
     describe_vote,
     format_value,
     one_line,
     tally_lines,
 )
+from tot.export.values import Metrics
 from tot.result import Result
 from tot.view.outline import OutlineRow, outline
 from tot.view.progress import Progress
@@ -40,13 +42,13 @@ def draw_frame(progress: Progress, width: int, height: int, result: Result | Non
         tally = " · ".join(tally_lines(result, 4, 16))
         footer.insert(0, Text.assemble(f"{_how_chosen(result)} with {vote}  ", (tally, "dim")))
     if value := _best_value(progress, result):
-        footer.insert(0, Text(value, f"bold {_ACCENT}"))
+        footer[:0] = [Text(value, f"bold {_ACCENT}"), *map(Text, _findings(result))]
     if progress.note and result is None:
         footer.append(Text(one_line(progress.note, width), "yellow"))
     gap = [Text()] if height >= len(footer) + 10 else []
     room = min(height - 1 - len(footer) - 2 * len(gap), _FINAL_ROWS if result else _LIVE_ROWS)
     rows = _rows(progress, width, room, result)
-    cards = find_cards(result) if result and result.ballots else {}
+    cards = find_cards(result) if result and (result.ballots or result.measurement) else {}
     words = {row.node: _words(row.node, cards.get(row.node), width) for row in rows}
     # Scores stay near short thoughts, however wide the window is.
     longest = max((len(row.guide) + len(words[row.node]) for row in rows), default=width)
@@ -65,7 +67,7 @@ def summarize(progress: Progress, result: Result | None) -> str:
     parts = [plural(progress.nodes, "node"), str(progress.usage), *_call_counts(progress)]
     line = f"[{_clock(progress.seconds)}] {', '.join(parts)}"
     if value := _best_value(progress, result):
-        return f"{line}; {value}" + (f"; {_ending(result)}" if result else "")
+        return "; ".join([line, value, *([*_findings(result), _ending(result)] if result else [])])
     if result is not None:
         vote = describe_vote(result)
         ending = _ending(result) + " by escalating" * bool(result.escalation)
@@ -84,8 +86,21 @@ def _how_chosen(result: Result) -> str:
 
 
 def _best_value(progress: Progress, result: Result | None) -> str:
+    if result and result.measurement and result.measurement.count:
+        start = result.measurement.start if result.best.parent else None
+        origin = "" if start is None else f", from {format_value(start)} at the start"
+        return f"best value {format_value(result.value)}{origin}"
     best = result.best if result and result.value is not None else progress.best
     return "" if best is None else f"best value {describe_value(best, progress.root)}"
+
+
+def _findings(result: Result | None) -> list[str]:
+    """Say what an optimiser gained, and how many of its candidates failed."""
+    if result is None:
+        return []
+    failed = len(Metrics(result).failed)
+    lines = describe_gain(result), f"{plural(failed, 'candidate')} failed" if failed else None
+    return list(filter(None, lines))
 
 
 def _heading(progress: Progress, width: int, result: Result | None) -> Text:

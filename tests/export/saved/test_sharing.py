@@ -23,6 +23,12 @@ def test_a_run_of_format_version_3_opens():
     assert pruned.why.endswith("by the mean score along its path.")
 
 
+def test_an_optimisation_of_format_version_3_keeps_its_gain():
+    result = Result.load(V3.with_name("optimized.json"))
+    assert (result.value, result.best.evaluations) == (0.92, 70)
+    assert result.gain == pytest.approx((0.620, 0.455, 0.734), abs=0.001)
+
+
 def test_a_run_of_format_version_2_opens():
     result, original = Result.load(V2), runs.reading(steps=8)
     assert (json.loads(V2.read_bytes())["version"], result.answer) == (2, "1")

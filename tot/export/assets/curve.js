@@ -7,9 +7,8 @@ const CLOSEST_MARKS = { x: 5, y: 11 }; // in percent of the plot; nearer ones wo
 function curveSections(panel, curve) {
   if (!curve) return [];
   const { values } = panel.run;
-  const { rises, changes, largest, isLowerBetter } = curve;
-  const [[first], [last]] = [rises[0], rises.at(-1)];
-  const origin = first !== last && `from ${values[first]}${first ? "" : " at the start"} · `;
+  const { value, origin, remark, rises, changes, largest, isLowerBetter } = curve;
+  const { gain } = panel.run.summary;
   const gains = rises.map(([item, cost], index) => ({ item, cost, from: rises[index - 1]?.[0] }));
   const entry = ({ item, cost, from }) =>
     panel.entry(item, {
@@ -31,10 +30,12 @@ function curveSections(panel, curve) {
       "Best value",
       make(
         "p",
-        make("span.lead", values[last]),
+        make("span.lead", value),
         " ",
-        make("span.quiet", origin, `${isLowerBetter ? "lower" : "higher"} is better`),
+        make("span.quiet", origin && `${origin} · `, `${isLowerBetter ? "lower" : "higher"} is better`),
       ),
+      gain && panel.text("p.gain", gain),
+      remark && make("p.quiet", remark),
       plot(panel, curve),
     ),
     rises.length > 2 &&

@@ -27,8 +27,8 @@ class Grid {
       this.card.width = clamp(Math.ceil(widest) + 75, this.card.width, 280);
       this.card.height = 15 * this.lines + 28;
     }
-    this.rootWidth =
-      ROOT_WIDTH + (0 in values ? Math.ceil(context.measureText(values[0]).width) + 8 : 0);
+    const room = (text) => (text ? Math.ceil(context.measureText(text).width) + 8 : 0);
+    this.rootWidth = ROOT_WIDTH + room(values[0]) + Math.max(0, room(captions[0]?.[0]) - 40);
     this.pitch = { width: this.card.width + GAP.width, height: this.card.height + GAP.height };
   }
 

@@ -65,6 +65,7 @@ async function findHits(run, pattern, selected) {
       tally.map((row) => row.answer),
       run.vote && why.text,
     ),
+    first("Gain", run.summary.gain),
     first("Header", [...byId("troubles").children].map(wordsOf), wordsOf(byId("facts"))),
     ...[error, ...notes].map((note) => first("Note", note)),
   ];

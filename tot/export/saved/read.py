@@ -191,8 +191,8 @@ def _rebuild(run: _SavedRun) -> SearchRecord:
     best, path = nodes[run.best], [_thought(step, len(nodes)) for step in run.path]
     vote = VotedPath(path, run.tally, ballots=run.ballots)
     vars(vote).update({name: getattr(run, name) for name in VOTE_FIELDS})
-    record = dict(run, best=best, nodes=list(nodes.values()), events=timeline, vote=vote)
-    record.update(path=best.path if path == best.path else path, draw=_as_drawn)
+    record: dict[str, Any] = dict(run, best=best, nodes=list(nodes.values()), events=timeline)
+    record.update(path=best.path if path == best.path else path, vote=vote, draw=_as_drawn)
     return SearchRecord(**{field.name: record[field.name] for field in fields(SearchRecord)})
 
 
@@ -224,7 +224,7 @@ def _grow_tree(saved_nodes: list[_SavedNode]) -> dict[int, Node[Any]]:
     for number, saved in enumerate(saved_nodes):
         if number and saved.parent not in nodes:
             raise _Damage(f"node {number} has no earlier node as its parent")
-        node = Node(number, **dict(saved, thought=_thought(saved.thought, count)))
+        node = Node[Any](number, **dict[str, Any](saved, thought=_thought(saved.thought, count)))
         node.parent = None if saved.parent is None else nodes[saved.parent]
         node.depth = node.parent.depth + 1 if node.parent else 0
         if why := _CLOSED_BECAUSE.get(saved.dropped or ""):
