@@ -43,6 +43,16 @@ def describe_value(best: Node[Any], root: Node[Any]) -> str:
     return format_value(best.metric) + start
 
 
+def describe_answer_value(result: SearchRecord) -> str:
+    """Say the same of a run's answer, by the fresh measurements if there are any."""
+    if result.measurement is None or not result.measurement.count:
+        return describe_value(result.best, result.nodes[0])
+    value, start = format_value(result.value), result.measurement.start
+    if result.best.parent is None:
+        return f"{value}, that of the start"
+    return value if start is None else f"{value}, from {format_value(start)} at the start"
+
+
 def describe_gain(result: SearchRecord) -> str | None:
     """Say how much better than the start the answer is, and how surely; None if not measured."""
     if result.measurement is None or (gain := result.gain) is None:

@@ -10,6 +10,7 @@ from tot.core.usage import format_dollars, plural
 from tot.export.cards import Card, find_cards, gist_of, step_card
 from tot.export.labels import (
     DROPPED,
+    describe_answer_value,
     describe_gain,
     describe_value,
     describe_vote,
@@ -86,11 +87,9 @@ def _how_chosen(result: Result) -> str:
 
 
 def _best_value(progress: Progress, result: Result | None) -> str:
-    if result and result.measurement and result.measurement.count:
-        start = result.measurement.start if result.best.parent else None
-        origin = "" if start is None else f", from {format_value(start)} at the start"
-        return f"best value {format_value(result.value)}{origin}"
-    best = result.best if result and result.value is not None else progress.best
+    if result and result.value is not None:
+        return f"best value {describe_answer_value(result)}"
+    best = progress.best
     return "" if best is None else f"best value {describe_value(best, progress.root)}"
 
 
