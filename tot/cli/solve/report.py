@@ -2,6 +2,7 @@
 
 import json
 import textwrap
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -17,8 +18,9 @@ from tot.cli.solve.entries import ProblemEntry
 from tot.cli.solve.rows import answer_cells, as_csv, is_unfinished
 from tot.core.usage import Usage, plural
 from tot.engine.cap import CapReached
-from tot.export.labels import describe_value, format_value
+from tot.export.labels import describe_effort, describe_gain, format_value
 from tot.export.saved import plain_output
+from tot.export.values import Metrics
 from tot.problems.domain import Domain
 from tot.result import VIEW_BY_SUFFIX, Result
 
@@ -173,7 +175,9 @@ def _as_object(entry: ProblemEntry) -> dict[str, Any]:
         "answered_by": result.answered_by,
         "escalation": result.escalation,
         "value": result.value,
-        "start_value": result.nodes[0].metric,
+        "start_value": _start_value(result),
+        "gain": result.gain and result.gain._asdict(),
+        "failed_candidates": len(Metrics(result).failed),
         "evaluations": result.evaluations,
         "nodes": len(result.nodes),
         "seconds": round(result.seconds, 3),
@@ -192,7 +196,8 @@ def _describe(result: Result, delivered: Mapping[str, str]) -> Iterator[str]:
     for number, thought in enumerate(result.path if result.value is None else (), 1):
         yield _hang(f"{number:>3}. ", thought.text)
     for number, node in enumerate(() if result.value is None else result.best.lineage, 1):
-        yield f"{number:>3}. {node.thought.kind or 'step'}: {format_value(node.metric)}"
+        line = f"{number:>3}. {node.thought.kind or 'step'}: {format_value(node.metric)}"
+        yield f"{line} ({effort})" if (effort := describe_effort(result, node)) else line
     if isinstance(grid := result.draw(result.state), list):
         yield ""
         yield from ("     " + " ".join(cell.strip() or "." for cell in row) for row in grid)
@@ -203,13 +208,16 @@ def _describe(result: Result, delivered: Mapping[str, str]) -> Iterator[str]:
     if result.answer is None:
         yield f"No solution found: {ending}."
         yield from _labelled(delivered)
+        yield from _candidates(result)
     else:
         # The diff of a file says more than all of its lines.
         shown = {} if "diff" in delivered else {"answer": result.answer}
         yield from _labelled({**shown, **delivered})
         if result.value is not None:
-            value = describe_value(result.best, result.nodes[0])
-            yield f"Value:  {value}, after {plural(result.evaluations, 'evaluation')}"
+            yield _value(result)
+        if gain := describe_gain(result):
+            yield gain
+        yield from _candidates(result)
         if result.verified:
             yield "Verified by code."
         elif result.share == 0:
@@ -225,6 +233,33 @@ def _describe(result: Result, delivered: Mapping[str, str]) -> Iterator[str]:
     yield ""
     yield from (_hang("Note:    ", note) for note in result.notes)
     yield from _accounts(result)
+
+
+def _start_value(result: Result) -> float | None:
+    """Return the start's value in the measurements that `result.value` comes from."""
+    fresh = result.measurement
+    return fresh.start if fresh and fresh.count else result.nodes[0].metric
+
+
+def _value(result: Result) -> str:
+    origin = ""
+    if result.best.parent is None:
+        origin = ", that of the start"
+    elif (start := _start_value(result)) is not None:
+        origin = f", from {format_value(start)} at the start"
+    effort = plural(result.evaluations, "evaluation")
+    return f"Value:  {format_value(result.value)}{origin}, after {effort}"
+
+
+def _candidates(result: Result) -> Iterator[str]:
+    """Say how many candidates a metric ran on, how many failed, and on how many examples."""
+    failed = len(Metrics(result).failed)
+    tried = Counter(node.evaluations for node in result.nodes[1:] if node.evaluations)
+    if result.measurement or failed:
+        yield f"Candidates: {tried.total():,}, of which {failed:,} failed."
+    if result.measurement and result.measurement.examples and tried:
+        counts = (f"{size:,} for {plural(tried[size], 'candidate')}" for size in sorted(tried))
+        yield f"Examples: {'; '.join(counts)}."
 
 
 def _labelled(texts: Mapping[str, str]) -> Iterator[str]:
