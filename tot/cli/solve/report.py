@@ -18,7 +18,7 @@ from tot.cli.solve.entries import ProblemEntry
 from tot.cli.solve.rows import answer_cells, as_csv, is_unfinished
 from tot.core.usage import Usage, plural
 from tot.engine.cap import CapReached
-from tot.export.labels import describe_effort, describe_gain, format_value
+from tot.export.labels import describe_answer_value, describe_effort, describe_gain, format_value
 from tot.export.saved import plain_output
 from tot.export.values import Metrics
 from tot.problems.domain import Domain
@@ -214,7 +214,8 @@ def _describe(result: Result, delivered: Mapping[str, str]) -> Iterator[str]:
         shown = {} if "diff" in delivered else {"answer": result.answer}
         yield from _labelled({**shown, **delivered})
         if result.value is not None:
-            yield _value(result)
+            effort = plural(result.evaluations, "evaluation")
+            yield f"Value:  {describe_answer_value(result)}, after {effort}"
         if gain := describe_gain(result):
             yield gain
         yield from _candidates(result)
@@ -239,16 +240,6 @@ def _start_value(result: Result) -> float | None:
     """Return the start's value in the measurements that `result.value` comes from."""
     fresh = result.measurement
     return fresh.start if fresh and fresh.count else result.nodes[0].metric
-
-
-def _value(result: Result) -> str:
-    origin = ""
-    if result.best.parent is None:
-        origin = ", that of the start"
-    elif (start := _start_value(result)) is not None:
-        origin = f", from {format_value(start)} at the start"
-    effort = plural(result.evaluations, "evaluation")
-    return f"Value:  {format_value(result.value)}{origin}, after {effort}"
 
 
 def _candidates(result: Result) -> Iterator[str]:

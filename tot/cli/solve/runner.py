@@ -23,7 +23,8 @@ from tot.events import CallFinished
 from tot.methods import Method
 from tot.models.base import Model
 from tot.models.openai import OpenAIModel
-from tot.run import Run, SolveOptions, stream
+from tot.run import SolveOptions, stream
+from tot.runner import Run
 
 # A wrong key or a missing price fails every problem alike, so there is no point in trying all.
 _MAX_FAILURES = 5  # in a row
@@ -131,7 +132,7 @@ async def _search(
     except Exception as error:  # one bad problem loses no other
         entry.error = error
     finally:
-        entry.result = run and run.result
+        entry.result = None if run is None else run.result
 
 
 def _introduce(model: Model) -> str:
