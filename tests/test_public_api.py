@@ -1,6 +1,6 @@
-"""The promised names, signatures, flags and routes. public_api.txt may grow, and never shrink.
+"""The promised names, signatures, flags and routes. What leaves needs a step in CHANGELOG.md.
 
-After adding a name or a keyword: `python -m tests.test_public_api > tests/public_api.txt`.
+After a change: `python -m tests.test_public_api > tests/public_api.txt`.
 """
 
 import argparse
@@ -21,7 +21,7 @@ MODULES = [
 ]
 # Users are handed these; they never make one.
 NOT_CONSTRUCTED = {
-    *("Call", "Context", "Node", "Result", "Run", "Search", "Strategy", "Record"),
+    *("Approach", "Call", "Context", "Node", "Result", "Run", "Search", "Strategy", "Record"),
     *("Estimate", "Promise", "Report", "Row", "Trial", "Module", "State", "ProgramReport"),
 }
 

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias, TypeVar, cast
 
 import anyio
 
-from tot.base.callbacks import Callback, is_async
+from tot.base.callbacks import Callback, is_async, map_on_loop
 from tot.core.tree import Node, Thought, VotedPath, most_promising, rank
 from tot.engine.record import SearchRecord, StopReason
 from tot.engine.state import RunState
@@ -35,6 +35,8 @@ async def conclude(run: RunState[S], *, interrupted: bool) -> SearchRecord:
     """Return the record of a search that has ended."""
 
     async def call_each(function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
+        if function in (run.task.is_final, run.task.draw):
+            return await map_on_loop(function, items)
         if isinstance(function, Quick):
             return await compare(lambda: list(map(function, items)), len(run.graph.nodes))
         return await Callback(function).map(items)
