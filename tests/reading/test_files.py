@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from tot import InputError
 from tot.reading import read_json, read_text
-from tot.reading.documents import members
 from tot.reading.limits import MAX_BYTES, MAX_LINES
+from tot.reading.records import _members
 
 UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
 
@@ -134,9 +134,9 @@ VALUES = st.recursive(
 def test_members_know_their_lines(values, indent):
     for whole in (values, {f"k{place}]": value for place, value in enumerate(values)}):
         text = "\n" + json.dumps(whole, indent=indent)
-        found = list(members(text))
-        assert [each.value for each in found] == values
-        assert all(each.line == 1 + text.count("\n", 0, each.offset) for each in found)
+        found = dict(_members(text))
+        assert [each.value for each in found.values()] == values
+        assert all(each.line == 1 + text.count("\n", 0, start) for start, each in found.items())
 
 
 def test_a_gzipped_file_is_unpacked_and_one_cut_short_is_refused(tmp_path):

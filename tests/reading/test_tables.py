@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from openpyxl import Workbook
 
 from tot import InputError
-from tot.reading import read_records, read_rows, split_rows, workbook
+from tot.reading import read_records, read_rows, split_rows, tables
 
 TABLE = [["Item", "Price", "Share"], ["Tea, green", "$1,200.50", "45%"], ["Rice", "", "5%"]]
 SHEET = "xl/worksheets/sheet1.xml"
@@ -176,9 +176,9 @@ def test_workbooks_that_would_blow_up(tmp_path, monkeypatch):
     refused(lambda xml: xml + b" " * 2**26, "once unpacked")
     refused(lambda xml: b'<!DOCTYPE w [<!ENTITY a "aaaa">]>' + xml, "damaged")
     refused(lambda xml: xml[:-40], "damaged")
-    monkeypatch.setattr(workbook, "MAX_LINES", 1000)
+    monkeypatch.setattr(tables, "MAX_LINES", 1000)
     refused(lambda xml: xml.replace(b'row r="1"', b'row r="2000000000"'), "rows")
-    monkeypatch.setattr(workbook, "MAX_VALUES", 1000)
+    monkeypatch.setattr(tables, "MAX_VALUES", 1000)
     refused(lambda xml: xml.replace(b'c r="A1"', b'c r="XFD1"'), "cells")
 
 

@@ -1,7 +1,6 @@
 """Reading files as people really save them. Whatever cannot be read is an `InputError`."""
 
-from tot.reading.documents import read_json
-from tot.reading.files import read_bytes, read_text
+from tot.reading.files import read_bytes, read_json, read_text
 from tot.reading.records import Record, read_records
 from tot.reading.tables import read_rows, split_rows
 

@@ -1,14 +1,16 @@
-"""From a path to bytes, and from bytes to text."""
+"""From a path to bytes, from bytes to text, and from text to JSON, all within limits."""
 
 import gzip
+import json
 import re
 import zlib
 from os import PathLike
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from tot.base.errors import InputError
-from tot.reading.limits import MAX_BYTES, MAX_LINES, require_at_most
+from tot.parsing.markup import unfenced
+from tot.reading.limits import MAX_BYTES, MAX_LINES, MAX_VALUES, require_at_most
 
 FilePath: TypeAlias = str | PathLike[str]
 
@@ -69,3 +71,30 @@ def _as_text(data: bytes) -> str | None:
         if is_close and data.decode(guess["encoding"] or "utf-8", "replace") == text:
             return text
     return None
+
+
+def read_json(path: FilePath) -> Any:
+    """Return the value in a JSON file."""
+    return parse_json(unfenced(read_text(path)), path)
+
+
+def parse_json(text: str, source: object, first_line: int = 1) -> Any:
+    """Do the work of `read_json` on a text that starts on `first_line` of `source`."""
+    require_at_most(MAX_VALUES, sum(map(text.count, ",[{")), "values", source)
+    where = f"{source}" if "\n" in text.strip() else f"{source}, line {first_line}"
+    try:
+        value = json.loads(text)
+    except json.JSONDecodeError as error:
+        raise InputError(
+            f"{source}, line {first_line + error.lineno - 1}: not valid JSON at column "
+            f"{error.colno}: {error.msg.removesuffix(' at')}"
+        ) from None
+    except ValueError:
+        raise InputError(f"{where}: a number has too many digits") from None
+    except RecursionError:
+        raise InputError(f"{where}: the JSON is nested more than Python can read") from None
+    # A file's entries stand at its top, or in one of its fields.
+    for each in (value, *(value.values() if isinstance(value, dict) else ())):
+        if isinstance(each, list | dict):
+            require_at_most(MAX_LINES, len(each), "entries", source)
+    return value

@@ -1,9 +1,9 @@
 """The problems in a file, whatever its form."""
 
-import logging
+import json
 import re
 from collections import Counter
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
@@ -12,15 +12,15 @@ from typing import Any
 
 from tot.base.errors import InputError
 from tot.parsing.markup import unfenced
-from tot.reading.documents import members, parse_json
-from tot.reading.files import FilePath, decode, read_bytes
+from tot.reading import tables
+from tot.reading.files import FilePath, decode, parse_json, read_bytes
 from tot.reading.limits import MAX_VALUES, require_at_most
-from tot.reading.tables import SEPARATORS, FileRow, OnDoubt, guess_separator, sheet_rows, text_rows
-from tot.reading.workbook import is_workbook
+from tot.reading.tables import FileRow, OnDoubt, text_rows
 
 _JSON_LINES = (".jsonl", ".ndjson")
 _TABLES = (".csv", ".tsv", ".psv")
 _LOOKS_LIKE_JSON = re.compile(r'\s*+(?:\{\s*+"|\[\s*+[\[{"]|\[ *+\n)')
+_TOKEN = re.compile(r"[^\s,:]")
 _LISTS = {"problems", "puzzles", "questions", "hands", "inputs", "examples", "items", "data"}
 _HEAD_CHARACTERS = 65_536
 _HEAD_ROWS = 30
@@ -68,93 +68,60 @@ def read_records(
     """
     names = {_plain_name(name): name for name in columns}
     data, suffix = read_bytes(path), Path(path).suffix.lower()
-    on_doubt = on_doubt or logging.getLogger("tot.reading").warning
-    table = _TableReader(names, path, on_doubt)
-    if is_workbook(data):
-        return table.from_rows(sheet_rows(data, path, on_doubt))
+    reader = _Reader(names, path, on_doubt or tables.log_doubt)
+    if tables.is_workbook(data):
+        return reader.from_rows(tables.sheet_rows(data, path, reader.on_doubt))
     text = unfenced(decode(data, path))
     if suffix in (".json", *_JSON_LINES) or _LOOKS_LIKE_JSON.match(text):
-        return _from_json(text, names, path, by_line=suffix in _JSON_LINES)
-    return table.from_text(text, is_table=suffix in _TABLES)
+        return reader.from_json(text, by_line=suffix in _JSON_LINES)
+    return reader.from_text(text, is_table=suffix in _TABLES)
 
 
-def _from_json(
-    text: str, names: Mapping[str, str], source: object, *, by_line: bool
-) -> Iterator[Record | InputError]:
-    if not text.strip():
-        return
-    try:
-        whole = parse_json(text, source)
-    except InputError:
-        first = text.strip().partition("\n")[0]
-        if not by_line and isinstance(_from_json_line(first, 1, names, source), InputError):
-            raise
-    else:
-        if not (by_line and isinstance(whole, list) and dict not in map(type, whole)):
-            for entry in _entries(text, whole, names):
-                yield Record(entry.line, _respell(entry.value, names), entry.key)
+@dataclass(frozen=True)
+class _Reader:
+    """Turns one file into entries. `names` has the known columns, by their plain names."""
+
+    names: Mapping[str, str]
+    source: object
+    on_doubt: OnDoubt
+
+    def from_json(self, text: str, *, by_line: bool) -> Iterator[Record | InputError]:
+        if not text.strip():
             return
-    for number, line in enumerate(text.split("\n"), 1):
-        if line.strip():
-            yield _from_json_line(line, number, names, source)
+        try:
+            whole = parse_json(text, self.source)
+        except InputError:
+            first = text.strip().partition("\n")[0]
+            if not by_line and isinstance(self._from_json_line(first, 1), InputError):
+                raise
+        else:
+            if not (by_line and isinstance(whole, list) and dict not in map(type, whole)):
+                for entry in _entries(text, whole, self.names.keys()):
+                    yield Record(entry.line, self._respell(entry.value), entry.key)
+                return
+        for number, line in enumerate(text.split("\n"), 1):
+            if line.strip():
+                yield self._from_json_line(line, number)
 
+    def _from_json_line(self, line: str, number: int) -> Record | InputError:
+        try:
+            value = parse_json(line.strip().rstrip(","), self.source, number)
+        except InputError as error:
+            return error
+        return Record(number, self._respell(value))
 
-def _from_json_line(
-    line: str, number: int, names: Mapping[str, str], source: object
-) -> Record | InputError:
-    try:
-        return Record(number, _respell(parse_json(line.strip().rstrip(","), source, number), names))
-    except InputError as error:
-        return error
-
-
-def _entries(text: str, whole: Any, names: Mapping[str, str]) -> Iterable[Record]:
-    """Find the entries in a list, in an object around a list, or in an object of entries."""
-    if _is_list_of_entries(whole):
-        return (Record(each.line, each.value) for each in members(text))
-    if isinstance(whole, dict):
-        is_one = any(_plain_name(key) in names for key in whole)
-        lists = [each for each in members(text) if _is_list_of_entries(each.value)]
-        wrapped = [each for each in lists if _plain_name(each.key or "") in _LISTS]
-        if not wrapped and not is_one:
-            wrapped = [each for each in lists if len(whole) == 1 or dict in map(type, each.value)]
-        if len(wrapped) == 1 and not any(
-            _plain_name(key) in names.keys() - _LISTS for key in whole
-        ):
-            return (Record(each.line, each.value) for each in members(text, wrapped[0].offset))
-        if not is_one and all(isinstance(value, dict) for value in whole.values()):
-            return (Record(each.line, each.value, each.key) for each in members(text))
-    return [Record(1 + text.count("\n", 0, len(text) - len(text.lstrip())), whole)]
-
-
-def _is_list_of_entries(value: Any) -> bool:
-    """A list that is mostly bare numbers is one entry, such as a hand."""
-    if not isinstance(value, list):
-        return False
-    return 2 * sum(isinstance(each, int | float) for each in value) < max(len(value), 1)
-
-
-def _respell(value: Any, names: Mapping[str, str]) -> Any:
-    if not isinstance(value, dict):
-        return value
-    return {names.get(_plain_name(key), key): each for key, each in value.items()}
-
-
-class _TableReader:
-    """Turns the rows of one file into entries."""
-
-    def __init__(self, names: Mapping[str, str], source: object, on_doubt: OnDoubt) -> None:
-        self._names = names
-        self._source = source
-        self._on_doubt = on_doubt
+    def _respell(self, value: Any) -> Any:
+        if not isinstance(value, dict):
+            return value
+        return {self.names.get(_plain_name(key), key): each for key, each in value.items()}
 
     def from_text(self, text: str, *, is_table: bool) -> Iterator[Record | InputError]:
-        source = self._source
+        source = self.source
         # A header that we know tells the separator better than any count can.
         found: dict[str, FileRow] = {}
-        for separator in SEPARATORS:
+        for separator in tables.SEPARATORS:
             head = _first_rows(text_rows(text[:_HEAD_CHARACTERS], separator, source))
-            header = _named_header(head, self._names)
+            header = _named_header(head, self.names)
             if header and (is_table or _heads_a_table(header, head)):
                 found[separator] = header
         if found:
@@ -165,16 +132,16 @@ class _TableReader:
                 best, header = max(found.items(), key=lambda item: len(item[1].cells))
             return self._under(header, text_rows(text, None if lone else best, source))
         if is_table:
-            return self.from_rows(list(text_rows(text, guess_separator(text), source)))
+            return self.from_rows(list(text_rows(text, tables.guess_separator(text), source)))
         return (
             Record(number, line)
             for number, line in enumerate(map(str.strip, text.split("\n")), 1)
-            if line and not (line.endswith(":") and _plain_name(line) in self._names)
+            if line and not (line.endswith(":") and _plain_name(line) in self.names)
         )
 
     def from_rows(self, rows: Sequence[FileRow | InputError]) -> Iterator[Record | InputError]:
         head = _first_rows(rows)
-        if header := _named_header(head, self._names) or _unnamed_header(head):
+        if header := _named_header(head, self.names) or _unnamed_header(head):
             yield from self._under(header, rows)
             return
         if _numbers_its_rows(head):
@@ -195,13 +162,13 @@ class _TableReader:
     def _under(
         self, header: FileRow, rows: Iterable[FileRow | InputError]
     ) -> Iterator[Record | InputError]:
-        keys = [self._names.get(_plain_name(cell), cell.casefold()) for cell in header.cells]
+        keys = [self.names.get(_plain_name(cell), cell.casefold()) for cell in header.cells]
         for key, count in Counter(keys).items():
-            if count > 1 and key in self._names.values():
+            if count > 1 and key in self.names.values():
                 raise InputError(f"{self._at(header)}: {count} columns are called {key!r}")
         end = max(place for place, key in enumerate(keys) if key) + 1
         for count, row in enumerate(self._without_titles(header, rows), 1):
-            require_at_most(MAX_VALUES, count * end, "cells", self._source)
+            require_at_most(MAX_VALUES, count * end, "cells", self.source)
             if isinstance(row, InputError):
                 yield row
             elif any(row.cells[end:]):
@@ -211,7 +178,7 @@ class _TableReader:
                 )
             else:
                 if end > 1 and row.cells[0].casefold() == "total":
-                    self._on_doubt(f"{self._at(row)}: this may be a total, and was read as data.")
+                    self.on_doubt(f"{self._at(row)}: this may be a total, and was read as data.")
                 cells = row.cells[:end] + [""] * (end - len(row.cells))
                 value = {key: cell for key, cell in zip(keys, cells, strict=False) if key}
                 yield Record(row.line, value, header=header.cells[:end], cells=cells)
@@ -225,7 +192,7 @@ class _TableReader:
             if isinstance(row, InputError):
                 yield row
             elif row.line < header.line:
-                if not _is_heading(row, self._names):
+                if not _is_heading(row, self.names):
                     above.append(row)
             elif row.line > header.line:
                 if row.cells != header.cells:
@@ -236,10 +203,53 @@ class _TableReader:
                 self._doubt(odd[0], f"all that is above line {header.line} was taken for a title")
 
     def _doubt(self, row: FileRow, what: str) -> None:
-        self._on_doubt(f"{self._at(row)}: {what}. If that is wrong, put a header on line 1.")
+        self.on_doubt(f"{self._at(row)}: {what}. If that is wrong, put a header on line 1.")
 
     def _at(self, row: FileRow) -> str:
-        return f"{self._source}, line {row.line}"
+        return f"{self.source}, line {row.line}"
+
+
+def _entries(text: str, whole: Any, names: Set[str]) -> Iterable[Record]:
+    """Find the entries in a list, in an object around a list, or in an object of entries."""
+    if _is_list_of_entries(whole):
+        return (each for _, each in _members(text))
+    if isinstance(whole, dict):
+        known, members = names & set(map(_plain_name, whole)), dict(_members(text))
+        lists = {start: each for start, each in members.items() if _is_list_of_entries(each.value)}
+        wrapped = [start for start, each in lists.items() if _plain_name(each.key or "") in _LISTS]
+        if not wrapped and not known:
+            wrapped = [at for at in lists if len(whole) == 1 or dict in map(type, lists[at].value)]
+        if len(wrapped) == 1 and known <= _LISTS:
+            return (each for _, each in _members(text, wrapped[0]))
+        if not known and all(isinstance(value, dict) for value in whole.values()):
+            return members.values()
+    return [Record(1 + text.count("\n", 0, len(text) - len(text.lstrip())), whole)]
+
+
+def _is_list_of_entries(value: Any) -> bool:
+    """A list that is mostly bare numbers is one entry, such as a hand."""
+    if not isinstance(value, list):
+        return False
+    return 2 * sum(isinstance(each, int | float) for each in value) < max(len(value), 1)
+
+
+def _members(text: str, offset: int = 0) -> Iterator[tuple[int, Record]]:
+    """Yield the members of the list or object at `offset` of valid JSON, with their offsets."""
+    read = json.JSONDecoder().raw_decode
+
+    def next_token(start: int) -> int:
+        return next(_TOKEN.finditer(text, start)).start()
+
+    opening = next_token(offset)
+    line, counted, end = 1, 0, opening + 1
+    while text[start := next_token(end)] not in "]}":
+        key = None
+        if text[opening] == "{":
+            key, end = read(text, start)
+            start = next_token(end)
+        value, end = read(text, start)
+        line, counted = line + text.count("\n", counted, start), start
+        yield start, Record(line, value, key)
 
 
 def _plain_name(name: str) -> str:

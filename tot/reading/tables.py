@@ -1,26 +1,29 @@
 """Rows of cells from CSV with any separator, pipe text, Markdown and xlsx."""
 
 import csv
+import datetime
+import io
 import logging
 import re
+import warnings
+import zipfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from itertools import pairwise, takewhile
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from tot.base.errors import InputError
 from tot.parsing.markup import unfenced
 from tot.reading.files import FilePath, decode, read_bytes
-from tot.reading.limits import MAX_LINES, MAX_PROBLEM, MAX_VALUES, require_at_most
-from tot.reading.workbook import is_workbook, read_sheet
+from tot.reading.limits import MAX_BYTES, MAX_LINES, MAX_PROBLEM, MAX_VALUES, require_at_most
 
 SEPARATORS = "\t|;,"
 """Those least likely to be part of a cell come first."""
 
 OnDoubt: TypeAlias = Callable[[str], object]
 
-_log = logging.getLogger("tot.reading")
+log_doubt = logging.getLogger("tot.reading").warning
 
 _SAMPLE = 65_536
 _MAX_OPEN_QUOTES = 20
@@ -31,6 +34,11 @@ _NUMBER = re.compile(r"[^\w,]{0,3}\d[\d.,]*+[^\w,]{0,3}")
 _DECIMAL_COMMA = re.compile(r"[^\w,]{0,3}\d[\d.]*+,\d++[^\w,]{0,3}")
 _RULE = re.compile(r"[ \t|:+]*+[-=][ \t|:+=-]*")
 _PIPE = re.compile(r"(?<!\\)\|")
+
+_ZIP = b"PK\x03\x04"
+_OLD_OFFICE = b"\xd0\xcf\x11\xe0"
+_PEEK_CELLS = 10_000
+_CURRENCY = re.compile(r"(?<!\[)\$|[€£¥₹]")  # `[$` only opens a locale's section
 
 
 class FileRow(NamedTuple):
@@ -44,8 +52,8 @@ def read_rows(path: FilePath, *, on_doubt: OnDoubt | None = None) -> list[list[s
     """Return the table in a file: an xlsx workbook's first sheet, or text as `split_rows` reads."""
     data = read_bytes(path)
     if is_workbook(data):
-        return _cells(sheet_rows(data, path, on_doubt))
-    return _text_table(decode(data, path), path, on_doubt)
+        return _cells(sheet_rows(data, path, on_doubt or log_doubt))
+    return _text_table(decode(data, path), path, on_doubt or log_doubt)
 
 
 def split_rows(text: str, *, on_doubt: OnDoubt | None = None) -> list[list[str]]:
@@ -56,14 +64,14 @@ def split_rows(text: str, *, on_doubt: OnDoubt | None = None) -> list[list[str]]
     that says so. By default that is logged as a warning.
     """
     text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-    return _text_table(text, "the table", on_doubt)
+    return _text_table(text, "the table", on_doubt or log_doubt)
 
 
-def _text_table(text: str, source: object, on_doubt: OnDoubt | None) -> list[list[str]]:
+def _text_table(text: str, source: object, on_doubt: OnDoubt) -> list[list[str]]:
     text = unfenced(text)
     separator = guess_separator(text)
     if separator == "," and not _DECLARED.match(text):
-        separator = _comma_or_none(text, source, on_doubt or _log.warning)
+        separator = _comma_or_none(text, source, on_doubt)
     rows = []
     for row in text_rows(text, separator, source):
         if isinstance(row, InputError):
@@ -133,17 +141,6 @@ def guess_separator(text: str) -> str | None:
     return best
 
 
-def sheet_rows(data: bytes, source: object, on_doubt: OnDoubt | None = None) -> list[FileRow]:
-    """Return the rows of a workbook's first sheet that hold anything, and name its other sheets."""
-    sheet = read_sheet(data, source)
-    if sheet.others:
-        (on_doubt or _log.warning)(
-            f"In {source}, only the sheet {sheet.name!r} was read, and not "
-            f"{', '.join(map(repr, sheet.others)):.200}. To read another, move it to the front."
-        )
-    return [FileRow(line, cells) for line, cells in enumerate(sheet.rows, 1) if any(cells)]
-
-
 def text_rows(text: str, separator: str | None, source: object) -> Iterator[FileRow | InputError]:
     """Give the rows of a text that hold anything. A broken one is an error in its place."""
     require_at_most(MAX_LINES, text.count("\n"), "lines", source)
@@ -210,3 +207,99 @@ def _cells(rows: Iterable[FileRow]) -> list[list[str]]:
     used = {column for cells in body for column, cell in enumerate(cells) if cell}
     first, last = min(used, default=0), max(used, default=0)
     return [cells[first : last + 1] if len(cells) > 1 else cells for cells in table]
+
+
+def is_workbook(data: bytes) -> bool:
+    """Tell a spreadsheet's own format from text, whatever the file is called."""
+    return data.startswith((_ZIP, _OLD_OFFICE))
+
+
+def sheet_rows(data: bytes, source: object, on_doubt: OnDoubt) -> list[FileRow]:
+    """Return the rows of the first visible sheet that holds anything, and name other such."""
+    from openpyxl import load_workbook
+
+    if data.startswith(_OLD_OFFICE):
+        raise InputError(f"{source} is an old or a locked Office file; save it as xlsx or CSV")
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            # zipfile never unpacks more than a member declares.
+            unpacked = sum(member.file_size for member in archive.infolist())
+        require_at_most(MAX_BYTES, unpacked, "bytes once unpacked", source)
+        with (
+            warnings.catch_warnings(action="ignore"),  # about styles, which we do not read
+            closing(load_workbook(io.BytesIO(data), read_only=True, data_only=True)) as values,
+            closing(load_workbook(io.BytesIO(data), read_only=True)) as formulas,
+        ):
+            rows, names = _first_sheet(values, formulas, source)
+    except InputError:
+        raise
+    except Exception as error:  # openpyxl lets out whatever its zip and XML readers raise
+        raise InputError(
+            f"{source} is damaged or is not an xlsx workbook ({type(error).__name__}); "
+            "save it as xlsx or CSV"
+        ) from None
+    if len(names) > 1:
+        on_doubt(
+            f"In {source}, only the sheet {names[0]!r} was read, and not "
+            f"{', '.join(map(repr, names[1:])):.200}. To read another, move it to the front."
+        )
+    return rows
+
+
+def _first_sheet(values: Any, formulas: Any, source: object) -> tuple[list[FileRow], list[str]]:
+    """Return its rows, and the names of all the sheets that hold something."""
+    lines = cells = characters = 0
+    visible = (sheet for sheet in values.worksheets if sheet.sheet_state == "visible")
+    for sheet in visible:
+        rows = []
+        both = zip(_rows(sheet), _rows(formulas[sheet.title]), strict=True)
+        for line, (row, written) in enumerate(both, 1):
+            lines, cells = lines + 1, cells + len(row)
+            require_at_most(MAX_LINES, lines, "rows", source)
+            require_at_most(MAX_VALUES, cells, "cells", source)
+            # A workbook stores a text once, however many cells show it.
+            characters += sum(len(cell.value) for cell in row if isinstance(cell.value, str))
+            require_at_most(MAX_BYTES, characters, "characters", source)
+            for cell, formula in zip(row, written, strict=True):
+                if formula.data_type == "f" and cell.value is None and cell.data_type == "n":
+                    raise InputError(
+                        f"{source}, cell {formula.coordinate}: its formula was never worked "
+                        "out; open the file in a spreadsheet program and save it"
+                    )
+            if any(shown := ["" if cell.value is None else _as_shown(cell) for cell in row]):
+                rows.append(FileRow(line, shown))
+        if rows:
+            return rows, [sheet.title, *(later.title for later in visible if not _is_empty(later))]
+    return [], []
+
+
+def _is_empty(sheet: Any) -> bool:
+    """Look at a sheet's start only: one that goes on past it is taken to hold something."""
+    seen = 0
+    for row in _rows(sheet):
+        seen += 1 + len(row)
+        if seen > _PEEK_CELLS or any(cell.value is not None for cell in row):
+            return False
+    return True
+
+
+def _rows(sheet: Any) -> Any:
+    sheet.reset_dimensions()  # some writers declare a wrong size
+    return sheet.iter_rows()
+
+
+def _as_shown(cell: Any) -> str:
+    """Keep what a number's format says about its meaning: percent, or a currency."""
+    value = cell.value
+    if isinstance(value, datetime.datetime):
+        return str(value).removesuffix(" 00:00:00")
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return str(value).strip()
+    style = cell.number_format or ""
+    if "%" in re.sub(r'"[^"]*"|\\.', "", style):
+        return f"{value * 100:.15g}%"
+    if currency := _CURRENCY.search(style):
+        cents = ".00" in style and round(value, 2) == value
+        amount = format(abs(value), ("," if "," in style else "") + (".2f" if cents else ".15g"))
+        return f"{'-' if value < 0 else ''}{currency[0]}{amount}"
+    return str(value) if isinstance(value, int) else f"{value:.15g}"
