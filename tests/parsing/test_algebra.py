@@ -9,7 +9,7 @@ import pytest
 
 from tot.base.threads import in_thread
 from tot.parsing import algebra, same_answer
-from tot.parsing.deadline import OutOfTime
+from tot.parsing.algebra import OutOfTime
 
 ENDLESS = r"\binom{10^{12}}{10^{11}} + \gcd(9^{9^{9}}, 6)"
 

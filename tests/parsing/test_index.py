@@ -2,7 +2,7 @@ import pytest
 
 from tests.parsing import test_sameness as tables
 from tot.parsing import same_answer, sameness
-from tot.parsing.index import AnswerIndex
+from tot.parsing.sameness import AnswerIndex
 from tot.vote import tally
 
 PAIRS = tables.PLAINLY_SAME + tables.PLAINLY_DIFFERENT + tables.SAME_BY_ALGEBRA
@@ -25,11 +25,11 @@ def test_no_answer_that_could_be_the_same_is_missed(monkeypatch):
         "A " * 300,
     ]
     index = AnswerIndex()
-    for answer in answers:
-        index.add(answer)
+    for place, answer in enumerate(answers):
+        index.add(answer, place)
     for answer in answers:
         same = {place for place, other in enumerate(answers) if same_answer(answer, other)}
-        assert [answers[place] for place in same - set(index.candidates(answer))] == [], answer
+        assert [answers[place] for place in same - index.candidates(answer)] == [], answer
 
 
 @pytest.mark.parametrize(

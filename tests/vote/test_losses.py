@@ -93,7 +93,7 @@ async def test_a_time_limit_that_falls_while_answers_are_compared_keeps_them(mon
     async def endless(work):
         await anyio.sleep_forever()
 
-    monkeypatch.setattr("tot.parsing.deadline.in_thread", endless)
+    monkeypatch.setattr("tot.parsing.algebra.in_thread", endless)
     model = FunctionModel(lambda request: f"Answer: (p+q)^{{{70 + request.index}}}")
     result = await solve("Expand it.", model=model, budget=Budget(seconds=0.5))
     assert (result.answer, result.stop_reason) == ("(p+q)^{70}", "budget")

@@ -14,7 +14,7 @@ from tot.core.tree import Node, Thought, VotedPath, most_promising, rank
 from tot.engine.record import SearchRecord, StopReason
 from tot.engine.state import RunState
 from tot.engine.task import LOWEST_PASS, Drawing, Task, state_as_text
-from tot.parsing.deadline import compare
+from tot.parsing.algebra import compare
 
 S = TypeVar("S")
 

@@ -4,10 +4,9 @@ Every reader takes time in line with the length of its text.
 """
 
 from tot.parsing.answers import read_answer
-from tot.parsing.code import read_code
+from tot.parsing.code import free_names, parse_python, read_code
 from tot.parsing.judgements import read_choice, read_score, read_verdict
 from tot.parsing.markup import read_lines
-from tot.parsing.python import free_names, parse_python
 from tot.parsing.quantities import read_number
 from tot.parsing.sameness import same_answer
 

@@ -1,26 +1,64 @@
 """Comparing expressions with math-verify, in a process of its own.
 
 One expression can keep sympy busy for ever or fill the memory, and a thread cannot be stopped.
+Even a sound one can take seconds, so algebra is kept off the event loop and within a deadline.
 """
 
 import atexit
 import cmath
 import json
+import math
 import os
 import select
 import subprocess
 import sys
 import threading
+import time
 import warnings
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from tot.parsing.deadline import require_time
+from tot.base.threads import in_thread, is_abandoned
+
+R = TypeVar("R")
 
 _SCRIPT = Path(__file__).with_name("algebra_worker.py")
 _POLL_MILLISECONDS = 50
+_MOST_ON_LOOP = 64
+
+_deadline = ContextVar("algebra deadline", default=math.inf)
+
+
+class OutOfTime(Exception):
+    """A comparison needs algebra that has not been done before, and there is no time for it."""
+
+
+@contextmanager
+def algebra_until(deadline: float) -> Iterator[None]:
+    """Start no algebra in this block after `deadline`, by `time.monotonic`."""
+    token = _deadline.set(min(deadline, _deadline.get()))
+    try:
+        yield
+    finally:
+        _deadline.reset(token)
+
+
+def _require_time() -> None:
+    """Raise `OutOfTime` if the deadline has passed, or nobody waits for this thread any more."""
+    if time.monotonic() >= _deadline.get() or is_abandoned():
+        raise OutOfTime
+
+
+async def compare(work: Callable[[], R], answers: int) -> R:
+    """Run `work`, which compares so many answers. It starts again in a thread if it needs one."""
+    if answers <= _MOST_ON_LOOP:
+        with suppress(OutOfTime), algebra_until(-math.inf):
+            return work()
+    return await in_thread(work)
 
 
 class AlgebraProcess:
@@ -37,16 +75,16 @@ class AlgebraProcess:
         Raises:
             OutOfTime: The reply is no longer wanted. A process that was busy with it is ended.
         """
-        require_time()
+        _require_time()
         with self._lock:
-            require_time()
+            _require_time()
             reply = b""
             try:
                 if self._process is None or self._process.poll() is not None:
                     self._start()
                 reply = self._exchange(json.dumps(request).encode() + b"\n")
             except OSError as error:
-                require_time()  # an abandoned thread sees the process end with the program
+                _require_time()  # an abandoned thread sees the process end with the program
                 message = f"math-verify could not run ({error}); algebra is compared as text"
                 warnings.warn(message, RuntimeWarning, stacklevel=1)
             finally:
@@ -54,7 +92,7 @@ class AlgebraProcess:
                 if not reply:
                     self.stop()
         if not reply:
-            require_time()  # so that a request which was cut short is not cached as a failure
+            _require_time()  # so that a request which was cut short is not cached as a failure
         return json.loads(reply) if reply else None
 
     def stop(self) -> None:
@@ -91,7 +129,7 @@ class AlgebraProcess:
             output = select.poll()
             output.register(process.stdout, select.POLLIN)
             while not output.poll(_POLL_MILLISECONDS):
-                require_time()
+                _require_time()
         return process.stdout.readline()
 
 
@@ -106,11 +144,8 @@ def same_mathematics(a: str, b: str) -> bool:
     if (one := _value(a)) is None or (other := _value(b)) is None:
         return False
     # Most pairs in a vote differ in value, which takes no algebra to see.
-    if (
-        one
-        and other
-        and not cmath.isclose(complex(*one), complex(*other), rel_tol=1e-5, abs_tol=1e-30)
-    ):
+    is_close = cmath.isclose(complex(*one), complex(*other), rel_tol=1e-5, abs_tol=1e-30)
+    if one and other and not is_close:
         return False
     return bool(_worker.ask("same", a, b))
 

@@ -1,17 +1,22 @@
-"""The program in a reply."""
+"""The program in a reply, and looking at Python source without running it."""
 
 import ast
+import builtins
 import re
 import textwrap
+import threading
+import warnings
 from collections.abc import Collection
+from contextlib import suppress
 
 from tot.parsing.markup import fenced_blocks
-from tot.parsing.python import free_names, global_names, tree_of
 
 _PYTHON = ("", "py", "py3", "python", "python3")
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _IMPORTS = (ast.Import, ast.ImportFrom)
 _MOST_BLOCKS = 50
+_BUILT_IN = frozenset(vars(builtins))
+_filters = threading.Lock()  # the warning filters are global, and callbacks run in threads
 
 _LONG_STRING = re.compile(r"\"\"\".*?\"\"\"|'''.*?'''", re.DOTALL)
 # While fences are looked for, these private characters stand for the marks inside strings.
@@ -58,11 +63,9 @@ def _program(text: str, name: str | None, also: Collection[str]) -> str:
     del blocks[_MOST_BLOCKS // 2 : -_MOST_BLOCKS // 2]
     trees = {place: tree for place, block in enumerate(blocks) if (tree := tree_of(block))}
     main = _main_block(blocks, trees, name)
-    parts = {main: blocks[main]}
-    if main in trees:
-        parts |= _helpers(blocks, trees, main, also)
-    if len(parts) == 1:
+    if main not in trees or not (parts := _helpers(blocks, trees, main, also)):
         return blocks[main]
+    parts[main] = blocks[main]
     order = sorted(parts, key=lambda place: (not _only_imports(trees[place]), place))
     code = "\n\n".join(parts[place] for place in order)
     return "".join(_FUTURE.findall(code)) + _FUTURE.sub("", code)
@@ -145,3 +148,48 @@ def _own_names(tree: ast.Module) -> set[str]:
 
 def _only_imports(tree: ast.Module) -> bool:
     return all(isinstance(node, _IMPORTS) for node in tree.body)
+
+
+def parse_python(source: str) -> ast.Module:
+    """Parse source as `ast.parse` does, but print no warning and raise only `SyntaxError`."""
+    try:
+        with _filters, warnings.catch_warnings(action="ignore"):
+            return ast.parse(source)
+    except (ValueError, RecursionError, MemoryError) as error:
+        raise SyntaxError(str(error) or "it is nested too deeply") from None
+
+
+def tree_of(source: str) -> ast.Module | None:
+    """Parse source; None if it is not Python."""
+    with suppress(SyntaxError):
+        return parse_python(source)
+    return None
+
+
+def free_names(tree: ast.AST) -> set[str]:
+    """Return the names that code uses, and that neither it nor Python defines anywhere."""
+    nodes = list(ast.walk(tree))
+    used = {node.id for node in nodes if isinstance(node, ast.Name)}
+    return used.difference(_BUILT_IN, map(_name_bound_by, nodes))
+
+
+def global_names(tree: ast.AST) -> set[str]:
+    """Return the names that code binds outside its functions and classes."""
+    names, nodes = set(), [tree]
+    for node in nodes:
+        names.add(_name_bound_by(node))
+        if not isinstance(node, (*_DEFINITIONS, ast.Lambda)):
+            nodes += ast.iter_child_nodes(node)
+    return names - {""}
+
+
+def _name_bound_by(node: ast.AST) -> str:
+    match node:
+        case ast.Name(name, context):
+            return name if isinstance(context, ast.Store) else ""
+        case ast.alias(name, other):
+            return other or name.partition(".")[0]
+        case ast.arg(name):
+            return name
+    bound = getattr(node, "name", "")  # a definition, `except ... as` or a pattern
+    return bound if isinstance(bound, str) else ""

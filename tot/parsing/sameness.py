@@ -1,7 +1,10 @@
 """Whether two answers are the same. Plain comparisons come first, and settle most pairs."""
 
+import math
 import re
 import unicodedata
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -9,6 +12,14 @@ from tot.parsing.algebra import same_mathematics
 from tot.parsing.quantities import MAX_LENGTH, UNITS, Quantity, plain_notation, read_quantity
 
 _MAX_NESTING = 10
+# In natural logarithms. Numbers that agree to six digits fall in one bucket or in neighbours.
+_BUCKET = 1e-4
+# Two numbers, or two lists, are compared without algebra.
+_COMPARED_BY_ALGEBRA = {
+    "number": ("formula", "list"),
+    "list": ("formula", "number"),
+    "formula": ("formula", "number", "list"),
+}
 
 _CHOICE = re.compile(
     r"(?:(?i:option|choice) )?(?:[(\[]([A-Ja-j])[)\]]|([A-Ja-j])(?:\)|$)|([A-J])(?:[.:]|(?= \()))"
@@ -60,11 +71,9 @@ def same_answer(a: str, b: str) -> bool:
     Algebra goes to math-verify in a process with limits, which can take seconds, so call this in
     a thread from async code. It is thread-safe.
     """
-    if a == b:
-        return True
     if max(len(a), len(b)) > MAX_LENGTH:
-        return as_text(a) == as_text(b)
-    return _same(a, b) if a < b else _same(b, a)
+        return a == b or as_text(a) == as_text(b)
+    return a == b or _same(min(a, b), max(a, b))
 
 
 @lru_cache(maxsize=1 << 16)
@@ -137,11 +146,8 @@ def parse_answer(answer: str) -> ParsedAnswer:
 @lru_cache(maxsize=256)  # a vote asks several times about each answer
 def as_text(text: str) -> str:
     """Drop case, spacing, an opening "the" and the stops that carry no meaning."""
-    text = (
-        " ".join(unicodedata.normalize("NFC", text).casefold().split())
-        .rstrip(".")
-        .removeprefix("the ")
-    )
+    text = " ".join(unicodedata.normalize("NFC", text).casefold().split())
+    text = text.rstrip(".").removeprefix("the ")
     text = re.sub(r"(?<=\d) ?([ap])\.?m\b", r"\1m", re.sub(r"^an? (?=[a-z]{3})", "", text))
     return re.sub(r" (?=\W)|(?<=\W) (?!\d{3})", "", text)
 
@@ -162,11 +168,9 @@ def _read_choice(text: str) -> tuple[str, str] | None:
     if words.startswith("(") and words.endswith(")") and "," not in words:
         words = words[1:-1]
     # Words that are themselves a choice offer a second one.
-    return (
-        None
-        if _ANOTHER_CHOICE.search(words) or (len(words) > 1 and _CHOICE.fullmatch(words))
-        else (letter.upper(), words)
-    )
+    if _ANOTHER_CHOICE.search(words) or (len(words) > 1 and _CHOICE.fullmatch(words)):
+        return None
+    return letter.upper(), words
 
 
 def _read_list(text: str) -> _List | None:
@@ -208,3 +212,57 @@ def _both_signs(item: str) -> list[str]:
     if item.count(r"\pm") != 1:
         return [item]
     return [item.replace(r"\pm", sign) for sign in "+-"]
+
+
+class AnswerIndex:
+    """Finds the answers that a new one may equal, so that a vote need not compare every pair."""
+
+    def __init__(self) -> None:
+        self._places: defaultdict[Hashable, set[int]] = defaultdict(set)
+
+    def add(self, answer: str, place: int, depth: int = 0) -> None:
+        """File an answer's place under its labels. `depth` is how deep it lies within lists."""
+        for form in _forms(answer):
+            for label in _labels(form):
+                self._places[depth, label].add(place)
+            if form.latex is not None:
+                self._places[depth, "algebra", _kind(form)].add(place)
+            for item in form.listed.items if form.listed else ():
+                self.add(item, place, depth + 1)
+
+    def candidates(self, answer: str, depth: int = 0) -> set[int]:
+        """Return the places of all answers that `same_answer` could take for this."""
+        found: set[int] = set()
+        for form in _forms(answer):
+            keys: list[Hashable] = [(depth, label) for label in _labels(form)]
+            if form.latex is not None:
+                keys += [(depth, "algebra", kind) for kind in _COMPARED_BY_ALGEBRA[_kind(form)]]
+            found.update(*(self._places.get(key, ()) for key in keys))
+            if form.listed:  # an equal list has every item, so look for the rarest
+                found |= min((self.candidates(x, depth + 1) for x in form.listed.items), key=len)
+        return found
+
+
+def _forms(answer: str) -> Iterator[ParsedAnswer]:
+    """Yield an answer as bare text and as it is parsed; then the same for a choice's words."""
+    yield ParsedAnswer(as_text(answer))
+    if len(answer) <= MAX_LENGTH:
+        yield (form := parse_answer(answer))
+        if form.choice and form.choice[1]:
+            yield from _forms(form.choice[1])
+
+
+def _labels(form: ParsedAnswer) -> Iterator[Hashable]:
+    """Yield labels, of which answers that are the same without algebra share one."""
+    yield form.text
+    if form.choice:
+        yield "choice", form.choice[0]
+    if form.quantity:
+        value = abs(form.quantity.value)
+        for size in (value, value / 100) if "%" in form.quantity.unit else (value,):
+            bucket = round((math.log(size.numerator or 1) - math.log(size.denominator)) / _BUCKET)
+            yield from (bucket, bucket + 1)
+
+
+def _kind(form: ParsedAnswer) -> str:
+    return "number" if form.quantity else "list" if form.listed else "formula"

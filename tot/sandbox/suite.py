@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from tot.base.errors import InputError
-from tot.parsing.python import free_names, parse_python
+from tot.parsing import free_names, parse_python
 from tot.sandbox.base import ProgramReport
 from tot.sandbox.pytests import run_pytest
 from tot.sandbox.workspace import Workspace

@@ -18,8 +18,16 @@ from tot.parsing.markup import unfenced
 from tot.serve.errors import ApiError
 from tot.serve.request import ChatRequest
 from tot.thinking.prompts import with_instruction
-from tot.vote.attempts import AT_ONCE, REVIEW, STEPWISE, Attempt, Attempts, Judge, is_long
-from tot.vote.examples import needs_examples
+from tot.vote.attempts import (
+    AT_ONCE,
+    REVIEW,
+    STEPWISE,
+    Attempt,
+    Attempts,
+    Judge,
+    is_long,
+    needs_examples,
+)
 from tot.vote.output import Invalid, OutputType, SchemaOutput
 from tot.vote.typed import MaybeTyped
 

@@ -7,8 +7,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError, create_model
 
 from tot.core.calls import Completion
-from tot.parsing.data import json_values
-from tot.parsing.outline import SchemaOutline
+from tot.parsing.data import SchemaOutline, json_values
 
 
 class Schema:

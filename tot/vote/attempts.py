@@ -2,9 +2,9 @@
 
 import copy
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from itertools import cycle, islice
 from typing import Any, ClassVar, NamedTuple, Self
 
 from tot.base.callbacks import Callback
@@ -16,7 +16,6 @@ from tot.models.base import Model
 from tot.parsing import read_answer
 from tot.thinking.evaluators import Vote
 from tot.vote.arithmetic import correct_arithmetic
-from tot.vote.examples import SMALL_REPLY_TOKENS, SMALL_TEMPERATURE, after_examples, needs_examples
 
 AT_ONCE = 'Do not explain. Write "Answer:" and then only the answer.'
 STEPWISE = 'Work it out step by step. Then write "Answer:" and only the answer.'
@@ -26,6 +25,8 @@ NO_ANSWER = "No answer could be read from it."
 _FAILED = "That attempt was checked, and it is wrong. Try again."
 _SLIP = "It has a slip in its arithmetic."
 _TEMPERATURE = 0.7
+SMALL_TEMPERATURE = 0.6
+SMALL_REPLY_TOKENS = 512  # a longer reply from a small model is nearly always a loop
 _LONGEST_SHORT_ANSWER = 120
 # A reply's layout cannot tell a title from a short answer, or a version from a decimal.
 _ASKS_FOR_TEXT = re.compile(
@@ -39,6 +40,29 @@ _ASKS_FOR_VERSION = re.compile(
     re.IGNORECASE,
 )
 _VERSION = re.compile(r"\d+(?:\.\d+)+")
+
+# Small models follow worked examples better than an instruction.
+_SYSTEM = 'Work the problem out step by step. End with a line "Answer:" and only the answer.'
+_EXAMPLES = (
+    (
+        "A baker fills 6 trays with 8 rolls each. She sells 29 rolls, and gives 4 to a neighbour. "
+        "How many rolls are left?",
+        "She bakes 6 * 8 = 48 rolls.\n"
+        "She sells or gives away 29 + 4 = 33 rolls.\n"
+        "So 48 - 33 = 15 rolls are left.\n"
+        "Answer: 15",
+    ),
+    (
+        "A ticket costs $12 for an adult and half as much for a child. A family of 2 adults and 3 "
+        "children pays with $50. How much change do they get?",
+        "A child's ticket costs 12 / 2 = 6 dollars.\n"
+        "The adults' tickets cost 2 * 12 = 24 dollars.\n"
+        "The children's tickets cost 3 * 6 = 18 dollars.\n"
+        "Together that is 24 + 18 = 42 dollars.\n"
+        "So the change is 50 - 42 = 8 dollars.\n"
+        "Answer: 8",
+    ),
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -105,6 +129,20 @@ def in_conversation(direct: Direct, text: str) -> str | list[Message]:
     return [*direct.history, {"role": "user", "content": text}] if direct.history else text
 
 
+def needs_examples(model: Model, direct: Direct) -> bool:
+    """Tell whether to show the examples: to a small model, for a plain question like theirs."""
+    is_plain = direct.read is None and direct.check is None and not direct.history
+    return is_plain and model.small and "history" in model.supports  # they are earlier turns
+
+
+def after_examples(question: str) -> list[Message]:
+    """Return a conversation in which `question` follows two that were answered well."""
+    turns: list[Message] = [{"role": "system", "content": _SYSTEM}]
+    for asked, solution in _EXAMPLES:
+        turns += {"role": "user", "content": asked}, {"role": "assistant", "content": solution}
+    return [*turns, {"role": "user", "content": question}]
+
+
 class Judge(Vote[Attempt]):
     """The evaluator that has the model pick among whole answers."""
 
@@ -157,14 +195,14 @@ class Attempts:
         self, last: Attempt, ctx: Context, wave: Wave, *, is_numbered: bool = False
     ) -> list[Thought[Attempt]]:
         """Return a wave's samples, as far as they arrive and can be read."""
-        places, (first, size) = range(len(self._models)), wave
-        turns = list(islice(cycle(places), first % len(places), first % len(places) + size))
+        first, size = wave
+        turns = Counter(number % len(self._models) for number in range(first, first + size))
         draws, number = [], first
-        for place in dict.fromkeys(turns):
+        for place, share in turns.items():
             model = await ctx.open(self._models[place])
             greedy = int(model.small and first <= place and not last.reply)
             usual = SMALL_TEMPERATURE if model.small else _TEMPERATURE
-            for temperature, count in (0.0, greedy), (usual, turns.count(place) - greedy):
+            for temperature, count in (0.0, greedy), (usual, share - greedy):
                 if count:
                     draws.append(Draw(model, temperature, number, count, is_numbered))
                 number += count

@@ -1,19 +1,18 @@
 """What a search must beat: the paper's baselines, as tasks for the same engine."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 from typing import Any
 
 from tot.base.callbacks import passes
 from tot.base.checks import Samples, Share, check
 from tot.base.errors import InputError
-from tot.core.tree import Node, Thought, VotedPath
+from tot.core.tree import Node, Thought
 from tot.engine.outcome import Quick
 from tot.engine.task import Direct, Task
 from tot.strategies import BFS
 from tot.vote.attempts import AT_ONCE, STEPWISE, Attempt, attempts_at
-from tot.vote.consistency import Poll, SampleMajority, SelfConsistency
-from tot.vote.typed import FieldMajority, FieldPoll, MaybeTyped
+from tot.vote.consistency import SampleMajority, SelfConsistency
+from tot.vote.typed import FieldMajority, MaybeTyped
 
 BASELINES = ("io", "cot", "self_consistency", "best_of_k", "refine")
 
@@ -39,9 +38,10 @@ def baseline_task(
     attempts = attempts_at(direct)(direct, AT_ONCE if kind == "io" else STEPWISE, samples, models)
     parts: dict[str, Any] = {"strategy": BFS(b=1), "depth": 1, **SAMPLE_PARTS}
     if kind == "self_consistency":
-        poll, choose = counting(direct)
-        strategy = BFS(b=k) if until is None else SelfConsistency(k=k, until=until, poll=poll)
-        parts |= {"strategy": strategy, "choose": choose}
+        vote = majority_for(direct)
+        parts |= {"strategy": BFS(b=k), "choose": vote}
+        if until is not None:
+            parts["strategy"] = SelfConsistency(k=k, until=until, count=vote.count)
     elif kind == "refine":
         parts |= {"depth": 1 + k, "choose": _latest}
     elif kind == "best_of_k" and direct.check is None:
@@ -59,13 +59,11 @@ def baseline_task(
     return Task(generator=attempts, title=task.title, notes=notes, budget=task.budget, **parts)
 
 
-def counting(
-    direct: Direct,
-) -> tuple[Callable[[], Poll], Callable[[Sequence[Node[Attempt]]], VotedPath[Attempt] | None]]:
-    """Return how a problem's samples are counted as they come, and at the end."""
-    if isinstance(direct, MaybeTyped) and (output := direct.output):
-        return partial(FieldPoll, output), FieldMajority(output)
-    return Poll, SampleMajority()
+def majority_for(direct: Direct) -> SampleMajority | FieldMajority:
+    """Return what counts a problem's samples, as they come and at the end."""
+    if isinstance(direct, MaybeTyped) and direct.output:
+        return FieldMajority(direct.output)
+    return SampleMajority()
 
 
 class _Read(Quick):

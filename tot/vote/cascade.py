@@ -11,7 +11,7 @@ from tot.engine.context import Context
 from tot.engine.search import Search
 from tot.models.openai import OpenAIModel
 from tot.vote.attempts import Attempt, Attempts, Wave
-from tot.vote.consistency import Poll, confidence
+from tot.vote.consistency import CountSamples, Poll, confidence, take_poll
 
 _NOT_ESCALATED = "This strategy takes all samples from the first model, and never escalates."
 _DECIDED = "It is the other model's reply, and decides whatever the count."
@@ -33,23 +33,22 @@ class CheapModelFirst:
     Attributes:
         k: The most samples of the cheap model.
         until: How sure its leader must be. `k` samples that all agree are always enough.
-        poll: Makes what counts the samples.
+        count: What counts the samples.
     """
 
     k: int
     until: float
-    poll: Callable[[], Poll] = field(default=Poll, repr=False)
+    count: CountSamples = field(repr=False, compare=False)
 
     async def run(self, search: Search[Any]) -> None:
         """Sample, count, and sample again; then accept the vote, or escalate."""
-        poll = self.poll()
-        await poll.sample(search, self._next_wave)
+        poll = await take_poll(search, self.count, self._next_wave)
         leader, rival = min(_leads(poll), key=lambda lead: confidence(*lead))
         when = f"After {plural(poll.asked, 'sample')} of at most {self.k}"
         if self._is_clear(leader, rival):
             search.note(f"{when}, the vote was {confidence(leader, rival):.0%} sure, and stood.")
             return
-        subject = f" on {poll.subject:.60}" if poll.subject else ""
+        subject = f" on {name:.60}" if (name := poll.leads[poll.lead]) else ""
         standing = f"the vote{subject} was {leader} to {rival} and could not become clear"
         if rival == poll.uncounted:
             standing = f"{rival} had no vote and the rest could not make it clear"
@@ -113,17 +112,15 @@ class Escalating:
         return await self._cheap(root, ctx)
 
 
+@dataclass(frozen=True)
 class Decided:
     """A cascade's `choose`: the other model's reply if there is one, else the winner of `vote`."""
 
-    def __init__(
-        self, vote: Callable[[Sequence[Node[Attempt]]], VotedPath[Attempt] | None]
-    ) -> None:
-        self._vote = vote
+    vote: Callable[[Sequence[Node[Attempt]]], VotedPath[Attempt] | None]
 
     def __call__(self, nodes: Sequence[Node[Attempt]]) -> VotedPath[Attempt] | None:
         """Return the answer. Its share is that of all samples, of either model, that give it."""
-        if (path := self._vote(nodes)) is None:
+        if (path := self.vote(nodes)) is None:
             return None
         calls = [call for call in nodes[0].calls if call.completions]
         path.answered_by = calls[0].model

@@ -1,17 +1,16 @@
 """Self-consistency (Wang et al., arXiv:2203.11171) that stops once the vote is clear."""
 
 import math
-from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache, partial
-from typing import Any
+from functools import cache
+from typing import Any, NamedTuple, TypeAlias
 
 from tot.core.tree import Node, VotedPath
 from tot.core.usage import plural
 from tot.engine.outcome import Quick
 from tot.engine.search import Search
-from tot.parsing.deadline import compare
+from tot.parsing.algebra import compare
 from tot.vote.attempts import Attempt, Wave
 from tot.vote.tally import Tally
 from tot.vote.voting import Majority, lost_ballots
@@ -19,68 +18,43 @@ from tot.vote.voting import Majority, lost_ballots
 _DOUBTFUL_WEIGHT = 0.01  # it only breaks ties
 
 
-class Poll:
-    """A vote under way, in which doubtful samples do not count.
+class Poll(NamedTuple):
+    """How a vote stands between two waves.
 
     Attributes:
+        leads: The votes of a leader and its runner-up, with the name of what they are about.
+        undecided: The samples that the count cannot choose among.
+        is_open_ended: Most samples are texts, and no two agree.
         asked: How many samples were asked for, whether or not they came.
-        leads: The votes of the leader and of the runner-up, for each thing that is voted on.
-        subject: Where several things are voted on, the name of the one that is least sure.
+        uncounted: How many of those had no vote.
     """
 
-    def __init__(self) -> None:
-        self.subject = ""
-        self.asked = 0
-        self.leads = [(0, 0)]
-        self._samples: list[Node[Attempt]] = []
-        self._texts = 0
-        self._tally = Tally[Node[Attempt]]()
-
-    async def sample(self, search: Search[Any], next_wave: Callable[["Poll"], int]) -> None:
-        """Draw and count waves of samples, until `next_wave` asks for none."""
-        while size := next_wave(self):
-            samples = await search.expand([search.root], orders=[Wave(self.asked, size)])
-            await self.count(samples, size)
-
-    async def count(self, samples: Sequence[Node[Attempt]], asked: int) -> None:
-        """Take in a wave."""
-        self.asked += asked
-        self._samples += samples
-        self._texts += sum(node.state.is_text for node in samples)
-        waiting = deque(node for node in samples if not node.state.doubt)
-        await compare(partial(self._add, waiting), len(self._samples))
-        leader, runner_up, *_ = [*(int(pool.weight) for pool in self._tally.ranked[:2]), 0, 0]
-        self.leads = [(leader, runner_up)]
-
-    def _add(self, waiting: deque[Node[Attempt]]) -> None:
-        while waiting:
-            self._tally.add(waiting[0].state.answer, waiting[0], key=waiting[0].state.key)
-            waiting.popleft()
+    leads: Mapping[tuple[int, int], str] = {(0, 0): ""}
+    undecided: Sequence[Node[Attempt]] = ()
+    is_open_ended: bool = False
+    asked: int = 0
+    uncounted: int = 0
 
     @property
     def lead(self) -> tuple[int, int]:
         """The lead that is least sure."""
         return min(self.leads, key=lambda lead: confidence(*lead))
 
-    @property
-    def uncounted(self) -> int:
-        """How many of the samples asked for had no vote."""
-        return self.asked - sum(node.state.is_read for node in self._samples)
 
-    @property
-    def is_open_ended(self) -> bool:
-        """Whether most samples are texts, and no two agree."""
-        return self.lead[0] < 2 and 2 * self._texts > len(self._samples)
+CountSamples: TypeAlias = Callable[[Sequence[Node[Attempt]], Tally[Node[Attempt]]], Awaitable[Poll]]
+"""From all samples so far, and a tally that is kept from wave to wave, to how the vote stands."""
 
-    @property
-    def undecided(self) -> list[Node[Attempt]]:
-        """The samples that the count cannot choose among."""
-        if self.lead[0] < 2:
-            return self._samples if len(self._samples) > 1 else []
-        # Different texts can win together, as the replies that call no tool do.
-        winners = self._tally.ranked[0].voters
-        texts = {each.state.answer for each in winners if each.state.is_text and each.state.key}
-        return winners if len(texts) > 1 else []
+
+async def take_poll(
+    search: Search[Any], count: CountSamples, next_wave: Callable[[Poll], int]
+) -> Poll:
+    """Draw and count waves of samples, until `next_wave` asks for none."""
+    poll, samples, tally = Poll(), list[Node[Attempt]](), Tally[Node[Attempt]]()
+    while size := next_wave(poll):
+        samples += await search.expand([search.root], orders=[Wave(poll.asked, size)])
+        asked, read = poll.asked + size, sum(node.state.is_read for node in samples)
+        poll = (await count(samples, tally))._replace(asked=asked, uncounted=asked - read)
+    return poll
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -95,18 +69,17 @@ class SelfConsistency:
         k: The most samples.
         until: How sure the leader must be. With None, all `k` samples come in one wave.
         stop_on_texts: Stop when the answers are texts, which no further sample will repeat.
-        poll: Makes what counts the samples.
+        count: What counts the samples.
     """
 
     k: int
     until: float | None = None
     stop_on_texts: bool = False
-    poll: Callable[[], Poll] = field(default=Poll, repr=False)
+    count: CountSamples = field(repr=False, compare=False)
 
     async def run(self, search: Search[Any]) -> None:
         """Sample, count, and sample again; then break a tie."""
-        poll = self.poll()
-        await poll.sample(search, self._next_wave)
+        poll = await take_poll(search, self.count, self._next_wave)
         if self.until is not None and poll.lead[0] > 1:
             sure = confidence(*poll.lead)
             note = (
@@ -124,7 +97,7 @@ class SelfConsistency:
         left = self.k - poll.asked
         if self.until is None:
             return left
-        return max(votes_to_settle(*lead, left, self.until) for lead in set(poll.leads))
+        return max(votes_to_settle(*lead, left, self.until) for lead in poll.leads)
 
 
 @cache
@@ -168,6 +141,24 @@ class SampleMajority(Majority[Attempt], Quick):
         note = "No sample named an answer, so a whole reply stands in for one."
         ballots = lost_ballots(nodes, [node for node in nodes if node.final])
         return VotedPath(path, dict.fromkeys(path.tally, 0), [note], ballots=ballots)
+
+    async def count(self, samples: Sequence[Node[Attempt]], tally: Tally[Node[Attempt]]) -> Poll:
+        """Return how the vote stands so far. Doubtful samples do not count."""
+
+        def add_new_votes() -> None:
+            for node in [each for each in samples if not each.state.doubt][tally.size :]:
+                tally.add(node.state.answer, node, key=node.state.key)
+
+        await compare(add_new_votes, len(samples))
+        pools = tally.ranked
+        winners = pools[0].voters if pools else []
+        leads = {(len(winners), len(pools[1].voters) if len(pools) > 1 else 0): ""}
+        if len(winners) < 2:
+            are_texts = 2 * sum(node.state.is_text for node in samples) > len(samples)
+            return Poll(leads, samples if len(samples) > 1 else [], are_texts)
+        # Different texts can win together, as the replies that call no tool do.
+        texts = {each.state.answer for each in winners if each.state.is_text and each.state.key}
+        return Poll(leads, winners if len(texts) > 1 else [])
 
     def _key_of(self, node: Node[Attempt], answer: object) -> object:
         return node.state.key

@@ -6,6 +6,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from itertools import chain
 from types import GenericAlias
 from typing import Any, NoReturn, get_args, get_origin
 
@@ -16,9 +17,8 @@ from pydantic_core import SchemaError, to_json
 from tot.base.errors import InputError
 from tot.core.calls import Completion
 from tot.parsing import read_answer
-from tot.parsing.data import load_json, main_json
+from tot.parsing.data import SchemaOutline, load_json, main_json
 from tot.parsing.markup import unfenced
-from tot.parsing.outline import SchemaOutline
 from tot.parsing.schema import JsonSchema
 from tot.vote.attempts import Attempt
 from tot.vote.values import take_apart
@@ -45,9 +45,9 @@ class OutputType(ABC):
     """
 
     def __init__(self, schema: Mapping[str, Any]) -> None:
-        parts = [part for part in _parts(dict(schema)) if isinstance(part, dict)]
-        choices = (part.get("enum", [part.get("const")]) for part in parts)
-        self.labels = {each for each in _parts(list(choices)) if isinstance(each, str)}
+        parts = [part for part in chain(*_levels(dict(schema))) if isinstance(part, dict)]
+        choices = [part.get("enum", [part.get("const")]) for part in parts]
+        self.labels = {each for each in _members(chain(*_levels(choices))) if isinstance(each, str)}
         self.has_tuples = any(isinstance(p.get("prefixItems", p.get("items")), list) for p in parts)
         self._outline = SchemaOutline(schema)
         self.schema = dict(schema)
@@ -96,7 +96,7 @@ class OutputType(ABC):
 
         With `by_name`, the fields have their own names rather than the schema's aliases.
         """
-        if _is_too_deep(value):
+        if len(list(_levels(value))) > _MOST_LEVELS:
             raise Invalid(f"it is nested more than {_MOST_LEVELS} levels deep")
         if reply and (name := self._outline.misplaced(value)):
             raise Invalid(f"{name:.100} is not one of the schema's fields")
@@ -186,23 +186,13 @@ def _as_json(value: object) -> str:
         raise Invalid(f"it cannot be written as JSON: {error!s:.200}") from None
 
 
-def _members(value: object) -> Iterable[object]:
-    if isinstance(value, dict):
-        return value.values()
-    return value if isinstance(value, list) else ()
+def _levels(value: object) -> Iterator[list[Any]]:
+    """Yield the lists and objects of a JSON value, one level of nesting at a time."""
+    level = [value] if isinstance(value, _CONTAINERS) else []
+    while level:
+        yield level
+        level = [each for each in _members(level) if isinstance(each, _CONTAINERS)]
 
 
-def _parts(value: object) -> Iterator[object]:
-    waiting = [value]
-    while waiting:
-        yield (part := waiting.pop())
-        waiting += _members(part)
-
-
-def _is_too_deep(value: object) -> bool:
-    level = [value]
-    for _ in range(_MOST_LEVELS):
-        level = [m for each in level for m in _members(each) if isinstance(m, _CONTAINERS)]
-        if not level:
-            return False
-    return True
+def _members(containers: Iterable[Any]) -> Iterator[Any]:
+    return chain(*(each.values() if isinstance(each, dict) else each for each in containers))

@@ -18,15 +18,21 @@ from tot.models.shared import ModelLike, as_model
 from tot.parsing import read_answer
 from tot.strategies import BFS
 from tot.thinking.evaluators import Value
-from tot.thinking.generators import Continue, Sample
+from tot.thinking.generators import Sample
 from tot.thinking.prompts import Prompt
-from tot.vote.agreement import Steps, StepVote, path_share
-from tot.vote.arithmetic import correct_arithmetic
-from tot.vote.attempts import STEPWISE, Attempt, Attempts, Judge, attempts_at, in_conversation
-from tot.vote.baselines import SAMPLE_PARTS, counting
+from tot.vote.agreement import Steps, by_lines
+from tot.vote.attempts import (
+    STEPWISE,
+    Attempt,
+    Attempts,
+    Judge,
+    attempts_at,
+    in_conversation,
+    needs_examples,
+)
+from tot.vote.baselines import SAMPLE_PARTS, majority_for
 from tot.vote.cascade import CheapModelFirst, Decided, Escalating
 from tot.vote.consistency import SampleMajority, SelfConsistency
-from tot.vote.examples import SMALL_REPLY_TOKENS, SMALL_TEMPERATURE, after_examples, is_plain
 from tot.vote.output import output_of
 from tot.vote.typed import FieldMajority, Typed
 from tot.vote.voting import Majority
@@ -146,18 +152,18 @@ def vote_on(
     """Build the vote of `answer_task`."""
     k, until = check("k", k, Samples), check("until", until, Share)
     attempts = attempts_at(direct)(direct, STEPWISE, k, with_doubts=True)
-    poll, choose = counting(direct)
+    choose = majority_for(direct)
     parts = {**SAMPLE_PARTS, "depth": 1, "direct": direct, "title": direct.question}
     if escalate is not None:
         return _VoteTask(
             generator=Escalating(attempts, _other_model(escalate)),
-            strategy=CheapModelFirst(k=k, until=until, poll=poll),
+            strategy=CheapModelFirst(k=k, until=until, count=choose.count),
             choose=Decided(choose),
             **parts,
         )
     return _VoteTask(
         generator=attempts,
-        strategy=SelfConsistency(k=k, until=until, stop_on_texts=True, poll=poll),
+        strategy=SelfConsistency(k=k, until=until, stop_on_texts=True, count=choose.count),
         choose=choose,
         evaluator=None if isinstance(direct, Typed) else attempts.judge(votes=3),
         **parts,
@@ -268,7 +274,7 @@ def tree_of_steps(
     return _TreeOfSteps(
         root=(),
         depth=depth,
-        generator=_NextSteps(ask_for_step, k, settings, partial(_by_lines, question, sampling, k)),
+        generator=_NextSteps(ask_for_step, k, settings, partial(by_lines, question, sampling, k)),
         evaluator=_StepJudge(ask_for_verdict, max_tokens=300),
         is_final=is_final,
         key=True,
@@ -302,9 +308,7 @@ _BY_SCORE = Majority[Steps](by="score")
 class _TreeOfSteps(Task[Steps]):
     def variant(self, method: Approach, model: Model) -> Task[Any]:
         """Give a small model its own parts, except where the caller has replaced ours."""
-        # Its examples are earlier turns, which not every model takes.
-        suits = model.small and "history" in model.supports and not method.is_baseline
-        if not (suits and self.direct and is_plain(self.direct)):
+        if method.is_baseline or not (self.direct and needs_examples(model, self.direct)):
             return method.apply(self)
         if not isinstance(self.generator, _NextSteps):
             return method.apply(self)
@@ -318,36 +322,10 @@ class _TreeOfSteps(Task[Steps]):
         return method.apply(self.replace(**parts))
 
 
-def _by_lines(question: str, sampling: Sampling, k: int, depth: int) -> dict[str, Any]:
-    """A small model can neither write one step on request nor judge one.
-
-    So it goes on with its own solution line by line, code corrects its arithmetic, the lines
-    that most samples agree on are kept, and the finished solutions vote.
-    """
-    usual: Sampling = {"temperature": SMALL_TEMPERATURE, "max_tokens": SMALL_REPLY_TOKENS}
-    settings: Sampling = usual | sampling | {"logprobs": 0}
-    lines = Continue[Steps](
-        after_examples(question), k=k, separator="\n", steps=depth, step=_add_corrected, **settings
-    )
-    vote = StepVote(question, lines)
-    choose = Majority[Steps](
-        lambda steps: read_answer(steps[-1]),
-        by=path_share,
-        why=lambda _: "It counts by the share of the samples that took each of its steps.",
-    )
-    parts = {"generator": vote.generate, "evaluator": vote.evaluate}
-    return parts | {"enough": None, "choose": choose}
-
-
 def _gives_answer(step: str) -> bool:
     """In the middle of a step, "the answer is" may be a passing thought; at its end it is not."""
     earlier, stop, last = step.rpartition(". ")
     return read_answer(earlier.replace("answer is ", "") + stop + last) is not None
-
-
-def _add_corrected(steps: Steps, text: str) -> Thought[Steps]:
-    corrected = correct_arithmetic(text)
-    return Thought(corrected, (*steps, corrected))
 
 
 def _final_answer(path: Sequence[Thought[Steps]]) -> str:

@@ -11,9 +11,8 @@ from typing import Any, Generic, TypeAlias, TypeVar
 from pydantic import BaseModel
 
 from tot.base.callbacks import as_python
-from tot.parsing.deadline import OutOfTime, algebra_until
-from tot.parsing.index import AnswerIndex
-from tot.parsing.sameness import same_answer, unit_of
+from tot.parsing.algebra import OutOfTime, algebra_until
+from tot.parsing.sameness import AnswerIndex, same_answer, unit_of
 
 T = TypeVar("T")
 
@@ -28,6 +27,7 @@ class Pool(Generic[T]):
     answer: Any
     weight: float = 0
     voters: list[T] = field(default_factory=list)
+    unit: str = ""
 
 
 class Tally(Generic[T]):
@@ -41,13 +41,12 @@ class Tally(Generic[T]):
     """
 
     def __init__(self, key: Key | None = None, *, deadline: float = math.inf) -> None:
+        self.size = 0
         self.was_hurried = False
         self._deadline = deadline
         self._key = key
         self._pools: list[Pool[T]] = []
         self._by_value: dict[Hashable, Pool[T]] = {}
-        self._plain: list[Pool[T]] = []
-        self._units: list[str] = []
         self._index = AnswerIndex()
 
     def add(self, answer: object, voter: T, weight: float = 1, *, key: object = None) -> None:
@@ -60,6 +59,7 @@ class Tally(Generic[T]):
             pool = self._by_value[value] = self._match(answer) if is_plain else self._open(answer)
         pool.weight += weight
         pool.voters.append(voter)
+        self.size += 1
 
     @property
     def ranked(self) -> list[Pool[T]]:
@@ -67,18 +67,16 @@ class Tally(Generic[T]):
         return sorted(self._pools, key=lambda pool: -round(pool.weight, 9))
 
     def _match(self, answer: object) -> Pool[T]:
-        unit = unit_of(str(answer))
-        for place in self._index.candidates(str(answer)):
+        text = str(answer)
+        unit = unit_of(text)
+        for place in sorted(self._index.candidates(text)):
+            pool = self._pools[place]
             # "5" is the same as "5 mg" and as "5 g", but must not join the two.
-            if unit and self._units[place] not in ("", unit):
-                continue
-            if self._is_same(str(self._plain[place].answer), str(answer)):
-                self._units[place] = self._units[place] or unit
-                return self._plain[place]
-        self._units.append(unit)
-        self._index.add(str(answer))
-        self._plain.append(pool := self._open(answer))
-        return pool
+            if (not unit or pool.unit in ("", unit)) and self._is_same(str(pool.answer), text):
+                pool.unit = pool.unit or unit
+                return pool
+        self._index.add(text, len(self._pools))
+        return self._open(answer, unit)
 
     def _is_same(self, one: str, other: str) -> bool:
         try:
@@ -90,8 +88,8 @@ class Tally(Generic[T]):
             self.was_hurried = True
             return False
 
-    def _open(self, answer: object) -> Pool[T]:
-        self._pools.append(pool := Pool[T](answer))
+    def _open(self, answer: object, unit: str = "") -> Pool[T]:
+        self._pools.append(pool := Pool[T](answer, unit=unit))
         return pool
 
 

@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 from typing import ClassVar
 
 from tot.base.threads import in_thread
@@ -14,7 +13,7 @@ from tot.core.tree import Ballot, Node, Thought, VotedPath, rank
 from tot.engine.context import Context
 from tot.models.base import Model
 from tot.vote.attempts import REVIEW, Attempt, Attempts, CustomDirect, Draw, in_conversation
-from tot.vote.consistency import Poll, SampleMajority, confidence
+from tot.vote.consistency import Poll, SampleMajority
 from tot.vote.fields import Contest, FieldVote, Mark, closest, show_vote
 from tot.vote.output import Invalid, OutputType
 from tot.vote.values import key_of, take_apart
@@ -91,55 +90,44 @@ class Typed(MaybeTyped):
     max_tokens: int = 2_048
 
 
-class FieldPoll(Poll):
-    """A vote on fields under way. It is as far from clear as its closest field."""
-
-    def __init__(self, output: OutputType) -> None:
-        super().__init__()
-        self._output = output
-
-    async def count(self, samples: Sequence[Node[Attempt]], asked: int) -> None:
-        """Take in a wave."""
-        self.asked += asked
-        if valid := [node for node in samples if node.state.is_read]:
-            self._samples += valid
-            self.leads, self.subject, is_text = await in_thread(self._standing)
-            self._texts = len(self._samples) if is_text else 0
-
-    def _standing(self) -> tuple[list[tuple[int, int]], str, bool]:
-        """Return the different leads, the closest field, and whether all fields are free text."""
-        vote = _vote_on_fields(self._output, self._samples)
-        counted = [each for each in vote.contests.values() if not each.is_free_text]
-        names: dict[tuple[int, int], str] = {}
-        for contest in counted or [closest(vote.contests.values())]:
-            names.setdefault(contest.lead, contest.name)
-        return list(names), names[min(names, key=lambda lead: confidence(*lead))], not counted
-
-    @property
-    def undecided(self) -> list[Node[Attempt]]:
-        """All samples, if no two agree on some field."""
-        return self._samples if self.lead[0] < 2 <= len(self._samples) else []
-
-
 class FieldMajority:
     """A task's `choose`, which joins the samples' records field by field."""
 
     def __init__(self, output: OutputType) -> None:
         self._output = output
 
+    async def count(self, samples: Sequence[Node[Attempt]], _: object) -> Poll:
+        """Return how the vote stands so far. It is as far from clear as its closest field."""
+        valid = [node for node in samples if node.state.is_read]
+        return await in_thread(self._poll, valid) if valid else Poll()
+
+    def _poll(self, valid: Sequence[Node[Attempt]]) -> Poll:
+        contests = self._vote(valid).contests.values()
+        counted = [each for each in contests if not each.is_free_text]
+        leads: dict[tuple[int, int], str] = {}
+        for contest in counted or [closest(contests)]:
+            leads.setdefault(contest.lead, contest.name)
+        if Poll(leads).lead[0] > 1:
+            return Poll(leads)
+        return Poll(leads, valid if len(valid) > 1 else [], is_open_ended=not counted)
+
+    def _vote(self, samples: Sequence[Node[Attempt]], decider: int | None = None) -> FieldVote:
+        records = [_data(node.state) for node in samples]
+        return FieldVote(records, self._output.labels, self._output.has_tuples, decider)
+
     def __call__(self, nodes: Sequence[Node[Attempt]]) -> VotedPath[Attempt] | None:
         """Return the joined record. The tally is that of the field with the lowest share."""
         samples = sorted((n for n in nodes if n.final and n.verified is not False), key=rank)
         if not (valid := [node for node in samples if node.state.is_read]):
             return SampleMajority()(samples)  # a served reply that was cut short stands in
-        vote_with = partial(_vote_on_fields, self._output, valid)
         decider = next((n for n, node in enumerate(valid) if node.state.escalation), None)
-        vote, notes = vote_with(decider), []
+        vote, notes = self._vote(valid, decider), []
         try:
             path = valid[decider].path if decider is not None else self._path_to(vote, valid)
         except Invalid as error:
             nearest = vote.nearest_sample()
-            path, vote, notes = valid[nearest].path, vote_with(nearest), [_NEAREST.format(error)]
+            path, vote = valid[nearest].path, self._vote(valid, nearest)
+            notes.append(_NEAREST.format(error))
         lost = lost_ballots(nodes, [node for node in samples if not node.state.is_read])
         total = len(valid) + len(lost)
         contests = vote.by_field()
@@ -190,13 +178,6 @@ class _FieldBallots(Mapping[str, list[Ballot]]):
 
     def __repr__(self) -> str:
         return repr(dict(self))
-
-
-def _vote_on_fields(
-    output: OutputType, samples: Sequence[Node[Attempt]], decider: int | None = None
-) -> FieldVote:
-    records = [_data(node.state) for node in samples]
-    return FieldVote(records, output.labels, output.has_tuples, decider)
 
 
 def _data(sample: Attempt) -> object:
