@@ -126,7 +126,7 @@ def test_a_file_gives_each_model_its_own_address_key_and_price(server, tmp_path,
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("[models.a]\napi_key = 'sk-secret'", "keys come from the environment"),
+        ("[models.a]\napi_key = 'sk-secret'", "use model, base_url, api_key_env"),
         ("[models.a]\napi_key_env = 'sk-secret'", "models.a: the variable"),
         ("[models.a]\nprice = [1]", "models.a.price"),
         ("[models.a]\nbase_url = 'nowhere'", "models.a: base_url"),

@@ -50,15 +50,19 @@ async def test_a_schemas_name_and_strict_reach_the_model(connect, server, method
     assert server.requests[0]["response_format"] == wanted
 
 
-@pytest.mark.parametrize(
-    ("kept", "sent"),
-    [("Sample 1: read()\n\nHm.", "Hm."), ("Sample 1: read()\n\n", None), ("", "")],
-)
-async def test_our_progress_is_no_reasoning(connect, kept, sent):
+@pytest.mark.parametrize(("kept", "sent"), [("Hm.", "Hm."), ("", ""), (None, None)])
+async def test_even_an_empty_reasoning_goes_back_with_its_call(connect, kept, sent):
     model = scripted("Done.")
     turn = calls("read").message | {"reasoning_content": kept}
     content_of(await ask(await connect(model), "cot", [*QUESTION, turn, RESULT], tools=TOOLS))
     assert model.asked[0].messages[1].get("reasoning_content") == sent
+
+
+async def test_our_progress_is_no_reasoning(connect):
+    turn = {"role": "assistant", "content": "42", "reasoning_content": "Sample 1: 42\n\n"}
+    client = await connect(model := scripted("Done."))
+    content_of(await ask(client, "cot", [*QUESTION, turn, *QUESTION]))
+    assert model.asked[0].messages[1] == {"role": "assistant", "content": "42"}
 
 
 @pytest.mark.parametrize("method", ["default", "beam", "passthrough"])

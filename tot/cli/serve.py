@@ -1,22 +1,14 @@
 """`tot serve`: search behind an OpenAI-compatible endpoint."""
 
 import argparse
-import gc
-import importlib
-import logging
 import os
-import signal
 import socket
-import sys
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
-from dataclasses import replace
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
-
-import anyio
 
 from tot.base.errors import InputError, missing_extra
 from tot.cli.console import tell
@@ -30,13 +22,7 @@ from tot.problems.domain import Domain
 if TYPE_CHECKING:
     from tot.serve import App
 
-R = TypeVar("R")
-
-_EXTRA = ("cachetools", "prometheus_client", "starlette", "uvicorn")
 _LIMITS = ("max_k", "max_searches", "max_body_bytes", "keep_seconds")
-# Searches leave few cycles, so the usual frequent collections would mostly walk live requests.
-_GC_THRESHOLDS = (10_000, 2, 2)
-_LOG_FORMAT = "%(asctime)s %(levelname)s %(message)s"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -101,83 +87,42 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     """Serve until SIGTERM or Ctrl-C."""
     try:
-        import tot.serve.server  # noqa: F401
+        from tot.serve.server import run_process
     except ModuleNotFoundError as error:
-        if (error.name or "").partition(".")[0] not in _EXTRA:
-            raise
-        raise InputError(missing_extra("serve", "tot serve")) from None
-    logging.basicConfig(format=_LOG_FORMAT)
-    if args.workers == 1:
-        _run(_serve_alone, args)
-    else:
-        _serve_with_workers(args)
+        raise InputError(f"{missing_extra('serve', 'tot serve')} ({error})") from None
+    run_process(_main, args)
     return 0
 
 
-async def _serve_alone(args: argparse.Namespace) -> None:
-    from tot.serve.server import listen
-
-    async with _application(args) as (app, model):
-        with listen(args.host, args.port) as listener:
-            try:
-                await _serve(app, args, listener, partial(_announce, model, listener))
-            finally:
-                tell(f"Stopped after {app.spent}.")
-
-
-def _serve_with_workers(args: argparse.Namespace) -> None:
+async def _main(args: argparse.Namespace) -> None:
     from tot.serve.app import KEEP_SECONDS
     from tot.serve.runs import SharedRuns
-    from tot.serve.server import listen
-    from tot.serve.workers import Workers, private_folder
+    from tot.serve.server import Server, keep_workers, listen, private_folder, serve
 
-    async def rehearse() -> tuple["App", Model]:
-        """Find what is wrong with the flags once, and not in each worker."""
-        async with _application(args) as opened:
-            return opened
-
-    with private_folder() as folder:
-        args.cap_file = args.cap_file or folder / "cap"
-        app, model = _run(rehearse)
-        pages = folder / "pages"
-        runs = SharedRuns(args.keep_seconds or KEEP_SECONDS, pages)
-        with listen(args.host, args.port) as listener:
-            workers = Workers(args.workers, partial(_work, args, pages), listener)
-            try:
-                workers.run(partial(_announce, model, listener), runs.sweep)
-            finally:
-                tell(f"Stopped after {app.spent}.")
+    async with AsyncExitStack() as exits, AsyncExitStack() as opened:
+        if args.workers > 1:
+            folder = exits.enter_context(private_folder())
+            args.cap_file = args.cap_file or folder / "cap"
+        app, model = await opened.enter_async_context(_application(args))
+        listener = exits.enter_context(listen(args.host, args.port))
+        exits.callback(lambda: tell(f"Stopped after {app.spent}."))
+        announce = partial(_announce, model, listener)
+        if args.workers == 1:
+            await serve(Server(app, args.grace_seconds), listener, announce, quiet=args.quiet)
+        else:
+            await opened.aclose()  # it has checked the flags once, for all the workers
+            runs = SharedRuns(args.keep_seconds or KEEP_SECONDS, pages := folder / "pages")
+            work = partial(_work, args, pages)
+            await keep_workers(args.workers, work, listener, announce, runs.sweep)
 
 
-def _work(
+async def _work(
     args: argparse.Namespace, pages: Path, listener: socket.socket, on_ready: Callable[[], object]
 ) -> None:
-    async def work() -> None:
-        async with _application(args, pages) as (app, _):
-            await _serve(app, args, listener, on_ready)
+    from tot.serve.server import Server, serve
 
-    logging.basicConfig(format=_LOG_FORMAT)
-    _run(work)
-
-
-async def _serve(
-    app: "App", args: argparse.Namespace, listener: socket.socket, on_ready: Callable[[], object]
-) -> None:
-    from tot.serve.monitoring import request_log
-    from tot.serve.server import Server
-
-    if not args.quiet:  # on stdout, apart from the warnings
-        (handler := logging.StreamHandler(sys.stdout)).setFormatter(logging.Formatter(_LOG_FORMAT))
-        request_log.handlers, request_log.propagate = [handler], False
-        request_log.setLevel(logging.INFO)
-    server = Server(app, args.grace_seconds)
-    # Uvicorn sends the signal again when it is done, which would skip closing the cache.
-    signal.signal(signal.SIGTERM, lambda *_: setattr(server, "should_exit", True))
-    importlib.import_module("aiohttp")  # or the first request would wait for it
-    gc.freeze()  # a full collection then skips all that was imported
-    gc.set_threshold(*_GC_THRESHOLDS)
-    on_ready()
-    await server.serve([listener])
+    async with _application(args, pages) as (app, _):
+        await serve(Server(app, args.grace_seconds), listener, on_ready, quiet=args.quiet)
 
 
 @asynccontextmanager
@@ -186,7 +131,7 @@ async def _application(
 ) -> AsyncIterator[tuple["App", Model]]:
     """Open the application that the flags describe, and give it with its default model."""
     from tot.serve.access import is_loopback
-    from tot.serve.app import REQUEST_BUDGET, App
+    from tot.serve.app import App
     from tot.serve.config import Config, read_config
 
     key = (os.environ.get("TOT_API_KEY") or None) if args.api_key is None else args.api_key
@@ -214,7 +159,7 @@ async def _application(
             served,
             tasks=tasks,
             api_key=key,
-            budget=replace(REQUEST_BUDGET, **_given(args, "calls", "dollars", "tokens", "seconds")),
+            budget=Budget(**_given(args, "calls", "dollars", "tokens", "seconds")),
             cap=Budget(dollars=total, tokens=args.cap_tokens),
             models=models,
             methods=config.methods,
@@ -228,12 +173,6 @@ async def _application(
                 await model.download()  # or the first request would wait for gigabytes
         async with app:
             yield app, served
-
-
-def _run(main: Callable[..., Awaitable[R]], *args: object) -> R:
-    from uvicorn.loops.auto import auto_loop_factory
-
-    return anyio.run(main, *args, backend_options={"loop_factory": auto_loop_factory()})
 
 
 def _announce(model: Model, listener: socket.socket) -> None:

@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 import secrets
 import time
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Self
@@ -33,12 +33,10 @@ from tot.models.gateway import Gateway
 from tot.run import prepare
 from tot.serve.access import read_body, require_key, require_local
 from tot.serve.account import spend_cap
-from tot.serve.completions import ChatExchange
 from tot.serve.errors import SHUTTING_DOWN, ApiError, as_api_error, no_answer
 from tot.serve.methods import Catalog, TaskMaker
 from tot.serve.monitoring import LogEntry, Monitor
-from tot.serve.replies import Exchange, Responder, json_response
-from tot.serve.request import check_request
+from tot.serve.replies import ChatExchange, Exchange, json_response
 from tot.serve.responses import ResponsesExchange
 from tot.serve.runs import Runs, SharedRuns
 
@@ -50,7 +48,7 @@ MAX_SEARCHES = 256
 KEEP_SECONDS = 3_600
 
 _PAGE_HEADERS = {"cache-control": "no-store", "x-frame-options": "DENY"}
-_EXCHANGES: dict[str, Callable[[bytes], Exchange]] = {
+_EXCHANGES: dict[str, type[Exchange]] = {
     "/v1/chat/completions": ChatExchange,
     "/v1/responses": ResponsesExchange,
 }
@@ -124,7 +122,6 @@ class App:
         self._searches: set[anyio.CancelScope] = set()  # one for each request in flight
         self._deadline = math.inf
         self._exits = AsyncExitStack()
-        self._router = Router(default=self._serve, redirect_slashes=False, lifespan=self._lifespan)
 
     @property
     def spent(self) -> Usage:
@@ -155,34 +152,31 @@ class App:
         await self._exits.aclose()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        """Serve one connection's request."""
-        await self._router(scope, receive, send)
-
-    @asynccontextmanager
-    async def _lifespan(self, _: object) -> AsyncIterator[None]:
-        async with self:
-            yield
-
-    async def _serve(self, scope: Scope, receive: Receive, send: Send) -> None:
-        """Give errors OpenAI's form, and count and log each request."""
+        """Serve one request, and count and log it."""
+        if scope["type"] != "http":
+            return await Router(lifespan=self._lifespan)(scope, receive, send)
         route, name = _route(scope["path"].removeprefix(scope.get("root_path", "")))
         http, entry = HttpRequest(scope, receive), LogEntry(route)
         try:
-            try:
-                self._admit(http, route)
-                if route in _EXCHANGES:
-                    return await self._complete(http, send, entry)
-                response = await self._get(route, name)
-                entry.status = response.status_code
-            except ApiError as error:
-                entry.failed(error)
-                response = json_response(error.body, error.status, **error.headers)
-            await response(scope, receive, send)
+            self._admit(http, route)
+            if route in _EXCHANGES:
+                await self._complete(http, _EXCHANGES[route](send), entry)
+            else:
+                response, entry.status = await self._get(route, name), 200
+                await response(scope, receive, send)
+        except ApiError as error:
+            entry.status, entry.code = error.status, error.code
+            await json_response(error.body, error.status, **error.headers)(scope, receive, send)
         except Exception:
             entry.status = 500
             raise
         finally:
             self._monitor.record(entry)
+
+    @asynccontextmanager
+    async def _lifespan(self, _: object) -> AsyncIterator[None]:
+        async with self:
+            yield
 
     def _admit(self, http: HttpRequest, route: str) -> None:
         if route == "/{unknown}":
@@ -216,78 +210,59 @@ class App:
             raise ApiError(404, f"There is no model {name!r:.60} here.", code="model_not_found")
         return json_response(models[name])
 
-    async def _complete(self, http: HttpRequest, send: Send, entry: LogEntry) -> None:
+    async def _complete(self, http: HttpRequest, exchange: Exchange, entry: LogEntry) -> None:
         if len(self._searches) >= self._max_searches:
             message = f"This server runs at most {self._max_searches:,} searches at once."
             raise ApiError(429, message, code="too_many_searches", retry=True)
         self._searches.add(stoppable := anyio.CancelScope())
-        self._monitor.in_flight.set(len(self._searches))
-        try:
-            with suppress(ClientDisconnect):
-                await self._answer(http, send, entry, stoppable)
-        finally:
-            self._searches.remove(stoppable)
-            self._monitor.in_flight.set(len(self._searches))
-
-    async def _answer(
-        self, http: HttpRequest, send: Send, entry: LogEntry, stoppable: anyio.CancelScope
-    ) -> None:
-        body = await read_body(http, self._max_body_bytes)
-        exchange = _EXCHANGES[entry.route](body)
-        request, entry.id = exchange.request, exchange.id
-        if request.seed is None:  # or it would get the cached replies of an equal request
-            request.seed = secrets.randbits(48)
-        base = str(http.url).partition("?")[0].removesuffix(entry.route)
-        run = {"id": exchange.id, "url": f"{base}/v1/runs/{exchange.id}", "seed": request.seed}
-        responder = Responder(send, exchange, run)
         async with anyio.create_task_group() as group:
-            group.start_soon(_cancel_on_leaving, http.receive, group.cancel_scope)
-            if request.stream:
-                group.start_soon(responder.keep_informed)
+            self._monitor.in_flight.inc()
             try:
-                try:
-                    replies = await self._search(exchange, responder, entry, stoppable)
-                finally:
-                    if entry.result is not None:
-                        await self._runs.keep(exchange.id, entry.result, len(body))
+                exchange.read(body := await read_body(http, self._max_body_bytes))
+                entry.id, entry.size = exchange.id, len(body)
+                group.start_soon(_cancel_on_leaving, http.receive, group.cancel_scope)
+                if exchange.request.stream:
+                    exchange.start_stream(group)
+                replies, usage = await self._search(http, exchange, entry, stoppable)
+            except ClientDisconnect:
+                pass
             except Exception as raised:
-                entry.failed(error := exchange.reworded(as_api_error(raised)))
-                await responder.fail(error, entry.result)
+                error = as_api_error(raised)
+                entry.status, entry.code = error.status, error.code
+                await exchange.fail(error)
             else:
-                assert entry.result is not None
                 entry.status = 200
-                await responder.answer(replies, entry.result)
-            group.cancel_scope.cancel()
+                await exchange.answer(replies, usage)
+            finally:
+                self._searches.remove(stoppable)
+                self._monitor.in_flight.dec()
+                group.cancel_scope.cancel()
 
     async def _search(
-        self,
-        exchange: Exchange,
-        responder: Responder,
-        entry: LogEntry,
-        stoppable: anyio.CancelScope,
-    ) -> Sequence[Completion]:
-        """Return what the client gets. If this raises, any result is still left in `entry`."""
+        self, http: HttpRequest, exchange: Exchange, entry: LogEntry, stoppable: anyio.CancelScope
+    ) -> tuple[Sequence[Completion], Usage]:
+        """Return what the client gets. A search that ran is logged and kept, however it ends."""
         request, failure = exchange.request, None
         async with AsyncExitStack() as exits:
             served = await exits.enter_async_context(self._gateway.open(self._model))
             chosen = self._catalog.select(request.model, served)
-            entry.method, request.model = chosen.label, chosen.name
-            check_request(request)
-            job = await self._catalog.job(request, chosen)
+            entry.method = chosen.label
+            task, replies_in = await self._catalog.task(request, chosen)
             try:
                 runner = await prepare(
-                    job.task,
+                    task,
                     exits,
-                    responder.tell if exchange.wants_progress else None,
+                    exchange.tell if request.stream and exchange.wants_progress else None,
                     strategy=chosen.method,
                     model=chosen.model,
-                    budget=job.budget,
-                    seed=request.seed or 0,
+                    budget=self._catalog.budget(task, chosen),
+                    # With a fixed default it would get the cached replies of an equal request.
+                    seed=secrets.randbits(48) if request.seed is None else request.seed,
                     gateway=self._gateway,
                 )
             except InputError as error:
                 raise ApiError(400, str(error), param="model") from None
-            for note in job.notes:
+            for note in self._catalog.notes(request, chosen):
                 runner.state.ledger.note(note)
             try:
                 with stoppable:
@@ -295,11 +270,14 @@ class App:
             except ModelError as error:
                 failure = error
             finally:
-                entry.result = runner.result
+                result = entry.result = runner.result
+                base = str(http.url).partition("?")[0].removesuffix(entry.route)
+                exchange.report(result, f"{base}/v1/runs/{exchange.id}")
+                await self._runs.keep(exchange.id, result, entry.size)
         # A search that failed or was stopped may still have an answer that was paid for.
-        if replies := job.replies(entry.result):
-            return replies
-        raise failure or no_answer(entry.result)
+        if replies := replies_in(result):
+            return replies, result.usage
+        raise failure or no_answer(result)
 
     async def _send(self, client: Client, request: Request) -> Reply:
         """Send under the cap. An upstream's own words stay out of every note, page and log."""

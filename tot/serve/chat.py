@@ -64,7 +64,11 @@ class ChatAttempts(Attempts):
             notes += f"An attempt:\n{last.reply}", f"{REVIEW} Write only the new reply."
         if chat.is_plain:
             notes.append(AT_ONCE if self._instruction is AT_ONCE else _STEPWISE_IF_A_PROBLEM)
-        turns = _with_note(chat.turns, "\n\n".join(notes)) if notes else list(chat.turns)
+        turns, note = chat.request.turns, "\n\n".join(notes)
+        if note and turns[-1]["role"] == "user":
+            turns = list(cast(Sequence[Message], with_instruction(note, turns, after=True)))
+        elif note:
+            turns = [*turns, {"role": "user", "content": note}]
         return turns, {"max_tokens": REPLY_TOKENS, **chat.sampling}
 
     async def read(self, reply: Completion) -> Attempt | None:
@@ -96,7 +100,7 @@ class ChatAttempts(Attempts):
         lines = ["Which choice is the assistant's best next turn in this conversation?"]
         if tools := chat.request.tool_names:
             lines.append(f"The assistant may call these tools: {', '.join(tools)}.")
-        for turn in chat.turns:
+        for turn in chat.request.turns:
             calls = [str(call.get("function")) for call in turn.get("tool_calls", ())]
             lines.append(" ".join(filter(None, [f"{turn['role']}:", text_of(turn), *calls])))
         return Judge("\n\n".join(lines), n=3, orders=1, show=lambda attempt: attempt.reply)
@@ -107,8 +111,7 @@ class Chat(MaybeTyped):
     """A request, as the baselines and the default vote take it.
 
     Attributes:
-        request: What the client sent.
-        turns: All its messages. `question` is the user's last, and `history` those before that.
+        request: What the client sent. `question` is the user's last turn, after `history`.
         sampling: Its settings for a reply.
         format: What a reply's text must fit.
         output: The same, if it names fields that can be voted on one by one.
@@ -117,13 +120,12 @@ class Chat(MaybeTyped):
     attempts: ClassVar[type[Attempts]] = ChatAttempts
 
     request: ChatRequest
-    turns: Sequence[Message]
     sampling: Sampling
     format: OutputType | None
 
     @classmethod
-    async def of(cls, request: ChatRequest, model: Model) -> Chat:
-        """Read a request for `model`, or raise `ApiError`."""
+    async def of(cls, request: ChatRequest, sampling: Sampling) -> Chat:
+        """Read a request, or raise `ApiError`."""
         turns, schema = request.turns, request.reply_schema
         last = max(place for place, turn in enumerate(turns) if turn["role"] == "user")
         form = None if schema is None else await in_thread(_format_of, schema)
@@ -132,8 +134,7 @@ class Chat(MaybeTyped):
             question=text_of(turns[last]).strip(),
             history=turns[:last],
             request=request,
-            turns=turns,
-            sampling=request.sampling(model),
+            sampling=sampling,
             format=form,
             output=form if has_fields else None,
         )
@@ -141,7 +142,8 @@ class Chat(MaybeTyped):
     @property
     def is_plain(self) -> bool:
         """Whether it ends with the user's turn, and the reply has no form to keep to."""
-        return self.turns[-1]["role"] == "user" and not (self.format or self.request.tool_names)
+        request = self.request
+        return request.turns[-1]["role"] == "user" and not (self.format or request.tool_names)
 
     def show(self, reply: Completion) -> str:
         """Write a reply out, with its tool calls."""
@@ -179,9 +181,3 @@ def _json_in(reply: Completion, output: OutputType) -> Attempt | None:
             text = own
     reply = replace(reply, text=text)
     return replace(sample, reply=text, answer=answer, is_text=is_long(answer), completion=reply)
-
-
-def _with_note(turns: Sequence[Message], note: str) -> list[Message]:
-    if turns[-1]["role"] != "user":
-        return [*turns, {"role": "user", "content": note}]
-    return list(cast(Sequence[Message], with_instruction(note, turns, after=True)))

@@ -88,8 +88,6 @@ def _in_words(error: ValidationError) -> str:
     place = ".".join(map(str, first["loc"]))
     if first["type"] != "extra_forbidden":
         return f"{place}: {first['msg']}"
-    if first["loc"][-1] == "api_key":
-        return f'{place}: keys come from the environment; write api_key_env = "A_VARIABLE"'
     table = Upstream if len(first["loc"]) > 1 else Config
     known = ", ".join(field.alias or name for name, field in table.model_fields.items())
     return f'{place} is no setting; use {known}. A name with a dot needs quotes: [models."a.b"]'

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
 from functools import lru_cache, partial
 from typing import Any, NamedTuple, TypeAlias
@@ -31,10 +31,12 @@ from tot.vote.baselines import BASELINES
 from tot.vote.question import TREE_DEPTH, tree_of_steps, vote_on
 
 TaskMaker: TypeAlias = InstanceOf[Domain] | Callable[[str], Task[Any]]
+Replies: TypeAlias = Callable[[SearchRecord], Sequence[Completion]]
+"""Finds in a search's record what the client gets, if there is anything."""
 
 _NUMBER = TypeAdapter[int | float | None](int | float | None)
-_NO_LIMITS = Budget()
-_NOT_FOR_TREES = ("tools", "response_format", "stop")
+_TREES = (*STRATEGIES, "rollouts")
+_NO_VOTE = (PASSTHROUGH, *_TREES, "io", "cot", "refine")
 
 
 class Selection(NamedTuple):
@@ -52,19 +54,6 @@ class Selection(NamedTuple):
     method: Method
     model: Model
     limits: Mapping[str, float]
-
-
-class ReadySearch(NamedTuple):
-    """A search that is ready to run.
-
-    Attributes:
-        replies: Finds in the search's record what the client gets, if there is anything.
-    """
-
-    task: Task[Any]
-    budget: Budget
-    notes: Sequence[str]
-    replies: Callable[[SearchRecord], Sequence[Completion]]
 
 
 class Catalog:
@@ -104,7 +93,8 @@ class Catalog:
                 chosen = self.select(name, served)
                 if chosen.name not in self._tasks:  # which takes only problems of its own kind
                     why = ChatRequest(model=name, messages=[{"role": "user", "content": "Why?"}])
-                    build((await self.job(why, chosen)).task, chosen.method, chosen.model)
+                    task, _ = await self.task(why, chosen)
+                    build(task, chosen.method, chosen.model)
             except (ApiError, InputError) as error:
                 raise InputError(f"the method {name}: {error}") from None
 
@@ -133,43 +123,49 @@ class Catalog:
             raise ApiError(400, str(error), param="model") from None
         if named := {s: _find(method.settings[s], models) for s in MODELS if s in method.settings}:
             method, model = one_method(method, **named), named.get("model", model)
-        return Selection(
-            label if label in self._methods | models else name, name, method, model, limits
-        )
+        label = label if label in self._methods or label in models else name
+        return Selection(label, name, method, model, limits)
 
-    async def job(self, request: ChatRequest, chosen: Selection) -> ReadySearch:
+    async def task(self, request: ChatRequest, chosen: Selection) -> tuple[Task[Any], Replies]:
         """Build a request's task, or raise `ApiError` before anything is spent."""
-        if maker := self._tasks.get(chosen.name):
-            task = await in_thread(_build_task, maker, _problem_in(request, chosen.name))
-            return ReadySearch(task, *self._budget(task, chosen, []), _written_out)
-        chat = await Chat.of(request, chosen.model)
-        notes = _overridden(request, chosen.model)
-        if chosen.name == PASSTHROUGH:
-            if (request.n or 1) > self._max_k:
-                raise unsupported("n", f"may be at most {self._max_k:,} on this server.")
-            task, replies = _one_call(chat), _all_replies
-        elif chosen.name in (*STRATEGIES, "rollouts"):
-            task, replies = _tree(chat, chosen.name), _written_out
-        else:
-            if request.temperature == 0 and chosen.name not in ("io", "cot", "refine"):
-                notes.insert(0, "At temperature 0 the samples are alike, so a vote gains little.")
-            # A baseline needs only `direct`, and building the default vote costs a tenth more.
-            task = _one_call(chat) if chosen.name in BASELINES else vote_on(chat)
-            replies = partial(_winner, chat)
-        return ReadySearch(task, *self._budget(task, chosen, notes), replies)
+        name = chosen.name
+        request.check(is_passthrough=name == PASSTHROUGH)
+        if (request.n or 1) > self._max_k:
+            raise unsupported("n", f"may be at most {self._max_k:,} on this server.")
+        if maker := self._tasks.get(name):
+            question = _question(request, name, request.settings())
+            return await in_thread(_build_task, maker, question), _written_out
+        sampling = request.sampling(chosen.model, is_passthrough=name == PASSTHROUGH)
+        chat = await Chat.of(request, sampling)
+        if name == PASSTHROUGH:
+            return _one_call(chat), _all_replies
+        if name in _TREES:
+            _question(request, name, {"tools", "response_format", "stop"} & {*request.settings()})
+            if limit := request.token_limit:  # the reply is all the steps
+                sampling = sampling | {"max_tokens": max(1, limit // TREE_DEPTH)}
+            return tree_of_steps(chat, sampling), _written_out
+        # A baseline needs only `direct`, and building the default vote costs a tenth more.
+        return _one_call(chat) if name in BASELINES else vote_on(chat), partial(_winner, chat)
 
-    def _budget(
-        self, task: Task[Any], chosen: Selection, notes: list[str]
-    ) -> tuple[Budget, list[str]]:
+    def budget(self, task: Task[Any], chosen: Selection) -> Budget:
         """Return the request's limits, else the task's, within the operator's."""
         limits: dict[str, Any] = {}
-        own = task.budget or _NO_LIMITS
         for name, most in self._most.items():
-            asked = chosen.limits.get(name, getattr(own, name))
+            asked = chosen.limits.get(name, getattr(task.budget, name, None))
             limits[name] = most if asked is None else min(asked, most)
-            if chosen.limits.get(name, 0) > most:
-                notes.append(f"This server's limit on {name} is {most:g}, and cannot be raised.")
-        return Budget(**limits), notes
+        return Budget(**limits)
+
+    def notes(self, request: ChatRequest, chosen: Selection) -> Iterator[str]:
+        """Tell the client which of its settings will not do as it expects."""
+        if request.temperature == 0 and chosen.name not in _NO_VOTE:
+            yield "At temperature 0 the samples are alike, so a vote gains little."
+        settings = {"temperature": request.temperature, "max_tokens": request.token_limit}
+        for name, asked in settings.items():
+            if (fixed := getattr(chosen.model, name)) is not None and asked not in (None, fixed):
+                yield f"This server sets {name} to {fixed:g}, in place of the request's."
+        for name, asked in chosen.limits.items():
+            if asked > (most := self._most[name]):
+                yield f"This server's limit on {name} is {most:g}, and cannot be raised."
 
 
 @lru_cache(maxsize=256)
@@ -204,58 +200,27 @@ def _first_word(text: str) -> tuple[str, str]:
     return first, "".join(rest)
 
 
-def _problem_in(request: ChatRequest, name: str) -> str:
-    """A registered task writes its own prompts, and takes only the text of the last message."""
-    for field in request.settings():
-        raise unsupported(
-            field, f"cannot be used with the task {name}, which has its own settings."
-        )
-    _require_question(request, name)
-    return text_of(request.turns[-1])
+def _question(request: ChatRequest, name: str, refused: Iterable[str]) -> str:
+    """Return the last message's text, for a search that writes its own prompts."""
+    for field in sorted(refused):
+        raise unsupported(field, f"cannot be used with {name}, which writes its own prompts.")
+    last = request.turns[-1]
+    if last["role"] != "user" or not text_of(last).strip() or request.has_pictures:
+        raise unsupported("messages", f"must be text that ends with a question, for {name}.")
+    return text_of(last)
 
 
 def _build_task(maker: TaskMaker, text: str) -> Task[Any]:
     return maker.task(maker.parse(text).input) if isinstance(maker, Domain) else maker(text)
 
 
-def _require_question(request: ChatRequest, name: str) -> None:
-    last = request.turns[-1]
-    if last["role"] != "user" or not text_of(last).strip() or request.has_pictures:
-        raise unsupported(
-            "messages", f"must be text that ends with the user's question for {name}."
-        )
-
-
-def _tree(chat: Chat, name: str) -> Task[Any]:
-    for field in chat.request.settings():
-        if field in _NOT_FOR_TREES:
-            raise unsupported(field, f"cannot be used with {name}, which writes a step at a time.")
-    _require_question(chat.request, name)
-    sampling = chat.sampling.copy()
-    if limit := chat.request.token_limit:  # the reply is all the steps
-        sampling["max_tokens"] = max(1, limit // TREE_DEPTH)
-    return tree_of_steps(chat, sampling)
-
-
 def _one_call(chat: Chat) -> Task[str]:
     async def ask(_: str, ctx: Context) -> list[Thought[str]]:
         sampling: Sampling = {"max_tokens": REPLY_TOKENS, **chat.sampling}
-        replies = await ctx.complete(chat.turns, n=chat.request.n or 1, **sampling)
+        replies = await ctx.complete(chat.request.turns, n=chat.request.n or 1, **sampling)
         return [Thought(text, text) for reply in replies if (text := chat.show(reply))]
 
     return Task(root="", depth=1, generator=ask, direct=chat, title=chat.question)
-
-
-def _overridden(request: ChatRequest, model: Model) -> list[str]:
-    pairs = {
-        "temperature": (model.temperature, request.temperature),
-        "max_tokens": (model.max_tokens, request.token_limit),
-    }
-    return [
-        f"This server sets {name} to {fixed:g}, in place of the request's."
-        for name, (fixed, asked) in pairs.items()
-        if fixed is not None and asked not in (None, fixed)
-    ]
 
 
 def _samples(record: SearchRecord) -> Sequence[Completion]:

@@ -15,7 +15,6 @@ from prometheus_client.registry import Collector
 from tot.core.calls import Call
 from tot.engine.cap import SpendCap
 from tot.result import Result
-from tot.serve.errors import ApiError
 
 METRICS_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
 """If this variable names a folder when prometheus-client is imported, processes count together."""
@@ -37,6 +36,7 @@ class LogEntry:
         code: The error's code.
         method: What `model` named, if the server knows it, without its settings.
         id: The run's name.
+        size: The body's bytes.
         result: The search, also if it failed or was abandoned.
     """
 
@@ -45,15 +45,12 @@ class LogEntry:
     code: str | None = None
     method: str = ""
     id: str | None = None
+    size: int = 0
     result: Result | None = None
     started: float = field(default_factory=time.perf_counter)
 
-    def failed(self, error: ApiError) -> None:
-        """Note the error that the client gets."""
-        self.status, self.code = error.status, error.code
 
-
-class Monitor:
+class Monitor(Collector):
     """Counts and logs requests as they end.
 
     Attributes:
@@ -65,7 +62,8 @@ class Monitor:
         if METRICS_FOLDER in os.environ:
             MultiProcessCollector(self._registry)  # type: ignore[no-untyped-call]
             own = CollectorRegistry()
-        self._registry.register(_CapCollector(cap))
+        self._cap = cap
+        self._registry.register(self)
 
         def counter(name: str, meaning: str, *labels: str) -> Callable[..., Counter]:
             return cache(Counter(f"tot_{name}", meaning, labels, registry=own).labels)
@@ -80,15 +78,18 @@ class Monitor:
         )
         self._seconds = cache(seconds.labels)
         self.in_flight = Gauge(
-            "tot_searches_in_flight",
-            "Searches under way.",
-            registry=own,
-            multiprocess_mode="livesum",
+            "tot_searches_in_flight", "Under way.", registry=own, multiprocess_mode="livesum"
         )
 
     def metrics(self) -> bytes:
         """Return the body of `/metrics`."""
         return generate_latest(self._registry)
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        """Read the cap afresh for each scrape, since other processes spend under it too."""
+        limit, total = self._cap.limit, self._cap.read_total()
+        yield _by_unit("limit", "The cap on spending.", limit.calls, limit.tokens, limit.dollars)
+        yield _by_unit("spent", "What counts against it.", total.calls, total.tokens, total.cost)
 
     def record(self, entry: LogEntry) -> None:
         """Count a request that has ended, and log it."""
@@ -114,24 +115,12 @@ class Monitor:
                 self._dollars(call.model).inc(billed.cost)
 
 
-class _CapCollector(Collector):
-    def __init__(self, cap: SpendCap) -> None:
-        self._cap = cap
-
-    def collect(self) -> Iterator[GaugeMetricFamily]:
-        limits = GaugeMetricFamily("tot_cap_limit", "The cap on total spending.", labels=["unit"])
-        spent = GaugeMetricFamily("tot_cap_spent", "What counts against it.", labels=["unit"])
-        total = self._cap.read_total()
-        for unit, used in (
-            ("calls", total.calls),
-            ("tokens", total.tokens),
-            ("dollars", total.cost),
-        ):
-            if (limit := getattr(self._cap.limit, unit)) is not None:
-                limits.add_metric([unit], limit)
-            if used is not None:
-                spent.add_metric([unit], used)
-        yield from (limits, spent)
+def _by_unit(name: str, meaning: str, *amounts: float | None) -> GaugeMetricFamily:
+    gauge = GaugeMetricFamily(f"tot_cap_{name}", meaning, labels=["unit"])
+    for unit, amount in zip(("calls", "tokens", "dollars"), amounts, strict=True):
+        if amount is not None:
+            gauge.add_metric([unit], amount)
+    return gauge
 
 
 def _line(entry: LogEntry, seconds: float) -> str:

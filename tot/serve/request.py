@@ -1,7 +1,7 @@
 """A chat completion request: the fields that we honour, and a refusal by name for the rest."""
 
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Mapping
+from functools import cached_property
 from itertools import groupby, takewhile
 from typing import Annotated, Any, Literal, NotRequired, TypeVar, cast
 
@@ -35,9 +35,6 @@ _IGNORED = {
 }
 # With these values a field asks for nothing.
 _NEUTRAL: dict[str, tuple[object, ...]] = {
-    "n": (1,),
-    "logprobs": (False,),
-    "top_logprobs": (0,),
     "modalities": (["text"],),
     "service_tier": ("auto", "default"),
     "background": (False,),
@@ -51,8 +48,6 @@ _NEVER_SENT = {
     *("web_search_options", "plugins", "extra_body"),
     *("audio", "modalities", "functions", "function_call", "background"),
 }
-# Our own lines, which a client may have kept from a stream.
-_PROGRESS = re.compile(r"^(?:(?:Sample|Thought) \d+[:,] .*|Number \d+ scores .*)\n\n", re.MULTILINE)
 
 _Penalty = Annotated[float, Field(ge=-2, le=2)]
 _Share = Annotated[float, Field(ge=0, le=1)]
@@ -97,7 +92,7 @@ class _NamedSchema(TypedDict):
 
 class _Format(TypedDict):
     type: Literal["text", "json_object", "json_schema"]
-    json_schema: NotRequired[_NamedSchema]
+    json_schema: NotRequired[_NamedSchema | None]
 
 
 class _StreamOptions(TypedDict):
@@ -136,15 +131,11 @@ class ChatRequest(BaseModel):
     logprobs: bool | None = None
     top_logprobs: Annotated[int, Field(ge=0, le=20)] | None = None
 
-    @property
+    @cached_property
     def turns(self) -> list[Message]:
-        """The messages without their nulls and our progress, in a form that every server takes."""
-        return _with_one_system(_with_pictures_moved(map(_as_sent_on, self.messages)))
-
-    @property
-    def is_passthrough(self) -> bool:
-        """Whether it asks for one call and no search."""
-        return self.model == PASSTHROUGH
+        """The messages in a form that every server takes, or an `ApiError`."""
+        turns = (_as_sent_on(turn, f"messages[{n}]") for n, turn in enumerate(self.messages))
+        return _with_one_system(_with_pictures_moved(turns))
 
     @property
     def other_fields(self) -> dict[str, Any]:
@@ -158,7 +149,8 @@ class ChatRequest(BaseModel):
     @property
     def has_pictures(self) -> bool:
         """Whether any message has one."""
-        return any(part["type"] != "text" for _, part in _parts_of(self))
+        lists = (parts for turn in self.messages if isinstance(parts := turn.get("content"), list))
+        return any(part.get("type") != "text" for parts in lists for part in parts)
 
     @property
     def token_limit(self) -> int | None:
@@ -168,11 +160,14 @@ class ChatRequest(BaseModel):
     @property
     def reply_schema(self) -> dict[str, Any] | None:
         """The JSON schema that a reply must fit, if any."""
-        wanted = self.response_format
-        if wanted is None or wanted["type"] == "text":
-            return None
-        is_any = wanted["type"] == "json_object"
-        return {"type": "object"} if is_any else wanted["json_schema"]["schema"]
+        match self.response_format:
+            case {"type": "json_object"}:
+                return {"type": "object"}
+            case {"type": "json_schema", "json_schema": {"schema": dict(schema)}}:
+                return schema
+            case {"type": "json_schema"}:
+                raise unsupported("response_format", "has no schema.")
+        return None
 
     @property
     def tool_names(self) -> list[str]:
@@ -189,37 +184,53 @@ class ChatRequest(BaseModel):
         given += [name for name in ("stop", "tools", *_EXTRA) if getattr(self, name)]
         return given if self.reply_schema is None else [*given, "response_format"]
 
-    def sampling(self, model: Model) -> Sampling:
-        """Return those settings as a call takes them."""
+    def check(self, *, is_passthrough: bool) -> None:
+        """Raise `ApiError` for what cannot be honoured, or does not fit together."""
+        unusual = list(self.other_fields)
+        unusual += [name for name in ("logprobs", "top_logprobs") if getattr(self, name)]
+        if self.n not in (None, 1):
+            unusual.append("n")
+        for name in unusual:
+            if name in _NEVER_SENT:
+                raise unsupported(name, "is not supported.")
+            if not is_passthrough and name != "service_tier":  # which changes no reply
+                raise unsupported(name, f"is not supported in a search, only by {PASSTHROUGH!r}.")
+        if not any(turn["role"] == "user" for turn in self.messages):
+            raise unsupported("messages", "has none from the user.")
+        offered = {tool["function"]["name"] for tool in self.tools or ()}
+        if set(self.tool_names) - offered or (self.tool_choice == "required" and not offered):
+            raise unsupported("tool_choice", "asks for a tool that 'tools' lacks.")
+
+    def sampling(self, model: Model, *, is_passthrough: bool) -> Sampling:
+        """Return the settings as a call takes them."""
         extra = {name: value for name in _EXTRA if (value := getattr(self, name))}
-        if self.is_passthrough:
+        if is_passthrough:
             extra |= self.other_fields
         if self.tools and self.tool_choice not in (None, "auto"):
             extra["tool_choice"] = self.tool_choice
         if self.tools and self.parallel_tool_calls is False:
             extra["parallel_tool_calls"] = False
-        if extra and "extra" not in model.supports:
-            raise unsupported(min(extra), "cannot be sent to this server's model.")
-        schema = self.reply_schema
-        wanted = self.response_format
-        if wanted and wanted["type"] == "json_object" and "extra" in model.supports:
-            # As a schema, "any object" would need its properties listed for OpenAI.
-            extra["response_format"], schema = {"type": "json_object"}, None
-        given = {
+        given: dict[str, Any] = {
             "temperature": self.temperature,
             "top_p": self.top_p,
             "max_tokens": self.token_limit,
             "stop": self.stop or None,
-            "json_schema": schema,
-            "schema_options": _schema_options(wanted),
+            "json_schema": self.reply_schema,
             "logprobs": (self.top_logprobs or 0) if self.logprobs else None,
             "tools": self.tools or None,
-            "extra": extra or None,
         }
-        sampling = {name: value for name, value in given.items() if value is not None}
-        for feature in ("top_p", "logprobs"):
+        match self.response_format:
+            case {"type": "json_object"} if "extra" in model.supports:
+                # As a schema, "any object" would need its properties listed for OpenAI.
+                extra["response_format"], given["json_schema"] = {"type": "json_object"}, None
+            case {"type": "json_schema", "json_schema": dict(named)}:
+                options = {name: named.get(name) for name in SCHEMA_OPTIONS}
+                given["schema_options"] = without_nulls(options)
+        sampling = without_nulls(given | {"extra": extra or None})
+        for feature in ("extra", "top_p", "logprobs"):
             if feature in sampling and feature not in model.supports:
-                raise unsupported(feature, "cannot be sent to this server's model.")
+                field = min(extra) if feature == "extra" else feature
+                raise unsupported(field, "cannot be sent to this server's model.")
         return cast(Sampling, sampling)
 
 
@@ -230,51 +241,39 @@ def parse(kind: type[Parsed], body: bytes | dict[str, Any]) -> Parsed:
             return kind.model_validate_json(body)
         return kind.model_validate(body)
     except ValidationError as error:
-        raise _invalid(error) from None
+        first = error.errors(include_url=False, include_input=False)[0]
+    if not first["loc"]:
+        raise ApiError(400, f"The body must be a JSON object. {first['msg']}.")
+    field, *inner = first["loc"]
+    # The path also holds the names of a union's members.
+    steps = [step for step in inner if step != "str" and "[" not in str(step)]
+    path = "".join(f"[{step}]" if isinstance(step, int) else f".{step:.40}" for step in steps)
+    raise ApiError(400, f"'{field}{path}': {first['msg']}.", param=str(field))
 
 
-def check_request(request: ChatRequest) -> None:
-    """Raise `ApiError` for what cannot be honoured, or does not fit together."""
-    for name in request.other_fields:
-        if name in _NEVER_SENT:
-            raise unsupported(name, "is not supported.")
-        if not request.is_passthrough and name != "service_tier":  # which changes no reply
-            raise _only_passed_through(name)
-    for name in ("n", "logprobs", "top_logprobs"):
-        if getattr(request, name) not in (None, *_NEUTRAL[name]) and not request.is_passthrough:
-            raise _only_passed_through(name)
-    if not any(turn["role"] == "user" for turn in request.messages):
-        raise ApiError(400, "'messages' has none from the user.", param="messages")
-    for place, part in _parts_of(request):
-        _check_part(place, part)
-    _check_tools(request)
-    wanted = request.response_format
-    if wanted and wanted["type"] == "json_schema" and "json_schema" not in wanted:
-        raise ApiError(400, "'response_format' has no 'json_schema'.", param="response_format")
+def without_nulls(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """Leave out the fields that are None."""
+    return {name: value for name, value in fields.items() if value is not None}
 
 
-def _schema_options(wanted: _Format | None) -> dict[str, Any] | None:
-    if not wanted or wanted["type"] != "json_schema":
-        return None
-    named = wanted["json_schema"]
-    return {name: value for name in SCHEMA_OPTIONS if (value := named.get(name)) is not None}
-
-
-def _only_passed_through(name: str) -> ApiError:
-    return unsupported(
-        name, f"is not supported in a search. The model {PASSTHROUGH!r} sends it on."
-    )
-
-
-def _as_sent_on(turn: _Turn) -> Message:
+def _as_sent_on(turn: _Turn, place: str) -> Message:
     sent = {"content": ""} | {key: value for key, value in turn.items() if value not in (None, [])}
+    if isinstance(parts := sent["content"], list):
+        sent["content"] = [_part(part, f"{place}.content[{n}]") for n, part in enumerate(parts)]
     # Only a turn that called a tool needs its reasoning, and some servers refuse it on others.
-    reasoning = sent.pop("reasoning_content", None)
-    if isinstance(reasoning, str) and "tool_calls" in sent:
-        own = _PROGRESS.sub("", reasoning)
-        if own or not reasoning:  # DeepSeek wants even an empty one
-            sent["reasoning_content"] = own
+    if "tool_calls" not in sent or not isinstance(sent.get("reasoning_content"), str):
+        sent.pop("reasoning_content", None)
     return sent
+
+
+def _part(part: dict[str, Any], place: str) -> dict[str, Any]:
+    match part:
+        case {"type": "text", "text": str()}:
+            return part
+        # Given any other URL, the model's server would open a file or an address for the client.
+        case {"type": "image_url", "image_url": {"url": str(url)}} if url.startswith("data:image/"):
+            return {"type": "image_url", "image_url": part["image_url"]}
+    raise unsupported(place, "must be text, or an image_url that is a data: URL.")
 
 
 def _with_one_system(turns: list[Message]) -> list[Message]:
@@ -301,42 +300,3 @@ def _with_pictures_moved(turns: Iterable[Message]) -> list[Message]:
         if shown:
             moved.append({"role": "user", "content": shown})
     return moved
-
-
-def _parts_of(request: ChatRequest) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Give each part of the messages whose content is a list, and where it stands."""
-    for number, turn in enumerate(request.messages):
-        if isinstance(parts := turn.get("content"), list):
-            for index, part in enumerate(parts):
-                yield f"messages[{number}].content[{index}]", part
-
-
-def _invalid(error: ValidationError) -> ApiError:
-    first = error.errors(include_url=False, include_input=False)[0]
-    if not first["loc"]:
-        return ApiError(400, f"The body must be a JSON object. {first['msg']}.")
-    field, *inner = first["loc"]
-    # The path also holds the names of a union's members.
-    steps = [step for step in inner if step != "str" and "[" not in str(step)]
-    path = "".join(f"[{step}]" if isinstance(step, int) else f".{step:.40}" for step in steps)
-    return ApiError(400, f"'{field}{path}': {first['msg']}.", param=str(field))
-
-
-def _check_part(place: str, part: dict[str, Any]) -> None:
-    match part:
-        case {"type": "text", "text": str()}:
-            pass
-        # Given any other URL, the model's server would open a file or an address for the client.
-        case {"type": "image_url", "image_url": {"url": str(url)}} if url.startswith("data:image/"):
-            for key in part.keys() - {"type", "image_url"}:
-                del part[key]
-        case _:
-            raise unsupported(place, "must be text, or an image_url that is a data: URL.")
-
-
-def _check_tools(request: ChatRequest) -> None:
-    offered = {tool["function"]["name"] for tool in request.tools or ()}
-    if not offered.issuperset(request.tool_names):
-        raise ApiError(400, "'tool_choice' names a tool that 'tools' lacks.", param="tool_choice")
-    if request.tool_choice == "required" and not offered:
-        raise ApiError(400, "'tool_choice' needs 'tools'.", param="tool_choice")

@@ -1,6 +1,5 @@
 """The latest runs, kept for their pages."""
 
-import os
 import re
 import time
 from contextlib import suppress
@@ -90,14 +89,10 @@ class SharedRuns:
 
     def _save(self, name: str, result: Result) -> None:
         try:
-            with open(self._folder / f"{name}{_SUFFIX}", "xb", opener=_privately) as file:
-                file.write(result.to_json().encode())
+            (path := self._folder / f"{name}{_SUFFIX}").touch(0o600, exist_ok=False)
+            path.write_bytes(result.to_json().encode())
         except OSError as error:
             log.warning("A run's page could not be kept: %s", error)
-
-
-def _privately(path: str, flags: int) -> int:
-    return os.open(path, flags, 0o600)
 
 
 def _size(result: Result, request_bytes: int) -> int:
