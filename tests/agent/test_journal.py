@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.agent.players import call, one_call
+from tests.agent.players import call, one_call, scripted
 from tests.agent.test_environment import Items, Outbox
 from tests.fixtures.v1.agent import bills
 from tot import ModelError, agent_task, solve
@@ -103,3 +103,15 @@ async def test_a_stored_journal_resumes_with_its_environment(version, tmp_path):
     journal = shutil.copytree(written, tmp_path / "journal")
     await (box := Outbox(Items)).run(journal, 4)
     assert box.sent == [["B"]]
+
+
+async def test_a_journal_stays_put_when_a_tool_changes_the_working_directory(tmp_path, monkeypatch):
+    def enter():
+        Path("inner").mkdir()
+        os.chdir("inner")
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("TOT_JOURNAL_DIR", "kept")
+    model = scripted(lambda seen: [call("enter") if len(seen) < 2 else "Answer: in"])
+    await solve(agent_task("Enter.", [enter], run_id="1"), model=model)
+    assert len(list(tmp_path.glob("kept/*/*.json"))) == 2

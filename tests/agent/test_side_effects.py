@@ -1,5 +1,6 @@
 import subprocess
 import sys
+import uuid
 from functools import partial
 from pathlib import Path
 from random import Random
@@ -28,6 +29,7 @@ from tot.models.cache import clear_cache
 
 EVERY = [
     *STRATEGIES,
+    "rollouts",
     BFS(b=9, lazy=True, widen=True),
     DFS(prefetch=2, widen=True),
     BestFirst(lazy=True, sprint=99),
@@ -366,3 +368,29 @@ async def test_a_strategy_of_ones_own_cannot_order_a_second_action():
     bank = Bank()
     result = await solve(bank.task(samples=5), model=scripted(bills), strategy=Everything())
     assert (bank.paid, result.answer) == ([10], "a1")
+
+
+async def test_the_rules_on_acting_hold_under_rollouts():
+    async def paid(replies, *, judge=None, fails=False, runs=1):
+        """Give what is paid when a model makes these calls, whatever came of its first."""
+        bank = Bank()
+
+        async def fail():
+            raise RuntimeError
+
+        bank.during = fail if fails else None
+        task = bank.task(run_id=uuid.uuid4().hex).replace(**{"evaluator": judge} if judge else {})
+        model = scripted(lambda seen: replies if len(seen) <= fails else ["Answer: done"])
+        silent = FunctionModel(lambda _: "Hm.", name="judge")
+        for _ in range(runs):
+            await solve(task, model=model, evaluator_model=silent, strategy="rollouts")
+        return bank.paid
+
+    other = call("pay", amount=99)
+    assert await paid([other, PAY, PAY], runs=2) == [10]
+    assert await paid([PAY, "Answer: not due", "Answer: not due"]) == []
+    assert await paid([PAY, other, call("pay", amount=20)]) == []
+    assert await paid([PAY], fails=True) == [10]
+    assert await paid([PAY], judge=Check(lambda state: True)) == [10]
+    assert await paid([PAY], judge=Check(lambda state: state.pending is None)) == []
+    assert await paid([PAY], judge=Value("On track?\n{state}")) == []

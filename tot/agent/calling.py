@@ -3,7 +3,7 @@
 import inspect
 import re
 from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import ExitStack
+from itertools import islice, takewhile
 from subprocess import CalledProcessError
 from typing import Any
 
@@ -11,9 +11,10 @@ import anyio.lowlevel
 from pydantic_core import to_json
 
 from tot.base.callbacks import is_async
-from tot.base.threads import in_thread
+from tot.base.threads import in_thread, is_abandoned
 
 _MOST_ITEMS = 100_000
+_TOO_MANY = f"it was stopped after {_MOST_ITEMS:,} items"
 
 # Errors are told by their classes' names, since a tool may use any library and we import none.
 _CUT_OFF = re.compile(
@@ -53,59 +54,49 @@ class OutcomeUnknown(ToolError):
 
 async def call_function(function: Callable[[], Any]) -> str:
     """Return a function's result as text. A sync one runs in a thread, as does its generator."""
-    items: list[object] = []
-    is_over = False
-
-    def keep(item: object) -> None:
-        items.append(item)
-        if is_over or len(items) > _MOST_ITEMS:
-            raise OutcomeUnknown(f"it was stopped after {_MOST_ITEMS:,} items")
-
-    def exhausted(value: object) -> object:
-        if not isinstance(value, Iterator):
-            return value
-        items.clear()
-        with ExitStack() as exits:
-            if inspect.isgenerator(value):
-                exits.callback(value.close)
-            for item in value:
-                keep(item)
-        return items
-
     try:
-        value = function() if is_async(function) else await in_thread(lambda: exhausted(function()))
+        value = function() if is_async(function) else await in_thread(lambda: _listed(function()))
         if inspect.isawaitable(value):
             value = await value
-        if isinstance(value, AsyncIterator):
+        if isinstance(value, Iterator):
+            value = await in_thread(_listed, value)
+        elif isinstance(value, AsyncIterator):
+            items = []
             async for item in value:
-                keep(item)
+                items.append(item)
+                if len(items) > _MOST_ITEMS:
+                    raise OutcomeUnknown(_TOO_MANY)
                 await anyio.lowlevel.checkpoint()
             value = items
-        elif isinstance(value, Iterator):
-            value = await in_thread(exhausted, value)
     except SystemExit as exited:  # click exits even after a command has done its work
         if exited.code:
             raise ToolError(f"it exited with {exited.code}") from exited
-        value = items or "It exited with 0."
+        return "It exited with 0."
     except BaseExceptionGroup as group:
         if group.subgroup(SystemExit) is None:
             raise
         raise ToolError("one of its tasks exited") from group
-    finally:
-        is_over = True  # a generator that has timed out stops at its next item
     try:
         return value if isinstance(value, str) else to_json(value, fallback=str).decode()
     except ValueError:
         return repr(value)
 
 
+def _listed(value: object) -> object:
+    """Run an iterator to its end. One whose call has timed out stops at its next item."""
+    if not isinstance(value, Iterator):
+        return value
+    items = list(takewhile(lambda _: not is_abandoned(), islice(value, _MOST_ITEMS + 1)))
+    if len(items) > _MOST_ITEMS:
+        raise OutcomeUnknown(_TOO_MANY)
+    return items
+
+
 def had_no_effect(error: BaseException) -> bool:
     """Tell whether a call that raised `error` is known not to have happened."""
     # Not by the error's context: a tool may have met a refusal, and then tried another way.
     return any(
-        isinstance(each, NoEffect)
-        or _NEVER_CONNECTED.search(_names(each))
-        or 400 <= _status(each) < 500
+        isinstance(each, NoEffect) or _is(each, _NEVER_CONNECTED) or 400 <= _status(each) < 500
         for each in _with_causes(error, set(), implicit=False)
     )
 
@@ -115,16 +106,11 @@ def was_cut_off(error: BaseException, earlier: BaseException | None) -> bool:
 
     `earlier` was being handled before the call began, so it is no cause of this failure.
     """
-    lost_connection = never_connected = False
-    for each in _with_causes(error, {id(earlier)}, implicit=True):
-        names = _names(each)
-        if _NEVER_CONNECTED.search(names):
-            never_connected = True
-        elif isinstance(each, OutcomeUnknown) or _CUT_OFF.search(names) or _had_no_reply(each):
-            return True
-        elif _OF_A_CONNECTION.search(names):
-            lost_connection = True
-    return lost_connection and not never_connected
+    chain = list(_with_causes(error, {id(earlier)}, implicit=True))
+    connected = [each for each in chain if not _is(each, _NEVER_CONNECTED)]
+    if any(map(_had_no_reply, connected)):
+        return True
+    return len(connected) == len(chain) and any(_is(each, _OF_A_CONNECTION) for each in chain)
 
 
 def is_refusal(error: BaseException) -> bool:
@@ -132,8 +118,8 @@ def is_refusal(error: BaseException) -> bool:
     return getattr(error, "code", None) in _MCP_REFUSALS
 
 
-def _names(error: BaseException) -> str:
-    return " ".join(f"{kind.__module__}.{kind.__name__}" for kind in type(error).__mro__)
+def _is(error: BaseException, names: re.Pattern[str]) -> bool:
+    return any(names.search(f"{kind.__module__}.{kind.__name__}") for kind in type(error).__mro__)
 
 
 def _status(error: BaseException) -> int:
@@ -143,6 +129,8 @@ def _status(error: BaseException) -> int:
 
 
 def _had_no_reply(error: BaseException) -> bool:
+    if isinstance(error, OutcomeUnknown) or _is(error, _CUT_OFF):
+        return True
     if type(error).__name__ == "MCPError":
         return not is_refusal(error)
     if isinstance(error, CalledProcessError):

@@ -1,15 +1,12 @@
-"""An agent's state, and the observations that go into it."""
+"""An agent's state, and the tools' results that go into it."""
 
 import json
-from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import chain, repeat
 from typing import Any, NamedTuple
 
 from tot.core.calls import Completion, Message, ToolCall, text_of
 
 _FAILED_CALL_FACTOR = 0.25
-_NOT_RUN = "Not run. If you still need this call, make it again by itself."
 
 
 class ToolResult(NamedTuple):
@@ -18,17 +15,30 @@ class ToolResult(NamedTuple):
     Attributes:
         unfinished: The tool started and never returned.
         no_effect: The call failed, and is known to have changed nothing.
+        replayed: An earlier run made the call.
+        refused: The call was not made.
     """
 
     text: str
     failed: bool = False
     unfinished: bool = False
     no_effect: bool = False
+    replayed: bool = False
+    refused: bool = False
+
+    @property
+    def outcome(self) -> str:
+        """Its word in a step's `facts`."""
+        if self.refused:
+            return "refused"
+        if self.unfinished:
+            return "unknown"
+        return "failed" if self.failed else "ran"
 
 
-def error(reason: str, *, unfinished: bool = False, no_effect: bool = False) -> ToolResult:
-    """Return the observation of a failed call."""
-    return ToolResult(f"Error: {reason}", True, unfinished, no_effect)
+def error(reason: str, **flags: bool) -> ToolResult:
+    """Return the result of a failed call."""
+    return ToolResult(f"Error: {reason}", True, **flags)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,12 +98,3 @@ class Conversation:
 def call_as_text(call: ToolCall) -> str:
     """Write a call out. Equal calls give equal texts."""
     return f"{call.name}({json.dumps(call.arguments, sort_keys=True, ensure_ascii=False)})"
-
-
-def exchange(reply: Completion, observations: Sequence[ToolResult]) -> tuple[Message, ...]:
-    """Return a reply and its calls' results as turns. Servers want a result for every call."""
-    texts = chain((each.text for each in observations), repeat(_NOT_RUN))
-    return reply.message, *(
-        {"role": "tool", "tool_call_id": call.id, "content": text}
-        for call, text in zip(reply.tool_calls, texts, strict=False)
-    )

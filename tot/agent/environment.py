@@ -28,6 +28,7 @@ class SharedEnvironment:
     """One search's use of an environment. Between calls it is as the search found it.
 
     Attributes:
+        start: The snapshot that every branch starts from.
         fault: Why it is not as an earlier run's actions left it, if it is not.
     """
 
@@ -36,21 +37,17 @@ class SharedEnvironment:
         self._restore = Callback[Any](environment.restore)
         self._turn = _turns.setdefault(id(environment), Slots(1))
         self.fault: str | None = None
+        self.start: Any = None
         self._base: Any = None
         self._is_stuck = False
 
-    async def open(self) -> Any:
-        """Return the snapshot that every branch starts from."""
+    async def open(self) -> None:
+        """Take the first snapshot."""
         async with self._turn:
-            self._base = await self._snapshot()
-        return self._base
+            self.start = self._base = await self._snapshot()
 
     async def run(
-        self,
-        tool: Tool,
-        work: Callable[[], Awaitable[ToolResult]],
-        snapshot: Any,
-        ctx: Context,
+        self, tool: Tool, work: Callable[[], Awaitable[ToolResult]], snapshot: Any, ctx: Context
     ) -> tuple[ToolResult, Any]:
         """Run a tool's `work` from a branch's snapshot. Return its result and the next snapshot.
 
@@ -64,8 +61,8 @@ class SharedEnvironment:
             # A thread cannot be stopped, and would go on changing another branch's state.
             self._is_stuck = tool.environment is not None and not is_async(tool.function)
             try:
-                observation = await work()
-                if not observation.unfinished:
+                result = await work()
+                if not result.unfinished:
                     self._is_stuck = False
                     snapshot = await self._snapshot()
                 if tool.environment is None:
@@ -76,7 +73,7 @@ class SharedEnvironment:
                 else:
                     with anyio.CancelScope(shield=True):
                         await self._restore(self._base)
-        return observation, snapshot
+        return result, snapshot
 
     async def change_since(self, before: Any) -> list[str] | None:
         """Describe an action's change for the journal, as the snapshots before it and after.

@@ -11,10 +11,12 @@ import hashlib
 import json
 import os
 import tempfile
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Hashable
+from contextlib import asynccontextmanager
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 
 import anyio
 import anyio.to_thread
@@ -40,6 +42,7 @@ UNKNOWN = error(
     unfinished=True,
 )
 _ENTRIES = "[0-9]*.json"
+_STORED = ("text", "failed", "unfinished", "no_effect")
 
 
 class Scope(NamedTuple):
@@ -49,108 +52,75 @@ class Scope(NamedTuple):
         id: A JSON value that names the journal.
         goal: A JSON value; an id serves one goal. None if the id says all.
         system: The user's own instructions.
+        folder: Where journals are kept; by default `TOT_JOURNAL_DIR`, else the user's state folder.
     """
 
     id: object
     goal: object
     system: str | None = None
+    folder: Path | None = None
 
 
 class ActionRecord(NamedTuple):
-    """A call with side effects, and what came of it.
-
-    Attributes:
-        replayed: An earlier run made the call.
-        change: What it did to the environment, as `SharedEnvironment.change_since` gave it.
-    """
+    """A call with side effects, its result, and what `SharedEnvironment` saw it change."""
 
     call: ToolCall
-    observation: ToolResult = UNKNOWN
-    replayed: bool = False
+    result: ToolResult = UNKNOWN
     change: Any = None
 
 
+_Run = Callable[[], Awaitable[ActionRecord]]
+
+
 class Journal:
-    """The actions taken in one run, by number.
+    """The actions taken in one run, by number."""
 
-    Args:
-        scope: The run.
-        folder: Where journals are kept; by default `TOT_JOURNAL_DIR`, else the user's state folder.
-    """
-
-    def __init__(self, scope: Scope, folder: Path | None, ctx: Context) -> None:
+    def __init__(self, scope: Scope, ctx: Context) -> None:
         usual = os.environ.get("TOT_JOURNAL_DIR") or platformdirs.user_state_path("tot") / "actions"
-        self._folder = (folder or Path(usual).expanduser().absolute()) / _digest(scope.id)
-        caches = filter(None, [ctx.model.cache_dir, cache_folder()])
-        self._older = [folder] if folder else [cache / "actions" for cache in caches]
+        # Once for a search, since a tool may change the working directory.
+        root: Path = ctx.memo.setdefault(Journal, Path(usual).expanduser().absolute())
+        self._folder = (scope.folder or root) / _digest(scope.id)
         self._scope = scope
-        self._actions: dict[int, ActionRecord] = {}
-        self._lock = anyio.Lock()
+        self._ctx = ctx
 
-    async def open(self, ctx: Context) -> None:
+    async def open(self) -> None:
         """Refuse an id that has served another goal, and tell the user what earlier runs did."""
+        for note in await _on_disk(self._history):
+            self._ctx.note(note)
 
-        def read_all() -> list[str]:
-            try:
-                if not (self._folder.is_dir() or self._older_entries()):
-                    return []
-            except OSError as fault:
-                raise _unusable(fault) from None
-            self.claim()
-            return [_describe(_read(path), path) for path in sorted(self._folder.glob(_ENTRIES))]
-
-        for note in await anyio.to_thread.run_sync(read_all):
-            ctx.note(note)
+    async def claim(self) -> None:
+        """Bind the id to its goal, or raise `InputError` if it has another."""
+        await _on_disk(self._claim)
 
     def has(self, number: int) -> bool:
         """Tell whether action `number` has been started, by any run."""
         return self._path(number).exists()
 
-    def claim(self) -> None:
-        """Bind the id to its goal, or raise `InputError` if it has another."""
-        goal = _digest(self._scope.goal)
-        try:
-            if not self._folder.exists():
-                self._create_folder({"goal": goal.encode()} | self._older_entries())
-            is_ours = (self._folder / "goal").read_bytes() == goal.encode()
-        except OSError as fault:
-            raise _unusable(fault) from None
-        if not is_ours:
-            raise InputError(
-                f"the run_id {self._scope.id!r:.60} has taken actions for another goal. "
-                "To resume that run, give its goal word for word; a new job needs a new run_id."
-            )
-
-    async def run_once(
-        self, number: int, call: ToolCall, run: Callable[[], Awaitable[ActionRecord]], ctx: Context
-    ) -> ActionRecord:
+    async def run_once(self, number: int, call: ToolCall, run: _Run) -> ActionRecord:
         """Take action `number`. If one is on record, return that instead, even if it differs."""
-        async with self._lock:
-            if number not in self._actions:
-                self._actions[number] = ActionRecord(call)
-                self._actions[number] = await self._take(self._path(number), call, run, ctx)
-        return self._actions[number]
+        path = self._path(number)
+        return await once(path, partial(self._take, path, call, run), self._ctx)
 
-    async def _take(
-        self, path: Path, call: ToolCall, run: Callable[[], Awaitable[ActionRecord]], ctx: Context
-    ) -> ActionRecord:
+    async def _take(self, path: Path, call: ToolCall, run: _Run) -> ActionRecord:
+        ctx = self._ctx
         if ctx.model.offline and not path.exists():
             raise ModelError(f"offline, and no earlier run has recorded a call of {call.name}")
-        if not await anyio.to_thread.run_sync(self._begin, path, call):
-            earlier = await anyio.to_thread.run_sync(_read, path)
+        if not await _on_disk(self._begin, path, call):
+            earlier = await _on_disk(_read, path)
             ctx.note(_describe(earlier, path))
-            return earlier or ActionRecord(call, replayed=True)
+            return earlier or ActionRecord(call, UNKNOWN._replace(replayed=True))
         action = ActionRecord(call)
         try:
             action = await run()
         finally:
-            if action.observation.unfinished:
+            if action.result.unfinished:
                 ctx.note(_describe(action, path))
-        if action.observation.unfinished:
+        if action.result.unfinished:
             return ActionRecord(call)
-        entry = _as_json(call, observation=action.observation._asdict(), change=action.change)
+        result = {name: getattr(action.result, name) for name in _STORED}
+        entry = _as_json(call, observation=result, change=action.change)
         try:
-            await anyio.to_thread.run_sync(write_whole, path, entry)
+            await _on_disk(write_whole, path, entry)
         except InputError as fault:
             ctx.note(f"{call.name} ran, but a rerun will not know its result: {fault}.")
         return action
@@ -158,16 +128,29 @@ class Journal:
     def _path(self, number: int) -> Path:
         return self._folder / f"{number:04}.json"
 
+    def _history(self) -> list[str]:
+        if self._folder.is_dir() or self._older_entries():
+            self._claim()
+        return [_describe(_read(path), path) for path in sorted(self._folder.glob(_ENTRIES))]
+
     def _begin(self, path: Path, call: ToolCall) -> bool:
         """Record that a call is about to be made, unless an entry is there already."""
-        self.claim()
+        self._claim()
         try:
             _create(path, _as_json(call))
         except FileExistsError:
             return False
-        except OSError as fault:
-            raise _unusable(fault) from None
         return True
+
+    def _claim(self) -> None:
+        goal = _digest(self._scope.goal).encode()
+        if not self._folder.exists():
+            self._create_folder({"goal": goal} | self._older_entries())
+        if (self._folder / "goal").read_bytes() != goal:
+            raise InputError(
+                f"the run_id {self._scope.id!r:.60} has taken actions for another goal. "
+                "To resume that run, give its goal word for word; a new job needs a new run_id."
+            )
 
     def _create_folder(self, files: dict[str, bytes]) -> None:
         """Make the run's folder whole or not at all, for its owner alone."""
@@ -189,19 +172,31 @@ class Journal:
         Version 1 names a folder after the goal and the id, and version 2 after `system` too.
         A run that had no id takes its folder's name as one.
         """
-        run_id, goal, system = self._scope
+        run_id, goal, system, folder = self._scope
+        caches = filter(None, [self._ctx.model.cache_dir, cache_folder()])
+        folders = [folder] if folder else [cache / "actions" for cache in caches]
         is_unnamed = run_id in (_digest([goal, ""]), _digest([[goal, ""], system]))
         name = run_id if goal is None else [goal, "" if is_unnamed else run_id]
-        runs = [f / _digest(each) for f in self._older for each in ([name, system], name)]
+        runs = [f / _digest(each) for f in folders for each in ([name, system], name)]
         return {path.name: path.read_bytes() for run in runs[::-1] for path in run.glob(_ENTRIES)}
 
 
-async def with_grace(work: Callable[[], Awaitable[R]], otherwise: R) -> R:
-    """Let `work` go on for `GRACE_SECONDS` after a cancellation; then return `otherwise`.
+async def once(key: Hashable, work: Callable[[], Awaitable[R]], ctx: Context) -> R:
+    """Do `work` for the first in this search to ask for `key`. The others share its result."""
+    lock, results = ctx.memo.setdefault((once, key), (anyio.Lock(), []))
+    async with lock:
+        if not results:
+            results.append(await work())
+    return cast(R, results[0])
+
+
+@asynccontextmanager
+async def grace() -> AsyncIterator[None]:
+    """Let the block go on for `GRACE_SECONDS` after a cancellation; then skip the rest of it.
 
     The cancellation is left for the caller's next wait, so that the step can still enter the tree.
     """
-    shield, result, failure = anyio.CancelScope(shield=True), otherwise, None
+    shield, failure = anyio.CancelScope(shield=True), None
 
     async def watch() -> None:
         try:
@@ -214,14 +209,23 @@ async def with_grace(work: Callable[[], Awaitable[R]], otherwise: R) -> R:
             group.start_soon(watch)
             with shield:
                 try:
-                    result = await work()
+                    yield
                 except Exception as raised:
                     failure = raised  # raised outside the group, which would wrap it
             outer.shield = True
             group.cancel_scope.cancel()
     if failure is not None:
         raise failure
-    return result
+
+
+async def _on_disk(function: Callable[..., R], *args: object) -> R:
+    try:
+        return await anyio.to_thread.run_sync(function, *args)
+    except OSError as fault:
+        raise ModelError(
+            f"no action was taken, because the journal cannot be kept: {fault}. "
+            "Fix that, or choose another journal or TOT_JOURNAL_DIR."
+        ) from None
 
 
 def _digest(name: object) -> str:
@@ -255,13 +259,6 @@ def _sync(folder: Path) -> None:
             os.close(descriptor)
 
 
-def _unusable(fault: OSError) -> ModelError:
-    return ModelError(
-        f"no action was taken, because the journal cannot be kept: {fault}. "
-        "Fix that, or choose another journal or TOT_JOURNAL_DIR."
-    )
-
-
 def _read(path: Path) -> ActionRecord | None:
     """Return an entry's action, or None if it is damaged."""
     try:
@@ -271,15 +268,16 @@ def _read(path: Path) -> ActionRecord | None:
                 f"{path} has format version {version!s:.20}, and this tot reads up to "
                 f"{FORMAT_VERSION}. Upgrade tot to resume this run."
             )
-        observation = ToolResult(**entry["observation"]) if "observation" in entry else UNKNOWN
-        return ActionRecord(ToolCall(**entry["call"]), observation, True, entry.get("change"))
+        result = ToolResult(**entry["observation"]) if "observation" in entry else UNKNOWN
+        call = ToolCall(**entry["call"])
+        return ActionRecord(call, result._replace(replayed=True), entry.get("change"))
     except (OSError, ValueError, TypeError, KeyError, AttributeError, RecursionError):
         return None
 
 
 def _describe(action: ActionRecord | None, path: Path) -> str:
     call = f"{call_as_text(action.call):.200}" if action else "a call whose record is damaged"
-    if action and not action.observation.unfinished:
+    if action and not action.result.unfinished:
         return f"An earlier run called {call}. That is not repeated; a new run_id starts afresh."
     return (
         f"It is unknown whether {call} took effect, so it is not run again. "

@@ -4,13 +4,12 @@ The strategy chooses which nodes to expand, and `AgentSearch` decides what may b
 the rules on acting hold under every strategy.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
-from enum import Enum
+from collections.abc import Iterable, Sequence
 from typing import TypeAlias
 
-from tot.agent.arguments import elect
 from tot.agent.conversation import Conversation, call_as_text
-from tot.agent.tool import Tool, arguments_of
+from tot.agent.tool import winning_calls
+from tot.agent.turns import Instruction, Turns
 from tot.core.calls import ToolCall
 from tot.core.tree import Node, Thought, most_promising
 from tot.engine.search import Search
@@ -25,23 +24,12 @@ _NO_VERDICT = "The judge gave no verdict on {:.200}, so it was not run."
 _VETOED = "The judge turned down {:.200}, so it was not run."
 
 
-class Order(Enum):
-    """What the generator is to do with a node."""
-
-    SAMPLE = "sample the next turn"
-    ACT = "make the pending call"
-    WAIT = "make nothing"
-
-
 class AgentSearch(Search[Conversation]):
     """A search that explores freely until a pending action leads, then takes it."""
 
-    def __init__(
-        self, search: Search[Conversation], tools: Mapping[str, Tool], samples: int
-    ) -> None:
+    def __init__(self, search: Search[Conversation], turns: Turns) -> None:
         super().__init__(search._run)
-        self._tools = tools
-        self._samples = samples
+        self._turns = turns
 
     async def expand(
         self,
@@ -58,17 +46,18 @@ class AgentSearch(Search[Conversation]):
         if any(node.state.pending for node in live):
             await self._judge([node for node in current if _is_waiting(node)])
         leaves = [node for node in current if _is_leaf(node)]
-        settled = [node for node in live if _is_settled(node, leaves, self._samples)]
+        settled = [node for node in live if _is_settled(node, leaves, self._turns.samples)]
         wanted = [node for node in live if node not in settled]
 
         if actor := next((node for node in wanted if self._leads(node, leaves, current)), None):
-            given = {actor: Order.ACT}
+            given = {actor: Instruction.ACT}
             self._close([node for node in current if node is not actor], _SUPERSEDED, actor)
         else:
-            given = {n: Order.SAMPLE for n in wanted if not n.state.pending and self.can_draw(n)}
+            free = [node for node in wanted if not node.state.pending and self.can_draw(node)]
+            given = dict.fromkeys(free, Instruction.SAMPLE)
             self._close(settled, _SETTLED)
         self._close([node for node in nodes if node not in live], _SUPERSEDED)
-        orders = [given.pop(node, Order.WAIT) for node in nodes]
+        orders = [given.pop(node, Instruction.WAIT) for node in nodes]
         return await super().expand(nodes, evaluate=evaluate, orders=orders)
 
     async def _judge(self, waiting: Sequence[Branch]) -> None:
@@ -91,8 +80,7 @@ class AgentSearch(Search[Conversation]):
             return False
         equals = [each for each in current if _is_waiting(each) and _ties(each, node)]
         calls = [_call_of(each) for each in equals for _ in range(each.state.votes)]
-        ballots = [arguments_of(self._tools[call.name], call) for call in calls]
-        return _call_of(node) in elect(ballots, len(ballots), self.note)
+        return _call_of(node) in winning_calls(calls, self._turns.tools, len(calls), self.note)
 
     def _close(self, nodes: Sequence[Branch], why: str, rival: Branch | None = None) -> None:
         self.prune([node for node in nodes if not node.children], "closed", rival=rival, why=why)

@@ -10,7 +10,7 @@ from pydantic import SkipValidation
 from tot.agent.conversation import Conversation
 from tot.agent.journal import Scope
 from tot.agent.steering import AgentSearch, choose
-from tot.agent.tool import Tool, has_side_effects, needs_id
+from tot.agent.tool import Tool, effect_of, needs_id
 from tot.agent.turns import Turns
 from tot.base.checks import Count, Samples, checked
 from tot.base.errors import InputError
@@ -71,21 +71,14 @@ def agent_task(
     check_sampling(sampling)
     by_name = _by_name(tools)
     for tool in by_name.values():
-        if has_side_effects(tool) and not run_id.strip():
+        if effect_of(tool) == "action" and not run_id.strip():
             raise InputError(needs_id(tool))
-    shared = {id(tool.environment): tool.environment for tool in by_name.values()}
-    environments = [each for each in shared.values() if each is not None]
+    environments = {id(e): e for tool in by_name.values() if (e := tool.environment) is not None}
     if len(environments) > 1:
         raise InputError("the tools of one task must share one environment; wrap them in one")
-    turns = Turns(
-        by_name,
-        environments[0] if environments else None,
-        samples,
-        steps,
-        scope=Scope(run_id, goal, system or None),
-        journal=None if journal is None else Path(journal).expanduser().absolute(),
-        sampling=sampling,
-    )
+    folder = None if journal is None else Path(journal).expanduser().absolute()
+    scope = Scope(run_id, goal, system or None, folder)
+    turns = Turns(by_name, next(iter(environments.values()), None), samples, steps, scope, sampling)
     return _AgentTask(
         turns=turns,
         root=Conversation(messages=({"role": "user", "content": goal},)),
@@ -116,7 +109,7 @@ class _AgentTask(Task[Conversation]):
 
     async def run(self, search: Search[Conversation]) -> None:
         """Run any strategy under the agent's rule for acting."""
-        await super().run(AgentSearch(search, self.turns.tools, self.turns.samples))
+        await super().run(AgentSearch(search, self.turns))
 
 
 def _by_name(tools: Iterable[Tool | Callable[..., Any]]) -> dict[str, Tool]:

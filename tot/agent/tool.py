@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass
 from functools import lru_cache, partial
@@ -11,7 +11,6 @@ from typing import Any, Protocol, cast, runtime_checkable
 
 import anyio
 import anyio.lowlevel
-import anyio.to_thread
 from pydantic import StrictBool, TypeAdapter, ValidationError
 from pydantic_core import to_jsonable_python
 
@@ -19,7 +18,7 @@ from tot.agent.arguments import Arguments, elect
 from tot.agent.asking import Function, sample_turns
 from tot.agent.calling import NoEffect, ToolError, call_function, had_no_effect, was_cut_off
 from tot.agent.conversation import ToolResult, call_as_text, error
-from tot.agent.journal import ActionRecord, Journal, Scope, with_grace
+from tot.agent.journal import UNKNOWN, ActionRecord, Journal, Scope, grace, once
 from tot.base.checks import Count, Number, checked, require_known
 from tot.base.errors import InputError, ModelError
 from tot.base.text import encodable
@@ -110,29 +109,26 @@ class Tool:
             raise InputError(needs_id(self))
         asked = [{"role": "user", "content": f"{prompt}\n\nCall {self.name} for this."}]
         samples = 1 if self.read_only else _VOTERS
+        tools = {self.name: self}
         turns = await sample_turns(asked, [describe(self)], samples, ctx, wanted="call")
         calls = [each.tool_calls[0] for each in turns if each and each.tool_calls]
-        faults = [find_fault(call, {self.name: self}) for call in calls]
-        valid = [
-            arguments_of(self, call) for call, fault in zip(calls, faults, strict=True) if not fault
-        ]
-        if not (winners := elect(valid, samples, ctx.note)):
+        faults = [find_fault(call, tools) for call in calls]
+        valid = [call for call, fault in zip(calls, faults, strict=True) if not fault]
+        if not (winners := winning_calls(valid, tools, samples, ctx.note)):
             raise ModelError(next(filter(None, faults), "no call won the vote"), kind="request")
-        call = winners[0]
+        call, result = winners[0], UNKNOWN
         if self.read_only:
-            observation, _ = await read(self, call, key, None, 0, ctx, keep=has_id)
+            result = await read(self, call, key, None, 0, ctx, keep=has_id)
         else:
             if job is not None:
-                await anyio.to_thread.run_sync(Journal(Scope(*job), None, ctx).claim)
-            name = (Journal, self.name, json.dumps(key, sort_keys=True))
-            journal = ctx.memo.setdefault(name, Journal(Scope([self.name, key], None), None, ctx))
-            await journal.open(ctx)
-            take = partial(journal.run_once, 1, call, partial(act, self, call), ctx)
+                await Journal(Scope(*job), ctx).claim()
+            await (journal := Journal(Scope([self.name, key], None), ctx)).open()
             await anyio.lowlevel.checkpoint()  # a cancelled search starts no action
-            call, observation, *_ = await with_grace(take, ActionRecord(call))
-        if observation.failed:
-            raise ModelError(f"{call_as_text(call):.200} gave: {observation.text}", kind="request")
-        return f"{call_as_text(call)}\n{observation.text}"
+            async with grace():
+                call, result, _ = await journal.run_once(1, call, partial(act, self, call))
+        if result.failed:
+            raise ModelError(f"{call_as_text(call):.200} gave: {result.text}", kind="request")
+        return f"{call_as_text(call)}\n{result.text}"
 
 
 @lru_cache(maxsize=256)
@@ -142,9 +138,11 @@ def describe(tool: Tool) -> Function:
     return {"parameters": {"type": "object", "properties": {}}, **function}
 
 
-def has_side_effects(tool: Tool) -> bool:
-    """Tell whether a call of this tool cannot be undone."""
-    return not tool.read_only and tool.environment is None
+def effect_of(tool: Tool | None) -> str:
+    """Name what a call of this tool may change."""
+    if tool is None or tool.read_only:
+        return "none"
+    return "action" if tool.environment is None else "environment"
 
 
 def needs_id(tool: Tool) -> str:
@@ -164,11 +162,11 @@ def arguments_of(tool: Tool, call: ToolCall) -> Arguments:
     return Arguments.of(call, to_jsonable_python(values, fallback=repr), tool.free_text)
 
 
-def effect_of(tool: Tool | None) -> str:
-    """Name what a call of this tool may change."""
-    if tool is None or tool.read_only:
-        return "none"
-    return "action" if tool.environment is None else "environment"
+def winning_calls(
+    calls: Sequence[ToolCall], tools: Mapping[str, Tool], samples: int, note: Callable[[str], None]
+) -> list[ToolCall]:
+    """Vote among valid calls, as `elect` does."""
+    return elect([arguments_of(tools[call.name], call) for call in calls], samples, note)
 
 
 def find_fault(call: ToolCall, tools: Mapping[str, Tool]) -> str | None:
@@ -198,7 +196,7 @@ def _binder(tool: Tool) -> TypeAdapter[partial[Any]]:
 
 
 async def observe(tool: Tool, call: ToolCall, *, is_action: bool = False) -> ToolResult:
-    """Make a valid call. Whatever goes wrong is an observation."""
+    """Make a valid call. Whatever goes wrong is its result."""
     bound, earlier = _bind(tool, call.arguments), sys.exception()
     try:
         with anyio.move_on_after(tool.timeout):
@@ -233,21 +231,16 @@ async def read(
     ctx: Context,
     *,
     keep: bool,
-) -> tuple[ToolResult, bool]:
+) -> ToolResult:
     """Make a read-only call once for all branches at `place` that have made it `repeats` times.
 
     With `keep`, the result is stored for reruns. A failure is stored only for offline ones,
-    since it may pass. The second value tells whether an earlier run made the call.
+    since it may pass.
     """
     short_key = ["read-only tool", place, describe(tool), tool.max_characters, call_as_text(call)]
     key = [*short_key, system, repeats]
-    lock, seen = ctx.memo.setdefault((read, json.dumps(key, sort_keys=True)), (anyio.Lock(), []))
-
-    async def fresh() -> ToolResult:
-        async with lock:
-            if not seen:
-                seen.append(await observe(tool, call))
-        return cast(ToolResult, seen[0])
+    name = json.dumps(key, sort_keys=True)
+    fresh = partial(once, name, partial(observe, tool, call), ctx)
 
     async def fresh_text() -> str:
         return (await fresh()).text
@@ -256,13 +249,13 @@ async def read(
         raise LookupError
 
     if not keep:
-        return await fresh(), False
+        return await fresh()
     keys = [key] if repeats else [key, short_key]  # a cache may hold either
     for failed, each in product([False, True] if ctx.model.offline else [False], keys):
         with suppress(LookupError, ModelError):  # the latter is an offline miss
             text = await ctx.remember([*each, "failed"] if failed else each, absent)
-            return ToolResult(text, failed), not seen
-    if not ctx.model.offline and (observation := await fresh()).failed:
+            return ToolResult(text, failed, replayed=(once, name) not in ctx.memo)
+    if not ctx.model.offline and (result := await fresh()).failed:
         await ctx.remember([*key, "failed"], fresh_text)
-        return observation, False
-    return ToolResult(await ctx.remember(key, fresh_text)), not seen
+        return result
+    return ToolResult(await ctx.remember(key, fresh_text), replayed=(once, name) not in ctx.memo)

@@ -1,19 +1,16 @@
 """The agent's generator: sample turns, merge the equal ones, and make their calls."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from enum import Enum
 from functools import partial
-from itertools import takewhile
-from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from itertools import chain, repeat, takewhile
+from typing import Any, Literal
 
-from tot.agent.arguments import elect
 from tot.agent.asking import Wanted, sample_turns
-from tot.agent.conversation import Conversation, ToolResult, call_as_text, error, exchange
+from tot.agent.conversation import Conversation, ToolResult, call_as_text, error
 from tot.agent.environment import SharedEnvironment
-from tot.agent.journal import ActionRecord, Journal, Scope, with_grace
-from tot.agent.steering import Order
+from tot.agent.journal import ActionRecord, Journal, Scope, grace
 from tot.agent.tool import (
     Environment,
     Tool,
@@ -22,9 +19,9 @@ from tot.agent.tool import (
     describe,
     effect_of,
     find_fault,
-    has_side_effects,
     observe,
     read,
+    winning_calls,
 )
 from tot.base.concurrency import gather
 from tot.base.errors import ModelError
@@ -32,59 +29,52 @@ from tot.core.calls import Completion, Message, Sampling, ToolCall
 from tot.core.tree import Thought
 from tot.engine.context import Context
 from tot.parsing import read_answer
-from tot.vote.tally import Pool, Tally
 
 _LONGEST_RIVAL = 200
-_BROKEN = error("the arguments of a call must be one JSON object")
+_BROKEN = error("the arguments of a call must be one JSON object", refused=True)
+_NOT_RUN = ToolResult("Not run. If you still need this call, make it again by itself.")
 
 
-class _Choice(NamedTuple):
-    """What one sample wants to do. Equal texts are one choice."""
+class Instruction(Enum):
+    """What the generator is to do with a node."""
+
+    SAMPLE = "sample the next turn"
+    ACT = "make the pending call"
+    WAIT = "make nothing"
+
+
+@dataclass(eq=False)
+class _Choice:
+    """What some samples want to do. Equal texts are one choice, and a voter is a reply's number."""
 
     kind: Literal["answer", "calls", "action"]
     text: str
     reply: Completion
     calls: Sequence[ToolCall] = ()
-
-
-class _Made(NamedTuple):
-    """What came of one call. One that was refused has not `run`."""
-
-    observation: ToolResult
-    replayed: bool = False
-    run: bool = True
-
-    @property
-    def outcome(self) -> str:
-        if not self.run:
-            return "refused"
-        if self.observation.unfinished:
-            return "unknown"
-        return "failed" if self.observation.failed else "ran"
+    voters: list[int] = field(default_factory=list)
+    is_followed: bool = False
 
 
 @dataclass
-class _StateVotes:
+class _Poll:
     """All of one state's samples, so that expanding it again adds to a vote and starts no other.
 
-    A voter is a reply's number. There are more replies than samples if the model was asked twice.
+    There are more replies than samples if the model was asked twice.
     """
 
     samples: int = 0
     replies: int = 0
-    votes: Tally[int] = field(default_factory=lambda: Tally(key=lambda choice: choice.text))
-    offered: set[str] = field(default_factory=set)
+    choices: dict[str, _Choice] = field(default_factory=dict)
     has_planned: bool = False
 
-
-@dataclass
-class _SearchMemory:
-    """What one search remembers. `snapshot` is the environment's first state."""
-
-    journal: Journal
-    environment: SharedEnvironment | None
-    snapshot: Any = None
-    polls: dict[int, _StateVotes] = field(default_factory=lambda: defaultdict(_StateVotes))
+    def count(self, choices: Sequence[_Choice | None], samples: int) -> list[_Choice]:
+        """Add votes, and return all the choices so far, the most wanted first."""
+        for voter, choice in enumerate(choices, self.replies):
+            if choice:
+                self.choices.setdefault(choice.text, choice).voters.append(voter)
+        self.replies += len(choices)
+        self.samples += samples
+        return sorted(self.choices.values(), key=lambda choice: -len(choice.voters))
 
 
 @dataclass(eq=False)
@@ -96,80 +86,69 @@ class Turns:
     samples: int
     steps: int
     scope: Scope
-    journal: Path | None
     sampling: Sampling
 
     async def __call__(self, state: Conversation, ctx: Context) -> list[Thought[Conversation]]:
-        """Do as `AgentSearch` has ordered."""
-        if ctx.order is Order.WAIT:
+        """Do as `AgentSearch` has said."""
+        if ctx.order is Instruction.WAIT:
             return []
-        run: _SearchMemory = ctx.memo.get(self) or await self._begin(ctx)
-        if ctx.order is Order.ACT:
-            return [await self._read_again(state, run, ctx) or await self._act(state, run, ctx)]
-        if ctx.node.parent is None:
-            state = replace(state, snapshot=run.snapshot)
-        return [] if state.pending else await self._sample(state, run, ctx)
+        if self not in ctx.memo:
+            await self._begin(ctx)
+        if ctx.order is Instruction.ACT:
+            return [await self._read_again(state, ctx) or await self._act(state, ctx)]
+        if ctx.node.parent is None and (shared := ctx.memo[self]):
+            state = replace(state, snapshot=shared.start)
+        return [] if state.pending else await self._sample(state, ctx)
 
     @property
     def can_act(self) -> bool:
         """Whether any tool has side effects."""
-        return any(map(has_side_effects, self.tools.values()))
+        return "action" in map(effect_of, self.tools.values())
 
-    async def _begin(self, ctx: Context) -> _SearchMemory:
+    async def _begin(self, ctx: Context) -> None:
+        """Read the journal, and keep this search's use of the environment, if any, in its memo."""
         shared = None if self.environment is None else SharedEnvironment(self.environment)
-        run = ctx.memo[self] = _SearchMemory(Journal(self.scope, self.journal, ctx), shared)
-        if shared is not None:
-            run.snapshot = await shared.open()
+        ctx.memo[self] = shared
+        if shared:
+            await shared.open()
         if self.can_act:
-            await run.journal.open(ctx)
-        return run
+            await Journal(self.scope, ctx).open()
 
-    async def _sample(
-        self, state: Conversation, run: _SearchMemory, ctx: Context
-    ) -> list[Thought[Conversation]]:
+    async def _sample(self, state: Conversation, ctx: Context) -> list[Thought[Conversation]]:
         """Return the action that most samples want, as a pending node, or else every safe step."""
-        poll = run.polls[ctx.node.id]
-        for choice in await self._ask(state, ctx):
-            if choice:
-                poll.votes.add(choice, poll.replies)
-            poll.replies += 1
-        poll.samples += self.samples
-        pools = poll.votes.ranked
-        new = {pool.answer.text: pool for pool in pools if pool.answer.text not in poll.offered}
+        poll: _Poll = ctx.memo.setdefault((self, ctx.node.id), _Poll())
+        choices = poll.count(await self._ask(state, ctx), self.samples)
 
-        def vote(*agreeing: Pool[int]) -> dict[str, Any]:
-            rivals = [each for each in pools if each not in agreeing]
+        def vote(*agreeing: _Choice) -> dict[str, Any]:
+            rivals = [each for each in choices if each not in agreeing]
             return {
-                "voters": sorted(voter for pool in agreeing for voter in pool.voters),
+                "voters": sorted(voter for each in agreeing for voter in each.voters),
                 "samples": poll.samples,
-                "rivals": [each.answer.text[:_LONGEST_RIVAL] for each in rivals],
+                "rivals": [each.text[:_LONGEST_RIVAL] for each in rivals],
                 "rival_votes": [len(each.voters) for each in rivals],
-                **self._about(agreeing[0].answer.calls),
+                **self._about(agreeing[0].calls),
             }
 
-        actions = {pool.answer.text: pool for pool in pools if pool.answer.kind == "action"}
-        calls = [pool.answer.calls[0] for pool in actions.values() for _ in pool.voters]
-        ballots = [arguments_of(self.tools[call.name], call) for call in calls]
-        # A state plans one action, or a call that the judge turned down would come back reworded.
-        if not poll.has_planned and (winners := elect(ballots, poll.samples, ctx.note)):
-            poll.has_planned = True
-            agreeing = [actions[text] for text in dict.fromkeys(map(call_as_text, winners))]
-            won: _Choice = agreeing[0].answer
-            pending = replace(state, pending=won.reply, votes=len(winners), failed=False)
-            return [_thought(f"Next call: {won.text}", pending, "planned action", vote(*agreeing))]
-
-        async def follow(pool: Pool[int]) -> Thought[Conversation]:
-            choice: _Choice = pool.answer
-            poll.offered.add(choice.text)
-            agreement = state.agreement * _agreement(pool, pools)
-            branch = replace(state, votes=len(pool.voters), agreement=agreement)
+        async def follow(choice: _Choice) -> Thought[Conversation]:
+            choice.is_followed = True
+            agreement = state.agreement * _agreement(choice, choices)
+            branch = replace(state, votes=len(choice.voters), agreement=agreement)
             if choice.kind == "calls":
-                return await self._make_calls(branch, choice, vote(pool), run, ctx)
+                return await self._make_calls(branch, choice, vote(choice), ctx)
             messages = (*state.messages, choice.reply.message)
             answered = replace(branch, messages=messages, answer=choice.text)
-            return _thought(choice.reply.text.strip(), answered, "answer", vote(pool))
+            return _thought(choice.reply.text.strip(), answered, "answer", vote(choice))
 
-        return await ctx.gather(follow, [p for p in new.values() if p.answer.kind != "action"])
+        # A state plans one action, or a call that the judge turned down would come back reworded.
+        actions = [each for each in choices if each.kind == "action" and not poll.has_planned]
+        calls = [each.calls[0] for each in actions for _ in each.voters]
+        if winners := winning_calls(calls, self.tools, poll.samples, ctx.note):
+            poll.has_planned = True
+            won = [poll.choices[text] for text in dict.fromkeys(map(call_as_text, winners))]
+            pending = replace(state, pending=won[0].reply, votes=len(winners), failed=False)
+            return [_thought(f"Next call: {won[0].text}", pending, "planned action", vote(*won))]
+        new = [each for each in choices if each.kind != "action" and not each.is_followed]
+        return await ctx.gather(follow, new)
 
     async def _ask(self, state: Conversation, ctx: Context) -> list[_Choice | None]:
         """Return each reply's choice, or None for one that has no vote."""
@@ -198,7 +177,7 @@ class Turns:
             return _Choice("answer", read_answer(reply.text) or reply.text.strip(), reply)
 
         def is_safe(call: ToolCall) -> bool:
-            return bool(self._fault(call, state)) or not has_side_effects(self.tools[call.name])
+            return bool(self._fault(call, state)) or effect_of(self.tools[call.name]) != "action"
 
         safe = list(takewhile(is_safe, reply.tool_calls))
         calls = safe or reply.tool_calls[:1]
@@ -222,57 +201,46 @@ class Turns:
         return None
 
     async def _make_calls(
-        self,
-        state: Conversation,
-        choice: _Choice,
-        vote: dict[str, Any],
-        run: _SearchMemory,
-        ctx: Context,
+        self, state: Conversation, choice: _Choice, vote: dict[str, Any], ctx: Context
     ) -> Thought[Conversation]:
         """Make a reply's calls at once; or in order, if they may depend on an environment."""
-        snapshot = state.snapshot
-
-        async def make(call: ToolCall) -> _Made:
-            nonlocal snapshot
-            if fault := self._fault(call, state):
-                return _Made(error(fault), run=False)
-            tool = self.tools[call.name]
-            if run.environment is None or tool.environment is None:
-                run_id, goal, system = self.scope
-                place = [[goal, run_id], state.actions]
-                repeats = state.reads.count(call_as_text(call))
-                found = await read(tool, call, place, system, repeats, ctx, keep=bool(run_id))
-                return _Made(*found)
-            work = partial(observe, tool, call)
-            observation, snapshot = await run.environment.run(tool, work, snapshot, ctx)
-            return _Made(observation)
-
-        limit = None if run.environment is None else 1
-        made = await gather(make, choice.calls, limit=limit)
-        added: Sequence[Message] = exchange(choice.reply, [each.observation for each in made])
-        if not made:  # a server would refuse the broken call as part of a conversation
-            made = [_Made(_BROKEN, run=False)]
-            vote = vote | {"calls": [choice.text], "effects": [effect_of(None)]}
+        if not choice.calls:  # a server would refuse the broken call as part of a conversation
             added = [
                 {"role": "assistant", "content": choice.text},
                 {"role": "user", "content": _BROKEN.text},
             ]
-        reads = (*state.reads, *(texts := list(map(call_as_text, choice.calls))))
-        stored = [each for each in state.stored if call_as_text(each[0]) not in texts]
-        for call, each in zip(choice.calls, made, strict=False):
-            if each.replayed:
-                stored.append((call, each.observation.text))
-        after = replace(state, snapshot=snapshot, reads=reads, stored=tuple(stored))
-        return _step(after, choice.text, added, made, "call", vote)
+            facts = vote | {"calls": [choice.text], "effects": [effect_of(None)]}
+            return _step(state, choice.text, added, [_BROKEN], "call", facts)
+        shared: SharedEnvironment | None = ctx.memo[self]
+        snapshot = state.snapshot
 
-    async def _read_again(
-        self, state: Conversation, run: _SearchMemory, ctx: Context
-    ) -> Thought[Conversation] | None:
+        async def make(call: ToolCall) -> ToolResult:
+            nonlocal snapshot
+            if fault := self._fault(call, state):
+                return error(fault, refused=True)
+            tool = self.tools[call.name]
+            if shared is None or tool.environment is None:
+                run_id, goal, system, _ = self.scope
+                place = [[goal, run_id], state.actions]
+                repeats = state.reads.count(call_as_text(call))
+                return await read(tool, call, place, system, repeats, ctx, keep=bool(run_id))
+            work = partial(observe, tool, call)
+            result, snapshot = await shared.run(tool, work, snapshot, ctx)
+            return result
+
+        results = await gather(make, choice.calls, limit=1 if shared else None)
+        texts = list(map(call_as_text, choice.calls))
+        stored = [each for each in state.stored if call_as_text(each[0]) not in texts]
+        stored += [(c, r.text) for c, r in zip(choice.calls, results, strict=True) if r.replayed]
+        after = replace(state, snapshot=snapshot, reads=(*state.reads, *texts), stored=(*stored,))
+        return _step(after, choice.text, _exchange(choice.reply, results), results, "call", vote)
+
+    async def _read_again(self, state: Conversation, ctx: Context) -> Thought[Conversation] | None:
         """Before a new action, repeat the reads whose results came from an earlier run.
 
         If any has changed, the step shows the model that in place of acting, and it chooses again.
         """
-        if not state.stored or ctx.model.offline or run.journal.has(state.actions + 1):
+        if not state.stored or ctx.model.offline or Journal(self.scope, ctx).has(state.actions + 1):
             return None
         now = await gather(lambda each: observe(self.tools[each[0].name], each[0]), state.stored)
         calls: list[ToolCall] = []
@@ -284,21 +252,20 @@ class Turns:
                 ctx.note(f"{call_as_text(call):.200} has changed, so the model chose again.")
         if not calls:
             return None
-        added = exchange(Completion("", tool_calls=tuple(calls)), results)
+        added = _exchange(Completion("", tool_calls=tuple(calls)), results)
         after = replace(state, pending=None, stored=(), steps=state.steps - 1)  # it costs no step
-        text, made = "\n".join(map(call_as_text, calls)), list(map(_Made, results))
-        return _step(after, text, added, made, "call", self._about(calls))
+        text = "\n".join(map(call_as_text, calls))
+        return _step(after, text, added, results, "call", self._about(calls))
 
-    async def _act(
-        self, state: Conversation, run: _SearchMemory, ctx: Context
-    ) -> Thought[Conversation]:
+    async def _act(self, state: Conversation, ctx: Context) -> Thought[Conversation]:
         """Make the pending call; or if an earlier run made one here, tell the model of that."""
-        reply, shared = state.pending, run.environment
+        shared: SharedEnvironment | None = ctx.memo[self]
+        reply, journal, number = state.pending, Journal(self.scope, ctx), state.actions + 1
         assert reply is not None
-        wanted = reply.tool_calls[0]
-        tool, action = self.tools[wanted.name], ActionRecord(wanted)
-        if shared and shared.fault and not run.journal.has(state.actions + 1):
+        tool = self.tools[(wanted := reply.tool_calls[0]).name]
+        if shared and shared.fault and not journal.has(number):
             raise ModelError(f"{wanted.name} was not run. {shared.fault}")
+        action = ActionRecord(wanted)
 
         async def make() -> ActionRecord:
             made = await act(tool, wanted)
@@ -306,17 +273,17 @@ class Turns:
 
         async def take() -> ToolResult:
             nonlocal action
-            action = await run.journal.run_once(state.actions + 1, wanted, make, ctx)
-            if shared and action.replayed:
+            action = await journal.run_once(number, wanted, make)
+            if shared and action.result.replayed:
                 await shared.redo(action, state.snapshot, ctx)
-            return action.observation
+            return action.result
 
-        async def take_in_turn() -> tuple[ToolResult, Any]:
-            if shared is None:
-                return await take(), None
-            return await shared.run(tool, take, state.snapshot, ctx)
-
-        observation, snapshot = await with_grace(take_in_turn, (action.observation, state.snapshot))
+        result, snapshot = action.result, state.snapshot
+        async with grace():
+            if shared:
+                result, snapshot = await shared.run(tool, take, snapshot, ctx)
+            else:
+                result = await take()
         call = call_as_text(action.call)
         facts = {**(ctx.node.thought.facts or {}), "calls": [call]}
         if call != call_as_text(wanted):
@@ -325,36 +292,42 @@ class Turns:
             state,
             pending=None,
             snapshot=snapshot,
-            actions=state.actions + 1,
+            actions=number,
             agreement=1.0,
             reads=(),
-            stored=state.stored if action.replayed else (),
+            stored=state.stored if action.result.replayed else (),
         )
-        if observation.unfinished:
+        if result.unfinished:
             after = replace(after, blocked=state.blocked | {action.call.name})
-        elif observation.failed and not observation.no_effect:
+        elif result.failed and not result.no_effect:
             ctx.note(f"{call:.200} raised an error and may have taken effect. It is not repeated.")
             after = replace(after, raised=(*state.raised, action.call))
-        made = [_Made(observation, action.replayed)]
-        return _step(after, call, exchange(reply, [observation]), made, "action", facts)
+        return _step(after, call, _exchange(reply, [result]), [result], "action", facts)
 
 
-def _agreement(pool: Pool[int], pools: Sequence[Pool[int]]) -> float:
+def _agreement(choice: _Choice, choices: Sequence[_Choice]) -> float:
     """Compare a choice's votes with the leader's: first to answer or not, then which call.
 
     Answers are not compared with each other here, because the last vote does that.
     """
-    answers = [each.weight for each in pools if each.answer.kind == "answer"]
-    calls = [each.weight for each in pools if each.answer.kind != "answer"]
-    side = sum(answers) if pool.answer.kind == "answer" else sum(calls) * pool.weight / max(calls)
-    return side / max(sum(answers), sum(calls))
+    answers = sum(len(each.voters) for each in choices if each.kind == "answer")
+    calls = [len(each.voters) for each in choices if each.kind != "answer"]
+    side = answers if choice.kind == "answer" else sum(calls) * len(choice.voters) / max(calls)
+    return side / max(answers, sum(calls))
+
+
+def _exchange(reply: Completion, results: Sequence[ToolResult]) -> list[Message]:
+    """Return a reply and its calls' results as turns. Servers want a result for every call."""
+    pairs = zip(reply.tool_calls, chain(results, repeat(_NOT_RUN)), strict=False)
+    told = [{"role": "tool", "tool_call_id": call.id, "content": each.text} for call, each in pairs]
+    return [reply.message, *told]
 
 
 def _step(
     state: Conversation,
     calls: str,
     added: Sequence[Message],
-    made: Sequence[_Made],
+    results: Sequence[ToolResult],
     kind: str,
     facts: dict[str, Any],
 ) -> Thought[Conversation]:
@@ -363,10 +336,10 @@ def _step(
         messages=(*state.messages, *added),
         steps=state.steps + 1,
         last_calls=calls,
-        failed=any(each.observation.failed for each in made),
+        failed=any(each.failed for each in results),
     )
-    text = "\n".join([calls, *(f"→ {each.observation.text}" for each in made)])
-    outcomes, replayed = [each.outcome for each in made], [each.replayed for each in made]
+    text = "\n".join([calls, *(f"→ {each.text}" for each in results)])
+    outcomes, replayed = [each.outcome for each in results], [each.replayed for each in results]
     return _thought(text, after, kind, facts | {"outcomes": outcomes, "replayed": replayed})
 
 
