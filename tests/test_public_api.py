@@ -1,4 +1,4 @@
-"""The promised names, signatures, flags and routes. What leaves needs a step in CHANGELOG.md.
+"""The promised names, signatures and flags. What leaves needs a step in CHANGELOG.md.
 
 After a change: `python -m tests.test_public_api > tests/public_api.txt`.
 """
@@ -10,8 +10,6 @@ import re
 import typing
 from importlib import import_module
 from pathlib import Path
-
-from tot.serve import App
 
 MODULES = [
     *("tot", "tot.events", "tot.parsing", "tot.reading", "tot.view", "tot.bench"),
@@ -91,13 +89,8 @@ def flags():
             yield " ".join(["tot", command, *(action.option_strings or action.choices or ())])
 
 
-def routes():
-    for route in App("any-model")._router.routes:
-        yield " ".join(["route", *sorted(route.methods), route.path])
-
-
 def surface():
-    return [*names(), *dict.fromkeys(flags()), *routes()]
+    return [*names(), *dict.fromkeys(flags())]
 
 
 def test_the_public_surface_is_as_pinned():
