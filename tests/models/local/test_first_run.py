@@ -55,8 +55,8 @@ def start(hub, tmp_path):
     }
     started = []
 
-    def start(source="made-up/tiny"):
-        command = [sys.executable, "-c", SCRIPT, source]
+    def start(source="made-up/tiny", *, first=""):
+        command = [sys.executable, "-c", first + SCRIPT, source]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         started.append(subprocess.Popen(command, env=env, text=True, **pipes))
         return started[-1]
@@ -110,6 +110,40 @@ def test_a_conversion_that_fails_half_way_leaves_no_model(start, hub, tmp_path):
     hub.files["model.safetensors"] = hub.files["model.safetensors"][:-5000]
     assert "damaged" in finish(start())[1]
     assert {path.suffix for path in (tmp_path / "models").iterdir()} <= {".lock"}
+
+
+FILL_THE_HUBS_CACHE = """
+import huggingface_hub
+huggingface_hub.hf_hub_download("made-up/tiny", "model.safetensors")
+"""
+
+
+def with_free_bytes(count):
+    usage = f"types.SimpleNamespace(free={count})"
+    return f"import shutil, types; shutil.disk_usage = lambda folder: {usage}"
+
+
+def test_weights_that_were_fetched_only_to_convert_are_deleted(start, hub, tmp_path):
+    assert finish(start())[0] == "it runs\n"
+    kept = [path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()]
+    assert hub.downloads == ["model.safetensors"] and hub.files["model.safetensors"] not in kept
+
+
+def test_weights_in_the_hubs_cache_stay_and_need_no_room_again(start, hub, tmp_path):
+    weights = hub.files["model.safetensors"]
+    first = FILL_THE_HUBS_CACHE + with_free_bytes(len(weights))
+    out, err = finish(start(first=first))
+    assert out == "it runs\n" and "already downloaded" in err
+    [kept] = (tmp_path / "hf").rglob("model.safetensors")
+    assert kept.read_bytes() == weights and hub.downloads == ["model.safetensors"]
+
+
+@pytest.mark.parametrize(("name", "room"), [("model.safetensors", 1.2), ("tiny.gguf", 0.9)])
+def test_a_disk_without_room_is_named_before_the_download(start, hub, name, room):
+    hub.files[name] = weights = hub.files["model.safetensors"]
+    err = finish(start(first=with_free_bytes(int(room * len(weights)))))[1]
+    assert "it needs up to" in err and "TOT_MODEL_DIR" in err
+    assert not hub.downloads
 
 
 def test_two_first_runs_at_once_convert_once(start, hub):
@@ -195,6 +229,29 @@ def test_a_smollm3_with_other_layers_is_refused(tmp_path, change):
 
     with pytest.raises(Unsupported, match="attention layers"):
         convert(tmp_path, tiny.tiny_repository(**SMOLLM3 | change))
+
+
+def test_granite_keeps_its_scale_factors_and_loses_todays_date(tmp_path):
+    import gguf
+
+    template = (
+        '{%- set system = "Knowledge Cutoff Date: April 2024.\n'
+        "Today's Date: \" + strftime_now('%B %d, %Y') + \".\n"
+        'You are Granite." %}'
+    )
+    config = {
+        "attention_multiplier": 0.015625,
+        "embedding_multiplier": 12.0,
+        "residual_multiplier": 0.25,
+        "logits_scaling": 8.0,
+    }
+    files = tiny.tiny_repository(template, model_type="granite", **config)
+    fields = gguf.GGUFReader(convert(tmp_path, files)).fields
+    names = ("attention.scale", "embedding_scale", "residual_scale", "logit_scale")
+    assert [fields[f"granite.{name}"].contents() for name in names] == list(config.values())
+    assert fields["tokenizer.chat_template"].contents() == (
+        '{%- set system = "Knowledge Cutoff Date: April 2024.\nYou are Granite." %}'
+    )
 
 
 async def test_a_template_that_has_tools_is_given_them_as_they_are(tmp_path, monkeypatch):

@@ -5,7 +5,7 @@ import shutil
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +23,7 @@ from tot.models.local.convert import Checkpoint, Unsupported
 _PREFERRED = ("q4_k_m", "q4_0", "q4_k_s", "q5_k_m", "q8_0")
 _SETTINGS = ("config.json", "tokenizer.json", "tokenizer_config.json", "chat_template.jinja")
 _WEIGHTS = re.compile(r"model(-\d+-of-\d+)?\.safetensors")
+_MOST_CONVERTED = 0.55  # of the weights' bytes: Q8_0 takes 8.5 bits for their 16
 _SHARD = re.compile(r"-\d+-of-\d+\.gguf$")
 
 
@@ -92,10 +93,11 @@ class _Installer:
         self._revision = info.sha
         names = [file.rfilename for file in info.siblings or ()]
         ggufs = [name for name in names if name.endswith(".gguf") and "mmproj" not in name]
+        shutil.rmtree(self._scratch, ignore_errors=True)
         self._scratch.mkdir(exist_ok=True)
         try:
             if ggufs:
-                (made,) = self._download([choose_gguf(ggufs, variant)], self._scratch)
+                (made,) = self._download([choose_gguf(ggufs, variant)], to_convert=False)
             elif variant:
                 raise Unsupported(f"it has no GGUF file to match {variant!r}")
             else:
@@ -110,7 +112,7 @@ class _Installer:
             raise Unsupported("it has neither GGUF files nor model.safetensors")
         # The settings come first, so that a model we cannot convert costs no large download.
         checkpoint = Checkpoint({name: self._get(name) for name in _SETTINGS if name in names})
-        files = self._download(weights, None)
+        files = self._download(weights, to_convert=True)
         made = self._scratch / self._target.name
         total = sum(file.stat().st_size for file in files)
         with self._progress("Converting", total) as advance:
@@ -118,20 +120,28 @@ class _Installer:
         _say(f"Saved {self._target} ({decimal(made.stat().st_size)}).")
         return made
 
-    def _download(self, names: Sequence[str], folder: Path | None) -> list[Path]:
-        files = [self._get(name, local_dir=folder, dry_run=True) for name in names]
-        size = decimal(sum(file.file_size for file in files))
+    def _download(self, names: Sequence[str], *, to_convert: bool) -> list[Path]:
+        """Fetch into the scratch folder. Weights in Hugging Face's cache are used in place."""
+        files = [self._get(name, dry_run=True) for name in names]
+        size = sum(file.file_size for file in files)
         missing = sum(file.file_size for file in files if file.will_download)
+        needed = missing + int(size * _MOST_CONVERTED) if to_convert else size
+        if needed > (free := shutil.disk_usage(self._scratch).free):
+            raise OSError(
+                f"it needs up to {decimal(needed)}, and the disk has {decimal(free)} free. "
+                "Make room, or set TOT_MODEL_DIR to a folder on another disk."
+            )
         state = "to download, once" if missing else "already downloaded"
-        _say(f"Setting up the embedded model {self._repository}: {size}, {state}.")
-        if not missing:
-            return [Path(file.local_path) for file in files]
-        with self._progress("Downloading", missing) as advance:
-            bar = _as_tqdm(advance)
-            return [Path(self._get(name, local_dir=folder, tqdm_class=bar)) for name in names]
+        _say(f"Setting up the embedded model {self._repository}: {decimal(size)}, {state}.")
+        with self._progress("Downloading", missing) if missing else nullcontext() as advance:
+            bar, paths = _as_tqdm(advance), []
+            for name, file in zip(names, files, strict=True):
+                folder = None if to_convert and file.is_cached else self._scratch
+                paths.append(Path(self._get(name, local_dir=folder, tqdm_class=bar)))
+            return paths
 
     def _get(self, name: str, **options: Any) -> Any:
-        options.setdefault("tqdm_class", _as_tqdm(lambda count: None))
+        options.setdefault("tqdm_class", _as_tqdm(None))
         return hf.hf_hub_download(self._repository, name, revision=self._revision, **options)
 
     @contextmanager
@@ -151,16 +161,17 @@ def _say(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
 
 
-def _as_tqdm(advance: Callable[[int], None]) -> type:
+def _as_tqdm(advance: Callable[[int], None] | None) -> type:
     """The hub reports progress only to a tqdm class."""
 
     class Relay(tqdm):  # type: ignore[type-arg]
         def __init__(self, *args: Any, initial: int = 0, **options: Any) -> None:
             super().__init__(disable=True)
-            advance(initial)
+            self.update(initial)
 
         def update(self, n: float | None = 1) -> None:
-            advance(int(n or 0))
+            if advance:
+                advance(int(n or 0))
 
         def update_transfer(self, *args: Any, **options: Any) -> None:
             """Without this, a Xet download opens a second bar and every byte counts twice."""
