@@ -18,7 +18,7 @@ from tot import ModelError, OpenAIModel, Request, Task, Thought, events, solve, 
 from tot.models.openai import connection
 from tot.models.openai.replies import read_reply
 from tot.models.samples import split_reply
-from tot.models.sending import rate_limit
+from tot.models.sending import retries
 from tot.models.sending.failures import Failure, classify
 from tot.models.sending.quirks import Quirks, adapt
 from tot_tasks import Game24
@@ -229,17 +229,17 @@ def test_a_senseless_retry_after_is_ignored(wait):
 
 
 async def test_requests_are_spaced_to_their_limit():
-    limit = rate_limit.RateLimit(requests_per_minute=3_000, tokens_per_minute=None)
+    limit = retries.RateLimit(requests_per_minute=3_000, tokens_per_minute=None)
     times = [(await limit.depart(1)).time for _ in range(4)]
     assert all(later - earlier >= 0.0199 for earlier, later in pairwise(times))
 
 
 @pytest.mark.parametrize(("throttled", "least_gap", "most_gap"), [(1, 0.005, 0.005), (8, 0.1, 1)])
 async def test_several_429s_set_the_pace_to_what_was_served(throttled, least_gap, most_gap):
-    limit = rate_limit.RateLimit(None, None)
+    limit = retries.RateLimit(None, None)
     burst = [await limit.depart(1) for _ in range(10)]
     for departure in burst[:throttled]:
-        limit.slow_down(departure, 0.2)
+        limit.failed(departure, classify("", 429, {}), 0.2)
     await limit.depart(1)
     assert least_gap <= limit._gap <= most_gap
 
@@ -252,7 +252,7 @@ async def test_calls_that_never_got_their_turn_are_not_billed(server):
 
 
 async def test_tokens_wait_for_the_minute_to_pass(server, monkeypatch):
-    monkeypatch.setattr(rate_limit, "_MINUTE", 0.3)
+    monkeypatch.setattr(retries, "_MINUTE", 0.3)
     usage = {"prompt_tokens": 50, "completion_tokens": 50}
     server.script = [completion("ok", usage=usage) for _ in range(3)]
     started = time.monotonic()

@@ -76,6 +76,7 @@ async def test_threads_are_reused_but_never_one_that_is_stuck():
 
 WATCH_IMPORTS = """
 import sys, threading, anyio, tot
+from tot import find_model, solve
 
 class Watch:
     def find_spec(self, name, path, target=None):
@@ -87,9 +88,9 @@ async def generator(state, ctx):
 
 async def main():
     sys.meta_path.insert(0, Watch())
-    model = await tot.find_model(*sys.argv[2:], base_url=sys.argv[1], price=tot.Price(1, 1))
+    model = await find_model(*sys.argv[2:], base_url=sys.argv[1], price=tot.Price(1, 1))
     model.offline = bool(sys.argv[2:])
-    await tot.solve(tot.Task(root="", depth=1, generator=generator), model=model)
+    await solve(tot.Task(root="", depth=1, generator=generator), model=model)
     sys.meta_path.pop(0)
 
 anyio.run(main)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping
@@ -19,6 +20,9 @@ from tot.models.identity import OwnSettings
 from tot.models.prices import Price, Tariff
 
 ALL_FEATURES = frozenset({"history", "tools", "prefill", "logprobs", "top_p", "extra"})
+
+_SMALL_BILLIONS = 7
+_PARAMETERS = re.compile(r"(?<![a-z\d.])(?:(\d+)x)?(\d+(?:\.\d+)?)([mb])(?![a-z\d])", re.IGNORECASE)
 
 
 class ModelOptions(TypedDict, total=False):
@@ -175,3 +179,14 @@ class Clients:
         self.learned = {**self.learned, **quirks}
         if self.on_learn is not None:
             self.on_learn()
+
+
+def is_small(name: str, *, if_unknown: bool = False) -> bool:
+    """Tell by the parameters in a name such as `Qwen3-30B-A3B` whether a model is small."""
+    counts = [
+        int(experts or 1) * float(count) / (1000 if unit in "mM" else 1)
+        for experts, count, unit in _PARAMETERS.findall(name)
+    ]
+    # "1M" after a name is a context length: no chat model has under ten million parameters.
+    billions = max(counts, default=0)
+    return billions < _SMALL_BILLIONS if billions >= 0.01 else if_unknown

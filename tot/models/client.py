@@ -17,7 +17,7 @@ import anyio
 from tot.base.errors import InputError, ModelError
 from tot.base.threads import in_thread
 from tot.core.budget import Budget
-from tot.core.calls import NOT_SENT, Call, Completion, Reply, Request
+from tot.core.calls import NOT_SENT, Call, Reply, Request
 from tot.core.usage import Usage
 from tot.models.cache import Cache, cache_key
 from tot.models.prices import Price, PublishedTariff, Tariff, named_tier
@@ -44,12 +44,8 @@ Send = Callable[["Client", Request], Awaitable[Reply]]
 
 _ONE_CALL = Usage(calls=1)
 _SECONDS_BETWEEN_VERSION_CHECKS = 60.0
+_RUN_ONLINE = "Run once online with the same model, settings and seed."
 _LOST = "A reply of {} was lost. Such an attempt may have been billed, so it counts as spent."
-
-
-async def send_directly(client: Client, request: Request) -> Reply:
-    """Send a request to the client's model, under no cap."""
-    return await client.complete(request)
 
 
 @dataclass(slots=True)
@@ -157,7 +153,7 @@ class Client:
         bills = (usage(cache_write_tokens=written, service_tier=each) for written, each in cases)
         return usage(cost=max(map(self.tariff, bills)))
 
-    async def answer(self, call: Call, gate: Gate, send: Send = send_directly) -> None:
+    async def answer(self, call: Call, gate: Gate, send: Send = complete) -> None:
         """Fill `call` in from the cache or the model. `gate` is awaited before a request goes out.
 
         The record is kept true at every step, because the call may be cancelled at any.
@@ -175,7 +171,8 @@ class Client:
                 self._fill(call, keys, found)
             else:
                 await self._fetch(call, keys, found, send)
-            if call.request.logprobs is not None and any(map(_lacks_logprobs, call.completions)):
+            lacking = (each.text and each.logprobs is None for each in call.completions)
+            if call.request.logprobs is not None and any(lacking):
                 call.notes += (f"{self.model.name} gave no logprobs, though they were asked for.",)
         except LostReply as error:
             call.usage = call.billed = self.lost_usage(call.request, error)
@@ -273,7 +270,10 @@ class Client:
     @contextmanager
     def _claim(self, keys: Sequence[str], what: str) -> Iterator[dict[str, Any]]:
         if self.model.offline:
-            raise self._offline_miss(what)
+            cache = f"the cache in {self.cache.directory}" if self.cache else "the disabled cache"
+            notes = self.cache.notes if self.cache else ()
+            words = [f"offline, and {cache} does not hold {what}.", *notes, _RUN_ONLINE]
+            raise ModelError(" ".join(words))
         fetch, began = _Fetch(), time.monotonic()
         self._fetches.update(dict.fromkeys(keys, fetch))
         try:
@@ -283,13 +283,6 @@ class Client:
                 del self._fetches[key]
             self._latest_finished = max(self._latest_finished, began)
             fetch.done.set()
-
-    def _offline_miss(self, what: str) -> ModelError:
-        if self.cache is None:
-            return ModelError(f"offline, and with no cache, nothing can give {what}")
-        miss = f"offline, and the cache in {self.cache.directory} does not hold {what}."
-        remedy = "Run once online with the same model, settings and seed."
-        return ModelError(" ".join([miss, *self.cache.notes, remedy]))
 
     async def _fetch(
         self, call: Call, keys: Sequence[str], found: dict[str, Any], send: Send
@@ -348,7 +341,3 @@ class Client:
         if self.tariff is None or (usage.cost is not None and self.model.price is None):
             return usage
         return replace(usage, cost=self.tariff(usage))
-
-
-def _lacks_logprobs(completion: Completion) -> bool:
-    return bool(completion.text) and completion.logprobs is None

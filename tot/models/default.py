@@ -9,9 +9,9 @@ from tot.base.errors import InputError
 from tot.models.base import Model, ModelOptions
 from tot.models.cache import cache_key
 from tot.models.openai import OpenAIModel
-from tot.models.openai.dialects import listed_models
+from tot.models.openai.replies import listed_models
 from tot.models.prices import Price
-from tot.models.sending.failures import Failure
+from tot.models.sending.failures import Cause, Failure
 
 CHEAP_DEFAULT = "gpt-5.4-mini"  # it does not reason unless asked, so tasks' token limits suit it
 
@@ -94,6 +94,6 @@ async def _ask(server: OpenAIModel, remembered: str | None) -> str:
         raise InputError(f"{endpoint} lists {listed}. {_NAME_IT}")
     if failure.may_pass and remembered is not None:
         return remembered
-    if failure.cause == "not_found" and endpoint.key_setting:
+    if failure.cause is Cause.NOT_FOUND and endpoint.key_setting:
         return CHEAP_DEFAULT
     raise endpoint.explain(failure, "The list of models")

@@ -10,7 +10,7 @@ import anyio
 
 from tot.base.threads import current_loop
 from tot.models.base import Model
-from tot.models.client import Send, send_directly
+from tot.models.client import Client, Send
 from tot.models.default import find_model
 from tot.models.shared import ModelLike, as_model
 
@@ -36,7 +36,7 @@ class Gateway:
     """
 
     find: Callable[[str | None], Awaitable[Model]] | None = None
-    send: Send = send_directly
+    send: Send = Client.complete
 
     async def resolve(self, given: ModelLike | str | None, *, offline: bool = False) -> Model:
         """Return the Model for whatever `solve` takes as one. `offline` applies to a name."""

@@ -4,22 +4,41 @@ So a call for three samples and three calls for one find each other's replies.
 """
 
 import json
+import re
 from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import asdict, replace
+from itertools import accumulate
 from typing import Any
 
 from tot.base.text import encodable
 from tot.core.calls import Completion, Reply, Request, TokenLogprob, ToolCall, text_of
 from tot.core.usage import Usage, estimate_tokens
 from tot.models.cache import cache_key
-from tot.models.completions import set_reasoning_apart, storable, tokens_between
 from tot.models.requests import RewardRequest
 
 _CHAT_TEMPLATE_TOKENS = 64
 _TURN_TOKENS = 16
 _TOOL_PREAMBLE_TOKENS = 512
 _IMAGE_TOKENS = 4_000
+_LOWEST_LOGPROB = -9999.0  # JSON has no infinity, and OpenAI writes this for it
+# The tags that model families put around their reasoning.
+_CLOSING = {
+    "<think>": "</think>",
+    "[THINK]": "[/THINK]",
+    "<seed:think>": "</seed:think>",
+    "◁think▷": "◁/think▷",
+    "<|START_THINKING|>": "<|END_THINKING|>",
+    "<|begin_of_thought|>": "<|end_of_thought|>",
+    "<|channel>thought": "<channel|>",
+    "<|channel|>analysis<|message|>": "<|end|><|start|>assistant<|channel|>final<|message|>",
+    "<thinking>": "</thinking>",
+    "<thought>": "</thought>",
+}
+# A prompt may also ask for these as the form of its answer.
+_ORDINARY_WORDS = ("<thinking>", "<thought>")
+_OPENING = {tag: opening for opening, closing in _CLOSING.items() for tag in (opening, closing)}
+_TAG = re.compile("|".join(map(re.escape, _OPENING)))
 
 Entry = dict[str, Any]
 """A sample as it is stored. Prompt tokens are the whole call's, and the rest its own share.
@@ -147,8 +166,6 @@ def prompt_text(request: Request) -> str:
 
 def count_images(request: Request) -> int:
     """Count a request's pictures, those in earlier turns included."""
-    if not request.conversation:
-        return len(request.images)
     contents = (turn.get("content") for turn in request.conversation)
     parts = (part for content in contents if isinstance(content, list) for part in content)
     return len(request.images) + sum("text" not in part for part in parts)
@@ -182,7 +199,67 @@ def _tidy(completion: Completion, stop: Sequence[str]) -> Completion:
     text, reasoning = encodable(text), encodable(completion.reasoning)
     if logprobs is None and (text, reasoning) == (completion.text, completion.reasoning):
         return completion
-    logprobs = None if logprobs is None else tuple(map(storable, logprobs))
+    logprobs = None if logprobs is None else tuple(map(_storable, logprobs))
     return replace(
         completion, text=text, reasoning=reasoning, truncated=truncated, logprobs=logprobs
+    )
+
+
+def _storable(token: TokenLogprob) -> TokenLogprob:
+    """Return a token with nothing in it that JSON cannot hold."""
+    top = {encodable(text): float(max(_LOWEST_LOGPROB, value)) for text, value in token.top.items()}
+    return TokenLogprob(encodable(token.token), float(max(_LOWEST_LOGPROB, token.logprob)), top)
+
+
+def set_reasoning_apart(completion: Completion, request: Request | None = None) -> Completion:
+    """Move an inline block such as `<think>...</think>` from the text to the reasoning."""
+    if not (tag := _TAG.search(completion.text)):
+        return completion
+    opening = _OPENING[tag[0]]
+    thinking, closed, rest = completion.text.partition(_CLOSING[opening])
+    if opening in _ORDINARY_WORDS:
+        is_asked_for = request and opening in f"{request.messages}{request.prefill}"
+        if is_asked_for or opening in rest or not rest.strip():
+            return completion
+    # Some chat templates open the block in the prompt, so a reply may only close it.
+    only_closes = closed and opening not in thinking and not _is_mention(thinking, rest)
+    if not (only_closes or thinking.lstrip().startswith(opening)):
+        return completion
+    reasoning = completion.reasoning + thinking.strip().removeprefix(opening).strip()
+    answer = replace(completion, text=rest.lstrip(), reasoning=reasoning)
+    return replace(answer, logprobs=answer.logprobs and tokens_of_text(answer))
+
+
+def _is_mention(before: str, after: str) -> bool:
+    """Tell whether a tag stands in quotes, in code, or as a word of a sentence."""
+    if after[:1] in ("", "\n"):
+        return False
+    is_quoted = before[-1:] == after[0] and after[0] in "\"'`"
+    is_word = re.fullmatch("[a-z] ", before[-2:]) and re.match("[.,;:]| [a-z]", after)
+    return bool(is_quoted or is_word or before.count("```") % 2)
+
+
+def tokens_of_text(completion: Completion) -> tuple[TokenLogprob, ...]:
+    """Return the tokens of the text alone. Servers add those of reasoning, and an end of turn."""
+    text, tokens = completion.text, completion.logprobs or ()
+    if not (text or completion.reasoning):
+        return tokens  # a call for one token still tells what else was likely
+    spelled = "".join(each.token for each in tokens)
+    start = spelled.rfind(text) if completion.reasoning else spelled.find(text)
+    if start >= 0:
+        return tokens_between(tokens, start, start + len(text))
+    # Tokens that split a character do not spell the text.
+    start = len(spelled) - len(text) if completion.reasoning else 0
+    return tokens_between(tokens, start, len(spelled))
+
+
+def tokens_between(
+    tokens: Sequence[TokenLogprob], start: int, end: int
+) -> tuple[TokenLogprob, ...]:
+    """Return the tokens that have a part in the characters from `start` to `end`."""
+    places = accumulate((len(each.token) for each in tokens), initial=0)
+    return tuple(
+        each
+        for each, place in zip(tokens, places, strict=False)
+        if place < end and (place >= start or place + len(each.token) > start)
     )

@@ -11,7 +11,7 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 from tot.core.calls import Completion, Message, Request, text_of, with_tool_calls
-from tot.models.completions import tokens_between
+from tot.models.samples import tokens_between
 
 _OPEN = "<tool_call>"
 _CALL = re.compile(r"<tool_call>(.*?)(?:</tool_call>|(?=<tool_call>)|\Z)", re.DOTALL)

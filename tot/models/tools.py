@@ -1,19 +1,14 @@
 """Tools in the form that models are told of them."""
 
 import inspect
-import re
-import zlib
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from functools import lru_cache, partial, wraps
 from typing import Any, cast
 
 from pydantic import PydanticUserError, TypeAdapter
 
 from tot.base.errors import InputError
-from tot.core.calls import Completion, Message, Request, ToolLike
-
-_LONGEST_NAME = 64
+from tot.core.calls import ToolLike
 
 
 def tool_schema(tool: ToolLike) -> Mapping[str, Any]:
@@ -66,47 +61,3 @@ def _describe(function: Callable[..., Any]) -> Mapping[str, Any]:
         raise InputError(f"the tool {name} must take its arguments by name")
     described = {"name": name, "description": inspect.getdoc(typed) or ""}
     return {"type": "function", "function": described | {"parameters": parameters}}
-
-
-def fit_tools(request: Request) -> Request:
-    """Give tools the names and schemas that providers insist on. MCP, for one, allows more."""
-
-    def fit_tool(tool: Mapping[str, Any]) -> Mapping[str, Any]:
-        parameters = tool["function"].get("parameters")
-        if isinstance(parameters, Mapping) and not parameters.get("properties"):
-            parameters = {"type": "object", **parameters, "properties": {}}
-            tool = {**tool, "function": {**tool["function"], "parameters": parameters}}
-        return dict(_renamed(tool))
-
-    def fit_turn(turn: Message) -> Message:
-        calls = turn.get("tool_calls")
-        return {**turn, "tool_calls": list(map(_renamed, calls))} if calls else turn
-
-    tools, turns = map(fit_tool, request.tools), map(fit_turn, request.conversation)
-    extra = request.extra
-    if extra and "tool_choice" in extra:
-        extra = {**extra, "tool_choice": _renamed(extra["tool_choice"])}
-    return replace(request, tools=tuple(tools), conversation=tuple(turns), extra=extra)
-
-
-def with_own_names(completion: Completion, request: Request) -> Completion:
-    """Undo `fit_tools` in a reply's calls."""
-    names = (tool["function"]["name"] for tool in request.tools)
-    own = {_safe_name(name): name for name in names}
-    calls = (replace(call, name=own.get(call.name, call.name)) for call in completion.tool_calls)
-    return replace(completion, tool_calls=tuple(calls))
-
-
-def _renamed(holder: Any) -> Any:
-    match holder:
-        case {"function": {"name": str(name)} as function}:
-            return {**holder, "function": {**function, "name": _safe_name(name)}}
-    return holder
-
-
-def _safe_name(name: str) -> str:
-    safe = re.sub("[^A-Za-z0-9_-]", "_", name)
-    if safe == name and len(name) <= _LONGEST_NAME:
-        return name
-    mark = f"_{zlib.crc32(ascii(name).encode()):08x}"  # keeps `a.b` apart from `a_b`
-    return safe[: _LONGEST_NAME - len(mark)] + mark

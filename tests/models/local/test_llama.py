@@ -6,6 +6,7 @@ import pickle
 import signal
 import subprocess
 import sys
+import threading
 
 import anyio
 import httpx
@@ -13,7 +14,7 @@ import pytest
 
 from tests.players import tree_of
 from tot import Budget, ModelError, Request, solve
-from tot.models.local import LocalModel, runtime
+from tot.models.local import LocalModel
 from tot_tasks import Game24
 
 pytestmark = pytest.mark.slow
@@ -116,9 +117,8 @@ async def test_a_cancelled_call_frees_the_model(model):
 
 
 async def test_one_copy_is_loaded_and_its_port_needs_the_key(model):
-    path = await model.download()
-    loaded = runtime.load(path)
-    assert loaded is runtime.load(path)
+    loaded = model._load(threading.Event())
+    assert loaded is LocalModel(await model.download())._load(threading.Event())
     assert httpx.URL(loaded.url).host == "127.0.0.1"
     async with httpx.AsyncClient(base_url=loaded.url, trust_env=False) as keyless:
         response = await keyless.post("/v1/chat/completions", json={"messages": []})

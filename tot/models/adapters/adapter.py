@@ -4,35 +4,35 @@ import re
 from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, Unpack
+from typing import Any
 
 from pydantic import SecretStr
 
 from tot.base.errors import ModelError
-from tot.core.calls import Reply, Request
-from tot.models.base import ModelOptions
+from tot.core.calls import Reply, Request, without_prefill
+from tot.models.base import ModelOptions, is_small
+from tot.models.identity import is_complete
 from tot.models.openai.endpoint import Endpoint
 from tot.models.prices import Tariff, published_tariff
 from tot.models.sending.failures import Cause, Failure, classify
 from tot.models.sending.model import AdaptiveModel
 from tot.models.sending.quirks import Quirks
 from tot.models.sending.retries import Sender
-from tot.models.size import is_small
 
 ANTHROPIC = {"dialect": "anthropic", "prefill": "automatic", "stop": "visible"}
 _RETRIES = 2  # as in the providers' own clients
 # For an error with no HTTP status: the names that libraries give their exception classes.
 _CLASS_NAMES: dict[Cause, str] = {
-    "too_long": r"ContextOverflow|ContextWindow",
-    "filtered": r"ContentFilter|Refusal",
-    "quota": r"Quota",
-    "key": r"Authentication|PermissionDenied",
-    "not_found": r"ModelNotFound",
-    "rate": r"RateLimit|Throttling",
-    "unreachable": r"Connect|Timeout|TransportError",
-    "garbled": r"JSONDecode|(Empty|Invalid)Response|IncompleteStream|UnexpectedModelBehavior",
-    "rejected": r"Rejected|InvalidRequest",
-    "outage": r"ModelAPIError",
+    Cause.TOO_LONG: r"ContextOverflow|ContextWindow",
+    Cause.FILTERED: r"ContentFilter|Refusal",
+    Cause.QUOTA: r"Quota",
+    Cause.KEY: r"Authentication|PermissionDenied",
+    Cause.NOT_FOUND: r"ModelNotFound",
+    Cause.RATE: r"RateLimit|Throttling",
+    Cause.UNREACHABLE: r"Connect|Timeout|TransportError",
+    Cause.GARBLED: r"JSONDecode|(Empty|Invalid)Response|IncompleteStream|UnexpectedModelBehavior",
+    Cause.REJECTED: r"Rejected|InvalidRequest",
+    Cause.OUTAGE: r"ModelAPIError",
 }
 # LangChain raises built-in exceptions for a 200 that is no chat completion.
 _NO_COMPLETION = re.compile(r"'choices'|Unexpected response type")
@@ -64,35 +64,38 @@ class Provider:
         return message.replace(self._key, "[hidden]") if self._key else message
 
 
-class Adapter(AdaptiveModel[Request]):
+class Adapter(AdaptiveModel):
     """Another library's model. One call gives one sample, so samples are parallel calls."""
 
+    provider: Provider
+
     def __init__(
-        self,
-        name: str,
-        provider: Provider,
-        usual: Mapping[str, Any],
-        **options: Unpack[ModelOptions],
+        self, name: str, usual: Mapping[str, Any], offered: Mapping[str, Any], options: ModelOptions
     ) -> None:
-        sender = Sender(_RETRIES, client_retries=provider.retries)
+        is_known = is_complete(self.identity())
+        options.setdefault("cache", is_known or options.get("cache_dir") is not None)
+        sender = Sender(_RETRIES, client_retries=self.provider.retries)
         super().__init__(name, sender, usual={"max_samples": 1, **usual}, **options)
         self.small = is_small(name)
-        self.provider = provider
+        self.supports = {"history", *filter(offered.get, offered)}
 
     @abstractmethod
-    async def send(self, request: Request) -> Reply:
-        """Make one call through the library, whose exceptions may pass."""
+    async def send(self, request: Request, turns: list[dict[str, Any]]) -> Reply:
+        """Send `turns` with the request's settings through the library, whose errors may pass."""
 
     def tariff(self) -> Tariff | None:
         """Return the user's price, else the published one."""
         return self.price or published_tariff(self.name, self.provider.url)
 
-    def _encode(self, request: Request, quirks: Quirks) -> tuple[Request, list[str]]:
-        return (request if quirks.json == "schema" else replace(request, json_schema=None)), []
-
-    async def _attempt(self, payload: Request) -> Reply:
+    async def _attempt(self, request: Request, quirks: Quirks) -> Reply:
+        if quirks.json != "schema":
+            request = replace(request, json_schema=None)
+        # Anthropic refuses a prefill that ends in whitespace, so the model is left to write that.
+        turns, prefill = request.messages, request.prefill or ""
+        if start := prefill.rstrip():
+            turns.append({"role": "assistant", "content": start})
         try:
-            return await self.send(payload)
+            reply = await self.send(request, turns)
         except (Failure, ModelError):
             raise
         except Exception as error:
@@ -100,10 +103,12 @@ class Adapter(AdaptiveModel[Request]):
                 raise failure from None
             reason = self.provider.redact(f"{type(error).__name__}: {error}")
             raise ModelError(f"{self.name} failed with {reason}") from error
+        completion = without_prefill(reply.completions[0], prefill.removeprefix(start))
+        return replace(reply, completions=[completion])
 
     def _explain(self, failure: Failure) -> ModelError:
         remedy = ""
-        if failure.cause == "rate":
+        if failure.cause is Cause.RATE:
             remedy = "Lower its concurrency with as_model(model, concurrency=...)."
         elif re.search(r"max_\w*tokens", failure.message):
             remedy = "Set the limit with as_model(model, max_tokens=...)."
@@ -133,21 +138,8 @@ def _read_error(error: BaseException) -> Failure | None:
             failure.may_be_billed |= "Timeout" in names
             return failure
     if isinstance(error, TypeError) and "unexpected keyword argument" in str(error):
-        return Failure("rejected", str(error))  # the provider's client has no such setting
-    return Failure("garbled", str(error)) if _NO_COMPLETION.search(str(error)) else None
-
-
-def chat_messages(request: Request) -> list[dict[str, Any]]:
-    """Return a request's turns, and its prefill. Anthropic refuses one that ends in whitespace."""
-    if prefill := (request.prefill or "").rstrip():
-        return [*request.messages, {"role": "assistant", "content": prefill}]
-    return request.messages
-
-
-def continuation(request: Request, text: str) -> str:
-    """Take off the whitespace that `chat_messages` held back, which the model writes again."""
-    prefill = request.prefill or ""
-    return text.removeprefix(prefill[len(prefill.rstrip()) :])
+        return Failure(Cause.REJECTED, str(error))  # the provider's client has no such setting
+    return Failure(Cause.GARBLED, str(error)) if _NO_COMPLETION.search(str(error)) else None
 
 
 def sample_seed(seed: int, request: Request) -> int:

@@ -17,20 +17,13 @@ from tot.base.errors import ModelError
 from tot.base.threads import current_loop
 from tot.core.calls import Completion, Reply, Request, with_tool_calls
 from tot.core.usage import Usage
-from tot.models.adapters.adapter import (
-    ANTHROPIC,
-    Adapter,
-    Provider,
-    chat_messages,
-    continuation,
-    sample_seed,
-)
+from tot.models.adapters.adapter import ANTHROPIC, Adapter, Provider, sample_seed
 from tot.models.base import ModelOptions
-from tot.models.identity import deciding_settings, is_complete
+from tot.models.identity import deciding_settings
 from tot.models.openai.model import schema_format
 from tot.models.openai.replies import read_cost, read_logprobs
 from tot.models.prices import named_tier
-from tot.models.sending.failures import Failure
+from tot.models.sending.failures import Cause, Failure
 from tot.models.sending.fitting import merge_extra
 
 # LangChain has no common names for these, so each is looked for among a model's fields.
@@ -61,12 +54,12 @@ class LangChainModel(Adapter):
         self._is_anthropic = "langchain_anthropic" in packages
         self._is_openai = "langchain_openai" in packages
         self._by_loop: dict[object, tuple[BaseChatModel, Any]] = {}
-        self.provider = self._find_provider()
-        is_known = is_complete(self.identity())
-        options.setdefault("cache", is_known or options.get("cache_dir") is not None)
+        client = getattr(chat, "root_async_client", None)  # it knows the environment's URL
+        url = getattr(client, "base_url", None) or self._first(filter(_URL_FIELD.search, fields))
+        key = self._first(name for name in fields if name.endswith("api_key"))
+        self.provider = Provider(url, key, retries="max_retries" in fields)
         name = self._bound.get("model") or self._first(_NAME_FIELDS) or type(chat).__name__
         usual = ANTHROPIC if self._is_anthropic else {} if self._is_openai else {"json": "none"}
-        super().__init__(name, self.provider, usual, **options)
         offered = {
             "tools": type(chat).bind_tools is not BaseChatModel.bind_tools,
             "prefill": self._is_anthropic,
@@ -75,7 +68,7 @@ class LangChainModel(Adapter):
             "top_p": "top_p" in fields,
             "extra": "extra_body" in fields or self._is_anthropic,
         }
-        self.supports = {"history", *filter(offered.get, offered)}
+        super().__init__(name, usual, offered, options)
 
     def identity(self) -> dict[str, Any]:
         """Return the class, the endpoint, and every setting that differs from its default."""
@@ -97,7 +90,7 @@ class LangChainModel(Adapter):
             "settings": deciding_settings(settings | dict(self._bound)),
         }
 
-    async def send(self, request: Request) -> Reply:
+    async def send(self, request: Request, turns: list[dict[str, Any]]) -> Reply:
         """Invoke the model with the request's settings."""
         if not isinstance(loop := current_loop(), asyncio.AbstractEventLoop):
             raise ModelError("a LangChain model needs asyncio")
@@ -117,8 +110,7 @@ class LangChainModel(Adapter):
         if request.tools:
             runnable = chat.bind_tools(list(map(dict, request.tools)))
             arguments.pop("tools", None)
-        turns = list(map(_turn, chat_messages(request)))
-        message = await runnable.ainvoke(turns, self._config, **arguments)
+        message = await runnable.ainvoke(list(map(_turn, turns)), self._config, **arguments)
         notes = [
             f"{self.name} has no setting for {setting}, so calls go without it."
             for setting, names in (("max_tokens", _LIMIT_FIELDS), ("temperature", ["temperature"]))
@@ -176,14 +168,6 @@ class LangChainModel(Adapter):
     def _first(self, fields: Iterable[str]) -> Any:
         return next(filter(None, (getattr(self._chat, name, None) for name in fields)), None)
 
-    def _find_provider(self) -> Provider:
-        client = getattr(self._chat, "root_async_client", None)  # it knows the environment's URL
-        url = getattr(client, "base_url", None) or self._first(
-            filter(_URL_FIELD.search, self._fields)
-        )
-        key = self._first(name for name in self._fields if name.endswith("api_key"))
-        return Provider(url, key, retries="max_retries" in self._fields)
-
 
 def _turn(turn: dict[str, Any]) -> dict[str, Any]:
     """LangChain reads OpenAI's messages, if each has a content."""
@@ -195,16 +179,15 @@ def _completion(request: Request, message: AIMessage) -> Completion:
     metadata = message.response_metadata
     finish = str(next(filter(None, map(metadata.get, _FINISH_KEYS)), "")).lower()
     if finish in ("content_filter", "refusal", "safety"):
-        raise Failure("filtered", message.additional_kwargs.get("refusal") or finish)
+        raise Failure(Cause.FILTERED, message.additional_kwargs.get("refusal") or finish)
     blocks = message.content_blocks
     thoughts = [block.get("reasoning", "") for block in blocks if block["type"] == "reasoning"]
     completion = Completion(
-        continuation(request, str(message.text)),
+        str(message.text),
         reasoning="\n\n".join(filter(None, thoughts)),
         truncated=finish in ("length", "max_tokens"),
+        logprobs=None if request.logprobs is None else read_logprobs(metadata.get("logprobs")),
     )
-    if request.logprobs is not None:
-        completion = replace(completion, logprobs=read_logprobs(metadata.get("logprobs")))
     calls: list[Mapping[str, Any]] = [*message.tool_calls, *message.invalid_tool_calls]
     completion = with_tool_calls(completion, [(c["id"], c["name"], c["args"]) for c in calls])
     # A provider wants signed reasoning back with the results of the calls that it led to.

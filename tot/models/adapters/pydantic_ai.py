@@ -30,23 +30,17 @@ from tot.core.calls import (
     with_tool_calls,
 )
 from tot.core.usage import Usage
-from tot.models.adapters.adapter import (
-    ANTHROPIC,
-    Adapter,
-    Provider,
-    chat_messages,
-    continuation,
-    sample_seed,
-)
+from tot.models.adapters.adapter import ANTHROPIC, Adapter, Provider, sample_seed
 from tot.models.base import ModelOptions
-from tot.models.identity import deciding_settings, is_complete
+from tot.models.identity import deciding_settings
 from tot.models.openai.replies import read_logprobs
 from tot.models.prices import Tariff, named_tier, published_tariff
-from tot.models.sending.failures import Failure
+from tot.models.sending.failures import Cause, Failure
 from tot.models.sending.fitting import merge_extra
 
 _LOGPROB_APIS = {"openai", "google", "huggingface", "xai"}
 _RETRYING_APIS = {"openai", "anthropic", "groq", "cohere", "bedrock", "xai"}
+_HOLDERS = (FallbackModel, WrapperModel)  # which leave the answer to other models
 _OWN_TURN = "pydantic_ai"  # the key under which a reply keeps its signed parts
 _OWN_FIELDS = {"kind", "parts", "model_name", "provider_name", "canonical_system"}
 
@@ -58,23 +52,22 @@ class PydanticAIModel(Adapter):
         self.model = model
         self._loop: object = None
         self._replacing = Slots(1)
-        self._members = list(_members(model))
+        self._members = [m for m in _layers(model) if not isinstance(m, _HOLDERS)]
         self._providers = list(map(_provider, self._members))
         apis = list(map(_apis, self._members))
-        # A test model's name does not tell its replies apart.
-        is_known = is_complete(self.identity()) and not any({"function", "test"} & a for a in apis)
-        options.setdefault("cache", is_known or options.get("cache_dir") is not None)
+        self.provider = self._providers[0]
+        if any({"function", "test"} & each for each in apis):  # whose names tell nothing
+            options.setdefault("cache", options.get("cache_dir") is not None)
         is_anthropic = all("anthropic" in each for each in apis)
-        usual = ANTHROPIC if is_anthropic else {}
-        super().__init__(model.model_name, self._providers[0], usual, **options)
         self._ignored = {name for each in self._members for name in each.unsupported_settings}
         offered = {
+            "tools": True,
             "prefill": is_anthropic,
             "logprobs": any(each & _LOGPROB_APIS for each in apis),
             "top_p": "top_p" not in self._ignored,
             "extra": "extra_body" not in self._ignored,
         }
-        self.supports = {"history", "tools", *filter(offered.get, offered)}
+        super().__init__(model.model_name, ANTHROPIC if is_anthropic else {}, offered, options)
 
     def identity(self) -> dict[str, Any]:
         """Return the provider, endpoint, name and settings of each model that may answer."""
@@ -87,7 +80,8 @@ class PydanticAIModel(Adapter):
             }
             for member, provider in zip(self._members, self._providers, strict=True)
         ]
-        own = list(_own_classes(self.model))
+        kinds = map(type, _layers(self.model))  # the user's own code may change a reply
+        own = [k.__qualname__ for k in kinds if not k.__module__.startswith("pydantic_ai.")]
         return {"library": "pydantic-ai", "models": models, **({"classes": own} if own else {})}
 
     def tariff(self) -> Tariff | None:
@@ -99,20 +93,20 @@ class PydanticAIModel(Adapter):
         known = list(filter(None, found))
         return (lambda usage: max(each(usage) for each in known)) if known == found else None
 
-    async def send(self, request: Request) -> Reply:
+    async def send(self, request: Request, turns: list[dict[str, Any]]) -> Reply:
         """Make one model request."""
         await self._replace_old_connections()
         response = await model_request(
             self.model,
-            _history(chat_messages(request)),
+            _history(turns),
             model_settings=self._settings(request),
             model_request_parameters=self._parameters(request),
         )
         details = response.provider_details or {}
         if response.finish_reason == "content_filter":
-            raise Failure("filtered", str(details.get("refusal") or "a content filter"))
+            raise Failure(Cause.FILTERED, str(details.get("refusal") or "a content filter"))
         if response.finish_reason == "error":
-            raise Failure("outage", "the reply broke off")
+            raise Failure(Cause.OUTAGE, "the reply broke off")
         counts = response.usage
         usage = Usage(
             prompt_tokens=counts.input_tokens,
@@ -178,26 +172,14 @@ class PydanticAIModel(Adapter):
         return None
 
 
-def _inner(model: TheirModel) -> Sequence[TheirModel]:
-    if isinstance(model, FallbackModel):
-        return model.models
-    return [model.wrapped] if isinstance(model, WrapperModel) else []
-
-
-def _members(model: TheirModel) -> Iterator[TheirModel]:
-    """Yield the models that may answer, inside any wrappers and fallbacks."""
-    if not _inner(model):
-        yield model
-    for inner in _inner(model):
-        yield from _members(inner)
-
-
-def _own_classes(model: TheirModel) -> Iterator[str]:
-    """Yield the names of the user's own model classes, whose code may change a reply."""
-    if not type(model).__module__.startswith("pydantic_ai."):
-        yield type(model).__qualname__
-    for inner in _inner(model):
-        yield from _own_classes(inner)
+def _layers(model: TheirModel) -> Iterator[TheirModel]:
+    """Yield a model and all those inside it."""
+    yield model
+    if isinstance(model, WrapperModel):
+        yield from _layers(model.wrapped)
+    elif isinstance(model, FallbackModel):
+        for inner in model.models:
+            yield from _layers(inner)
 
 
 def _apis(model: TheirModel) -> set[str]:
@@ -277,7 +259,7 @@ def _response(turn: Message) -> ai.ModelResponse:
 
 def _completion(request: Request, response: ai.ModelResponse) -> Completion:
     completion = Completion(
-        continuation(request, response.text or ""),
+        response.text or "",
         reasoning=response.thinking or "",
         truncated=response.finish_reason == "length",
         logprobs=None if request.logprobs is None else _logprobs(response),

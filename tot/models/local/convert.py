@@ -6,7 +6,6 @@ import os
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -14,9 +13,10 @@ from typing import Any
 import gguf
 import numpy as np
 from gguf import GGMLQuantizationType as Kind
+from gguf.utility import LocalTensor, SafetensorsLocal
 from numpy.typing import NDArray
 
-_DTYPES = {"BF16": "<u2", "F16": "<f2", "F32": "<f4"}
+_DTYPES = ("BF16", "F16", "F32")
 _BLOCK = 32
 _FOUR_BITS_FROM = 1e9  # parameters; smaller models fall apart at 4 bits
 _LLAMA3_SPLIT = r"\p{N}{1,3}"
@@ -33,27 +33,6 @@ _TODAY = re.compile(r"""Today's Date: " \+ strftime_now\(.*?\) \+ "\.\n""")
 
 class Unsupported(Exception):
     """The model is not one that we can convert. The message says why."""
-
-
-@dataclass(frozen=True, slots=True)
-class _Tensor:
-    """A tensor in a safetensors file. That library's numpy reader has no bfloat16."""
-
-    name: str
-    file: Path
-    offset: int
-    dtype: str
-    shape: tuple[int, ...]
-
-    @property
-    def bytes(self) -> int:
-        return math.prod(self.shape) * np.dtype(_DTYPES[self.dtype]).itemsize
-
-    def read(self) -> NDArray[np.float32]:
-        raw = np.fromfile(self.file, _DTYPES[self.dtype], math.prod(self.shape), offset=self.offset)
-        if self.dtype == "BF16":  # the upper half of a float32
-            raw = np.left_shift(raw, 16, dtype=np.uint32).view(np.float32)
-        return raw.astype(np.float32, copy=False).reshape(self.shape)
 
 
 class Checkpoint:
@@ -94,7 +73,8 @@ class Checkpoint:
         with _reading(), closing(gguf.GGUFWriter(target, self._architecture)) as writer:
             self._describe_model(writer)
             self._describe_tokenizer(writer)
-            plan = self._plan([tensor for file in weights for tensor in _list_tensors(file)])
+            tensors = [each for file in weights for each in SafetensorsLocal(file).tensors.items()]
+            plan = self._plan(tensors)
             for name, tensor, kind in plan:
                 size = math.prod(gguf.quant_shape_to_byte_shape(tensor.shape, kind))
                 writer.add_tensor_info(name, tensor.shape, np.dtype(np.float32), size, kind)
@@ -107,28 +87,26 @@ class Checkpoint:
             writer.write_kv_data_to_file()
             writer.write_ti_data_to_file()
             for name, tensor, kind in plan:
-                writer.write_tensor_data(gguf.quantize(self._arrange(name, tensor.read()), kind))
-                advance(tensor.bytes)
+                writer.write_tensor_data(gguf.quantize(self._arrange(name, _read(tensor)), kind))
+                advance(tensor.data_range.size)
             if factors is not None:
                 writer.write_tensor_data(factors)
         total = sum(file.stat().st_size for file in weights)
-        advance(total - sum(tensor.bytes for _, tensor, _ in plan))  # headers, and what we skipped
+        advance(total - sum(tensor.data_range.size for _, tensor, _ in plan))  # what we skipped
         with target.open("r+b") as file:
             os.fsync(file.fileno())  # or a power cut could leave a short file under the final name
 
-    def _plan(self, tensors: Sequence[_Tensor]) -> list[tuple[str, _Tensor, Kind]]:
+    def _plan(self, tensors: list[tuple[str, LocalTensor]]) -> list[tuple[str, LocalTensor, Kind]]:
         layers = self._config["num_hidden_layers"]
         names = gguf.get_tensor_name_map(_ARCHITECTURES[self._architecture], layers)
-        large = sum(math.prod(tensor.shape) for tensor in tensors) >= _FOUR_BITS_FROM
+        large = sum(math.prod(tensor.shape) for _, tensor in tensors) >= _FOUR_BITS_FROM
         plan = []
-        for tensor in tensors:
-            if tensor.name.endswith("rotary_emb.inv_freq"):
+        for given, tensor in tensors:
+            if given.endswith("rotary_emb.inv_freq"):
                 continue
-            name = names.get_name(tensor.name, try_suffixes=(".weight", ".bias"))
+            name = names.get_name(given, try_suffixes=(".weight", ".bias"))
             if name is None or tensor.dtype not in _DTYPES:
-                raise Unsupported(
-                    f"{self._architecture} has no {tensor.dtype} tensor {tensor.name}"
-                )
+                raise Unsupported(f"{self._architecture} has no {tensor.dtype} tensor {given}")
             kind = Kind.Q4_0 if large and name.startswith("blk.") else Kind.Q8_0
             if len(tensor.shape) == 1 or tensor.shape[-1] % _BLOCK:
                 kind = Kind.F32
@@ -220,14 +198,8 @@ def _splitter(tokenizer: dict[str, Any]) -> str:
     raise Unsupported("its tokenizer is not the byte-level kind of SmolLM2, Llama 3 or GPT-2")
 
 
-def _list_tensors(file: Path) -> Iterator[_Tensor]:
-    with file.open("rb") as stream:
-        length = int.from_bytes(stream.read(8), "little")
-        header = json.loads(stream.read(min(length, file.stat().st_size)))
-    header.pop("__metadata__", None)
-    for name, entry in header.items():
-        offset = 8 + length + entry["data_offsets"][0]
-        yield _Tensor(name, file, offset, entry["dtype"], tuple(entry["shape"]))
+def _read(tensor: LocalTensor) -> NDArray[np.float32]:
+    return gguf.dequantize(tensor.mmap_bytes(), Kind[tensor.dtype]).reshape(tensor.shape)
 
 
 @contextmanager

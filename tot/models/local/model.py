@@ -1,11 +1,14 @@
-"""The embedded model, as a search sees it."""
+"""The embedded model: llama.cpp in this process, behind a loopback port with a random key."""
 
+import atexit
 import json
 import math
+import os
+import secrets
 import threading
 import zlib
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeVar, Unpack
@@ -17,13 +20,30 @@ from tot.base.errors import ModelError, missing_extra
 from tot.base.text import encodable
 from tot.core.calls import Reply, Request
 from tot.models.base import ALL_FEATURES, Model, ModelOptions
-from tot.models.local.runtime import Loaded, import_llama, load
 from tot.models.local.source import Source, read_source
 from tot.models.openai import OpenAIModel
 from tot.models.prices import Price, Tariff
 from tot.models.samples import count_images
 
 T = TypeVar("T")
+
+_CONTEXT_TOKENS = 8192
+_PROMPT_CACHE_MIB = 1024
+_SILENT = -1
+_INSTALL_OPENMP = " Install OpenMP: `apt install libgomp1`, or on Fedora `dnf install libgomp`."
+
+
+@dataclass(frozen=True, slots=True)
+class Loaded:
+    """A model's server. Calls use HTTP, because hanging up is what stops a generation."""
+
+    server: object  # llama.cpp stops when this is collected
+    url: str
+    key: str = field(repr=False)
+
+
+_loaded: dict[Path, Loaded] = {}
+_loading = threading.Lock()
 
 
 class LocalModel(Model):
@@ -33,8 +53,8 @@ class LocalModel(Model):
     in memory until the process ends, shared by every `LocalModel` of the same source.
 
     Args:
-        source: A GGUF file, or a Hugging Face repository of GGUF files or of safetensors (Llama or
-            SmolLM3). `"owner/name:Q8_0"` picks one GGUF file of several. By default,
+        source: A GGUF file, or a Hugging Face repository of GGUF files or of safetensors (Llama,
+            Granite or SmolLM3). `"owner/name:Q8_0"` picks one GGUF file of several. By default,
             SmolLM2-1.7B-Instruct.
         small: Whether tasks should use their presets for tiny models. By default they do below
             7 billion parameters, as far as the name or the file's size tells.
@@ -93,8 +113,12 @@ class LocalModel(Model):
             await self._server.aclose()
 
     def _load(self, stop: threading.Event) -> Loaded:
-        import_llama()  # fail before a download of gigabytes, not after it
-        return load(self._source.fetch(stop))
+        llama = _import_llama()  # fail before a download of gigabytes, not after it
+        path = self._source.fetch(stop)
+        with _loading:
+            if path not in _loaded:
+                _loaded[path] = _start(llama, path)
+            return _loaded[path]
 
 
 class _InProcess(OpenAIModel):
@@ -111,10 +135,10 @@ class _InProcess(OpenAIModel):
         )
         self._endpoint.allows_proxy = False  # prompts must not leave the machine
 
-    async def _attempt(self, payload: dict[str, Any]) -> Reply:
+    async def _post(self, route: str, body: dict[str, Any]) -> dict[str, Any]:
         # A prompt made from a file name can hold half a surrogate pair, which llama.cpp refuses.
-        text = encodable(json.dumps(payload, ensure_ascii=False))
-        return await super()._attempt(json.loads(text))
+        text = encodable(json.dumps(body, ensure_ascii=False))
+        return await super()._post(route, json.loads(text))
 
 
 async def _in_thread(work: Callable[[threading.Event], T]) -> T:
@@ -134,3 +158,57 @@ def sampling_seed(request: Request) -> int:
     if request.conversation or request.prefill:
         state = json.dumps([request.messages, request.prefill], sort_keys=True)
     return zlib.crc32(ascii((request.seed, request.index, state)).encode()) >> 1
+
+
+def _import_llama() -> Any:
+    """Import the binding, or say what the machine lacks."""
+    try:
+        import xllamacpp
+    except ModuleNotFoundError:
+        raise
+    except ImportError as error:
+        advice = _INSTALL_OPENMP if "libgomp" in str(error) else ""
+        raise ModelError(f"llama.cpp does not load on this machine: {error}.{advice}") from None
+    return xllamacpp
+
+
+def _start(llama: Any, path: Path) -> Loaded:
+    key = secrets.token_urlsafe(32)
+    params = llama.CommonParams()
+    params.model.path = str(path)
+    params.hostnames, params.port, params.api_keys = ["127.0.0.1"], 0, [key]
+    params.ui = params.endpoint_slots = params.warmup = False
+    params.verbosity = _SILENT
+    # One slot: each further one would read every shared prefix again, which costs a CPU more
+    # than batching saves it.
+    params.n_parallel = 1
+    params.n_ctx = _CONTEXT_TOKENS
+    params.n_batch = params.n_ubatch = 128  # a cancellation is noticed between batches
+    params.cache_ram_mib = _PROMPT_CACHE_MIB
+    params.cpuparams.n_threads = params.cpuparams_batch.n_threads = _threads()
+    try:
+        server = llama.Server(params)
+    except RuntimeError:
+        raise ModelError(
+            f"llama.cpp could not load {path}. The file may be cut short or damaged, of an "
+            "architecture that this xllamacpp does not know, or too large for the memory."
+        ) from None
+    return Loaded(server, server.listening_address, key)
+
+
+def _threads() -> int:
+    """Count the cores that we may use. With more threads than cores, all of them wait."""
+    if chosen := os.environ.get("TOT_THREADS"):
+        if not chosen.isdecimal() or not int(chosen):
+            raise ModelError(f"TOT_THREADS must be a whole number, 1 or more, not {chosen!r}")
+        return int(chosen)
+    from joblib import cpu_count  # it heeds affinity and a container's quota
+
+    return int(cpu_count(only_physical_cores=True))
+
+
+@atexit.register
+def _unload() -> None:
+    """Stop llama.cpp's threads before the libraries under them are torn down."""
+    with _loading:
+        _loaded.clear()

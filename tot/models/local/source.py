@@ -12,7 +12,7 @@ from typing import TypeAlias
 import platformdirs
 
 from tot.base.errors import InputError
-from tot.models.size import is_small
+from tot.models.base import is_small
 
 DEFAULT_REPOSITORY = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 

@@ -22,7 +22,7 @@ import anyio
 from tot.base.errors import InputError
 from tot.base.threads import current_loop, in_thread
 from tot.models.openai.endpoint import Endpoint
-from tot.models.sending.failures import LONGEST_MESSAGE, Failure, classify
+from tot.models.sending.failures import LONGEST_MESSAGE, Cause, Failure, classify
 
 MAX_REPLY_BYTES = 32 * 2**20
 
@@ -50,16 +50,19 @@ class Connection:
         self._is_ours = client is None
         self._opening = anyio.Lock()
 
-    async def request(self, url: str, body: object, timeout: float) -> dict[str, Any]:
+    async def request(self, route: str, body: object, timeout: float) -> dict[str, Any]:
         """Post a body or, without one, get. Return the reply's JSON object, or raise `Failure`."""
         endpoint, content = self._endpoint, _to_json(body).encode() if body else None
+        url = f"{endpoint.url}/{route}"
+        if route.startswith("../"):  # beside /v1, not under it
+            url = endpoint.url.removesuffix("/v1") + route.removeprefix("..")
         if self._query:
             url += ("&" if "?" in url else "?") + self._query
         headers = endpoint.headers
         try:
             return read_json(*await self._exchange(url, headers, content, timeout))
         except Failure as failure:
-            if failure.cause != "key" or endpoint.on_demand.keys() <= headers.keys():
+            if failure.cause is not Cause.KEY or endpoint.on_demand.keys() <= headers.keys():
                 raise
         endpoint.headers = headers | endpoint.on_demand
         return read_json(*await self._exchange(url, endpoint.headers, content, timeout))
@@ -112,7 +115,7 @@ class Connection:
                 "the proxy in ALL_PROXY, HTTPS_PROXY or HTTP_PROXY cannot be used. It must start "
                 "with http://, or with socks5:// after `pip install socksio`. Or set NO_PROXY."
             ) from None
-        self._endpoint.guard_log("httpx2")
+        self._endpoint.guard_log()
         url = self._endpoint.url
         sdk = openai.AsyncOpenAI(base_url=url, api_key="none", timeout=None, http_client=pool)
         # The endpoint decides which of the environment's headers this server gets.
@@ -134,8 +137,8 @@ class Connection:
                 )
                 # A proxy's address may hold its password.
                 words = re.sub(r"//[^/\s]*@", "//", str(cause)) or type(cause).__name__
-                raise Failure("unreachable" if unreached else "outage", words) from None
-        raise Failure("outage", f"no whole reply within the timeout of {timeout:g} s")
+                raise Failure(Cause.UNREACHABLE if unreached else Cause.OUTAGE, words) from None
+        raise Failure(Cause.OUTAGE, f"no whole reply within the timeout of {timeout:g} s")
 
     async def _by_aiohttp(
         self, url: str, headers: dict[str, Any], content: bytes | None
@@ -200,7 +203,7 @@ def read_json(status: int, headers: Mapping[str, str], body: bytes | None) -> di
     """
     succeeded = 200 <= status < 300
     if body is None and succeeded:
-        raise Failure("oversized", f"the reply is larger than {MAX_REPLY_BYTES // 2**20} MB")
+        raise Failure(Cause.OVERSIZED, f"the reply is larger than {MAX_REPLY_BYTES // 2**20} MB")
     text = (body or b"").decode(errors="replace").removeprefix("\ufeff")
     try:
         data = json.loads(text, strict=False)
@@ -210,11 +213,11 @@ def read_json(status: int, headers: Mapping[str, str], body: bytes | None) -> di
         data = data[0]
     if 300 <= status < 400:
         target = headers.get("location", "").partition("?")[0]
-        raise Failure("not_found", f"it redirects to {target}", status=status)
+        raise Failure(Cause.NOT_FOUND, f"it redirects to {target}", status=status)
     if not isinstance(data, dict):
         words = re.sub(r"<[^<>]*>", " ", text.strip()[:LONGEST_MESSAGE])
         if succeeded:
-            raise Failure("garbled", f"not JSON: {words}" if words else "an empty body")
+            raise Failure(Cause.GARBLED, f"not JSON: {words}" if words else "an empty body")
         raise classify(words, status, headers)
     if not succeeded or (not data.get("choices") and (data.get("error") or "message" in data)):
         raise classify(data.get("error") or data, status, headers)

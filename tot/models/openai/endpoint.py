@@ -35,18 +35,19 @@ _STARRED = re.compile(r"(?<![\w-])[\w-]*+\*{4,}[\w-]*")
 _SHORTEST_REAL_KEY = 12
 _CHECK_URL = "Check base_url (--base-url, OPENAI_BASE_URL), which usually ends in /v1."
 _REMEDIES: dict[Cause, str] = {
-    "quota": "Add some, or use another key (OPENAI_API_KEY).",
-    "not_found": "If the name is wrong or the model is gone, name another: "
+    Cause.QUOTA: "Add some, or use another key (OPENAI_API_KEY).",
+    Cause.NOT_FOUND: "If the name is wrong or the model is gone, name another: "
     f"--model, TOT_MODEL, model=. {_CHECK_URL}",
-    "too_long": "Shorten it, or lower max_tokens (--max-tokens).",
-    "oversized": "Lower max_tokens (--max-tokens), or ask for fewer samples.",
-    "rate": "Set requests_per_minute or tokens_per_minute, or lower concurrency.",
-    "crowded": "Give the server more context, or lower max_tokens.",
-    "bad_generation": "A higher max_tokens may help.",
-    "garbled": _CHECK_URL,
-    "unreachable": f"Is the server running? {_CHECK_URL}",
-    "outage": "Try again later, or raise retries or timeout.",
+    Cause.TOO_LONG: "Shorten it, or lower max_tokens (--max-tokens).",
+    Cause.OVERSIZED: "Lower max_tokens (--max-tokens), or ask for fewer samples.",
+    Cause.RATE: "Set requests_per_minute or tokens_per_minute, or lower concurrency.",
+    Cause.CROWDED: "Give the server more context, or lower max_tokens.",
+    Cause.BAD_SAMPLE: "A higher max_tokens may help.",
+    Cause.GARBLED: _CHECK_URL,
+    Cause.UNREACHABLE: f"Is the server running? {_CHECK_URL}",
+    Cause.OUTAGE: "Try again later, or raise retries or timeout.",
 }
+_guarded: dict[tuple[str, ...], "Endpoint"] = {}
 
 
 class Endpoint:
@@ -177,23 +178,17 @@ class Endpoint:
         ]
         return "?".join([self.url, *chosen, *self._routing])
 
-    def url_of(self, route: str) -> str:
-        """Return the URL of a route. One that starts with `../` is beside `/v1`, not under it."""
-        if route.startswith("../"):
-            return f"{self.url.removesuffix('/v1')}/{route.removeprefix('../')}"
-        return f"{self.url}/{route}"
-
     def explain(self, failure: Failure, name: str) -> ModelError:
         """Word a failure of the model `name` here, with the setting that would fix it."""
         what, remedy = "", _REMEDIES.get(failure.cause, "")
-        if failure.cause == "key" and self.key_setting is None:
+        if failure.cause is Cause.KEY and self.key_setting is None:
             variable = "AZURE_OPENAI_API_KEY" if self.is_azure else "OPENAI_API_KEY"
             what, remedy = "needs an API key", f"Set {variable}, or pass api_key."
             if self._is_foreign and not self.is_azure:
                 remedy = f"{variable} goes only to OPENAI_BASE_URL. Change that, or pass api_key."
-        elif failure.cause == "key":
+        elif failure.cause is Cause.KEY:
             remedy = f"Check {self.key_setting}, and what it may use."
-        elif failure.cause == "crowded" and failure.status == 402:
+        elif failure.cause is Cause.CROWDED and failure.status == 402:
             what, remedy = "has too little credit for this call", "Add some, or lower max_tokens."
         return failure.explain(f"{name} at {self}", self.redact, remedy, what)
 
@@ -211,11 +206,11 @@ class Endpoint:
                 text = text.replace(secret, _HIDDEN)
         return text
 
-    def guard_log(self, logger: str) -> None:
-        """HTTP clients log each request's URL. If ours holds a secret, filter that logger."""
+    def guard_log(self) -> None:
+        """httpx2 logs each request's URL. If ours holds a secret, filter its logger."""
         if str(self) != self.url or any(map(_SECRET_NAME.search, self.query)):
-            _log_filter.endpoints[tuple(self._secrets)] = self
-            logging.getLogger(logger).addFilter(_log_filter)
+            _guarded[tuple(self._secrets)] = self
+            logging.getLogger("httpx2").addFilter(_redact_record)
 
     def _choose_key(self, given: str | None) -> tuple[str | None, str]:
         setting = "api_key"
@@ -268,16 +263,8 @@ def _environment_headers() -> dict[str, str]:
     return headers
 
 
-class _LogFilter(logging.Filter):
-    def __init__(self) -> None:
-        super().__init__()
-        self.endpoints: dict[tuple[str, ...], Endpoint] = {}
-
-    def filter(self, record: logging.LogRecord) -> bool:
-        for endpoint in list(self.endpoints.values()):
-            if endpoint.url.split("/")[2] in (message := record.getMessage()):
-                record.msg, record.args = endpoint.redact(message), ()
-        return True
-
-
-_log_filter = _LogFilter()
+def _redact_record(record: logging.LogRecord) -> bool:
+    for endpoint in list(_guarded.values()):
+        if endpoint.url.split("/")[2] in (message := record.getMessage()):
+            record.msg, record.args = endpoint.redact(message), ()
+    return True

@@ -17,20 +17,17 @@ from tot.base.checks import Whole, check
 from tot.base.errors import InputError, ModelError
 from tot.base.threads import Slots, current_loop
 from tot.core.calls import Reply, Request
-from tot.models.base import ALL_FEATURES, Model, ModelOptions
-from tot.models.openai import dialects
+from tot.models.base import ALL_FEATURES, Model, ModelOptions, is_small
+from tot.models.openai import replies
 from tot.models.openai.connection import Connection
 from tot.models.openai.endpoint import Endpoint
-from tot.models.openai.replies import read_reply, read_rewards, was_cut
 from tot.models.prices import PublishedTariff, Tariff, cost_now, named_tier, published_tariff
 from tot.models.requests import RewardRequest, check_extra
-from tot.models.sending.failures import Failure
+from tot.models.sending.failures import Cause, Failure
 from tot.models.sending.fitting import merge_extra
 from tot.models.sending.model import AdaptiveModel
 from tot.models.sending.quirks import Dialect, Quirks, check_quirks, describe
-from tot.models.sending.rate_limit import RateLimit
-from tot.models.sending.retries import Sender, before_sending
-from tot.models.size import is_small
+from tot.models.sending.retries import RateLimit, Sender, before_sending
 from tot.models.text_tools import involves_tools
 
 if TYPE_CHECKING:
@@ -38,11 +35,20 @@ if TYPE_CHECKING:
 
 _CUT = "Ollama read only part of it. Raise OLLAMA_CONTEXT_LENGTH"
 _SECONDS_TO_ASK = 10.0
+# What a dialect changes in the defaults of `Quirks`.
+_USUAL_QUIRKS: Mapping[Dialect | None, Mapping[str, Any]] = {
+    "openai": {"token_field": "max_completion_tokens"},
+    "deepseek": {"prefill": "prefix", "calls_need": "reasoning"},
+    "gemini": {"calls_need": "signature"},
+    "llama.cpp": {"prefill": "continue_final_message", "grammar": True},
+    "vllm": {"prefill": "continue_final_message"},
+    "sglang": {"prefill": "continue_final_message"},
+}
 
 Body = dict[str, Any]
 
 
-class OpenAIModel(AdaptiveModel[Body]):
+class OpenAIModel(AdaptiveModel):
     """A model behind an OpenAI-compatible server. It adapts to what the server rejects.
 
     Args:
@@ -137,7 +143,7 @@ class OpenAIModel(AdaptiveModel[Body]):
     async def complete(self, request: Request) -> Reply:
         """Send one chat completion request, in another form if the server rejects the first."""
         if self._endpoint.is_openai and self._endpoint.key_setting is None:
-            raise self._explain(Failure("key", "none is set"))
+            raise self._explain(Failure(Cause.KEY, "none is set"))
         with before_sending():
             await self._connection.open()
             if request.prefill or request.grammar or involves_tools(request):
@@ -145,8 +151,8 @@ class OpenAIModel(AdaptiveModel[Body]):
         if isinstance(request, RewardRequest):
             return await self._ask_for_rewards(request)
         reply = await super().complete(request)
-        if self._quirks.dialect == "ollama" and was_cut(request, reply.usage):
-            failure = Failure("too_long", _CUT)
+        if self._quirks.dialect == "ollama" and replies.was_cut(request, reply.usage):
+            failure = Failure(Cause.TOO_LONG, _CUT)
             failure.usage = reply.usage and replace(reply.usage, cost=reply.cost)
             raise self._explain(failure)
         notes = []
@@ -161,10 +167,10 @@ class OpenAIModel(AdaptiveModel[Body]):
             return None
         self._answers = {}
         listing = await self._get_once("models")
-        dialect = dialects.dialect_of_listing(listing)
+        dialect = replies.dialect_of_listing(listing)
         self._recognise(self._quirks.dialect or dialect)
         tags = await self._get_once("../api/tags") if dialect == "ollama" else {}
-        return dialects.listed_version(self.name, listing, tags)
+        return replies.listed_version(self.name, listing, tags)
 
     async def require_listed(self, beside: Model) -> None:
         """Refuse a name that the server does not list, if it does list `beside`'s.
@@ -173,7 +179,7 @@ class OpenAIModel(AdaptiveModel[Body]):
         """
         if self.offline or not isinstance(beside, OpenAIModel) or beside.base_url != self.base_url:
             return
-        names = dialects.listed_models(await self._get_once("models"))
+        names = replies.listed_models(await self._get_once("models"))
         # An alias leaves out a date or a tag, and a router's name may add a variant.
         stem = self.name.partition(":")[0]
         is_known = any(re.fullmatch(rf"{re.escape(stem)}(:.*|-[\d-]{{4,}})?", n) for n in names)
@@ -192,41 +198,39 @@ class OpenAIModel(AdaptiveModel[Body]):
             self._connections[loop] = Connection(self._endpoint, self._client)
         return self._connections[loop]
 
-    def _encode(self, request: Request, quirks: Quirks) -> tuple[Body, list[str]]:
-        body, extra = _build_body(self.name, request, quirks), request.extra or {}
-        overridden = sorted(
-            field for field in extra if body.get(field, extra[field]) != extra[field]
-        )
-        changes = [
-            f"is sent the {each} in extra, in place of the request's own" for each in overridden
-        ]
-        return body | dict(extra), changes
-
-    async def _attempt(self, payload: Body) -> Reply:
-        url = self._endpoint.url_of("chat/completions")
-        data = await self._connection.request(url, payload, self._timeout)
-        reply = read_reply(data, self._endpoint.redact_reply, payload.get("service_tier"))
+    async def _attempt(self, request: Request, quirks: Quirks) -> Reply:
+        own, extra = _build_body(self.name, request, quirks), dict(request.extra or {})
+        data = await self._post("chat/completions", own | extra)
+        reply = replies.read_reply(data, self._endpoint.redact_reply, extra.get("service_tier"))
         served = len(data["choices"])
-        if self._most_served <= served < payload.get("n", 1):  # it ignores n, or lowers it
+        if self._most_served <= served < request.n:  # it ignores n, or lowers it
             self.open_clients.learn({"max_samples": served})
         self._most_served = max(self._most_served, served)
         if self._quirks.dialect is None:
-            self._recognise(dialects.dialect_of_reply(data))
-        return reply
+            self._recognise(replies.dialect_of_reply(data))
+        notes = [
+            f"{self.name} is sent the {field} in extra, in place of the request's own."
+            for field in sorted(own.keys() & extra.keys())
+            if own[field] != extra[field]
+        ]
+        return replace(reply, notes=(*notes, *reply.notes)) if notes else reply
+
+    async def _post(self, route: str, body: Body) -> Body:
+        return await self._connection.request(route, body, self._timeout)
 
     def _explain(self, failure: Failure) -> ModelError:
         return self._endpoint.explain(failure, self.name)
 
     async def _ask_for_rewards(self, request: RewardRequest) -> Reply:
         """Use the routes that vLLM has for reward models."""
-        url = self._endpoint.url_of("../pooling" if request.reward == "steps" else "../classify")
+        route = "../pooling" if request.reward == "steps" else "../classify"
         body: Body = {"model": self.name, "messages": request.messages}
         if request.reward == "steps":
             body["task"] = "token_classify"
         body |= merge_extra(self._extra, request.extra or {})
 
         async def attempt() -> Reply:
-            return read_rewards(request, await self._connection.request(url, body, self._timeout))
+            return replies.read_rewards(request, await self._post(route, body))
 
         try:
             return await self._send(attempt, request)
@@ -236,17 +240,16 @@ class OpenAIModel(AdaptiveModel[Body]):
     async def _ask_server(self, *, about_tools: bool) -> None:
         """Find out what the server is. The cache does not keep that: tomorrow it may be another."""
         if self._quirks.dialect is None:
-            self._recognise(dialects.dialect_of_listing(await self._get_once("models")))
+            self._recognise(replies.dialect_of_listing(await self._get_once("models")))
         if about_tools and self._quirks.dialect == "llama.cpp":
             props = await self._get_once(f"../props?model={quote(self.name)}")
-            if not dialects.template_has_tools(props):
+            if not replies.template_has_tools(props):
                 self._usual["tools"] = "text"
                 self._update_quirks()
 
     async def _get(self, route: str) -> dict[str, Any]:
         await self._connection.open()
-        url, timeout = self._endpoint.url_of(route), min(self._timeout, _SECONDS_TO_ASK)
-        return await self._connection.request(url, None, timeout)
+        return await self._connection.request(route, None, min(self._timeout, _SECONDS_TO_ASK))
 
     async def _get_once(self, route: str) -> dict[str, Any]:
         """Return the JSON object at a route, or an empty one if the server does not give it."""
@@ -260,7 +263,7 @@ class OpenAIModel(AdaptiveModel[Body]):
 
     def _recognise(self, dialect: Dialect | None) -> None:
         if dialect:
-            self._usual |= {"dialect": dialect, **dialects.USUAL_QUIRKS.get(dialect, {})}
+            self._usual |= {"dialect": dialect, **_USUAL_QUIRKS.get(dialect, {})}
             self._update_quirks()
 
 

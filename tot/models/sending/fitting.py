@@ -1,18 +1,20 @@
 """Changing a request to fit a provider's quirks, and its reply to fit the request."""
 
 import json
+import re
+import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from tot.core.calls import Completion, Message, Request, text_of, without_prefill
-from tot.models.completions import set_reasoning_apart, tokens_of_text
 from tot.models.requests import ask_to_go_on
+from tot.models.samples import set_reasoning_apart, tokens_of_text
 from tot.models.sending.quirks import Quirks
 from tot.models.text_tools import involves_tools, read_calls, write_tools
-from tot.models.tools import fit_tools, with_own_names
 
 _MOST_STOP_STRINGS = 4
+_LONGEST_TOOL_NAME = 64
 _NOT_SIGNED = {"google": {"thought_signature": "skip_thought_signature_validator"}}
 # These never repeat a prefill, so a reply that starts like it means to.
 _CONTINUE_EXACTLY = ("anthropic", "deepseek", "sglang", "vllm")
@@ -28,7 +30,7 @@ def fit_request(request: Request, quirks: Quirks) -> tuple[Request, list[str]]:
         extra = {k: v for k, v in (request.extra or {}).items() if k != "parallel_tool_calls"}
         request = write_tools(replace(request, extra=extra))
     elif involves_tools(request):
-        request = fit_tools(replace(request, conversation=_completed(request.conversation, quirks)))
+        request = _fit_tools(request, quirks)
     request = _fit_sampling(request, quirks, changes)
     if request.json_schema is not None and quirks.json != "schema":
         schema = json.dumps(request.json_schema)
@@ -57,6 +59,8 @@ def fit_reply(
     as_text = bool(asked.tools) and not sent.tools
     prefill = (write_tools(asked) if as_text else asked).prefill
     may_repeat = not (sent.prefill and quirks.dialect in _CONTINUE_EXACTLY)
+    names = (tool["function"]["name"] for tool in asked.tools)
+    own_names = {_safe_name(name): name for name in names}
 
     def fit(completion: Completion) -> Completion:
         if prefill and may_repeat:
@@ -69,7 +73,8 @@ def fit_reply(
                 tokens = tuple(replace(token, top={}) for token in tokens)
             completion = replace(completion, logprobs=tokens)
         if sent.tools:
-            return with_own_names(completion, asked)
+            calls = [replace(c, name=own_names.get(c.name, c.name)) for c in completion.tool_calls]
+            return replace(completion, tool_calls=tuple(calls))
         # Calls that the model only considered, while reasoning, are not calls.
         return read_calls(set_reasoning_apart(completion), asked) if as_text else completion
 
@@ -136,15 +141,46 @@ def _fit_sampling(request: Request, quirks: Quirks, changes: list[str]) -> Reque
     )
 
 
-def _completed(conversation: Sequence[Message], quirks: Quirks) -> list[Message]:
+def _fit_tools(request: Request, quirks: Quirks) -> Request:
+    """Give tools the names and schemas that providers insist on. MCP, for one, allows more."""
+    tools = list(map(_renamed, request.tools))
+    for function in (tool["function"] for tool in tools):
+        parameters = function.get("parameters")
+        if isinstance(parameters, Mapping) and not parameters.get("properties"):
+            function["parameters"] = {"type": "object", **parameters, "properties": {}}
+    extra = dict(request.extra or {})
+    if "tool_choice" in extra:
+        extra["tool_choice"] = _renamed(extra["tool_choice"])
+    turns = _fit_turns(request.conversation, quirks)
+    return replace(request, tools=tools, conversation=turns, extra=extra)
+
+
+def _renamed(holder: Any) -> Any:
+    """Copy a tool, a call or a choice of one, with a name that every provider takes."""
+    match holder:
+        case {"function": {"name": name} as function}:
+            return {**holder, "function": {**function, "name": _safe_name(str(name))}}
+    return holder
+
+
+def _safe_name(name: str) -> str:
+    safe = re.sub("[^A-Za-z0-9_-]", "_", name)
+    if safe == name and len(name) <= _LONGEST_TOOL_NAME:
+        return name
+    mark = f"_{zlib.crc32(ascii(name).encode()):08x}"  # keeps `a.b` apart from `a_b`
+    return safe[: _LONGEST_TOOL_NAME - len(mark)] + mark
+
+
+def _fit_turns(conversation: Sequence[Message], quirks: Quirks) -> list[Message]:
     """Add what the server demands of turns with tools, such as one that a resumed agent wrote."""
     turns: list[Message] = []
     for turn in conversation:
-        calls = turn.get("tool_calls")
+        if calls := list(map(_renamed, turn.get("tool_calls") or ())):
+            turn = {**turn, "tool_calls": calls}
         if calls and quirks.calls_need == "reasoning" and turn.get("reasoning_content") is None:
             turn = {**turn, "reasoning_content": ""}
         elif calls and quirks.calls_need == "signature":  # only a turn's first call is signed
-            turn = {**turn, "tool_calls": [{"extra_content": _NOT_SIGNED, **calls[0]}, *calls[1:]]}
+            calls[0] = {"extra_content": _NOT_SIGNED, **calls[0]}
         follows_tool = bool(turns) and turns[-1]["role"] == "tool"
         if follows_tool and turn["role"] == "user" and not quirks.user_after_tool:
             turns.append({"role": "assistant", "content": "I have the result."})

@@ -5,20 +5,17 @@ from abc import abstractmethod
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Any, Generic, TypeVar, Unpack
+from typing import Any, Unpack
 
 from tot.base.errors import ModelError
 from tot.core.calls import Completion, Reply, Request, is_empty
 from tot.models.base import Model, ModelOptions
 from tot.models.cache import cache_key
-from tot.models.completions import set_reasoning_apart
-from tot.models.samples import estimate_prompt
-from tot.models.sending.failures import Failure, LostReply
+from tot.models.samples import estimate_prompt, set_reasoning_apart
+from tot.models.sending.failures import Cause, Failure, LostReply
 from tot.models.sending.fitting import fit_reply, fit_request, merge_extra
 from tot.models.sending.quirks import Quirks, adapt, describe, holds_for_all
 from tot.models.sending.retries import CallerRetries, Sender, caller_retries
-
-Payload = TypeVar("Payload")
 
 # OpenAI takes or rejects these according to the reasoning effort.
 _DEPEND_ON_EFFORT = ("logprobs", "top_p", "temperature", "tools")
@@ -26,7 +23,7 @@ _LEARNABLE = set(Quirks.__slots__) - {"json"}
 _MOST_SHAPES = 1_000
 
 
-class AdaptiveModel(Model, Generic[Payload]):
+class AdaptiveModel(Model):
     """Sends a request with retries, and again in another form if the provider rejects it.
 
     Of its quirks, those that the user chose come first. Next come those learned from rejections,
@@ -46,7 +43,7 @@ class AdaptiveModel(Model, Generic[Payload]):
         super().__init__(name, **options)
         self._sender = sender
         self._usual = dict(usual)
-        self._chosen = chosen or {}
+        self._chosen = dict(chosen or {})
         self._extra = extra or {}
         self._most_served = 1  # samples in one reply
         self._for_shape: dict[str, dict[str, Any]] = {}
@@ -54,12 +51,8 @@ class AdaptiveModel(Model, Generic[Payload]):
         self._update_quirks()
 
     @abstractmethod
-    def _encode(self, request: Request, quirks: Quirks) -> tuple[Payload, list[str]]:
-        """Return what is sent for a request that fits the quirks, and words for what it lacks."""
-
-    @abstractmethod
-    async def _attempt(self, payload: Payload) -> Reply:
-        """Send it once, or raise `Failure`."""
+    async def _attempt(self, request: Request, quirks: Quirks) -> Reply:
+        """Send a request that fits the quirks, once, or raise `Failure`."""
 
     @abstractmethod
     def _explain(self, failure: Failure) -> ModelError:
@@ -73,21 +66,18 @@ class AdaptiveModel(Model, Generic[Payload]):
         # A guess is kept only once it has worked, so that an unrelated complaint teaches nothing.
         guesses = dict(self._for_shape.get(_shape(request), {})) if self._for_shape else {}
         general: set[str] = set()
-        tried: list[Payload] = []
+        tried: list[tuple[Quirks, int]] = []
         while True:
-            quirks = (
-                replace(self._quirks, **{**guesses, **self._chosen}) if guesses else self._quirks
-            )
-            sent, changes = fit_request(request, quirks)
-            payload, more_changes = self._encode(sent, quirks)
-            if payload in tried:
+            quirks = replace(self._quirks, **guesses | self._chosen) if guesses else self._quirks
+            if (quirks, request.n) in tried:
                 break
-            tried.append(payload)
+            tried.append((quirks, request.n))
+            sent, changes = fit_request(request, quirks)
             try:
-                reply = await self._send(partial(self._attempt, payload), sent)
+                reply = await self._send(partial(self._attempt, sent, quirks), sent)
             except Failure as caught:
                 failure = caught
-                if failure.cause == "rejected":
+                if failure.cause is Cause.REJECTED:
                     new = adapt(sent, quirks, failure.complaint, self._most_served)
                     general |= {k for k, v in new.items() if holds_for_all(k, v, failure.complaint)}
                     guesses |= new
@@ -108,7 +98,7 @@ class AdaptiveModel(Model, Generic[Payload]):
                 lost = LostReply(f"{self.name} met a stop string while reasoning", kind="request")
                 lost.usage, lost.retry_in = reply.usage and replace(reply.usage, cost=reply.cost), 0
                 raise lost
-            changes = [*self._learned_changes, *self._describe(guesses), *changes, *more_changes]
+            changes = [*self._learned_changes, *self._describe(guesses), *changes]
             notes = dict.fromkeys([*(f"{self.name} {each}." for each in changes), *reply.notes])
             completions = fit_reply(reply.completions, request, sent, quirks)
             return Reply(completions, usage=reply.usage, cost=reply.cost, notes=tuple(notes))
@@ -117,14 +107,12 @@ class AdaptiveModel(Model, Generic[Payload]):
 
     @property
     def _caller_retries(self) -> CallerRetries | None:
-        attempts = caller_retries.get()
-        return attempts if attempts and attempts.model is self else None
+        earlier = caller_retries.get()
+        return earlier if earlier and earlier.model is self else None
 
     async def _send(self, attempt: Callable[[], Awaitable[Reply]], sent: Request) -> Reply:
         tokens = estimate_prompt(sent) + sent.n * sent.max_tokens
-        return await self._sender.send(
-            attempt, tokens=tokens, n=sent.n, earlier=self._caller_retries
-        )
+        return await self._sender.send(attempt, tokens, sent.n, self._caller_retries)
 
     def _keep(
         self, guesses: Mapping[str, Any], general: set[str], request: Request, has_own_effort: bool
@@ -155,7 +143,7 @@ class AdaptiveModel(Model, Generic[Payload]):
     ) -> ModelError:
         """A rejected choice of the user's would fail every call, so it ends the search."""
         error = self._explain(failure)
-        if failure.cause == "rejected":
+        if failure.cause is Cause.REJECTED:
             for field in extra:
                 if re.search(rf"\b{re.escape(field)}\b", failure.complaint):
                     remedy = f"Change or remove {field!r} in extra."
