@@ -87,10 +87,11 @@ async def generator(state, ctx):
     return [tot.Thought(text, text) for text in await ctx.sample("Hello.")]
 
 async def main():
+    task = tot.Task(root="", depth=1, generator=generator)
     sys.meta_path.insert(0, Watch())
     model = await find_model(*sys.argv[2:], base_url=sys.argv[1], price=tot.Price(1, 1))
     model.offline = bool(sys.argv[2:])
-    await solve(tot.Task(root="", depth=1, generator=generator), model=model)
+    await solve(task, model=model)
     sys.meta_path.pop(0)
 
 anyio.run(main)
