@@ -15,7 +15,7 @@ import sys
 import uuid
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import partial
 from importlib.metadata import entry_points
 from itertools import count
@@ -25,15 +25,13 @@ import anyio
 import anyio.to_thread
 
 from tot.base.errors import InputError, ModelError, missing_extra
-from tot.bench.methods import Setup
-from tot.bench.models import TrialModels
-from tot.bench.runner import PendingTrial
+from tot.bench.grid import Setup
+from tot.bench.runner import PendingTrial, RunTrial
 from tot.bench.trials import Trial
 from tot.core.calls import Call, Reply, Request
 from tot.models.base import Model
 from tot.models.client import Client, Gate
 from tot.models.gateway import Gateway
-from tot.models.prices import Tariff
 
 try:
     import cloudpickle
@@ -43,27 +41,22 @@ except ModuleNotFoundError:
 
 
 Kind = Literal["describe", "complete", "remember"]
-Role = int | str | None  # a place in `TrialModels`, or the name by which the task asks for a model
+Role = tuple[str] | str | None  # a key of `Setup.models`, or the name by which a task asks for one
 Ask = Callable[[Role, Kind, Any], Awaitable[Any]]
 R = TypeVar("R")
 
+_FACTS = ("name", "small", "max_samples", "temperature", "max_tokens")
 _POLL_SECONDS = 2
 _SECONDS_TO_CONNECT = 10
 
 
 @asynccontextmanager
-async def connect(
-    address: str, setups: Sequence[Setup]
-) -> AsyncIterator[Callable[[PendingTrial, TrialModels, Gateway], Awaitable[Trial]]]:
+async def connect(address: str, setups: Sequence[Setup]) -> AsyncIterator[RunTrial]:
     """Connect to a scheduler, and give what does the work of `PendingTrial.run` on its workers."""
     # Workers have the installed tasks. The user's own files travel with each trial.
     installed = {point.module.partition(".")[0] for point in entry_points(group="tot.tasks")}
     installed |= {"tot", "pydantic", *sys.stdlib_module_names}
-    kinds = (
-        kind
-        for setup in setups
-        for kind in (*type(setup.domain).__mro__, *type(setup.name).__mro__)
-    )
+    kinds = (k for each in setups for part in (each.domain, each.name) for k in type(part).__mro__)
     own = {kind.__module__ for kind in kinds if kind.__module__.partition(".")[0] not in installed}
     own.update(name for name in sys.modules if name.startswith("_tot_task_"))
     for name in own & sys.modules.keys():
@@ -81,23 +74,23 @@ async def connect(
             await blocking(client.close)
 
 
-async def _run_on_worker(
-    client: Any, pending: PendingTrial, models: TrialModels, gateway: Gateway
-) -> Trial:
+async def _run_on_worker(client: Any, pending: PendingTrial, gateway: Gateway) -> Trial:
     """Have a worker run a trial, and answer its calls."""
+    models = pending.setup.models
+    bare = replace(pending, setup=replace(pending.setup, models={}))
     try:
-        payload = cloudpickle.dumps((pending, [ModelInfo.of(model) for model in models]))
+        payload = cloudpickle.dumps((bare, {role: _facts(each) for role, each in models.items()}))
     except Exception as error:
         raise InputError(f"this task cannot be sent to workers: {error}") from error
     warm = False
 
     async def answer(role: Role, kind: Kind, subject: Any) -> object:
         nonlocal warm
-        given = models[role] if isinstance(role, int) else role
-        async with gateway.open(given, offline=models.generator.offline) as model:
+        given = models[role[0]] if isinstance(role, tuple) else role
+        async with gateway.open(given, offline=models["model"].offline) as model:
             await (own := model.open_clients.current).open()
             if kind == "describe":
-                return ModelInfo.of(model)
+                return _facts(model)
             if kind != "complete":
                 return await _tool_result(own, *subject)
             call = Call(purpose="generate", model=model.name, request=subject)
@@ -167,24 +160,10 @@ async def _no_gate() -> None:
     pass
 
 
-@dataclass(frozen=True)
-class ModelInfo:
-    """What a search must know about a model. It holds no address and no key."""
-
-    name: str
-    small: bool
-    supports: frozenset[str]
-    max_samples: int | None
-    temperature: float | None
-    max_tokens: int | None
-    tariff: Tariff | None
-
-    @classmethod
-    def of(cls, model: Model) -> ModelInfo:
-        """Describe a model that is open."""
-        settings = model.max_samples, model.temperature, model.max_tokens
-        tariff = model.open_clients.current.tariff
-        return cls(model.name, model.small, frozenset(model.supports), *settings, tariff)
+def _facts(model: Model) -> dict[str, Any]:
+    """Return what a search must know about an open model. It holds no address and no key."""
+    facts = {name: getattr(model, name) for name in _FACTS}
+    return facts | {"supports": set(model.supports), "price": model.open_clients.current.tariff}
 
 
 async def blocking(function: Callable[..., R], *arguments: object) -> R:
@@ -236,7 +215,7 @@ def run_trial(payload: bytes, name: str) -> Trial:
 
 
 async def _run(
-    client: Any, worker: str, name: str, pending: PendingTrial, infos: list[ModelInfo]
+    client: Any, worker: str, name: str, pending: PendingTrial, facts: dict[str, Any]
 ) -> Trial:
     waiting: dict[int, asyncio.Future[Any]] = {}
     numbers = count()
@@ -259,8 +238,9 @@ async def _run(
     # Answers get a queue for each attempt: after a worker's death, its reader may still be there.
     async with Channel(client, name) as requests, Channel(client, uuid.uuid4().hex) as answers:
         listener = asyncio.create_task(listen())
-        models = TrialModels(*(RemoteModel(each, role, ask) for role, each in enumerate(infos)))
-        trial = asyncio.create_task(pending.run(models, Gateway(find, _only_remote_models)))
+        models = {role: RemoteModel(each, (role,), ask) for role, each in facts.items()}
+        pending = replace(pending, setup=replace(pending.setup, models=models))
+        trial = asyncio.create_task(pending.run(Gateway(find, _only_remote_models)))
         try:
             while not (await asyncio.wait([trial], timeout=_POLL_SECONDS))[0]:
                 # The scheduler forgets the task when the user's process is gone.
@@ -286,23 +266,11 @@ async def _only_remote_models(client: Client, request: Request) -> Reply:
 class RemoteModel(Model):
     """Forwards each request, whole, to the model of its role in the user's process."""
 
-    def __init__(self, info: ModelInfo, role: Role, ask: Ask) -> None:
-        super().__init__(
-            info.name,
-            cache=False,
-            temperature=info.temperature,
-            max_tokens=info.max_tokens,
-        )
-        self.small = info.small
-        self.supports = info.supports
-        self.max_samples = info.max_samples
+    def __init__(self, facts: dict[str, Any], role: Role, ask: Ask) -> None:
+        super().__init__(facts["name"], cache=False)
+        vars(self).update(facts)
         self.ask = partial(ask, role)
-        self._tariff = info.tariff
         self.open_clients.make = RemoteClient
-
-    def tariff(self) -> Tariff | None:
-        """Return the real model's."""
-        return self._tariff
 
     async def complete(self, request: Request) -> Reply:
         """Have the user's process answer, from its cache or its model."""

@@ -2,14 +2,14 @@
 
 import json
 import tomllib
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pydantic import TypeAdapter
-
+from tot.base.checks import check
 from tot.base.errors import InputError
-from tot.methods import Method, convert
+from tot.bench.grid import listed
+from tot.methods import Method
 from tot.problems.datasets import DataSet, catalogue, data_folder
 from tot.reading import read_text
 
@@ -38,9 +38,9 @@ class SweepFile:
     methods: list[Method]
     settings: dict[str, Any]
     flags: list[str]
-    data: DataSet | None = None
-    published: dict[str, dict[str, float]] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
+    data: DataSet | None
+    published: dict[str, dict[str, float]]
+    notes: list[str]
 
 
 def read_config(path: Path) -> SweepFile:
@@ -48,17 +48,9 @@ def read_config(path: Path) -> SweepFile:
     text = read_text(path)
     try:
         values = _underscored(tomllib.loads(text))
-        task, settings = values.pop("task", None), values.pop("set", {})
-        if not isinstance(task, str):
+        if not isinstance(task := values.pop("task", None), str):
             raise InputError('it must name a task, as in task = "game24"')
-        if not isinstance(settings, dict):
-            raise InputError("set must be a table, as in set = {b = [1, 5]}")
-        methods = [*_listed(values.pop("methods", [])), *_listed(values.pop("method", []))]
-        shown = {
-            key: convert(key, values.pop(key), TypeAdapter(kind))
-            for key, kind in (("published", dict[str, dict[str, float]]), ("notes", list[str]))
-            if key in values
-        }
+        methods = [*listed(values.pop("methods", [])), *listed(values.pop("method", []))]
         # A task may have a flag called --data of its own.
         if data := next((each for each in catalogue() if each.name == values.get("data")), None):
             del values["data"]
@@ -69,10 +61,11 @@ def read_config(path: Path) -> SweepFile:
         return SweepFile(
             task=str(path.parent / Path(task).expanduser()) if ".py:" in task else task,
             methods=list(map(_method, methods)),
-            settings=_underscored(settings),
+            settings=_underscored(check("set", values.pop("set", {}), dict)),
+            published=check("published", values.pop("published", {}), dict[str, dict[str, float]]),
+            notes=check("notes", values.pop("notes", []), list[str]),
             flags=[flag for key, value in values.items() for flag in _flags(key, value)],
             data=data,
-            **shown,
         )
     except (tomllib.TOMLDecodeError, InputError) as error:
         raise InputError(f"{path}: {error}") from None
@@ -94,19 +87,15 @@ def _flags(key: str, value: object) -> list[str]:
         is_default = value if key == "cache" else not value and key in _SWITCHES
         return [] if is_default else [f"--{name}" if value else f"--no-{name}"]
     if key == "price" and isinstance(value, dict):
-        rates = ((model, ",".join(map(str, _listed(rate)))) for model, rate in value.items())
+        rates = ((model, ",".join(map(str, listed(rate)))) for model, rate in value.items())
         return [f"--price={model}={rate}" for model, rate in rates]
     if key.endswith("_column"):
-        return [f"--{name}={column}" for column in _listed(value)]
+        return [f"--{name}={column}" for column in listed(value)]
     if isinstance(value, list):
         value = (":" if key == "range" else ",").join(map(str, value))
     elif isinstance(value, dict):
         value = json.dumps(value, default=str)
     return [f"-{name}={value}" if len(name) == 1 else f"--{name}={value}"]
-
-
-def _listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value]
 
 
 def _underscored(table: dict[str, Any]) -> dict[str, Any]:

@@ -1,9 +1,8 @@
 """Plain sampling for as much as a search spent, and whether the search paid."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from operator import sub
 from statistics import fmean
 from typing import Any
 
@@ -105,11 +104,11 @@ class Verdict:
 
 def judge(search: MethodTotals, plain: MethodTotals) -> Verdict | None:
     """Compare the two on the problems that both have, if the search spent anything there."""
-    if search.sums["valued"] and not search.right.total() + plain.right.total():
+    if search.sums["valued"] and not search.sums["correct"] + plain.sums["correct"]:
         return None  # only a metric tells them apart, and the table has its means
     both = sorted(search.tried.keys() & plain.tried.keys())
-    in_dollars = bool(search.usage.cost and plain.usage.cost)
-    ours, theirs = (each.costs(both, in_dollars) for each in (search, plain))
+    unit = "dollars" if search.usage.cost and plain.usage.cost else "tokens"
+    ours, theirs = (each.means(unit, both) for each in (search, plain))
     if not (gain := search.less(plain)) or not sum(ours) or not sum(theirs):
         return None
     spent, outcome = sum(theirs) / sum(ours), "paid"
@@ -120,14 +119,14 @@ def judge(search: MethodTotals, plain: MethodTotals) -> Verdict | None:
     elif spent < _SAME_COST:
         # A search that runs until it is right has solved every problem at its own cost, and so
         # would beat even itself. It must also get more right for each dollar.
-        yields = _yields(search.shares(both), ours), _yields(plain.shares(both), theirs)
-        if mean_interval([a - b for a, b in zip(*yields, strict=True)]).low <= 0:
+        own = _yields(search.means("correct", both), ours)
+        other = _yields(plain.means("correct", both), theirs)
+        if mean_interval(list(map(sub, own, other))).low <= 0:
             outcome = "solved more, but not measurably more for its cost"
     label, name = search.first.method, plain.first.method.partition(" ")[0]
     sentence = (
         f"{label} {outcome}: it is {show_points(gain)} points from {name} at equal cost, on "
-        f"{plural(len(both), 'problem')}, where {name} used {spent:.0%} of its "
-        f"{'dollars' if in_dollars else 'tokens'}."
+        f"{plural(len(both), 'problem')}, where {name} used {spent:.0%} of its {unit}."
     )
     return Verdict(label, plain.first.method, gain, spent, outcome == "paid", sentence)
 

@@ -7,7 +7,7 @@ from typing import NoReturn
 from tot.base.callbacks import passes
 from tot.base.errors import InputError, ModelError
 from tot.base.threads import in_thread
-from tot.bench.methods import Setup
+from tot.bench.grid import Setup
 from tot.core.usage import plural
 from tot.models.base import Model
 from tot.models.function import FunctionModel
@@ -60,11 +60,14 @@ def require_grader(setup: Setup, problem: Problem) -> None:
             )
 
 
-async def require_needed_key(domain: Domain, problem: Problem) -> None:
+async def require_needed_key(domain: Domain, problems: Iterable[Problem]) -> None:
     """Refuse a problem with no key, if the domain's own grader fails for want of one.
 
     It grades a made-up answer with a key and without. No call goes out.
     """
+    problem = next((each for each in problems if each.expected is None), None)
+    if problem is None or uses_default_grader(domain):
+        return
 
     async def refuse(*_: object) -> NoReturn:
         raise ModelError("a grader is only being tried")

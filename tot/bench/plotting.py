@@ -6,7 +6,7 @@ import io
 import math
 import textwrap
 from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import dataclass
 from importlib.util import find_spec
 from itertools import pairwise
 from os import PathLike
@@ -26,8 +26,9 @@ _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
 _SHAPES = "osD^vP"
 _INK, _MUTED, _FAINT = "#1F2328", "#656D76", "#E8EAED"
 _MARKER: dict[str, Any] = {"ms": 7.5, "mec": "white", "zorder": 4, "clip_on": False}
+_LEGEND: dict[str, Any] = {"frameon": False, "fontsize": 9, "labelcolor": _MUTED}
 _LONGEST_LABEL = 48
-_PANEL_POINTS = 360
+_PANEL_INCHES = 5
 
 Line: TypeAlias = list[tuple[float, float]]
 
@@ -46,7 +47,6 @@ class Point:
     label: str
     cost: float
     accuracy: Estimate
-    _: KW_ONLY
     group: str = ""
 
 
@@ -100,28 +100,20 @@ def draw(
     if not points or not all(0 < point.cost < math.inf for point in points):
         raise InputError("a plot needs at least one point, and every cost must be above 0")
     zoom = max(1, math.sqrt(len(points) / 16))
-    panel = _PANEL_POINTS if curves else 0
-    figure = Figure(figsize=(8.4 * zoom + panel / 72, 5.2 * zoom), dpi=72)  # so a pixel is a point
+    widths = [8.4 * zoom, _PANEL_INCHES] if curves else [8.4 * zoom]
+    figure = Figure(figsize=(sum(widths), 5.2 * zoom), dpi=72, layout="constrained")
     FigureCanvasAgg(figure)
-    width, height = figure.bbox.size
-    y = height - 6
-    for text, size, weight, colour in (
-        (title, 13, "bold", _INK),
-        (subtitle, 9.5, "normal", _MUTED),
-    ):
-        for line in textwrap.wrap(printable(text), int(1.65 * width / size)):
-            y -= size + 6
-            place = 14 / width, y / height
-            figure.text(*place, line, size=size, weight=weight, color=colour, parse_math=False)
-    axes = figure.add_axes((58 / width, 68 / height, 1 - (78 + panel) / width, (y - 82) / height))
+    figure.suptitle(_tidy(title, 80), x=0.01, ha="left", size=13, weight="bold", color=_INK)
+    ((axes, *panel),) = figure.subplots(1, len(widths), width_ratios=widths, squeeze=False)
+    axes.set_title(textwrap.fill(_tidy(subtitle, 300), 100), loc="left", size=9.5, color=_MUTED)
     _draw_axes(axes, points, cost_label, accuracy_label)
     lines = _draw_points(axes, points)
-    figure.legend(loc="lower center", ncols=5, frameon=False, fontsize=9, labelcolor=_MUTED)
-    _draw_labels(axes, points, lines)
+    figure.legend(loc="outside lower center", ncols=5, **_LEGEND)
     if curves:
-        left = width - panel + 46
-        box = left / width, 68 / height, (panel - 66) / width, (y - 82) / height
-        _draw_curves(figure.add_axes(box), curves)
+        _draw_curves(panel[0], curves)
+    figure.draw_without_rendering()  # labels are placed on axes that no longer move
+    figure.set_layout_engine("none")
+    _draw_labels(axes, points, lines)
     return figure
 
 
@@ -140,15 +132,10 @@ def _draw_axes(axes: Axes, points: Sequence[Point], cost_label: str, accuracy_la
     axes.xaxis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if decades < 2.6 else (1,)))
     axes.xaxis.set_major_formatter(lambda cost, _: f"{cost:,.12f}".rstrip("0").rstrip("."))
     axes.xaxis.set_minor_locator(ticker.NullLocator())
-    shares = ticker.MaxNLocator(7, steps=[1, 2, 5, 10]).tick_values(0, top)
-    axes.set_yticks([share for share in shares if share <= top + 1e-9])
-    axes.yaxis.set_major_formatter(ticker.PercentFormatter(1, decimals=0))
     _style(axes, f"{cost_label} (log scale)", accuracy_label)
 
 
 def _draw_curves(axes: Axes, curves: Mapping[str, Line]) -> None:
-    from matplotlib import ticker
-
     for index, (method, curve) in enumerate(curves.items()):
         name = " " + _tidy(method)  # a legend hides what starts with _
         style = _SHAPES[index % len(_SHAPES)] + "-"
@@ -157,16 +144,16 @@ def _draw_curves(axes: Axes, curves: Mapping[str, Line]) -> None:
         axes.plot(xs, ys, style, color=colour, ms=4.5, lw=1.3, label=name, clip_on=False)
     low, high = axes.get_ylim()
     axes.set(xlim=(0, 1), ylim=(max(low, 0), min(high, 1)))
-    for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_locator(ticker.MaxNLocator(6, steps=[1, 2, 5, 10]))
-        axis.set_major_formatter(ticker.PercentFormatter(1))
-    axes.legend(frameon=False, fontsize=8, labelcolor=_MUTED)
+    axes.xaxis.set_major_formatter("{x:.0%}")
+    axes.legend(**_LEGEND)
     _style(axes, "Answered, the highest shares first", "Right, of those answered")
 
 
 def _style(axes: Axes, x_label: str, y_label: str) -> None:
     axes.set_xlabel(x_label, color=_INK, labelpad=7, parse_math=False)
     axes.set_ylabel(y_label, color=_INK, labelpad=7, parse_math=False)
+    axes.locator_params(axis="y", nbins=7, steps=[1, 2, 5, 10])
+    axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:z.4g}%" if share >= 0 else "")
     axes.tick_params(length=0, pad=5, labelsize=9, labelcolor=_MUTED)
     axes.grid(color=_FAINT, linewidth=0.8)
     axes.set_axisbelow(True)
@@ -181,8 +168,7 @@ def _draw_points(axes: Axes, points: Sequence[Point]) -> list[Line]:
         values, lows, highs = zip(*(point.accuracy for point in members), strict=True)
         colour, shape = _COLOURS[index % len(_COLOURS)], _SHAPES[index % len(_SHAPES)]
         axes.vlines(costs, lows, highs, color=colour, alpha=0.4, linewidth=1.5)
-        name = _tidy(group)
-        axes.plot(costs, values, shape, color=colour, label=name, **_MARKER)
+        axes.plot(costs, values, shape, color=colour, label=_tidy(group), **_MARKER)
     axes.plot([], [], "|", color=_MUTED, alpha=0.6, ms=11, mew=1.5, label="95% interval")
     front = [(point.cost, point.accuracy.value) for point in pareto_front(points)]
     if len(front) > 1:
@@ -218,9 +204,8 @@ def _draw_labels(axes: Axes, points: Sequence[Point], lines: Sequence[Line]) -> 
     )
 
 
-def _tidy(label: str) -> str:
+def _tidy(label: str, longest: int = _LONGEST_LABEL) -> str:
     line = " ".join(printable(label).split())
-    half = _LONGEST_LABEL // 2
-    if len(line) > _LONGEST_LABEL:
-        line = f"{line[:half]}…{line[1 - half :]}"
+    if len(line) > longest:
+        line = f"{line[: longest // 2]}…{line[1 - longest // 2 :]}"
     return line.replace("$", r"\$")

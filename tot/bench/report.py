@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike
@@ -13,12 +14,11 @@ from tot.base.files import write_whole
 from tot.base.stats import Estimate
 from tot.base.text import snake_case
 from tot.bench.equal_cost import Verdict, judge
-from tot.bench.folder import Spent
 from tot.bench.plotting import Point, check_plot, draw, render
 from tot.bench.tables import as_csv, as_text, show_points
-from tot.bench.tallies import MethodTotals, Row, Totals
+from tot.bench.tallies import MethodTotals, Row, add_up
 from tot.bench.thresholds import Promise, promise
-from tot.bench.trials import TRIALS_FILE, read_trials
+from tot.bench.trials import TRIALS_FILE, Spent, read_trials
 from tot.core.usage import Usage, plural
 
 _TITLE = "Accuracy against cost"
@@ -58,14 +58,11 @@ class Report:
     @staticmethod
     def load(path: str | PathLike[str], *, baseline: str | None = None) -> Report:
         """Add up a sweep's folder or trials file. It needs no model and none of the task's code."""
-        tallies = Totals()
-        for trial in read_trials(path):
-            tallies.add(trial)
-        if not tallies.count:
+        if not (tallies := add_up(read_trials(path))):
             raise InputError(f"{path} holds no trials")
         file = Path(path) / TRIALS_FILE if Path(path).is_dir() else Path(path)
         spent = Spent.load(file.parent) if file.name == TRIALS_FILE else None
-        return make_report(tallies, find_method(baseline, list(tallies.in_order())), spent)
+        return make_report(tallies, find_method(baseline, list(tallies)), spent)
 
     def __repr__(self) -> str:
         return as_text(self)
@@ -143,15 +140,13 @@ def find_method(asked: str | None, labels: Sequence[str], what: str = "the basel
 
 
 def make_report(
-    totals: Totals,
+    tallies: Mapping[str, MethodTotals],
     baseline: str,
     spent: Spent | None,
-    *,
     missing: int = 0,
     notes: Sequence[str] = (),
 ) -> Report:
     """Work out the figures, and which method to take."""
-    tallies = totals.in_order()
     rows = [tally.row(tallies.get(baseline)) for tally in tallies.values()]
     in_dollars = _in_dollars(rows)
     graded = [row for row in rows if row.accuracy]
@@ -177,7 +172,7 @@ def make_report(
         billed=spent.billed if spent else None,
         unsure=spent.unsure if spent else 0.0,
         missing=missing,
-        notes=[*notes, *_cascade_notes(rows, tallies), *_trial_notes(totals)],
+        notes=[*notes, *_cascade_notes(rows, tallies), *_trial_notes(tallies)],
         verdicts=list(filter(None, verdicts)),
     )
 
@@ -194,13 +189,13 @@ def _cascade_notes(rows: Sequence[Row], tallies: Mapping[str, MethodTotals]) -> 
         elif row.cost is None or not alone.cost:
             yield f"To see whether {row.method} pays, give each of its models a price."
         elif gap := tallies[row.method].less(tallies[alone.method]):
-            ratio = row.cost / alone.cost
-            verdict = {
-                (True, True): "It pays, unless more problems show it to be worse.",
-                (True, False): "It is cheaper, and measurably worse.",
-                (False, True): "It costs more, and measurably better.",
-                (False, False): "It does not pay.",
-            }[ratio < 1, gap.high >= 0 if ratio < 1 else gap.low > 0]
+            ratio, verdict = row.cost / alone.cost, "It does not pay."
+            if ratio < 1 and gap.high >= 0:
+                verdict = "It pays, unless more problems show it to be worse."
+            elif ratio < 1:
+                verdict = "It is cheaper, and measurably worse."
+            elif gap.low > 0:
+                verdict = "It costs more, and is measurably better."
             yield (
                 f"{row.method} costs {ratio:.2f} times as much as {alone.method}, and is "
                 f"{show_points(gap)} points from it. {verdict}"
@@ -211,9 +206,10 @@ def _models(row: Row) -> str:
     return f"{row.model}, then {row.escalates_to}" if row.escalates_to else row.model
 
 
-def _trial_notes(totals: Totals) -> Iterator[str]:
+def _trial_notes(tallies: Mapping[str, MethodTotals]) -> Iterator[str]:
+    notes = sum((each.notes for each in tallies.values()), Counter[str]())
     kinds: dict[str, list[tuple[str, int]]] = {}  # notes that differ only in their numbers
-    for note, count in sorted(totals.notes.items(), key=lambda item: (-item[1], item[0])):
+    for note, count in sorted(notes.items(), key=lambda item: (-item[1], item[0])):
         kinds.setdefault(re.sub(r"\d+", "", note), []).append((note, count))
     commonest = list(kinds.values())
     for (note, count), *others in commonest[:_NOTES_SHOWN]:

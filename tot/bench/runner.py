@@ -10,18 +10,16 @@ import anyio
 from pydantic_core import to_json
 
 from tot.base.errors import ModelError, TotError
+from tot.base.progress import Bar
 from tot.base.text import encodable
 from tot.bench.equal_cost import NO_COUNTS, EqualCost
-from tot.bench.folder import TrialLog
 from tot.bench.grading import grade_answer, uses_default_grader
-from tot.bench.methods import Setup
-from tot.bench.models import TrialModels
-from tot.bench.trials import Trial
+from tot.bench.grid import Setup
+from tot.bench.trials import Trial, TrialLog
 from tot.core.calls import Reply, Request
-from tot.core.usage import Usage
+from tot.core.usage import Usage, format_dollars
 from tot.engine.cap import CAP_REACHED, CapReached, SpendCap
-from tot.methods import Method, build
-from tot.models.base import Model
+from tot.methods import Method
 from tot.models.client import Client
 from tot.models.gateway import Gateway
 from tot.problems.domain import Problem
@@ -35,21 +33,14 @@ _MARGIN = 2  # for grading, and for trials costlier than any so far
 
 @dataclass(frozen=True)
 class PendingTrial:
-    """A trial still to run.
-
-    Attributes:
-        blank: Its record, without the outcome.
-        rivals: The trials that run after it, at its cost.
-        allowance: For such a trial, that cost.
-    """
+    """A trial still to run. At equal cost, `allowance` is what its search used."""
 
     setup: Setup
     problem: Problem
-    blank: Trial
-    rivals: Sequence["PendingTrial"] = ()
+    seed: int
     allowance: Usage | None = None
 
-    async def run(self, models: TrialModels, gateway: Gateway) -> Trial:
+    async def run(self, gateway: Gateway) -> Trial:
         """Search and grade. Only an error that must end the whole sweep is raised."""
         result: Result | None = None
         outages: list[ModelError] = []  # failed calls that may well succeed later
@@ -64,11 +55,11 @@ class PendingTrial:
 
         watched = replace(gateway, send=send)
         try:
-            result = await self._search(models, watched)
+            result = await self._search(watched)
             if any(call.error == CAP_REACHED for call in result.calls):
                 raise CapReached(CAP_REACHED)  # the task caught it, and went on without it
             with watched.inherited():
-                grades = await self._grade(result, models.judge)
+                grades = await self._grade(result)
             return self._record(result, outage=bool(outages), **grades)
         except ModelError as error:
             if error.kind == "fatal":
@@ -78,30 +69,30 @@ class PendingTrial:
         except Exception as error:
             return self.failure(error, result)
 
-    async def _search(self, models: TrialModels, gateway: Gateway) -> Result:
-        task, method = self.setup.domain.task(self.problem.input), self.setup.method(models)
-        if self.allowance is not None:
-            plain, _ = build(task, method, models.generator)
-            task = plain.replace(
-                strategy=EqualCost(str(method.name), self.allowance, plain.strategy)
-            )
-            method = Method("default", **NO_COUNTS)
+    async def _search(self, gateway: Gateway) -> Result:
+        setup = self.setup
+        if self.allowance is None:
+            task, method = setup.domain.task(self.problem.input), setup.method
+        else:
+            plain, _ = setup.build(self.problem)
+            strategy = EqualCost(str(setup.name), self.allowance, plain.strategy)
+            task, method = plain.replace(strategy=strategy), Method("default", **NO_COUNTS)
         return await solve(
             task,
             strategy=method,
-            model=models.generator,
-            evaluator_model=models.evaluator,
-            seed=self.blank.seed,
+            model=setup.models["model"],
+            evaluator_model=setup.models["evaluator_model"],
+            seed=self.seed,
             gateway=gateway,
         )
 
     def failure(self, error: Exception, result: Result | None = None) -> Trial:
         """Record an error."""
         kind = "" if isinstance(error, TotError) else f"{type(error).__name__}: "
-        return self._record(result, error=encodable(f"{kind}{error}"))
+        return self._record(result, correct=None, error=encodable(f"{kind}{error}"))
 
-    async def _grade(self, result: Result, judge: Model) -> dict[str, Any]:
-        domain, problem = self.setup.domain, self.problem
+    async def _grade(self, result: Result) -> dict[str, Any]:
+        domain, problem, judge = self.setup.domain, self.problem, self.setup.models["judge"]
         grade = await grade_answer(domain, problem, result.answer, result, judge)
         any_correct = grade.correct
         for other in dict.fromkeys(result.candidates):
@@ -116,10 +107,9 @@ class PendingTrial:
         }
 
     def _record(self, result: Result | None, **fields: Any) -> Trial:
-        key = self.problem.expected
-        key = final_key(key) if uses_default_grader(self.setup.domain) else key
+        setup, key = self.setup, self.problem.expected
+        key = final_key(key) if uses_default_grader(setup.domain) else key
         as_json = to_json(key, fallback=str, bytes_mode="hex", inf_nan_mode="strings")
-        fields["expected"] = json.loads(as_json)
         if result is not None:
             cost = result.usage.cost  # rounded, so that the order of adding leaves no trace
             fields |= {
@@ -138,52 +128,61 @@ class PendingTrial:
                 "value": result.value,
                 "evaluations": result.evaluations,
             }
-        return Trial(**{**dict(self.blank), **fields})
+        return Trial(
+            format=1,
+            key=f"{setup.position}-{self.problem.id}-{self.seed}",
+            method=setup.label,
+            position=setup.position,
+            is_baseline=setup.is_baseline,
+            model=setup.models["model"].name,
+            problem=self.problem.id,
+            seed=self.seed,
+            expected=json.loads(as_json),
+            escalates_to=setup.models["escalate"].name if "escalate" in setup.models else None,
+            equal_cost_of=setup.equal_cost_of,
+            **fields,
+        )
+
+
+RunTrial = Callable[[PendingTrial, Gateway], Awaitable[Trial]]
 
 
 class TrialRunner:
-    """Starts trials in order, and hands each to `record` as it ends.
-
-    Args:
-        execute: Runs one trial.
-        record: Keeps a finished one.
-        cap: The cap on spending.
-        at_once: The most trials under way.
-        methods: How many methods share the cap.
-    """
+    """Runs and logs at most `jobs` trials at once, under a cap that so many `methods` share."""
 
     def __init__(
-        self,
-        execute: Callable[[PendingTrial], Awaitable[Trial]],
-        record: Callable[[Trial], None],
-        cap: SpendCap,
-        *,
-        at_once: int,
-        methods: int,
+        self, run: RunTrial, gateway: Gateway, log: TrialLog, cap: SpendCap, jobs: int, methods: int
     ) -> None:
-        self._execute = execute
-        self._record = record
-        self._cap = cap
-        self._at_once = at_once
+        self._run, self._gateway = run, replace(gateway, send=cap.send)
+        self._log, self._cap, self._jobs = log, cap, jobs
         self._first_guess = cap.left.nanodollars / 1e9 / methods / _MARGIN
         self._highest_cost: dict[str, float] = {}
         self._running: Counter[str] = Counter()
-        self._errors_in_a_row = 0
+        self.done = self._failed = self._errors_in_a_row = 0
         self._error: Exception | None = None
         self._ended = anyio.Event()
 
-    async def run(self, trials: Iterable[PendingTrial], log: TrialLog) -> None:
-        """Run all trials. After a fatal error start no more, finish the rest, and raise it."""
-        async with anyio.create_task_group() as group:
-            for pending in trials:
-                while not self._has_room(pending.setup.label):
-                    await self._ended.wait()
-                if self._error is not None:
-                    break
-                if self._cap.reached and not log.had(pending.blank):
-                    continue  # at the cap, only replays can finish
-                self._running[pending.setup.label] += 1
-                group.start_soon(self._run_one, pending)
+    async def run(self, groups: Iterable[Sequence[PendingTrial]], total: int, show: bool) -> None:
+        """Run each search and then its rivals. After a fatal error, only finish what has begun."""
+
+        def describe(done: int) -> str:
+            dollars, billed = self._cap.limit.dollars, self._cap.spending.billed
+            limit = "" if dollars is None else f" of {format_dollars(dollars)}"
+            errors = f"; {self._failed:,} failed" if self._failed else ""
+            return f"{done:,}/{total:,} trials; billed {billed}{limit}{errors}"
+
+        with Bar("Running", total, describe, quiet=not show) as self._bar:
+            async with anyio.create_task_group() as tasks:
+                for search, *rivals in groups:
+                    label, problem = search.setup.label, search.problem.id
+                    while not self._has_room(label):
+                        await self._ended.wait()
+                    if self._error is not None:
+                        break
+                    if self._cap.reached and not self._log.had(label, problem, search.seed):
+                        continue  # at the cap, only replays can finish
+                    self._running[label] += 1
+                    tasks.start_soon(self._run_group, search, rivals)
         if self._error is not None:
             raise self._error
 
@@ -194,36 +193,38 @@ class TrialRunner:
         wanted = (self._running + Counter([method])).items()
         expected = sum(self._highest_cost.get(name, self._first_guess) * n for name, n in wanted)
         usable = self._cap.left.nanodollars / 1e9 - self._cap.largest_call
-        return count < self._at_once and _MARGIN * expected <= usable
+        return count < self._jobs and _MARGIN * expected <= usable
 
-    async def _run_one(self, pending: PendingTrial) -> None:
+    async def _run_group(self, search: PendingTrial, rivals: Sequence[PendingTrial]) -> None:
         try:
-            trial = await self._execute(pending)
-            self._record(trial)
-            trials = [trial]
-            for rival in pending.rivals:
-                if trial.error is None:
-                    trials.append(await self._execute(replace(rival, allowance=trial.usage)))
+            self._record(first := await self._run(search, self._gateway))
+            cost = first.usage.cost or 0.0
+            for rival in rivals:
+                if first.error is None:
+                    trial = await self._run(replace(rival, allowance=first.usage), self._gateway)
                 else:
-                    trials.append(rival.failure(TotError("its search failed")))
-                self._record(trials[-1])
-            self._learn(trial, sum(each.usage.cost or 0.0 for each in trials))
+                    trial = rival.failure(TotError("its search failed"))
+                self._record(trial)
+                cost += trial.usage.cost or 0.0
+            self._learn(first, cost)
         except Exception as error:
             if not isinstance(error, CapReached):
                 self._error = self._error or error
         finally:
-            self._running[pending.setup.label] -= 1
+            self._running[search.setup.label] -= 1
             self._ended.set()
             self._ended = anyio.Event()
 
+    def _record(self, trial: Trial) -> None:
+        self._log.add(trial)
+        self.done += 1
+        self._failed += trial.correct is None
+        self._bar.advance()
+
     def _learn(self, trial: Trial, cost: float) -> None:
-        if trial.error is None:
-            self._errors_in_a_row = 0
-            if trial.warm and not self._cap.largest_call:
-                return  # replays do not tell how much room the next real call needs
-            known = self._highest_cost.get(trial.method, 0.0)
-            self._highest_cost[trial.method] = max(known, cost)
-            return
-        self._errors_in_a_row += 1
+        self._errors_in_a_row = 0 if trial.error is None else self._errors_in_a_row + 1
         if self._errors_in_a_row >= _ERRORS_IN_A_ROW:
             raise ModelError(f"{_ERRORS_IN_A_ROW} trials in a row failed. The last: {trial.error}")
+        # Replays do not tell how much room the next real call needs.
+        if trial.error is None and (self._cap.largest_call or not trial.warm):
+            self._highest_cost[trial.method] = max(self._highest_cost.get(trial.method, 0.0), cost)

@@ -1,12 +1,11 @@
 """A grid of methods, run on many problems."""
 
-from __future__ import annotations
-
 import math
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import replace
-from itertools import chain, product
+from itertools import groupby, product
 from os import PathLike
 from pathlib import Path
 from textwrap import shorten
@@ -14,24 +13,17 @@ from typing import Any, NamedTuple
 
 from pydantic_core import PydanticSerializationError, to_json
 
+from tot.base.checks import Count, Number, check
 from tot.base.errors import InputError
-from tot.base.progress import Bar
-from tot.bench.folder import Spent, open_folder
-from tot.bench.grading import (
-    key_notes,
-    require_grader,
-    require_needed_key,
-    uses_default_grader,
-)
-from tot.bench.methods import Setup, at_equal_cost, make_setups, most_spent
-from tot.bench.models import ModelFinder, TrialModels
+from tot.bench.grading import key_notes, require_grader, require_needed_key
+from tot.bench.grid import ModelFinder, Setup, make_setups
 from tot.bench.report import Report, find_method, make_report
-from tot.bench.runner import PendingTrial, TrialRunner
-from tot.bench.tallies import Totals
-from tot.bench.trials import Trial
-from tot.core.usage import format_dollars, plural
+from tot.bench.runner import PendingTrial, RunTrial, TrialRunner
+from tot.bench.tallies import add_up
+from tot.bench.trials import Spent, open_folder, read_trials
+from tot.core.usage import plural
 from tot.engine.task import Task
-from tot.methods import Method
+from tot.methods import MODELS, Method
 from tot.models.gateway import Gateway
 from tot.models.openai import OpenAIModel
 from tot.models.shared import ModelLike
@@ -91,74 +83,59 @@ class Sweep:
     ) -> None:
         self.folder = Path(folder).expanduser()
         self._gateway = gateway or Gateway()
-        find = ModelFinder(self._gateway)
-        self._models = find.several(model)
         if not isinstance(domain, Domain):
             domain = as_domain(domain, "a sweep's task")()
-        self._seeds = list(range(seeds) if isinstance(seeds, int) else dict.fromkeys(seeds))
-        self._is_seeded = problems is None and isinstance(domain, Seeded)
-        if problems is None:
-            problems = domain.examples()
-        if self._is_seeded:
-            problems = [Problem(seed, id=str(seed)) for seed in self._seeds]
-        self._problems, repeats = _distinct(problems)
-        parts = {
-            "method": methods,
-            "model": self._models,
-            "problem": self._problems,
-            "seed": self._seeds,
-        }
+        seeds = list(range(seeds) if isinstance(seeds, int) else dict.fromkeys(seeds))
+        if problems is None and isinstance(domain, Seeded):
+            self._problems, repeats = _distinct(Problem(seed, id=str(seed)) for seed in seeds)
+            self._runs = list(zip(seeds, self._problems, strict=True))
+        else:
+            self._problems, repeats = _distinct(domain.examples() if problems is None else problems)
+            self._runs = list(product(seeds, self._problems))
+        find = ModelFinder(self._gateway)
+        self._models = find(model)
+        parts = {"method": methods, "model": self._models, "seed": seeds, "problem": self._problems}
         for part, given in parts.items():
             if not given:
                 raise InputError(f"a sweep needs at least one {part}")
-        evaluator = None if evaluator_model is None else find.one(evaluator_model)
-        grader = self._models[0] if judge is None else find.one(judge)
-        parsed = (Method.parse(each) if isinstance(each, str) else each for each in methods)
+
+        roles = {"judge": self._models[0] if judge is None else find(judge)[0]}
+        if evaluator_model is not None:
+            (roles["evaluator_model"],) = find(evaluator_model)
+        compared = [{"model": each, **roles} for each in self._models]
+        parsed = [Method.parse(each) if isinstance(each, str) else each for each in methods]
         example = self._problems[0]
-        setups = make_setups(
-            domain,
-            [Method(m.name, label=m.label, **find.in_settings(m.settings, domain)) for m in parsed],
-            find.in_settings(settings or {}, domain),
-            [TrialModels(each, evaluator or each, grader, each) for each in self._models],
-            example,
-        )
         self._setups: list[Setup] = []
-        self._models_by_setup: dict[str, TrialModels] = {}
-        for first, models in setups:
-            for setup in (first, *at_equal_cost(first, equal_cost, example)):
-                setup.most_calls(example, models)  # which builds it, so a bad one fails here
-                self._setups.append(setup)
-                self._models_by_setup[setup.label] = models
-        if equal_cost and len(self._setups) == len(setups):
+        for first in make_setups(domain, example, parsed, settings or {}, compared, find):
+            for setup in (first, *first.rivals(equal_cost, example)):
+                setup.build(example)  # so that a bad one fails here
+                self._setups.append(replace(setup, position=len(self._setups)))
+        if equal_cost and not any(setup.equal_cost_of for setup in self._setups):
             raise InputError("equal_cost needs a search among the methods, such as bfs")
+        labels = Counter(setup.label for setup in self._setups)
+        if twins := [label for label, count in labels.items() if count > 1]:
+            raise InputError(f"two methods would be called {twins[0]!r}; drop or label one")
         for setup, problem in product(self._setups, self._problems):
             require_grader(setup, problem)
-        self._baseline = find_method(baseline, [setup.label for setup in self._setups])
+        self._baseline = find_method(baseline, list(labels))
         self._notes = [*repeats, *key_notes(domain, self._problems)]
+        self._repeats = len(self._runs) // len(self._problems)
 
     def __len__(self) -> int:
-        return len(self._problems) * self._repeats * len(self._setups)
-
-    @property
-    def _repeats(self) -> int:
-        return 1 if self._is_seeded else len(self._seeds)
+        return len(self._runs) * len(self._setups)
 
     def forecast(self) -> list[Forecast]:
         """Tell the most that `run` can do, without a call. A judge's calls are not counted."""
         forecasts = []
         for setup in self._setups:
-            models, repeats = self._models_by_setup[setup.label], self._repeats
-            calls = [setup.most_calls(problem, models) for problem in self._problems]
-            most = None if None in calls else repeats * sum(filter(None, calls))
-            forecasts.append(Forecast(setup.label, repeats * len(calls), most))
+            calls = self._repeats * sum(map(setup.most_calls, self._problems))
+            most = int(calls) if calls < math.inf else None
+            forecasts.append(Forecast(setup.label, len(self._runs), most))
         return forecasts
 
     def most_spent(self) -> tuple[float, float]:
         """Return the most tokens and dollars that the searches' limits allow; infinite if none."""
-        amounts = [
-            most_spent(setup, problem, self._models_by_setup[setup.label])
-            for setup, problem in product(self._setups, self._problems)
-        ]
+        amounts = (setup.most_spent(each) for setup, each in product(self._setups, self._problems))
         tokens, dollars = (self._repeats * sum(each) for each in zip(*amounts, strict=True))
         return tokens, dollars
 
@@ -168,9 +145,7 @@ class Sweep:
         Raises:
             InputError: The domain's grader needs an answer key that a problem lacks.
         """
-        keyless = next((each for each in self._problems if each.expected is None), None)
-        if keyless is not None and not uses_default_grader(domain := self._setups[0].domain):
-            await require_needed_key(domain, keyless)
+        await require_needed_key(self._setups[0].domain, self._problems)
         return list(self._notes)
 
     async def run(
@@ -194,85 +169,40 @@ class Sweep:
             InputError: A setting or the folder cannot be used, or a problem cannot be graded.
             ModelError: A model failed for good. The finished trials are kept.
         """
-        if max_cost is not None and not 0 <= max_cost < math.inf:
-            raise InputError(f"a cap must be a finite number of dollars, 0 or more, not {max_cost}")
-        if jobs is not None and jobs < 1:
-            raise InputError(f"jobs must be 1 or more, not {jobs}")
+        max_cost = check("max_cost", max_cost, Number | None)
+        jobs = check("jobs", jobs, Count | None) or sum(each.concurrency for each in self._models)
         notes = await self.check()
-        tallies = Totals()
-
-        def record(trial: Trial) -> None:
-            tallies.add(log.add(trial))
-            bar.advance()
-
-        def describe(done: int) -> str:
-            limit = "" if max_cost is None else f" of {format_dollars(max_cost)}"
-            errors = f"; {tallies.errors:,} failed" if tallies.errors else ""
-            return f"{done:,}/{len(self):,} trials; billed {cap.spending.billed}{limit}{errors}"
-
-        async def execute(pending: PendingTrial) -> Trial:
-            return await run_trial(pending, self._models_by_setup[pending.setup.label], gateway)
-
         async with AsyncExitStack() as exits:
             log, cap = exits.enter_context(open_folder(self.folder, max_cost))
-            gateway = replace(self._gateway, send=cap.send)
-            for model in dict.fromkeys(chain(*self._models_by_setup.values())):
+            for model in dict.fromkeys(m for each in self._setups for m in each.models.values()):
                 await exits.enter_async_context(model)
                 await model.open_clients.current.open()
                 model.open_clients.current.require_price(cap.limit)
             await self._require_named_models()
-            run_trial: Callable[..., Awaitable[Trial]] = PendingTrial.run
+            run_trial: RunTrial = PendingTrial.run
             if scheduler:
                 from tot.bench.cluster import connect
 
                 run_trial = await exits.enter_async_context(connect(scheduler, self._setups))
-            bar = exits.enter_context(Bar("Running", len(self), describe, quiet=not progress))
-            at_once = jobs or sum(model.concurrency for model in self._models)
-            runner = TrialRunner(execute, record, cap, at_once=at_once, methods=len(self._setups))
-            await runner.run(self._pending(), log)
-        missing = len(self) - tallies.count
-        return make_report(
-            tallies, self._baseline, Spent.of(cap.spending), missing=missing, notes=notes
-        )
+            runner = TrialRunner(run_trial, self._gateway, log, cap, jobs, len(self._setups))
+            await runner.run(self._pending(), len(self), progress)
+            missing, spent = len(self) - runner.done, Spent.of(cap.spending)
+            trials = read_trials(self.folder) if runner.done else ()  # else they are an old run's
+            return make_report(add_up(trials), self._baseline, spent, missing, notes)
 
     async def _require_named_models(self) -> None:
         """Refuse a misspelt `model=` or `escalate=` before other methods have spent anything."""
         given = {model.name for model in self._models}
-        named = (
-            m for each in self._models_by_setup.values() for m in (each.generator, each.second)
-        )
+        named = (each.models.get(role) for each in self._setups for role in MODELS)
         for model in dict.fromkeys(named):
             if isinstance(model, OpenAIModel) and model.name not in given:
                 await model.require_listed(beside=self._models[0])
 
-    def _pending(self) -> Iterator[PendingTrial]:
+    def _pending(self) -> Iterator[list[PendingTrial]]:
         """Go problem by problem, so that a sweep cut short has treated all methods alike."""
-        grid: Iterable[tuple[int, Problem]] = product(self._seeds, self._problems)
-        if self._is_seeded:
-            grid = zip(self._seeds, self._problems, strict=True)
-        for seed, problem in grid:
-            trials = [self._trial(place, problem, seed) for place in range(len(self._setups))]
-            for trial in trials:
-                if not trial.setup.equal_cost_of:
-                    rivals = [t for t in trials if t.setup.equal_cost_of == trial.setup.label]
-                    yield replace(trial, rivals=rivals)
-
-    def _trial(self, position: int, problem: Problem, seed: int) -> PendingTrial:
-        setup = self._setups[position]
-        blank = Trial(
-            format=1,
-            key=f"{position}-{problem.id}-{seed}",
-            method=setup.label,
-            position=position,
-            is_baseline=setup.is_baseline,
-            model=self._models_by_setup[setup.label].generator.name,
-            problem=problem.id,
-            seed=seed,
-            correct=None,
-            escalates_to=setup.second,
-            equal_cost_of=setup.equal_cost_of,
-        )
-        return PendingTrial(setup, problem, blank)
+        for seed, problem in self._runs:
+            for _, setups in groupby(self._setups, lambda each: each.equal_cost_of or each.label):
+                yield [PendingTrial(setup, problem, seed) for setup in setups]
 
 
 def _distinct(problems: Iterable[Any]) -> tuple[list[Problem], list[str]]:

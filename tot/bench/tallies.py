@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from operator import attrgetter
 
 from tot.base.stats import Estimate, accuracy, difference
 from tot.bench.thresholds import Cutoff, cutoffs
@@ -12,7 +13,16 @@ from tot.bench.trials import Trial
 from tot.core.usage import Usage
 
 _MOST_NOTES = 1000
-_SUMMED = ("seconds", "warm", "unparsed", "failed_calls", "outage", "escalated", "evaluations")
+_SUMMED = (
+    *("correct", "seconds", "warm", "unparsed", "failed_calls", "outage"),
+    *("escalated", "value", "evaluations"),
+)
+_BY_PROBLEM = {
+    "correct": attrgetter("correct"),
+    "any_correct": attrgetter("any_correct"),
+    "tokens": attrgetter("usage.tokens"),
+    "dollars": attrgetter("usage.cost"),
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,81 +89,69 @@ class Row:
     by_share: Sequence[Cutoff] = ()
 
 
-@dataclass
 class MethodTotals:
     """Running totals for one method. They grow with the problems, not with the trials."""
 
-    first: Trial
-    tried: Counter[str] = field(default_factory=Counter)
-    right: Counter[str] = field(default_factory=Counter)
-    any_right: Counter[str] = field(default_factory=Counter)
-    sums: Counter[str] = field(default_factory=Counter)
-    scores: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
-    scored: Counter[str] = field(default_factory=Counter)
-    failed_steps: Counter[int] = field(default_factory=Counter)
-    votes: Counter[tuple[str, float, bool]] = field(default_factory=Counter)
-    usage: Usage = field(default_factory=Usage)
-    used: defaultdict[str, Usage] = field(default_factory=lambda: defaultdict(Usage))
-    value: float = 0.0
-    first_error: str | None = None
+    def __init__(self, first: Trial) -> None:
+        self.first = first
+        self.first_error: str | None = None
+        self.usage = Usage()
+        self.tried = Counter[str]()
+        self.sums = Counter(errors=0)
+        self.notes = Counter[str]()
+        self._by_problem = defaultdict[str, Counter[str]](Counter)
+        self._scores, self._scored = Counter[str](), Counter[str]()
+        self._failed_steps = Counter[int]()
+        self._votes = Counter[tuple[str, float, bool]]()
 
     def add(self, trial: Trial) -> None:
         """Count one trial."""
+        for note in trial.notes:
+            if note in self.notes or len(self.notes) < _MOST_NOTES:
+                self.notes[note] += 1
         if trial.correct is None:
             self.sums["errors"] += 1
             self.first_error = self.first_error or trial.error
             return
         self.tried[trial.problem] += 1
-        self.right[trial.problem] += trial.correct
-        self.any_right[trial.problem] += trial.any_correct
         self.usage += trial.usage
-        self.used[trial.problem] += trial.usage
-        self.sums.update({name: getattr(trial, name) for name in _SUMMED})
+        self.sums.update({name: getattr(trial, name) or 0 for name in _SUMMED})
         self.sums.update(unanswered=trial.answer is None, valued=trial.value is not None)
-        self.value += trial.value or 0.0
-        for name, score in trial.scores.items():
-            self.scores[name] += score
-            self.scored[name] += 1
+        for name, read in _BY_PROBLEM.items():
+            self._by_problem[name][trial.problem] += read(trial) or 0
+        self._scores.update(trial.scores)
+        self._scored.update(list(trial.scores))
         if trial.failed_step is not None:
-            self.failed_steps[trial.failed_step] += 1
+            self._failed_steps[trial.failed_step] += 1
         if trial.share is not None and trial.answer is not None:
-            self.votes[trial.problem, trial.share, trial.correct] += 1
+            self._votes[trial.problem, trial.share, trial.correct] += 1
 
-    def shares(self, problems: Sequence[str]) -> list[float]:
-        """Return each problem's share of right answers."""
-        return [self.right[problem] / self.tried[problem] for problem in problems]
-
-    def costs(self, problems: Sequence[str], in_dollars: bool) -> list[float]:
-        """Return each problem's mean dollars, or tokens."""
-        return [
-            (self.used[each].cost or 0.0 if in_dollars else self.used[each].tokens)
-            / self.tried[each]
-            for each in problems
-        ]
+    def means(self, name: str, problems: Sequence[str]) -> list[float]:
+        """Return each problem's mean of `correct`, `any_correct`, `tokens` or `dollars`."""
+        return [self._by_problem[name][problem] / self.tried[problem] for problem in problems]
 
     def less(self, other: MethodTotals) -> Estimate | None:
         """Estimate this accuracy less the other's, on the problems that both have."""
         if not (both := sorted(self.tried.keys() & other.tried.keys())):
             return None
         ours, theirs = (sum(each.tried[problem] for problem in both) for each in (self, other))
-        return difference(self.shares(both), other.shares(both), (ours, theirs))
+        return difference(self.means("correct", both), other.means("correct", both), (ours, theirs))
 
     def row(self, baseline: MethodTotals | None) -> Row:
         """Work out the figures."""
-        problems, trials, solved = sorted(self.tried), self.tried.total(), self.right.total()
-        cost, divisor, sums = self.usage.cost, max(trials, 1), self.sums
-        blanks = sums["unanswered"]
-        any_right = sum(self.any_right[problem] / self.tried[problem] for problem in problems)
+        problems, trials, sums = sorted(self.tried), self.tried.total(), self.sums
+        cost, divisor = self.usage.cost, max(trials, 1)
+        solved, blanks = sums["correct"], sums["unanswered"]
         # Repeats are not independent, so those of one problem weigh 1 together.
-        votes = ((s, right, n / self.tried[p]) for (p, s, right), n in self.votes.items())
+        votes = ((s, right, n / self.tried[p]) for (p, s, right), n in self._votes.items())
         return Row(
             method=self.first.method,
             model=self.first.model,
             is_baseline=self.first.is_baseline,
             problems=len(problems),
             trials=trials,
-            accuracy=accuracy(self.shares(problems), trials) if trials else None,
-            any_correct=any_right / max(len(problems), 1),
+            accuracy=accuracy(self.means("correct", problems), trials) if trials else None,
+            any_correct=sum(self.means("any_correct", problems)) / max(len(problems), 1),
             difference=self.less(baseline) if baseline and baseline is not self else None,
             calls=self.usage.calls / divisor,
             tokens=self.usage.tokens / divisor,
@@ -162,47 +160,26 @@ class MethodTotals:
             seconds=sums["seconds"] / divisor,
             warm=sums["warm"] > 0,
             estimated=self.usage.estimated,
-            scores={name: self.scores[name] / (n + blanks) for name, n in self.scored.items()},
+            scores={name: self._scores[name] / (n + blanks) for name, n in self._scored.items()},
             unparsed=sums["unparsed"],
             failed_calls=sums["failed_calls"],
             outages=sums["outage"],
             errors=sums["errors"],
             first_error=self.first_error,
-            failed_steps=dict(sorted(self.failed_steps.items())),
+            failed_steps=dict(sorted(self._failed_steps.items())),
             escalates_to=self.first.escalates_to,
             escalated=sums["escalated"] / divisor,
-            value=self.value / sums["valued"] if sums["valued"] else None,
+            value=sums["value"] / sums["valued"] if sums["valued"] else None,
             evaluations=sums["evaluations"] / divisor,
             by_share=cutoffs(votes, len(problems)),
         )
 
 
-class Totals:
-    """Adds trials up as they come, and keeps none.
-
-    Attributes:
-        count: All trials.
-        errors: Those that failed.
-        notes: How many trials had each note.
-    """
-
-    def __init__(self) -> None:
-        self.count = 0
-        self.errors = 0
-        self.notes = Counter[str]()
-        self._by_method: dict[str, MethodTotals] = {}
-
-    def add(self, trial: Trial) -> None:
-        """Count one trial."""
-        if trial.method not in self._by_method:
-            self._by_method[trial.method] = MethodTotals(trial)
-        self._by_method[trial.method].add(trial)
-        self.count += 1
-        self.errors += trial.correct is None
-        self.notes.update(
-            n for n in trial.notes if n in self.notes or len(self.notes) < _MOST_NOTES
-        )
-
-    def in_order(self) -> dict[str, MethodTotals]:
-        """Return each method's totals, in the order that the methods were given."""
-        return dict(sorted(self._by_method.items(), key=lambda item: item[1].first.position))
+def add_up(trials: Iterable[Trial]) -> dict[str, MethodTotals]:
+    """Return each method's totals, in the order that the methods were given."""
+    totals: dict[str, MethodTotals] = {}
+    for trial in trials:
+        if trial.method not in totals:
+            totals[trial.method] = MethodTotals(trial)
+        totals[trial.method].add(trial)
+    return dict(sorted(totals.items(), key=lambda item: item[1].first.position))

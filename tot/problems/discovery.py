@@ -25,6 +25,13 @@ _GROUP = "tot.tasks"
 class Seeded(Domain):
     """A task that needs no input. In a sweep, each seed is one problem, and is its input."""
 
+    def parse(self, text: str) -> Problem:
+        """Read a seed, which is 0 by default."""
+        try:
+            return Problem(int(text.strip() or 0))
+        except ValueError:
+            raise InputError(f"this task takes a seed, a whole number, not {text!r:.60}") from None
+
 
 def installed_tasks() -> list[str]:
     """Return the names in the entry point group `tot.tasks`, without importing any."""
@@ -114,7 +121,7 @@ def as_domain(found: object, spec: str) -> type[Domain]:
         with _loading(spec):
             task = found()
         return _one_problem(_require_task(task, spec), spec)
-    return _from_seed(found, spec) if parameters[0] == "seed" else _from_function(found, spec)
+    return _from_function(found, spec, Seeded if parameters[0] == "seed" else Domain)
 
 
 def _require_task(task: object, spec: str) -> Task[Any]:
@@ -153,25 +160,8 @@ def _one_problem(fixed: Task[Any], spec: str) -> type[Domain]:
     return OneProblem
 
 
-def _from_seed(make: Callable[[int], object], spec: str) -> type[Domain]:
-    class FromSeed(Seeded):
-        def task(self, input: Any) -> Task[Any]:
-            return _require_task(make(input), spec)
+def _from_function(make: Callable[[Any], object], spec: str, base: type[Domain]) -> type[Domain]:
+    def task(self: Domain, input: Any) -> Task[Any]:
+        return _require_task(make(input), spec)
 
-        def parse(self, text: str) -> Problem:
-            try:
-                return Problem(int(text.strip() or 0))
-            except ValueError:
-                raise InputError(f"{spec} takes a seed, a whole number, not {text!r:.60}") from None
-
-    FromSeed.__doc__ = make.__doc__
-    return FromSeed
-
-
-def _from_function(make: Callable[[str], object], spec: str) -> type[Domain]:
-    class FromText(Domain):
-        def task(self, input: Any) -> Task[Any]:
-            return _require_task(make(input), spec)
-
-    FromText.__doc__ = make.__doc__
-    return FromText
+    return type("FromFunction", (base,), {"task": task, "__doc__": make.__doc__})

@@ -3,27 +3,40 @@
 import argparse
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import anyio
 
 from tot.base.errors import InputError, missing_extra
-from tot.bench import Report
+from tot.bench import Method, Report, Sweep
 from tot.bench.config import PAPERS, read_config
-from tot.bench.folder import EARLIER_FILE, SPEND_FILE
+from tot.bench.grid import listed
 from tot.bench.plotting import can_plot, check_plot
 from tot.bench.tables import is_by_metric
 from tot.bench.thresholds import require_accuracy
-from tot.bench.trials import TRIALS_FILE
+from tot.bench.trials import EARLIER_FILE, SPEND_FILE, TRIALS_FILE
 from tot.cli.bench import output
-from tot.cli.bench.grid import EXAMPLES, make_sweep
-from tot.cli.columns import add_column_options
+from tot.cli.columns import add_column_options, read_file, refuse_column_options
 from tot.cli.console import Status, tell
 from tot.cli.options import FlaggedModels, add_model_options, amount, whole
 from tot.cli.settings import add_settings, domain_from
-from tot.methods import METHODS
+from tot.core.usage import plural
+from tot.methods import METHODS, parse_setting
 from tot.problems.datasets import GITHUB, data_folder, fetch
-from tot.problems.discovery import installed_tasks, load_domain
+from tot.problems.discovery import Seeded, installed_tasks, load_domain
+from tot.problems.domain import Problem
+
+EXAMPLES = 10
+
+_SHORTHANDS = {
+    "-b": ("b", "N,N"),
+    "-k": ("k", "N,N"),
+    "--until": ("until", "P,P"),
+    "--max-calls": ("calls", "N,N"),
+    "--max-cost-each": ("dollars", "USD,USD"),
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -55,9 +68,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help=f'{names}; with settings, "bfs b=1,5"; repeatable (default: io,cot,default)',
     )
     add("--set", metavar="NAME=V,V", action="append", help="for every method that has it")
-    add("-b", metavar="N,N", help="the same as --set b=")
-    add("-k", metavar="N,N", help="the same as --set k=")
-    add("--until", metavar="P,P", help="the same as --set until=")
+    for flag, (name, metavar) in _SHORTHANDS.items():
+        text, as_setting = f"the same as --set {name}=", f"{name}={{}}".format
+        add(flag, metavar=metavar, dest="set", action="append", type=as_setting, help=text)
     add(
         "--temperature",
         dest="temperatures",
@@ -66,8 +79,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=[],
         help="overrides what the task asks for; several are compared",
     )
-    add("--max-calls", metavar="N,N", help="a limit on each trial; the same as --set calls=")
-    add("--max-cost-each", metavar="USD,USD", help="the same as --set dollars=")
     add("--models", dest="model", metavar="NAME,NAME", help="several models to compare")
     add("--seeds", metavar="N", type=whole(1), help="repeats of each problem")
     add(
@@ -164,9 +175,8 @@ def run(args: argparse.Namespace) -> int:
 
 async def _bench(args: argparse.Namespace) -> int:
     async with FlaggedModels(args) as models:
-        sweep = make_sweep(args, models)
-        if args.config and args.config.published:
-            output.show_most_spent(sweep, args.max_cost)
+        sweep = _make_sweep(args, models)
+        _introduce(args, sweep, models)
         if args.dry_run:
             output.show_forecast(sweep, await sweep.check(), as_json=args.json)
             return Status.ANSWERED
@@ -189,6 +199,91 @@ async def _bench(args: argparse.Namespace) -> int:
     if any(row.errors for row in report.rows):
         return Status.FAILED
     return Status.NO_ANSWER if report.missing else Status.ANSWERED
+
+
+def _make_sweep(args: argparse.Namespace, models: FlaggedModels) -> Sweep:
+    """Read the problems, make the models, and lay out the grid."""
+    config, domain = args.config, args.domain
+    given = [Method.parse(each) for text in args.methods or () for each in _split_methods(text)]
+    settings: dict[str, Any] = dict(config.settings if config else {})
+    settings.update(map(parse_setting, args.set or ()))
+    if len(args.temperatures) > 1:
+        settings["temperature"] = args.temperatures
+    elif args.temperatures:
+        (args.temperature,) = args.temperatures
+    roles: dict[str, Any] = {}
+    for role in ("evaluator_model", "judge"):
+        if len(names := _names(getattr(args, role))) > 1:
+            settings[role] = names
+        elif names:
+            roles[role] = names[0]
+    is_seeded = isinstance(domain, Seeded) and not args.file
+    problems = None if is_seeded else _choose_problems(args)
+    if not (methods := given or (config and config.methods)):
+        has_direct = domain.task(problems[0].input if problems else 0).direct
+        methods = list(map(Method, ["io", "cot", "default"] if has_direct else ["default"]))
+    # If every method names its model, there is no need to find a default one.
+    named = [method.settings.get("model") for method in methods]
+    is_named = all(named) and "model" not in type(domain).model_fields
+    compared = _names(args.model) or [str(listed(named[0])[0]) if is_named else ""]
+    args.model = compared[0]
+    return Sweep(
+        domain,
+        methods,
+        model=compared,
+        folder=args.out or Path("tot-bench", args.task.rpartition(":")[2]),
+        problems=problems,
+        settings=settings,
+        # One run of one task could give no verdict.
+        seeds=args.seeds or (args.limit or EXAMPLES if is_seeded and args.equal_cost else 1),
+        equal_cost=args.equal_cost,
+        baseline=args.baseline,
+        gateway=models.gateway,
+        **roles,
+    )
+
+
+def _introduce(args: argparse.Namespace, sweep: Sweep, flagged: FlaggedModels) -> None:
+    models = flagged.found.values()
+    if not args.quiet:
+        used = ", ".join(model.name for model in models)
+        tell(f"{plural(len(sweep), 'trial')} on {used}, kept in {sweep.folder}")
+    shared = args.price.get("") if args.price else None
+    if len(names := [each.name for each in models if shared and each.price is shared]) > 1:
+        tell(f"Note: {', '.join(names)} share one price. Give each its own: --price NAME=IN,OUT.")
+    if args.config and args.config.published:
+        output.show_most_spent(sweep, args.max_cost)
+
+
+def _names(text: str | None) -> list[str]:
+    return list(dict.fromkeys(filter(None, map(str.strip, (text or "").split(",")))))
+
+
+def _split_methods(text: str) -> list[str]:
+    """Commas separate names, as in `io,cot`, until the first setting; after it, its values."""
+    head, equals, tail = text.partition("=")
+    *names, last = head.split(",")
+    return [name for name in (*names, last + equals + tail) if name.strip()]
+
+
+def _choose_problems(args: argparse.Namespace) -> list[Problem]:
+    if args.file:
+        source, notes = read_file(args, args.domain, args.file.expanduser())
+        for note in notes:
+            tell(f"Note: {note}")
+    else:
+        refuse_column_options(args)
+        source = args.domain.examples()
+    limit = args.limit or (None if args.file or args.range else EXAMPLES)
+    chosen = list(islice(islice(source, *args.range or [None]), limit))
+    if faults := [each for each in chosen if isinstance(each, InputError)]:
+        more = f" ({plural(len(faults) - 1, 'more bad problem')} after it)" if faults[1:] else ""
+        raise InputError(f"{faults[0]}{more}")
+    if not chosen:
+        where = args.file or f"the examples of {args.task}"
+        advice = " in that range" if args.range else "" if args.file else "; give some with --file"
+        raise InputError(f"there are no problems in {where}{advice}")
+    return [each for each in chosen if isinstance(each, Problem)]
 
 
 def _range(text: str) -> tuple[int | None, ...]:

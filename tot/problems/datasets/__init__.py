@@ -1,25 +1,29 @@
 """Downloading the papers' data sets and recordings, at pinned commits and with checked hashes."""
 
+import ast
 import hashlib
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from importlib.resources import files
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import httpx
 import httpx2
 import platformdirs
 from pydantic import BaseModel, TypeAdapter
 
 from tot.base.errors import InputError, ModelError
 from tot.base.files import write_whole
-from tot.problems.datasets.cuts import CUTS, Problems
 
 GITHUB = "https://raw.githubusercontent.com"
 
 _LARGEST_DOWNLOAD = 200 * 2**20
+_QWEN_FIELDS = ("question", "gt", "code", "pred", "score", "pred_score")
+_FIRST_ROWS = {"rows": None, "first_660_rows": 660, "first_1000_rows": 1000}
+
+Problems = Mapping[str, Any]
 
 
 class File(BaseModel):
@@ -54,7 +58,7 @@ class File(BaseModel):
         if self.cut is None:
             return download
         try:
-            content = CUTS[self.cut](download.decode(), problems)
+            content = _cut(self.cut, download.decode(), problems)
         except (ValueError, LookupError, TypeError, AttributeError, SyntaxError):
             return b""
         values = content if self.path.endswith(".jsonl") else [content]
@@ -103,8 +107,7 @@ def fetch(data_set: DataSet, folder: Path, server: str) -> Iterator[tuple[File, 
     """
     problems: Problems = {}
     try:
-        trust = httpx2.create_ssl_context()  # httpx by itself ignores the system's certificates
-        http = httpx.Client(base_url=server, verify=trust, follow_redirects=True, timeout=60)
+        http = httpx2.Client(base_url=server, follow_redirects=True, timeout=60)
     except (OSError, ImportError, ValueError) as error:
         raise InputError(f"check SSL_CERT_FILE and the proxy's settings: {error}") from None
     with http:
@@ -118,28 +121,64 @@ def fetch(data_set: DataSet, folder: Path, server: str) -> Iterator[tuple[File, 
             yield file, not is_there
 
 
-def _obtain(http: httpx.Client, file: File, problems: Problems) -> bytes:
+def _obtain(http: httpx2.Client, file: File, problems: Problems) -> bytes:
     faults = []
     for source in file.sources:
         try:
             if file.is_right(data := file.make(_download(http, source), problems)):
                 return data
             faults.append(f"{source} does not match its pinned hash")
-        except httpx.HTTPError as error:
+        except httpx2.HTTPError as error:
             faults.append(f"{source} from {http.base_url.host}: {error}")
     raise ModelError(f"cannot get {file.path}: {'; '.join(faults)}")
 
 
-def _download(http: httpx.Client, source: str) -> bytes:
+def _download(http: httpx2.Client, source: str) -> bytes:
     data = bytearray()
     with http.stream("GET", source) as response:
         if not response.is_success:
-            raise httpx.HTTPError(f"status {response.status_code}")
+            raise httpx2.HTTPError(f"status {response.status_code}")
         for chunk in response.iter_bytes():
             data += chunk
             if len(data) > _LARGEST_DOWNLOAD:
-                raise httpx.HTTPError("it is far larger than the pinned file")
+                raise httpx2.HTTPError("it is far larger than the pinned file")
     return bytes(data)
+
+
+def _cut(name: str, text: str, problems: Problems) -> Any:
+    """Take from an author's large file the part that is used. `problems` are its set's, by id."""
+    rows = map(json.loads, filter(str.strip, text.split("\n")))
+    if name in _FIRST_ROWS:
+        return list(islice(rows, _FIRST_ROWS[name]))
+    if name == "codex_programs":
+        return [row for row in rows if row["id"] in problems]
+    if name == "qwen_replies":
+        return [{field: row[field] for field in _QWEN_FIELDS} for row in islice(rows, 50)]
+    whole = json.loads(text)
+    match name:
+        case "first_test_problems":
+            tests = (item for item in whole.items() if item[1]["split"] == "test")
+            return {
+                id: {key: each for key, each in test.items() if key not in ("lecture", "solution")}
+                for id, test in islice(tests, 100)
+            }
+        case "tabmwp_solutions":
+            runs = {id: whole["results"][id] for id in problems}
+            return {
+                id: {"output": _lines(run["output"]), "correct": run["true_false"]}
+                for id, run in runs.items()
+            }
+        case "scienceqa_solutions":
+            outputs, choices = whole["outputs"], whole["results"]
+            return {id: {"output": _lines(outputs[id]), "choice": choices[id]} for id in problems}
+        case "picture_texts":  # Python literals: (box, words, confidence) for each find
+            finds = {id: whole["texts"][id] for id in problems if problems[id]["image"]}
+            return {id: [words for _, words, _ in ast.literal_eval(finds[id])] for id in finds}
+    return whole
+
+
+def _lines(output: str) -> str:
+    return output.replace("\\n", "\n")  # the recordings spell their line ends out
 
 
 def _hash(data: bytes) -> str:
