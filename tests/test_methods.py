@@ -161,5 +161,5 @@ def test_a_shared_k_is_not_the_defaults_and_a_domains_k_is_its_own(tmp_path):
     given = {"model": agreeing(), "problems": PROBLEMS, "folder": tmp_path}
     sweep = Sweep(AskDomain(), ["default", "best_of_k"], settings={"k": [2, 3]}, **given)
     assert [row.method for row in sweep.forecast()] == ["default", "best_of_k k=2", "best_of_k k=3"]
-    (arm,) = Sweep(Mine(), ["default k=4"], **given)._arms
-    assert (arm.domain.k, arm.options) == (4, {})
+    (setup,) = Sweep(Mine(), ["default k=4"], **given)._setups
+    assert (setup.domain.k, setup.settings) == (4, {})
