@@ -4,15 +4,10 @@ import anyio
 import psutil
 import pytest
 
-from chameleon_adapter import (
-    BubblewrapSandbox,
-    Chameleon,
-    DefaultSandbox,
-    MontySandbox,
-    standard_modules,
-)
+from chameleon_adapter import Chameleon, standard_modules
 from tests.chameleon.support import PROGRAM, QUERY, SOLUTION, scripted
 from tot import ModelError, solve
+from tot.sandbox import BubblewrapSandbox, DefaultSandbox, MontySandbox
 
 FRACTIONS = "from fractions import Fraction\nans = Fraction(6, 8)"
 ENDLESS = "while True:\n    ans = 1"

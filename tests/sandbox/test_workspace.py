@@ -302,6 +302,6 @@ async def test_a_link_out_of_the_folder_is_named_and_can_be_included(folder, tmp
 def test_only_the_cores_that_may_be_used_count():
     code = (
         "import os; os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})\n"
-        "from tot.sandbox.process import CORES; print(CORES)"
+        "from tot.sandbox.base import CORES; print(CORES)"
     )
     assert subprocess.check_output([sys.executable, "-c", code]) == b"1\n"

@@ -4,10 +4,11 @@ import contextvars
 import os
 import threading
 from collections import OrderedDict
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from functools import partial
-from queue import Empty, SimpleQueue
+from queue import SimpleQueue
 from typing import Any, TypeVar, cast
 
 import anyio
@@ -16,9 +17,7 @@ import anyio.to_thread
 
 R = TypeVar("R")
 
-_IDLE_SECONDS = 10.0
-
-_current_job = contextvars.ContextVar["_Job | None"]("tot.job", default=None)
+_current_job = contextvars.ContextVar["_Job"]("tot.job")
 
 
 def current_loop() -> Any:
@@ -93,15 +92,18 @@ class Slots:
                 self._free += 1
 
 
+@dataclass
 class _Job:
     """One call of a function in a thread."""
 
-    def __init__(self, function: Callable[[], Any]) -> None:
-        self.function = function
-        self.done = Signal()
-        self.abandoned = False
-        self.value: Any = None
-        self.error: BaseException | None = None
+    function: Callable[[], Any]
+    context: contextvars.Context
+    done: Signal
+    lock: threading.Lock
+    abandoned: bool = False
+    stop: Callable[[], None] | None = None
+    value: Any = None
+    error: BaseException | None = None
 
     def run(self) -> None:
         token = _current_job.set(self)
@@ -111,27 +113,25 @@ class _Job:
             self.error = error
         _current_job.reset(token)
 
+    def abandon(self) -> None:
+        with self.lock, suppress(OSError):  # what it would stop has just ended
+            self.abandoned = True
+            if self.stop is not None:
+                self.stop()
 
-_Inbox = SimpleQueue[tuple[contextvars.Context, _Job]]
 
-_idle: list[_Inbox] = []  # one for each thread that waits for a job
+_idle: list[SimpleQueue[_Job]] = []  # the inbox of each thread that waits for a job
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_idle.clear)
 
 
-def _work(inbox: _Inbox) -> None:
+def _work(inbox: SimpleQueue[_Job]) -> None:
     while True:
-        try:
-            context, job = inbox.get(timeout=_IDLE_SECONDS)
-        except Empty:
-            with suppress(ValueError):  # it has just been taken, and its job is on the way
-                _idle.remove(inbox)
-                return
-            continue
-        context.run(job.run)
+        job = inbox.get()
+        job.context.run(job.run)
         _idle.append(inbox)
         job.done.set()
-        del context, job
+        del job
 
 
 async def in_thread(function: Callable[..., R], *args: object) -> R:
@@ -139,18 +139,18 @@ async def in_thread(function: Callable[..., R], *args: object) -> R:
 
     anyio's own threads are joined at exit, so one that is stuck would keep the process alive.
     """
-    job = _Job(partial(function, *args))
+    job = _Job(partial(function, *args), contextvars.copy_context(), Signal(), threading.Lock())
     async with anyio.to_thread.current_default_thread_limiter():
         try:
             inbox = _idle.pop()
         except IndexError:
-            inbox = _Inbox()
+            inbox = SimpleQueue()
             threading.Thread(target=_work, args=(inbox,), name="tot-worker", daemon=True).start()
-        inbox.put((contextvars.copy_context(), job))
+        inbox.put(job)
         try:
             await job.done.wait()
         except BaseException:
-            job.abandoned = True
+            job.abandon()
             raise
     if job.error is not None:
         raise job.error
@@ -159,4 +159,20 @@ async def in_thread(function: Callable[..., R], *args: object) -> R:
 
 def is_abandoned() -> bool:
     """Tell a function that `in_thread` runs whether its caller has been cancelled."""
-    return (job := _current_job.get()) is not None and job.abandoned
+    return (job := _current_job.get(None)) is not None and job.abandoned
+
+
+@contextmanager
+def on_abandon(stop: Callable[[], None]) -> Iterator[None]:
+    """In a function that `in_thread` runs: call `stop` if its caller is cancelled in this block."""
+    job = _current_job.get()
+    with job.lock:
+        if job.abandoned:
+            stop()
+            raise InterruptedError
+        job.stop = stop
+    try:
+        yield
+    finally:
+        with job.lock:
+            job.stop = None

@@ -9,7 +9,7 @@ from tot.base.errors import ModelError
 from tot.sandbox.base import Outcome, ProgramReport, Sandbox
 from tot.sandbox.bubblewrap import BubblewrapSandbox
 from tot.sandbox.monty import MontySandbox
-from tot.sandbox.pytests import run_pytest
+from tot.sandbox.suite import run_pytest
 from tot.sandbox.workspace import CommandResult, Workspace
 
 __all__ = [

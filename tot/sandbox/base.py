@@ -1,13 +1,27 @@
-"""What all sandboxes have in common."""
+"""What all sandboxes have in common: their interface, and how their processes start."""
 
+import os
+import shutil
+import sys
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any, NamedTuple
+from functools import cache
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple, TypeVar
 
 from pydantic import Field
 
 from tot.base.checks import check
+from tot.base.errors import ModelError
+from tot.base.threads import Slots, in_thread
+
+R = TypeVar("R")
+
+PYTHON = os.path.realpath(getattr(sys, "_base_executable", sys.executable))
+"""This interpreter, outside any virtual environment."""
+
+CORES = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 MOST_FAILURES = 3
 """How many failures a report describes."""
@@ -15,6 +29,8 @@ MOST_FAILURES = 3
 Limit = Annotated[float, Field(gt=0, allow_inf_nan=False, strict=True)]
 
 _LONGEST_TEST = 300
+# Many searches at once must not start more processes than there are cores.
+_slots = Slots(CORES)
 
 
 class Outcome(NamedTuple):
@@ -109,3 +125,40 @@ def describe_failure(test: str, trace: Iterable[tuple[str | None, str]], error: 
         test = (own[-1] if own else test.strip().rpartition("\n")[2])[:_LONGEST_TEST]
     inner = [f"  in {function}: {line:.200}" for function, line in steps if function]
     return "\n".join([test, *inner[-3:], error]).strip()
+
+
+async def in_worker(work: Callable[..., R], *args: object) -> R:
+    """Run `work` in a thread, once a core is free."""
+    async with _slots:
+        return await in_thread(work, *args)
+
+
+def confined(command: Sequence[str], mounts: Sequence[str]) -> list[str]:
+    """Return a command that sees only `mounts`, has no network, and ends when its caller does.
+
+    It runs as process 1, so whatever it starts ends with it.
+    """
+    if (bwrap := shutil.which("bwrap")) is None:
+        raise ModelError("this sandbox needs Linux, and the package bubblewrap")
+    return [
+        *(bwrap, "--unshare-all", "--as-pid-1", "--die-with-parent", "--new-session"),
+        *("--cap-drop", "ALL", *mounts, "--remount-ro", "/", "--chdir", "/", *command),
+    ]
+
+
+def read_only(paths: Iterable[str | Path], *, but: Path | None = None) -> list[str]:
+    """Return the mounts that show `paths` under their own names. Nothing in `but` is shown."""
+    named = {Path(path) for path in paths if os.path.exists(path)}  # noqa: PTH110 - never raises
+    shown, mounts = [] if but is None else [but], []
+    for path in sorted(named | {path.resolve() for path in named}):
+        if not any(map(path.is_relative_to, shown)):
+            real = path.resolve()
+            mounts += ["--ro-bind" if real == path else "--symlink", str(real), str(path)]
+            shown.append(path)
+    return mounts
+
+
+@cache
+def script(name: str) -> str:
+    """Return the source of a script of this package, to run where its file cannot be seen."""
+    return Path(__file__).with_name(name).read_text(encoding="utf-8")

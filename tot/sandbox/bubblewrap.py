@@ -5,22 +5,39 @@ import json
 import os
 import platform
 import struct
-import subprocess
 import sysconfig
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache, partial
 from pathlib import Path
+from subprocess import PIPE, Popen
 from typing import Any
 
 from tot.base.concurrency import gather
 from tot.base.errors import ModelError
-from tot.sandbox.base import MOST_FAILURES, Outcome, ProgramReport, Sandbox, describe_failure
-from tot.sandbox.process import CORES, PYTHON, KillSwitch, confined, in_worker, read_only, script
+from tot.base.threads import on_abandon
+from tot.sandbox.base import (
+    CORES,
+    MOST_FAILURES,
+    PYTHON,
+    Outcome,
+    ProgramReport,
+    Sandbox,
+    confined,
+    describe_failure,
+    in_worker,
+    read_only,
+    script,
+)
 
 _ENDED = "the program ended its interpreter"
 _STALLED = "it stood still: it waits for something, or the machine is overloaded"
 # Starting an interpreter costs about as much as testing so many programs.
 _PROGRAMS_WORTH_A_WORKER = 25
+_ENVIRONMENT = {
+    # Without /proc, the loader cannot find a libpython that lies beside the interpreter.
+    "LD_LIBRARY_PATH": str(Path(PYTHON).parent.parent / "lib"),
+    "PYTHONHASHSEED": "0",  # sets keep their order from run to run
+}
 
 # By machine: its seccomp architecture, and the calls that would get round the limit on memory:
 # clone, clone3, memfd_create, shmget, msgget, socket, unshare, and fork and vfork.
@@ -39,8 +56,7 @@ class BubblewrapSandbox(Sandbox):
 
     async def run(self, code: str, variables: Mapping[str, Any] | None = None) -> Outcome:
         """Run `code` in new namespaces."""
-        job = self._job(programs=[code], tests=None, variables=dict(variables or {}))
-        replies = await in_worker(partial(_run_job, job))
+        replies = await self._send(programs=[code], tests=None, variables=dict(variables or {}))
         # The program could have written these messages itself.
         match replies:
             case [{"messages": [{"limit": limit}, *_]}]:
@@ -58,26 +74,21 @@ class BubblewrapSandbox(Sandbox):
     ) -> list[ProgramReport]:
         """Test each program in a process of its own, forked from an interpreter that they share."""
 
-        def test_all(programs: Sequence[str], switch: KillSwitch) -> list[ProgramReport]:
-            reports: list[ProgramReport] = []
-            while rest := list(programs[len(reports) :]):
-                job = self._job(programs=rest, tests=list(tests), restarts=restarts)
-                replies = _run_job(job, switch)
-                reports += map(partial(self._report, tests), rest, replies)
-                if len(replies) < len(rest):
-                    reports.append(
-                        ProgramReport((False,) * len(tests), untested="its sandbox was killed")
-                    )
-            return reports
+        async def test_share(share: Sequence[str]) -> list[ProgramReport]:
+            replies = await self._send(programs=list(share), tests=list(tests), restarts=restarts)
+            killed = ProgramReport((False,) * len(tests), untested="its sandbox was killed")
+            reports = list(map(partial(self._report, tests), share, replies))
+            return reports + [killed] * (len(share) - len(reports))
 
         size = max(_PROGRAMS_WORTH_A_WORKER, -(-len(programs) // CORES))
         shares = [programs[start : start + size] for start in range(0, len(programs), size)]
-        parts = await gather(lambda share: in_worker(partial(test_all, share)), shares)
-        return [report for part in parts for report in part]
+        return [report for reports in await gather(test_share, shares) for report in reports]
 
-    def _job(self, **fields: object) -> dict[str, object]:
-        limits = {"seconds": self.seconds, "bytes": int(self.megabytes * 2**20)}
-        return {**fields, **limits, "characters": int(self.characters), "failures": MOST_FAILURES}
+    async def _send(self, **job: object) -> list[dict[str, Any]]:
+        """Give runner.py a job, and return its reply about each program that it got through."""
+        job |= {"seconds": self.seconds, "bytes": int(self.megabytes * 2**20)}
+        job |= {"characters": int(self.characters), "failures": MOST_FAILURES}
+        return await in_worker(_run_job, job)
 
     def _report(self, tests: Sequence[str], program: str, reply: dict[str, Any]) -> ProgramReport:
         passed = tuple(mark == "1" for mark in reply["passed"])
@@ -105,30 +116,18 @@ def _trace(frames: list[object], sources: Mapping[str, str]) -> Iterator[tuple[s
                 yield function if file == "program.py" else None, line.strip()
 
 
-def _run_job(job: Mapping[str, object], switch: KillSwitch) -> list[dict[str, Any]]:
-    """Return the runner's reply about each program that it got through."""
-    with _start() as process, switch.killed_by(process.kill):
-        sent = json.dumps({**job, "seccomp": _seccomp_filter().hex()})
+def _run_job(job: Mapping[str, object]) -> list[dict[str, Any]]:
+    sent = json.dumps({**job, "seccomp": _seccomp_filter().hex()})
+    python = [PYTHON, "-P", "-S", "-W", "ignore", "-X", "utf8", "-c", script("runner.py")]
+    command = confined(python, _mounts())
+    process = Popen(command, stdin=PIPE, stdout=PIPE, stderr=PIPE, env=_ENVIRONMENT)
+    with process, on_abandon(process.kill):
         output, errors = process.communicate(sent.encode())
     _, started, replies = output.partition(b"ready\n")
     if not started:
-        raise ModelError(
-            f"bubblewrap does not work here: {errors.decode(errors='replace').strip()}"
-        )
+        cause = errors.decode(errors="replace").strip()
+        raise ModelError(f"bubblewrap does not work here: {cause}")
     return [json.loads(line) for line in replies.split(b"\n")[:-1]]
-
-
-def _start() -> subprocess.Popen[bytes]:
-    if platform.machine() not in _DENIED_CALLS:
-        raise ModelError("this sandbox needs Linux on x86-64 or ARM64, and the package bubblewrap")
-    python = [PYTHON, "-P", "-S", "-W", "ignore", "-X", "utf8", "-c", script("runner.py")]
-    environment = {
-        # Without /proc, the loader cannot find a libpython that lies beside the interpreter.
-        "LD_LIBRARY_PATH": str(Path(PYTHON).parents[1] / "lib"),
-        "PYTHONHASHSEED": "0",  # sets keep their order from run to run
-    }
-    command, pipe = confined(python, _mounts()), subprocess.PIPE
-    return subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, env=environment)
 
 
 @cache
@@ -145,6 +144,8 @@ def _mounts() -> list[str]:
 
 def _seccomp_filter() -> bytes:
     """Write a classic BPF program that fails the denied calls, and all calls of another ABI."""
+    if platform.machine() not in _DENIED_CALLS:
+        raise ModelError("this sandbox needs Linux on x86-64 or ARM64, and the package bubblewrap")
     architecture, denied = _DENIED_CALLS[platform.machine()]
     load, if_equal, if_at_least, give = 0x20, 0x15, 0x35, 0x06
     count = len(denied)

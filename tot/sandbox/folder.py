@@ -1,20 +1,19 @@
-"""The files of a user's folder that a run depends on, and a snapshot of them."""
+"""A private copy of a user's folder, which keeps its secrets from commands and from models."""
 
-import hashlib
 import os
+import re
 import shutil
 import subprocess
 import tempfile
 import weakref
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from operator import attrgetter
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import TypeAlias
 
 from tot.base.errors import InputError
-from tot.sandbox.credentials import is_secret, masked, secrets_in
 
 MOST_FILES = 20_000
 MOST_MEGABYTES = 256
@@ -30,8 +29,27 @@ _LEFT_BEHIND = {
 }
 _INCLUDE = "is not in the copy; to show it, name it in include= (--include on the command line)."
 
-Item: TypeAlias = tuple[str, Literal["file", "link", "folder", "installed"], int, int]
-"""A path from the folder, its kind, its size, and when it last changed."""
+_SECRET_FILE = re.compile(
+    r"""(?!.*[._-](?:example|sample|template|dist|pub)\b)
+    (?: \.env(?:rc|[._-].*)? | .+\.(?:env|key|pem|p8|p12|pfx|ppk|jks|keystore|kdbx|tfvars)
+      | .+\.tfstate.* | id_(?:rsa|dsa|ecdsa|ed25519).* | kubeconfig | \.dev\.vars | \.my\.cnf
+      | \.(?:ssh|aws|azure|gnupg|kube|docker|netrc|pgpass|npmrc|pypirc|htpasswd|s3cfg|boto)
+      | (?:.*[._-])?(?:secrets?|credentials?|passwords?|token|api[_-]?keys?|service[_-]?account)
+        (?:(?:[._-].*)?\.(?:json|toml|ya?ml|ini|cfg|conf|txt|csv))?
+    )""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_CONFIG_FILE = re.compile(r"\.(?:json|toml|ya?ml|ini|cfg|conf|properties)$|setting|config|secret")
+_TEST_FOLDER = re.compile(r"(?:^|/)(?:tests?|testing|testdata|test_data|fixtures)/")
+_LONGEST_CONFIG = 100_000
+
+_NAME = rb"""(?i:pass(?:w(?:or)?d)?|pwd|secret|token|(?:api|access|secret|private)[_-]?key)['"]?"""
+_VALUE = rb"""(?![\d.]+\b)([^\s'"\\,;$<{(\[][^\s'"\\,;]{7,200})"""
+_URL_PASSWORD = rb"""://[^\s/:@]*:([^\s'"\\/@${]{6,200})@"""
+_API_KEY = rb"\b(?:sk-|[sr]k_live_|gh[opsu]_|github_pat_|glpat-|xox[abp]-|AIza|AKIA)[\w-]{16,}"
+
+Item: TypeAlias = tuple[str, str, int, int]
+"""A path from the folder; "file", "link", "folder" or "installed"; its size; its last change."""
 
 
 def is_environment(path: Path) -> bool:
@@ -63,7 +81,7 @@ def _walk(folder: Path, prefix: str) -> Iterator[Item]:
         with suppress(FileNotFoundError, PermissionError):  # the command could not read it either
             if entry.is_symlink() or entry.is_file():
                 status = entry.stat(follow_symlinks=False)
-                kind: Literal["link", "file"] = "link" if entry.is_symlink() else "file"
+                kind = "link" if entry.is_symlink() else "file"
                 yield name, kind, status.st_size, status.st_ctime_ns
             elif entry.name == "node_modules" or is_environment(Path(entry)):
                 yield name, "installed", 0, 0
@@ -77,8 +95,8 @@ class Snapshot:
 
     Attributes:
         path: Where it is.
+        files: The paths of its files and links.
         installed: The folder's environments, which are not copied.
-        secrets: The passwords and keys that its files still hold.
         left_out: A sentence on each secret, and each link that leads out of the folder.
     """
 
@@ -89,11 +107,11 @@ class Snapshot:
         cleaner = subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True)
         weakref.finalize(self, cleaner.communicate, b"\n")
         self.is_large = len(items) > _MANY_FILES
-        self.installed = [folder / name for name, kind, *_ in items if kind == "installed"]
+        self.files: list[str] = []
+        self.installed: list[Path] = []
         self.left_out: list[str] = []
         self._folder, self._include = folder, include
-        self._files: list[str] = []
-        self.secrets: set[bytes] = set()
+        self._secrets: set[bytes] = set()
         for name, kind, *_ in items:
             # What lies in a folder that was left out has no place to go.
             with suppress(FileNotFoundError, PermissionError):
@@ -101,40 +119,31 @@ class Snapshot:
 
     def _add(self, name: str, kind: str) -> None:
         source, target = self._folder / name, self.path / name
-        if kind != "installed" and is_secret(source, name) and source not in self._include:
+        if kind == "installed":
+            self.installed.append(source)
+        elif _is_secret(source, name) and source not in self._include:
             self.left_out.append(f"{name} may hold secrets, so it {_INCLUDE}")
         elif kind == "folder":
             target.mkdir()
         elif kind == "link":
             target.symlink_to(source.readlink())
-            self._files.append(name)
+            self.files.append(name)
             is_inside = Path(os.path.realpath(source)).is_relative_to(self._folder)
             if not (is_inside or source in self._include or is_environment(source)):
                 self.left_out.append(f"{name} is a link out of the folder; its target {_INCLUDE}")
-        elif kind == "file":
+        else:
             shutil.copy2(source, target)
-            self._files.append(name)
-            self.secrets.update(secrets_in(target, name))
+            self.files.append(name)
+            self._secrets.update(_secrets_in(target, name))
 
-    def read(self, pattern: str) -> dict[str, bytes]:
-        """Return the files that match a glob, masked. Links are passed over."""
-        paths = (each for each in sorted(self.path.glob(pattern)) if each.resolve() == each)
-        return {
-            path.relative_to(self.path).as_posix(): masked(path.read_bytes(), self.secrets)
-            for path in paths
-            if path.is_file()
-        }
-
-    def digest(self, exclude: Iterable[Path], packages: Iterable[str]) -> str:
-        """Hash the names and contents of the files, and the names of installed packages."""
-        whole = hashlib.sha256(os.fsencode("/".join(packages)))
-        excluded = tuple(f"{path}/" for path in exclude)
-        for name in self._files:
-            if not f"{self._folder}/{name}/".startswith(excluded):
-                path = self.path / name
-                content = bytes(path.readlink()) if path.is_symlink() else path.read_bytes()
-                whole.update(os.fsencode(name) + b"\0" + hashlib.sha256(content).digest())
-        return whole.hexdigest()
+    def masked(self, output: bytes) -> bytes:
+        """Hide the copy's secrets, their ends that pytest leaves beside "...", and any API key."""
+        choices = [_API_KEY]
+        for secret in sorted(self._secrets, key=len, reverse=True):
+            start, end = re.escape(secret[:4]), re.escape(secret[-4:])
+            rest = rb"""[^\s'"\\]{,%d}""" % len(secret)
+            choices += re.escape(secret), start + rest + rb"\.\.\.", rb"\.\.\." + rest + end
+        return re.sub(b"|".join(choices), b"[secret]", output)
 
 
 _latest_snapshot = lru_cache(maxsize=1)(Snapshot)
@@ -143,3 +152,24 @@ _latest_snapshot = lru_cache(maxsize=1)(Snapshot)
 def take_snapshot(folder: Path, items: tuple[Item, ...], include: frozenset[Path]) -> Snapshot:
     """Copy a folder's items. The copy of a large one is used again until one of them changes."""
     return (_latest_snapshot if len(items) > _MANY_FILES else Snapshot)(folder, items, include)
+
+
+def _is_secret(path: Path, name: str) -> bool:
+    """Tell whether a file or folder is one for secrets. Those of the tests are taken as made up."""
+    if not _SECRET_FILE.fullmatch(path.name) or _TEST_FOLDER.search(name):
+        return False
+    if path.is_dir() and not path.name.startswith("."):  # it may well be source
+        return name == "secrets" and not (path / "__init__.py").exists()
+    return True
+
+
+def _secrets_in(path: Path, name: str) -> list[bytes]:
+    """Return the passwords and keys that a file of configuration or of secrets sets."""
+    is_config = _CONFIG_FILE.search(path.name) and not _TEST_FOLDER.search(name)
+    if not (is_config or _SECRET_FILE.fullmatch(path.name)):
+        return []
+    with path.open("rb") as file:
+        content = file.read(_LONGEST_CONFIG)
+    quote = rb"""['"]""" if path.suffix in (".py", ".js", ".ts") else rb"""['"]?"""
+    named = _NAME + rb" *[=:] *" + quote + _VALUE
+    return re.findall(named, content) + re.findall(_URL_PASSWORD, content)

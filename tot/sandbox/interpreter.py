@@ -48,13 +48,9 @@ def users_python(folder: Path) -> str:
     return sys.executable
 
 
-def describe(python: str, folder: Path | None) -> Interpreter:
-    """Ask an interpreter where its files are. It starts in `folder`, as pyenv chooses by that."""
-    return _describe(python, folder or Path("/"), os.environ.get("PYTHONPATH", ""))
-
-
 @cache
-def _describe(python: str, folder: Path, pythonpath: str) -> Interpreter:
+def describe(python: str, folder: Path, pythonpath: str) -> Interpreter:
+    """Ask an interpreter where its files are. It starts in `folder`, as pyenv chooses by that."""
     environment = os.environ | {"PYTHONPATH": pythonpath, "PYTHONSAFEPATH": ""}
     command = [python, "-B", "-c", _DESCRIBE]
     try:

@@ -1,7 +1,5 @@
 """The portable sandbox: Monty, a Python interpreter that has no way to reach its host."""
 
-from __future__ import annotations
-
 import ast
 import builtins
 import os
@@ -11,14 +9,20 @@ import sys
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import partial
-from typing import TYPE_CHECKING, Any
+from functools import cache, partial
+from typing import Any
 
-from tot.sandbox.base import MOST_FAILURES, Outcome, ProgramReport, Sandbox, describe_failure
-from tot.sandbox.process import KillSwitch, in_worker
+from pydantic_monty import CollectString, Monty, MontyCrashedError, MontyError, MontySession
 
-if TYPE_CHECKING:  # it is slow to import
-    from pydantic_monty import Monty, MontyError, MontySession
+from tot.base.threads import on_abandon
+from tot.sandbox.base import (
+    MOST_FAILURES,
+    Outcome,
+    ProgramReport,
+    Sandbox,
+    describe_failure,
+    in_worker,
+)
 
 _READ_RESULT = """\
 try:
@@ -41,24 +45,48 @@ class MontySandbox(Sandbox):
 
     async def run(self, code: str, variables: Mapping[str, Any] | None = None) -> Outcome:
         """Run `code` in a new interpreter."""
-        return await in_worker(partial(self._run, code, dict(variables or {})))
+        printed = CollectString(max_bytes=4 * self.characters)
+        read_result = _READ_RESULT.format(length=self.characters + 1)
+
+        def run() -> object:
+            with self._pool() as pool, self._session(pool) as session:
+                inputs = dict(variables or {})
+                session.feed_run(_wrap_methods(code), inputs=inputs, print_callback=printed)
+                return session.feed_run(read_result, print_callback=printed)
+
+        try:
+            result = await in_worker(run)
+        except MontyError as error:
+            return self._failure(error)
+        return self._outcome(result if isinstance(result, str) else None, printed.output)
 
     async def test(
         self, programs: Sequence[str], tests: Sequence[str], *, restarts: int = 0
     ) -> list[ProgramReport]:
         """Test each program in a new interpreter. One that needs more than Monty is untested."""
+        runnable = cache(_wrap_methods)
 
-        def test_all(switch: KillSwitch) -> list[ProgramReport]:
-            runnable = {test: wrap_methods(test) for test in tests}
-            pairs = [(test, runnable[test]) for test in tests]
+        def test_one(pool: Monty, program: str) -> ProgramReport:
+            errors: list[MontyError | None] = []
+            for _ in range(restarts + 1):
+                with self._session(pool) as session:
+                    if load_error := _feed(session, _IF_MAIN.sub("if False:", runnable(program))):
+                        break
+                    for test in tests[len(errors) :]:
+                        errors.append(error := _feed(session, runnable(test)))
+                        if error and self._failure(error).hit_limit:  # the session is unusable now
+                            break
+                if len(errors) == len(tests):
+                    break
+            return self._report(tests, errors, load_error)
+
+        def test_all() -> list[ProgramReport]:
             with self._pool() as pool:
-                return [self._test(pool, switch, each, pairs, restarts) for each in programs]
+                return [test_one(pool, program) for program in programs]
 
         return await in_worker(test_all)
 
     def _pool(self) -> Monty:
-        from pydantic_monty import Monty
-
         if sys.platform != "linux":
             return Monty(max_processes=1, request_timeout=self.seconds + 2)
         # Monty cannot block, so the wall clock only guards against a fault in the worker.
@@ -66,70 +94,33 @@ class MontySandbox(Sandbox):
         return Monty(max_processes=1, execution_clock="cpu", request_timeout=timeout)
 
     @contextmanager
-    def _session(self, pool: Monty, switch: KillSwitch) -> Iterator[MontySession]:
+    def _session(self, pool: Monty) -> Iterator[MontySession]:
         with pool.checkout(
             limits={"max_feed_duration_secs": self.seconds, "max_memory": self.megabytes * 2**20},
             os_policy={"sleep": "zero", "random_start": {"seed": 0}},
         ) as session:
             assert session.worker_pid
             stop = getattr(signal, "SIGKILL", signal.SIGTERM)
-            with switch.killed_by(partial(os.kill, session.worker_pid, stop)):
+            with on_abandon(partial(os.kill, session.worker_pid, stop)):
                 yield session
 
-    def _run(self, code: str, variables: dict[str, Any], switch: KillSwitch) -> Outcome:
-        from pydantic_monty import CollectString, MontyError
-
-        printed = CollectString(max_bytes=4 * self.characters)
-        try:
-            with self._pool() as pool, self._session(pool, switch) as session:
-                session.feed_run(wrap_methods(code), inputs=variables, print_callback=printed)
-                result = session.feed_run(
-                    _READ_RESULT.format(length=self.characters + 1), print_callback=printed
-                )
-        except MontyError as error:
-            return self._failure(error)
-        return self._outcome(result if isinstance(result, str) else None, printed.output)
-
-    def _test(
-        self,
-        pool: Monty,
-        switch: KillSwitch,
-        program: str,
-        tests: Sequence[tuple[str, str]],
-        restarts: int,
+    def _report(
+        self, tests: Sequence[str], errors: list[MontyError | None], load_error: MontyError | None
     ) -> ProgramReport:
-        """Test one program. Each test comes as it was written, and as Monty can run it."""
-        passed: list[bool] = []
-        outputs = [0] * len(tests)
-        errors: list[tuple[str, MontyError]] = []
-        for _ in range(restarts + 1):
-            with self._session(pool, switch) as session:
-                if error := _feed(session, _IF_MAIN.sub("if False:", wrap_methods(program))):
-                    errors.append(("", error))
-                    break
-                for test, runnable in tests[len(passed) :]:
-                    error = _feed(session, runnable)
-                    outputs[len(passed)] = _output(error)
-                    passed.append(error is None)
-                    if error is not None:
-                        errors.append((test, error))
-                        if self._failure(error).hit_limit:  # the session is unusable now
-                            break
-            if len(passed) == len(tests):
-                break
-        passed += [False] * (len(tests) - len(passed))
-        lacking = [(test, error) for test, error in errors if _is_lacking(error.exception())]
-        failures = (
+        """Report on a program. `errors` has one entry for each test that was reached."""
+        failed = [*zip(tests, errors, strict=False), ("", load_error)]
+        found = [(test, error) for test, error in failed if error]
+        lacking = [(test, error) for test, error in found if _is_lacking(error.exception())]
+        failures = tuple(
             describe_failure(test, _trace(error), str(self._failure(error).error))
-            for test, error in (lacking or errors)[:MOST_FAILURES]
+            for test, error in (lacking or found)[:MOST_FAILURES]
         )
-        return ProgramReport(
-            tuple(passed), tuple(failures), _LACKING if lacking else None, tuple(outputs)
-        )
+        unreached = len(tests) - len(errors)
+        passed = tuple(error is None for error in errors) + (False,) * unreached
+        outputs = tuple(map(_output, errors)) + (0,) * unreached
+        return ProgramReport(passed, failures, _LACKING if lacking else None, outputs)
 
     def _failure(self, error: MontyError) -> Outcome:
-        from pydantic_monty import MontyCrashedError
-
         if isinstance(error, MontyCrashedError):
             return self._too_slow() if error.timed_out else self._too_big()
         cause = error.exception()
@@ -143,8 +134,6 @@ class MontySandbox(Sandbox):
 
 
 def _feed(session: MontySession, code: str) -> MontyError | None:
-    from pydantic_monty import MontyError
-
     try:
         session.feed_run(f"{code}\nNone", print_callback=lambda *_: None)
     except MontyError as error:
@@ -179,7 +168,7 @@ def _is_lacking(error: BaseException) -> bool:
     return bool(re.search(r"monty|not yet (support|implement)", message, re.IGNORECASE))
 
 
-def wrap_methods(code: str) -> str:
+def _wrap_methods(code: str) -> str:
     """Turn `key=prices.get` into a lambda, since Monty has no methods as values."""
     try:
         tree = ast.parse(code)

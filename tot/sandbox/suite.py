@@ -1,17 +1,26 @@
-"""Tests that were given as source: split for the quick sandbox, or written out for pytest."""
+"""Testing programs by pytest in a workspace, and splitting tests for the quick sandbox."""
 
 import ast
+import json
+import os
 import re
+import secrets
 import sys
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from tot.base.errors import InputError
 from tot.parsing import free_names, parse_python
-from tot.sandbox.base import ProgramReport
-from tot.sandbox.pytests import run_pytest
-from tot.sandbox.workspace import Workspace
+from tot.sandbox.base import MOST_FAILURES, ProgramReport, script
+from tot.sandbox.workspace import StrPath, Workspace
+
+_LONGEST_FAILURE = 1_500
+_ADDRESS = re.compile(r" at 0x[0-9a-f]+")
+_CANNOT_RUN = re.compile(
+    r"^(?:E +)?(fixture '\w+' not found|async def functions are not natively supported)", re.M
+)
+_NOT_INSTALLED = re.compile(r"^E +ModuleNotFoundError: (.*)", re.M)
 
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _IMPORTS = (ast.Import, ast.ImportFrom)
@@ -31,6 +40,80 @@ _RAISE_AGAIN = """\
 @__import__('pytest').mark.parametrize('number', range(1, {count} + 1))
 def test_statement(number):
     __import__('tot_driver').raise_again(number)"""
+
+
+async def run_pytest(
+    workspace: Workspace,
+    tests: Sequence[StrPath],
+    program: StrPath | Sequence[StrPath],
+    files: Mapping[str, str | bytes] | None = None,
+    *,
+    seconds: float = 5.0,
+) -> ProgramReport:
+    """Run pytest in a copy of a folder, with the folder's own settings and plugins.
+
+    If the program lies under a folder named `src`, that is searched for modules last.
+
+    The report is all passes only if at least one test passed, and every other that was collected
+    passed or was left out by its own mark: `skip`, `skipif`, `xfail`, or a call of `skip` before
+    the program has run in that test. Those are not listed. A test that the program skips, or
+    that is never reached because it exits, has failed. Tests share a process with the program,
+    so they catch mistakes and cheap tricks, but not a program that was written to attack pytest.
+
+    Args:
+        workspace: Where to run. Its limits hold for all the tests together.
+        tests: The files and folders of tests, as pytest takes them.
+        program: The file under test, or a list of them.
+        files: Texts to write over the copy first, such as the program's, by path.
+        seconds: The CPU time that one test may take. A time-out fails the remaining tests too.
+    """
+    listed = [program] if isinstance(program, str | os.PathLike) else program
+    programs = [os.path.normpath(each) for each in listed]
+    # The driver deletes the job before the program loads, so the program cannot sign a report.
+    key = secrets.token_hex(16)
+    job = {
+        "key": key,
+        "tests": [os.fspath(test) for test in tests],
+        "programs": programs,
+        "seconds": seconds,
+        "failures": MOST_FAILURES,
+    }
+    ours = {"tot_driver.py": script("driver.py"), "tot_job.json": json.dumps(job)}
+    command = ["python", "-c", "import tot_driver; tot_driver.main()"]
+    result = await workspace.run(command, {**(files or {}), **ours})
+    _, started, ending = result.stdout.partition(key)
+    if not (started or result.limit):
+        cause = result.stderr.strip().rpartition("\n")[2]
+        return ProgramReport((False,), untested=f"pytest did not start: {cause}")
+    if key not in ending:
+        return ProgramReport((False,), (result.limit or "The program ended its interpreter.",))
+    report = json.loads(ending.rpartition(key)[2].partition("\n")[0])
+    passed = tuple(mark == "1" for mark in report["passed"])
+    failures = tuple(_shortened(name, text) for name, text in report["failures"])
+    causes = [_obstacle(text, programs) for _, text in report["failures"]]
+    if copy := report["installed_copy"]:
+        cause = f"the tests import {copy}, and not your own file; use `pip install -e .`"
+        return ProgramReport((False,), untested=cause)
+    if not passed:
+        return ProgramReport((False,), untested=f"pytest ran no test: {report['nothing_ran']}")
+    if causes and all(causes):
+        return ProgramReport(passed, failures, f"pytest cannot run a test: {causes[0]}")
+    return ProgramReport(passed, failures)
+
+
+def _obstacle(failure: str, programs: Sequence[str]) -> str | None:
+    """Return the cause of a failure that no program could fix."""
+    is_programs = re.search(rf"(?<!\w)(?:{'|'.join(map(re.escape, programs))}):", failure)
+    found = _CANNOT_RUN.search(failure) or (None if is_programs else _NOT_INSTALLED.search(failure))
+    return found[1] if found else None
+
+
+def _shortened(name: str, text: str) -> str:
+    """Write a failure for a model to read, and the same on every run."""
+    text, half = _ADDRESS.sub("", text).strip(), _LONGEST_FAILURE // 2
+    if len(text) > _LONGEST_FAILURE:
+        text = f"{text[:half]}\n...\n{text[-half:]}"
+    return f"{name}\n{text}"
 
 
 class Tests(NamedTuple):
@@ -57,8 +140,7 @@ def read_tests(source: str) -> Tests:
         raise InputError(f"the tests are not Python: {error.msg}{line}") from None
     # The tests are run for it, and `exit=False` would hide a failure.
     tree.body = [node for node in tree.body if not _starts_a_runner(node)]
-    modules = sorted(name for name in _imports(tree) if not _is_standard(name))
-    reason = f"they import {modules[0]}" if modules else None
+    reason = f"they import {min(modules)}" if (modules := _imports(tree)) else None
     if "def " not in source and "test" not in source.lower():  # the usual case, and quick
         return Tests(_split(tree, []), needs_pytest=reason)
     used = {n.id for n in ast.walk(tree) if isinstance(n, ast.Name) and type(n.ctx) is ast.Load}
@@ -77,21 +159,18 @@ def read_tests(source: str) -> Tests:
     return Tests(_split(tree, list(_unused_checks(tree, used))), needs_pytest=reason)
 
 
-def _imports(tree: ast.AST) -> Iterator[str]:
-    """Yield the modules that code imports, but for those that it only tries to."""
+def _imports(tree: ast.AST) -> set[str]:
+    """Return the modules outside the standard library that code imports, and not only tries to."""
+    found: set[str] = set()
     for node in ast.iter_child_nodes(tree):
         match node:
             case ast.Import(names):
-                yield from (alias.name for alias in names)
+                found.update(alias.name for alias in names)
             case ast.ImportFrom(module, _, level):
-                yield "." * level + (module or "")
+                found.add("." * level + (module or ""))
             case ast.stmt() if not isinstance(node, ast.Try):
-                yield from _imports(node)
-
-
-def _is_standard(module: str) -> bool:
-    """Tell whether the quick sandbox can import a module."""
-    return module.partition(".")[0] in sys.stdlib_module_names
+                found |= _imports(node)
+    return {name for name in found if name.partition(".")[0] not in sys.stdlib_module_names}
 
 
 def _starts_a_runner(node: ast.stmt) -> bool:
@@ -177,7 +256,7 @@ class Suite:
         if plain := [test for each in sources if not each.file for test in each.tests]:
             trees.append(_as_file(plain))
         whole = ast.Module([node for tree in trees for node in tree.body], [])
-        modules = sorted({name for name in _imports(whole) if not _is_standard(name)})
+        modules = sorted(_imports(whole))
         missing = [name for name in modules if not workspace.can_import(name.partition(".")[0])]
         found = {name.partition(".")[0] for name in modules if name not in missing}
         self.packages = sorted(found - {"pytest"})
@@ -190,13 +269,8 @@ class Suite:
 
     async def test(self, program: str) -> ProgramReport:
         """Run all the tests on one program."""
-        return await run_pytest(
-            self._workspace,
-            list(self._files),
-            self._path,
-            {**self._files, self._path: program},
-            seconds=self._seconds,
-        )
+        tests, files = list(self._files), {**self._files, self._path: program}
+        return await run_pytest(self._workspace, tests, self._path, files, seconds=self._seconds)
 
 
 def _module_under_test(tests: ast.Module, missing: list[str], packages: list[str]) -> str:

@@ -20,6 +20,9 @@ from contextlib import suppress
 from io import BufferedRandom
 from pathlib import Path
 
+_KEPT_BYTES = 100_000
+_MOST_OUTPUT_MEGABYTES = 16
+_MOST_PROCESSES = 512
 _PERIOD = 0.05
 _PR_SET_DUMPABLE, _PR_SET_CHILD_SUBREAPER = 4, 36
 
@@ -69,34 +72,30 @@ def _stored(job: CommandJob) -> int:
     return sum(shutil.disk_usage(path).used for path in job.in_memory)
 
 
-def _excess(job: CommandJob, allowed: int) -> str | None:
-    processes, left = _descendants(), allowed - _stored(job)
-    if len(processes) > job.processes:
-        return "processes"
-    shares = (_own_share(*each) for each in processes.items())
-    return "memory" if sum(processes.values()) > left and sum(shares) > left else None
-
-
 def _watch(
     job: CommandJob, process: subprocess.Popen[bytes], outputs: list[BufferedRandom]
 ) -> str | None:
     """Wait for the command's end. Return the limit that it went over, if any."""
     started = checked = time.monotonic()
     allowed, caller = job.bytes + _stored(job), os.getppid()
+    memory = f"{job.bytes / 2**20:,g} MB of memory"
     while not _has_ended(process):
         if select.select([0], [], [], _PERIOD / 10)[0] or os.getppid() != caller:
             sys.exit()
-        if sum(os.fstat(each.fileno()).st_size for each in outputs) > job.output:
-            return "output"
+        if sum(os.fstat(out.fileno()).st_size for out in outputs) > _MOST_OUTPUT_MEGABYTES * 2**20:
+            return f"{_MOST_OUTPUT_MEGABYTES} MB of output"
         if (now := time.monotonic()) - started > job.seconds:
-            return "time"
+            return f"{job.seconds:g} seconds"
         if now - checked > _PERIOD:
-            checked = now
-            if limit := _excess(job, allowed):
-                return limit
+            checked, processes, left = now, _descendants(), allowed - _stored(job)
+            if len(processes) > _MOST_PROCESSES:
+                return f"{_MOST_PROCESSES} processes"
+            shares = (_own_share(*each) for each in processes.items())
+            if sum(processes.values()) > left and sum(shares) > left:
+                return memory
     peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss  # it may fall between two checks
     too_much = peak * (1 if sys.platform == "darwin" else 1024) > job.bytes
-    return "memory" if too_much or _stored(job) > allowed else None
+    return memory if too_much or _stored(job) > allowed else None
 
 
 def _has_ended(process: subprocess.Popen[bytes]) -> bool:
@@ -127,9 +126,9 @@ def _run(job: CommandJob) -> tuple[int, bytes, bytes, str | None]:
             with suppress(OSError):
                 os.kill(pid, signal.SIGKILL)
     for output in outputs:
-        output.seek(max(0, output.seek(0, os.SEEK_END) - job.keep))
+        output.seek(max(0, output.seek(0, os.SEEK_END) - _KEPT_BYTES))
     status = -signal.SIGKILL.value if limit else process.returncode
-    return status, stdout.read(job.keep), stderr.read(job.keep), limit
+    return status, stdout.read(_KEPT_BYTES), stderr.read(_KEPT_BYTES), limit
 
 
 def _main() -> None:

@@ -1,6 +1,7 @@
 """Running a command in a private copy of the user's folder."""
 
 import copy
+import hashlib
 import marshal
 import os
 import re
@@ -15,31 +16,20 @@ from contextlib import suppress
 from functools import partial
 from importlib.machinery import PathFinder
 from pathlib import Path
+from subprocess import PIPE
 from typing import Any, NamedTuple, TypeAlias
 
 from pydantic import SkipValidation, StrictBool
 
 from tot.base.checks import check, checked
-from tot.base.errors import InputError
-from tot.sandbox.base import Limit
-from tot.sandbox.credentials import masked
-from tot.sandbox.folder import SCRATCH, Item, Snapshot, is_environment, list_folder, take_snapshot
-from tot.sandbox.interpreter import describe, users_python
-from tot.sandbox.process import (
-    PYTHON,
-    KillSwitch,
-    confined,
-    in_worker,
-    read_only,
-    script,
-    try_mounts,
-)
+from tot.base.errors import InputError, ModelError
+from tot.base.threads import on_abandon
+from tot.sandbox.base import PYTHON, Limit, confined, in_worker, read_only, script
+from tot.sandbox.folder import SCRATCH, Snapshot, is_environment, list_folder, take_snapshot
+from tot.sandbox.interpreter import Interpreter, describe, users_python
 
 StrPath: TypeAlias = str | os.PathLike[str]
 
-_KEPT_BYTES = 100_000
-_MOST_OUTPUT_MEGABYTES = 16
-_MOST_PROCESSES = 512
 _SYSTEM = (
     *("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store", "/sys/devices/system/cpu"),
     *("/etc/alternatives", "/etc/ld.so.cache", "/etc/localtime", "/etc/fonts", "/etc/ssl/certs"),
@@ -119,10 +109,10 @@ class Workspace:
         if missing := [path for path in self._include if not path.exists()]:
             raise InputError(f"include names {min(missing)}, which does not exist")
         self._frozen: Snapshot | None = None
-        self._list()  # which refuses a folder that is too large
-        python = sys.executable if self.folder is None else users_python(self.folder)
-        self._python = describe(python, self.folder)
-        if sandbox and (failure := try_mounts(self._mounts([]))):
+        if self.folder:
+            list_folder(self.folder)  # which refuses one that is too large
+        self._python = self._describe(users_python(self.folder) if self.folder else sys.executable)
+        if sandbox and (failure := _try_mounts(self._mounts([]))):
             raise InputError(f"there is no sandbox: {failure}. {_WAY_OUT}")
 
     def __repr__(self) -> str:
@@ -145,7 +135,7 @@ class Workspace:
         for name, content in (files or {}).items():
             data = content.encode(errors="replace") if isinstance(content, str) else content
             written[self._inside(name)] = data
-        return await in_worker(partial(self._run, ["/bin/sh", *map(str, words)], written))
+        return await in_worker(self._run, ["/bin/sh", *map(str, words)], written)
 
     def snapshot(self) -> "Workspace":
         """Return a workspace that sees the folder as it is now, whatever is saved there later."""
@@ -160,12 +150,24 @@ class Workspace:
         """
         names = [exclude] if isinstance(exclude, str | os.PathLike) else exclude
         packages = (each for path in self._python.search_path for each in path.glob("*.dist-info"))
-        left_out = {_located(self._root / name) for name in names}
-        return self._snapshot().digest(left_out, sorted(each.name for each in packages))
+        whole = hashlib.sha256(os.fsencode("/".join(sorted(each.name for each in packages))))
+        excluded = tuple(f"{_located(self._root / name)}/" for name in names)
+        snapshot = self._snapshot()
+        for name in snapshot.files:
+            if not f"{self._root}/{name}/".startswith(excluded):
+                path = snapshot.path / name
+                content = bytes(path.readlink()) if path.is_symlink() else path.read_bytes()
+                whole.update(os.fsencode(name) + b"\0" + hashlib.sha256(content).digest())
+        return whole.hexdigest()
 
     def read(self, pattern: str) -> dict[str, bytes]:
         """Return the copied files that match a glob, by path, with their secrets masked."""
-        return self._snapshot().read(pattern)
+        snapshot = self._snapshot()
+        return {
+            path.relative_to(snapshot.path).as_posix(): snapshot.masked(path.read_bytes())
+            for path in sorted(snapshot.path.glob(pattern))
+            if path.resolve() == path and path.is_file()  # links are passed over
+        }
 
     @property
     def left_out(self) -> list[str]:
@@ -188,10 +190,11 @@ class Workspace:
         return path
 
     def _snapshot(self) -> Snapshot:
-        return self._frozen or take_snapshot(self._root, self._list(), self._include)
+        items = list_folder(self.folder) if self.folder and not self._frozen else ()
+        return self._frozen or take_snapshot(self._root, items, self._include)
 
-    def _list(self) -> tuple[Item, ...]:
-        return list_folder(self.folder) if self.folder else ()
+    def _describe(self, python: str) -> Interpreter:
+        return describe(python, self.folder or Path("/"), os.environ.get("PYTHONPATH", ""))
 
     def _mounts(self, command: Sequence[str]) -> list[str]:
         needs = [*self._python.needs, Path(PYTHON), *Path(sys.base_prefix).glob("lib*")]
@@ -199,7 +202,7 @@ class Workspace:
         for prefix in _PROGRAM_IN_BIN.findall(" ".join(command)):  # it may name another Python
             if is_environment(path := self._root / os.path.expanduser(prefix)):  # noqa: PTH111
                 with suppress(InputError):
-                    needs += describe(str(path / "bin/python"), self.folder).needs
+                    needs += self._describe(str(path / "bin/python")).needs
         private = (Path.home().resolve(), Path("/tmp"))  # even if they are on `sys.path`
         safe = (n for n in needs if not any(p.is_relative_to(n.resolve()) for p in private))
         return [
@@ -207,9 +210,7 @@ class Workspace:
             *read_only([*_SYSTEM, *safe], but=self._root),
         ]
 
-    def _run(
-        self, command: list[str], files: dict[Path, bytes], switch: KillSwitch
-    ) -> CommandResult:
+    def _run(self, command: list[str], files: dict[Path, bytes]) -> CommandResult:
         snapshot, root = self._snapshot(), str(self._root)
         if any(each in path.parents for path in files for each in snapshot.installed):
             raise InputError("the installed packages in the folder cannot be changed")
@@ -218,7 +219,7 @@ class Workspace:
         if self.sandbox:
             scratch, folder, mounts = Path("/tmp/.tot"), self._root, self._mounts(command)
             overlay = ["--overlay-src", str(source), "--tmp-overlay", root]
-            if snapshot.is_large and not try_mounts(mounts + overlay):
+            if snapshot.is_large and not _try_mounts(mounts + overlay):
                 mounts, source = mounts + overlay, None
             else:
                 mounts += ["--ro-bind", str(source), source := "/tmp/.source", "--tmpfs", root]
@@ -246,18 +247,16 @@ class Workspace:
             "in_memory": list({"/dev", "/tmp", root}) if self.sandbox else [],
             "seconds": float(self.seconds),
             "bytes": int(self.megabytes * 2**20),
-            "output": _MOST_OUTPUT_MEGABYTES * 2**20,
-            "processes": _MOST_PROCESSES,
-            "keep": _KEPT_BYTES,
         }
-        status, *streams, limit = _supervise(supervisor, environment, job, switch)
+        status, *streams, limit = _supervise(supervisor, environment, job)
         stdout, stderr = (
-            masked(each, snapshot.secrets).decode(errors="replace").replace(str(folder), root)
+            snapshot.masked(each).decode(errors="replace").replace(str(folder), root)
             for each in streams
         )
         if status:
             stderr += "".join(f"\n{sentence}" for sentence in snapshot.left_out)
-        return CommandResult(status, stdout, stderr, self._in_words(limit))
+        limit = limit and f"The command went over its limit of {limit}."
+        return CommandResult(status, stdout, stderr, limit)
 
     def _environment(self, scratch: Path, copy: Path) -> dict[str, str]:
         programs = [scratch / "bin", self._python.executable.parent, os.environ.get("PATH", "/bin")]
@@ -275,32 +274,27 @@ class Workspace:
             "XDG_CONFIG_HOME": str(scratch / "config"),
         }
 
-    def _in_words(self, limit: str | None) -> str | None:
-        most = {
-            "time": f"{self.seconds:g} seconds",
-            "memory": f"{self.megabytes:,} MB of memory",
-            "output": f"{_MOST_OUTPUT_MEGABYTES} MB of output",
-            "processes": f"{_MOST_PROCESSES} processes",
-        }
-        return limit and f"The command went over its limit of {most[limit]}."
+
+def _try_mounts(mounts: Sequence[str]) -> str | None:
+    """Return why bubblewrap cannot run a command with these mounts, if it cannot."""
+    try:
+        command = confined(["/bin/sh", "-c", ":"], mounts)
+        trial = subprocess.run(command, capture_output=True, text=True, env={})
+    except (ModelError, OSError) as error:
+        return str(error)
+    return f"bubblewrap does not work here: {trial.stderr.strip()}" if trial.returncode else None
 
 
 def _supervise(
-    supervisor: list[str], environment: Mapping[str, str], job: dict[str, Any], switch: KillSwitch
+    command: list[str], env: Mapping[str, str], job: dict[str, Any]
 ) -> tuple[int, bytes, bytes, str | None]:
     """Send the supervisor its job, and return its reply. Hanging up makes it end everything."""
     ours, theirs = socket.socketpair()  # unlike a pipe, it can be shut from another thread
-    pipe = subprocess.PIPE
     with theirs:
         process = subprocess.Popen(
-            supervisor,
-            stdin=theirs.fileno(),
-            stdout=pipe,
-            stderr=pipe,
-            env=environment,
-            process_group=0,
+            command, stdin=theirs.fileno(), stdout=PIPE, stderr=PIPE, env=env, process_group=0
         )
-    with process, ours, switch.killed_by(partial(ours.shutdown, socket.SHUT_RDWR)):
+    with process, ours, on_abandon(partial(ours.shutdown, socket.SHUT_RDWR)):
         with suppress(ConnectionError):  # it has ended, and says why
             ours.sendall(marshal.dumps(job))
         reply, errors = process.communicate()
