@@ -58,7 +58,6 @@ from .strategies import DFS as DFS
 from .strategies import MCTS as MCTS
 from .strategies import Beam as Beam
 from .strategies import BestFirst as BestFirst
-from .thinking.confidence import Confidence as Confidence
 from .thinking.evaluators import Check as Check
 from .thinking.evaluators import Value as Value
 from .thinking.evaluators import Vote as Vote
@@ -67,6 +66,7 @@ from .thinking.generators import Continue as Continue
 from .thinking.generators import Propose as Propose
 from .thinking.generators import Refine as Refine
 from .thinking.generators import Sample as Sample
+from .thinking.reward import Confidence as Confidence
 from .thinking.reward import RewardModel as RewardModel
 from .thinking.testing import RunTests as RunTests
 from .vote.arithmetic import correct_arithmetic as correct_arithmetic

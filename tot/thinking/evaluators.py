@@ -10,14 +10,14 @@ from typing_extensions import TypeVar
 
 from tot.base.callbacks import Callback, MaybeAwaitable, call_checker
 from tot.base.checks import Count, Samples, Share, Whole, checked
-from tot.core.calls import Message, Sampling
+from tot.core.calls import Message, Sampling, text_of
 from tot.engine.context import Context
 from tot.engine.returns import as_score
 from tot.engine.task import LOWEST_PASS, Evaluator, Score, state_as_text
 from tot.engine.traits import Traits
 from tot.models.requests import check_sampling
 from tot.parsing import read_choice, read_verdict
-from tot.thinking.prompts import Prompt, Template, prompt_as_text, with_instruction
+from tot.thinking.prompts import Prompt, Template, with_instruction
 
 S = TypeVar("S", default=Any)
 
@@ -66,27 +66,21 @@ class Value(Generic[S]):
         return await ctx.gather(lambda prompt: self._judge(prompt, ctx), prompts)
 
     async def _judge(self, prompt: str | Sequence[Message], ctx: Context) -> Score:
-        text = prompt_as_text(prompt).lower()
+        text = (prompt if isinstance(prompt, str) else "\n\n".join(map(text_of, prompt))).lower()
         if self._read is None and not all(label.lower() in text for label in self._labels):
-            prompt = with_instruction(
-                f"End your reply with one of: {', '.join(self._labels)}.", prompt
-            )
+            instruction = f"End your reply with one of: {', '.join(self._labels)}."
+            prompt = with_instruction(instruction, prompt)
         verdicts: list[tuple[str, float]] = []
         for reply in await ctx.complete(prompt, self._n, partial=True, **self._sampling):
-            if verdict := await self._verdict(reply.finished_text):
-                verdicts.append(verdict)
+            if self._read and (score := await self._read(reply.finished_text)) is not None:
+                verdicts.append((f"{score:g}", score))
+            elif not self._read and (label := read_verdict(reply.finished_text, self._labels)):
+                verdicts.append((label, self._labels[label]))
             else:
                 ctx.unparsed(reply)
         if not verdicts:
             return Score(None)
         return Score(fmean(score for _, score in verdicts), tuple(word for word, _ in verdicts))
-
-    async def _verdict(self, text: str) -> tuple[str, float] | None:
-        if self._read is not None:
-            score = await self._read(text)
-            return None if score is None else (f"{score:g}", score)
-        label = read_verdict(text, self._labels)
-        return None if label is None else (label, self._labels[label])
 
 
 class Vote(Generic[S]):

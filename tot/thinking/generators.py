@@ -56,12 +56,12 @@ def _as_thought(outcome: Any, item: object, reply: Completion | None) -> Thought
 def _refusal(state: object, outcome: object) -> str | None:
     """Return why `step` rejected an item, if it did. A state may itself look like a refusal."""
     match outcome, state:
-        case _, (bool(), str()) if outcome is not None:
+        case None, _:
+            return "not a legal step"
+        case _, (bool(), str()):
             return None
         case (False, str(reason)), _:
             return reason
-        case None, _:
-            return "not a legal step"
     return None
 
 
@@ -99,16 +99,13 @@ class _Prompted(Generic[S]):
         self._sampling = sampling
 
     async def __call__(self, state: S, ctx: Context) -> Sequence[Thought[S]]:
-        self._require_step(state)
-        prompt = await self._template.render(state)
-        return await self._ask(_with_reasons(prompt, ctx) if self._reasons else prompt, state, ctx)
-
-    def _require_step(self, state: S) -> None:
         if self._step.function is _append and not isinstance(state, tuple | str):
             raise InputError(
                 f"a state of type {type(state).__name__} needs step=, a function from a state and "
                 "a thought to the next state. Without one, thoughts are appended to a tuple or str."
             )
+        prompt = await self._template.render(state)
+        return await self._ask(_with_reasons(prompt, ctx) if self._reasons else prompt, state, ctx)
 
     async def _ask(
         self, prompt: str | Sequence[Message], state: S, ctx: Context, **settings: Unpack[Sampling]
@@ -119,7 +116,12 @@ class _Prompted(Generic[S]):
             sampling["json_schema"] = self._schema.json_schema
         replies = await ctx.complete(prompt, self._samples, partial=True, **sampling)
         read = self._schema.read if self._schema else self._items
-        items = [(reply, item) for reply in replies for item in read(reply)]
+        items: list[tuple[Completion, object]] = []
+        for reply in replies:
+            if found := read(reply):
+                items += ((reply, item) for item in found)
+            else:
+                ctx.unparsed(reply)
         outcomes = await self._advance(state, [item for _, item in items], ctx)
         thoughts = []
         for (reply, item), outcome in zip(items, outcomes, strict=True):
@@ -127,10 +129,6 @@ class _Prompted(Generic[S]):
                 thoughts.append(_as_thought(outcome, item, None if self._several else reply))
             else:
                 ctx.reject(_as_text(item), reason)
-        were_read = {id(reply) for reply, _ in items}
-        for reply in replies:
-            if id(reply) not in were_read:
-                ctx.unparsed(reply)
         return thoughts
 
     def _items(self, reply: Completion) -> Sequence[str]:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Generic, TypeAlias, TypeVar
 
 from tot.base.callbacks import Callback, MaybeAwaitable
-from tot.core.calls import Message, text_of
+from tot.core.calls import Message
 from tot.engine.task import state_as_text
 
 S = TypeVar("S")
@@ -51,8 +51,3 @@ def with_instruction(
             turn["content"] = joined(content) if isinstance(content, str) else [*content, part]
             break
     return turns
-
-
-def prompt_as_text(prompt: str | Sequence[Message]) -> str:
-    """Return all the text of a prompt or a conversation."""
-    return prompt if isinstance(prompt, str) else "\n\n".join(map(text_of, prompt))

@@ -1,22 +1,22 @@
-"""Scores from a reward model behind a server."""
+"""Scores from a model's own numbers: the probability of one token, or a reward."""
 
 import json
 import math
-from collections.abc import Callable, Sequence
-from typing import Any, Generic, Literal
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Generic, Literal, Unpack
 
 from pydantic import SkipValidation
 from typing_extensions import TypeVar
 
 from tot.base.callbacks import Callback, MaybeAwaitable
-from tot.base.checks import checked
+from tot.base.checks import Share, checked
 from tot.base.errors import InputError
-from tot.core.calls import Message
+from tot.core.calls import Completion, Message, Sampling
 from tot.engine.context import Context
 from tot.engine.task import Score, state_as_text
-from tot.models.requests import RewardRequest
+from tot.models.requests import RewardRequest, check_sampling
 from tot.models.shared import ModelLike
-from tot.thinking.confidence import ONE_TOKEN, label_score
+from tot.thinking.prompts import Prompt, Template, with_instruction
 
 S = TypeVar("S", default=Any)
 
@@ -27,6 +27,74 @@ _JOINS: dict[str, Callable[[Sequence[float]], float]] = {
 }
 _STEP_MARK = "<extra_0>"
 _PLUS_MINUS = {"+": 1.0, "-": 0.0}
+_YES_NO = {"yes": 1.0, "no": 0.0}
+_ONE_TOKEN: Sampling = {"max_tokens": 1, "logprobs": 10, "temperature": 0.0}
+
+
+class Confidence(Generic[S]):
+    """Ask a yes-or-no question of each state; its score is the probability of "yes".
+
+    That takes one call of one token. From a model without logprobs, the score is that of the word
+    that it says.
+
+    Args:
+        prompt: Text with `{state}` in it, or a function from a state to text or messages.
+        labels: Other verdict words, with their scores. Their probabilities weigh the scores.
+        sampling: `temperature`, `max_tokens` and the other settings of a `Request`.
+    """
+
+    independent = True
+
+    @checked
+    def __init__(
+        self,
+        prompt: Prompt[S],
+        *,
+        labels: Mapping[str, Share] | None = None,
+        **sampling: Unpack[Sampling],
+    ) -> None:
+        check_sampling(sampling, "Confidence")
+        self._template = Template(prompt)
+        self._labels = labels or _YES_NO
+        self._sampling: Sampling = {**_ONE_TOKEN, **sampling}
+
+    async def __call__(self, states: Sequence[S], ctx: Context) -> list[Score]:
+        """Score all `states` at once."""
+        instruction = f"Reply with one word: {' or '.join(self._labels)}."
+
+        async def judge(prompt: str | Sequence[Message]) -> Score:
+            asked = with_instruction(instruction, prompt, after=True)
+            replies = await ctx.complete(asked, partial=True, **self._sampling)
+            return _label_score(replies[0], self._labels, ctx) if replies else Score(None)
+
+        return await ctx.gather(judge, [await self._template.render(state) for state in states])
+
+
+def _label_score(reply: Completion, labels: Mapping[str, float], ctx: Context) -> Score:
+    """Weigh the labels' scores by how likely each was to be the reply's first word."""
+    first = next((each for each in reply.logprobs or () if each.token.strip()), None)
+    if first is None:
+        candidates = dict.fromkeys(reply.text.split()[:1], 0.0)
+    else:
+        candidates = {**first.top, first.token: first.logprob}
+    mass = dict.fromkeys(labels, 0.0)
+    for token, logprob in candidates.items():
+        if (label := _label_begun_by(token, labels)) is not None:
+            mass[label] += math.exp(min(logprob, 0.0))
+    if not (total := sum(mass.values())):
+        ctx.unparsed(reply)
+        return Score(None)
+    value = sum(labels[label] * share for label, share in mass.items()) / total
+    verdicts = tuple(f"{label} {share / total:.0%}" for label, share in mass.items() if share)
+    return Score(min(value, 1.0), verdicts)
+
+
+def _label_begun_by(token: str, labels: Mapping[str, float]) -> str | None:
+    """A label may take several tokens, so its beginning counts where that tells it apart."""
+    word = token.strip(" \t\n*.,:!▁Ġ").casefold()
+    begun = [label for label in labels if len(word) > 1 and label.casefold().startswith(word)]
+    whole = [label for label in labels if label.casefold() == word]
+    return found[0] if len(found := whole or begun) == 1 else None
 
 
 def _steps_of(state: object) -> Sequence[str]:
@@ -115,11 +183,8 @@ class RewardModel(Generic[S]):
 
         async def score_step(number: int) -> float | None:
             asked = turns[: 2 * number + 1]
-            for reply in await ctx.complete(asked, model=self._model, partial=True, **ONE_TOKEN):
-                if (score := label_score(reply, _PLUS_MINUS).value) is not None:
-                    return score
-                ctx.unparsed(reply)
-            return None
+            replies = await ctx.complete(asked, model=self._model, partial=True, **_ONE_TOKEN)
+            return _label_score(replies[0], _PLUS_MINUS, ctx).value if replies else None
 
         # The ancestors' steps were scored with them, and come from the cache.
         wanted = range(len(steps))[-1:] if self._join is _JOINS["last"] else range(len(steps))
