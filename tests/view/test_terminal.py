@@ -185,7 +185,7 @@ def test_the_end_shows_the_vote_and_what_was_combined():
     progress, frame = progress_of(result), last_frame(result)
     assert "won with 3 of 4 votes (75%)  all three: 3 · neither: 1" in frame
     assert "[combines 3] all three" in frame
-    assert summarize(progress, result).endswith("solved, with 3 of 4 votes (75%)")
+    assert summarize(progress, result).endswith("won with 3 of 4 votes (75%); solved")
 
 
 def shaped(depth, branches):
@@ -234,8 +234,8 @@ def test_the_tally_agrees_with_the_tree():
     result = runs.game24()
     progress = progress_of(result)
     still_open = [node for node in result.nodes if not node.dropped and not node.expansions]
-    assert set(progress.frontier(100)) == set(still_open)
-    assert progress.frontier(1) == [result.best]
+    assert set(progress.frontier) == set(still_open)
+    assert progress.frontier[0] is result.best
     assert progress.nodes == len(result.nodes)
     assert progress.dropped == sum(node.dropped is not None for node in result.nodes)
     assert progress.merged == sum(len(node.merged) for node in result.nodes) > 0

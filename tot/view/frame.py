@@ -1,11 +1,12 @@
 """One picture of a search for a terminal: a heading, part of the tree, and the spend."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import chain, takewhile, zip_longest
 from typing import Any
 
 from rich.text import Text
 
-from tot.core.tree import Node
+from tot.core.tree import Node, rank
 from tot.core.usage import format_dollars, plural
 from tot.export.cards import Card, find_cards, gist_of, step_card
 from tot.export.labels import (
@@ -20,7 +21,6 @@ from tot.export.labels import (
 )
 from tot.export.values import Metrics
 from tot.result import Result
-from tot.view.outline import OutlineRow, outline
 from tot.view.progress import Progress
 
 _MAX_WIDTH = 110
@@ -28,35 +28,33 @@ _SNUG_WIDTH = 72
 _BESIDE_A_THOUGHT = 32
 _LIVE_ROWS = 20
 _FINAL_ROWS = 12
+# Of a node with more children than this, only the newest compete for spare rows.
+_SIBLINGS_WEIGHED = 64
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 _ACCENT = "green"
 
 ASCII = str.maketrans("├└│─●○×✓◆━·…−→" + _SPINNER, "+`|-*ox!#=-~->" + "|/-\\|/-\\|/")
 """Stand-ins for terminals that cannot show our glyphs."""
 
+_Row = tuple[Text, Text]  # what stands at its left end, and at its right
+
 
 def draw_frame(progress: Progress, width: int, height: int, result: Result | None) -> list[Text]:
     """Return at most `height` lines of at most `width` cells; with a `result`, the last picture."""
     width = min(width, _MAX_WIDTH)
-    footer = [_counts(progress, result), *_spend(progress, width)]
-    if result is not None and (vote := describe_vote(result)):
-        tally = " · ".join(tally_lines(result, 4, 16))
-        footer.insert(0, Text.assemble(f"{_how_chosen(result)} with {vote}  ", (tally, "dim")))
-    if value := _best_value(progress, result):
-        footer[:0] = [Text(value, f"bold {_ACCENT}"), *map(Text, _findings(result))]
+    footer = [Text(line, f"bold {_ACCENT}") for line in _findings(progress, result)]
+    if result and describe_vote(result):
+        footer[-1].append("  " + " · ".join(tally_lines(result, 4, 16)), "dim not bold")
+    footer += _counts(progress, result), *_spend(progress, width)
     if progress.note and result is None:
         footer.append(Text(one_line(progress.note, width), "yellow"))
     gap = [Text()] if height >= len(footer) + 10 else []
     room = min(height - 1 - len(footer) - 2 * len(gap), _FINAL_ROWS if result else _LIVE_ROWS)
-    rows = _rows(progress, width, room, result)
-    cards = find_cards(result) if result and (result.ballots or result.measurement) else {}
-    words = {row.node: _words(row.node, cards.get(row.node), width) for row in rows}
+    rows = _tree(progress, width, room, result) if room > 0 and progress.nodes > 1 else []
     # Scores stay near short thoughts, however wide the window is.
-    longest = max((len(row.guide) + len(words[row.node]) for row in rows), default=width)
+    longest = max((left.cell_len for left, _ in rows), default=width)
     inner = min(width, max(longest + _BESIDE_A_THOUGHT, _SNUG_WIDTH))
-    tree = [_row(row, words[row.node], inner, is_top=row is rows[0]) for row in rows]
-    if tree:
-        tree = [*gap, *tree, *gap]
+    tree = [*gap, *(_spread(*row, inner) for row in rows), *gap] if rows else []
     lines = [_heading(progress, inner, result), *tree, *footer][:height]
     for line in lines:
         line.truncate(width, overflow="ellipsis")
@@ -65,41 +63,32 @@ def draw_frame(progress: Progress, width: int, height: int, result: Result | Non
 
 def summarize(progress: Progress, result: Result | None) -> str:
     """Say in one plain line where a search stands."""
-    parts = [plural(progress.nodes, "node"), str(progress.usage), *_call_counts(progress)]
-    line = f"[{_clock(progress.seconds)}] {', '.join(parts)}"
-    if value := _best_value(progress, result):
-        return "; ".join([line, value, *([*_findings(result), _ending(result)] if result else [])])
+    totals = [plural(progress.nodes, "node"), str(progress.usage), *_call_counts(progress)]
+    parts = [f"[{_clock(progress.seconds)}] {', '.join(totals)}", *_findings(progress, result)]
     if result is not None:
-        vote = describe_vote(result)
-        ending = _ending(result) + " by escalating" * bool(result.escalation)
-        return f"{line}; {ending}" + (f", with {vote}" if vote else "")
-    for node in progress.frontier(1):
-        if node.parent is not None:
-            score = "" if node.score is None else f", score {node.score:.2f}"
-            return f"{line}; best at depth {node.depth}{score}: {one_line(node.thought.text, 60)}"
-    return line
+        parts.append(_ending(result))
+    elif not progress.best and progress.frontier and (node := progress.frontier[0]).parent:
+        score = "" if node.score is None else f", score {node.score:.2f}"
+        parts.append(f"best at depth {node.depth}{score}: {one_line(node.thought.text, 60)}")
+    return "; ".join(parts)
 
 
-def _how_chosen(result: Result) -> str:
-    if result.escalation:
-        return f"escalated to {one_line(result.answered_by or 'another model', 30)},"
-    return "closest field won" if result.field_ballots else "won"
-
-
-def _best_value(progress: Progress, result: Result | None) -> str:
+def _findings(progress: Progress, result: Result | None) -> Iterator[str]:
+    """Say what an optimiser has found, and last of all how a vote went."""
     if result and result.value is not None:
-        return f"best value {describe_answer_value(result)}"
-    best = progress.best
-    return "" if best is None else f"best value {describe_value(best, progress.root)}"
-
-
-def _findings(result: Result | None) -> list[str]:
-    """Say what an optimiser gained, and how many of its candidates failed."""
+        yield f"best value {describe_answer_value(result)}"
+    elif progress.best:
+        yield f"best value {describe_value(progress.best, progress.root)}"
     if result is None:
-        return []
-    failed = len(Metrics(result).failed)
-    lines = describe_gain(result), f"{plural(failed, 'candidate')} failed" if failed else None
-    return list(filter(None, lines))
+        return
+    if gain := describe_gain(result):
+        yield gain
+    if progress.best and (failed := Metrics(result).failed):
+        yield f"{plural(len(failed), 'candidate')} failed"
+    if (vote := describe_vote(result)) and result.escalation:
+        yield f"escalated to {one_line(result.answered_by or 'another model', 30)}, with {vote}"
+    elif vote:
+        yield f"{'closest field won' if result.field_ballots else 'won'} with {vote}"
 
 
 def _heading(progress: Progress, width: int, result: Result | None) -> Text:
@@ -118,13 +107,49 @@ def _ending(result: Result) -> str:
     return words.get(result.stop_reason, result.stop_reason)
 
 
-def _rows(progress: Progress, width: int, room: int, result: Result | None) -> list[OutlineRow]:
-    if room < 1 or progress.nodes == 1:
-        return []
-    frontier = progress.frontier(room)
+def _tree(progress: Progress, width: int, room: int, result: Result | None) -> list[_Row]:
+    """Draw at most `room` nodes. The time that this takes depends on `room` alone."""
+    frontier = [] if result else progress.frontier[: max(room // 3, 1)]
     tip = result.best if result else progress.best or next(iter(frontier), progress.last_expanded)
-    levels = max(2, min(room * 2 // 3, width // 6))
-    return outline(tip, [] if result else frontier, room, levels)
+    path = _upwards(tip, min(room, max(2, min(room * 2 // 3, width // 6))))
+    shown = sorted(_choose(path, frontier, room), key=lambda node: (node not in path, rank(node)))
+    cards = find_cards(result) if result and (result.ballots or result.measurement) else {}
+
+    def walk(node: Node[Any], guide: str, below: str) -> Iterator[_Row]:
+        children = [each for each in shown if each.parent is node]
+        style = f"bold {_ACCENT}" if node in path else "dim" if node.dropped else ""
+        words = _words(node, cards.get(node), width)
+        if node is path[-1] and node.parent is not None:
+            words = f"… step {node.depth:,}: {words}"
+        left = Text.assemble((guide, "dim"), (f"{_mark(node)} {words}", style))
+        yield left, _standing(node, len(node.children) - len(children), style, wide=width >= 60)
+        for child in children:
+            fork, stem = ("└─", "  ") if child is children[-1] else ("├─", "│ ")
+            yield from walk(child, below + fork, below + stem)
+
+    return list(walk(path[-1], "", ""))
+
+
+def _choose(path: list[Node[Any]], frontier: list[Node[Any]], room: int) -> set[Node[Any]]:
+    """Take the path, then the branches to the frontier, then the path's rivals, while they fit."""
+    shown = set(path)
+    for node in frontier:
+        branch = list(takewhile(lambda each: each not in shown, _upwards(node, room)))
+        if branch and branch[-1].parent in shown and len(shown) + len(branch) <= room:
+            shown.update(branch)
+    newest = ([c for c in node.children[-_SIBLINGS_WEIGHED:] if c.parent is node] for node in path)
+    for rival in chain(*zip_longest(*(sorted(children, key=rank) for children in newest))):
+        if rival is not None and len(shown) < room:
+            shown.add(rival)
+    return shown
+
+
+def _upwards(node: Node[Any], count: int) -> list[Node[Any]]:
+    """Return a node and its nearest ancestors, at most `count` in all."""
+    nodes = [node]
+    while (parent := nodes[-1].parent) is not None and len(nodes) < count:
+        nodes.append(parent)
+    return nodes
 
 
 def _words(node: Node[Any], card: Card | None, width: int) -> str:
@@ -142,36 +167,30 @@ def _words(node: Node[Any], card: Card | None, width: int) -> str:
     return combines + one_line(thought.text, width)
 
 
-def _row(row: OutlineRow, words: str, width: int, *, is_top: bool) -> Text:
-    node = row.node
+def _mark(node: Node[Any]) -> str:
     if node.dropped:
-        mark = "×"
-    elif node.final:
-        mark = "✓" if node.verified else "◆"
-    else:
-        mark = "●" if node.expansions else "○"
-    style = f"bold {_ACCENT}" if row.on_path else "dim" if node.dropped else ""
-    if is_top and node.parent is not None:
-        words = f"… step {node.depth:,}: {words}"
-    left = Text.assemble((row.guide, "dim"), (f"{mark} {words}", style))
+        return "×"
+    if node.final:
+        return "✓" if node.verified else "◆"
+    return "●" if node.expansions else "○"
 
-    right = Text()
-    if width >= 60:
-        more = f"+{row.hidden:,} more" if row.hidden else ""
-        right.append((DROPPED[node.dropped] if node.dropped else more) + "  ", "dim")
+
+def _standing(node: Node[Any], hidden: int, style: str, *, wide: bool) -> Text:
+    """Give a node's score; if `wide`, also why it was dropped, or how many children it hides."""
     if node.score is None:
-        right.append(" " * (10 if width >= 60 else 4))
-        return _spread(left, right, width)
-    if node.metric is not None:
-        return _spread(left, right.append(f"{format_value(node.metric):>10}", style), width)
-    if width >= 60:
-        right.append_text(_bar(node.score, 5, style)).append(" ")
-    return _spread(left, right.append(f"{node.score:.2f}", style), width)
+        score = Text(" " * (10 if wide else 4))
+    elif node.metric is not None:
+        score = Text(f"{format_value(node.metric):>10}", style)
+    else:
+        bar = _bar(node.score, 5, style).append(" ") if wide else Text()
+        score = Text.assemble(bar, (f"{node.score:.2f}", style))
+    remark = DROPPED[node.dropped] if node.dropped else f"+{hidden:,} more" if hidden else ""
+    return Text.assemble((f"{remark}  ", "dim"), score) if wide else score
 
 
 def _counts(progress: Progress, result: Result | None) -> Text:
     counts = {
-        "open": progress.open if result is None else 0,
+        "open": len(progress.frontier) if result is None else 0,
         "dropped": progress.dropped,
         "merged": progress.merged,
     }

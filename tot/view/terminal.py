@@ -69,7 +69,7 @@ async def _show_in_notebook(run: Run, progress: Progress) -> None:
     def frame(result: Result | None = None) -> Text:
         return Text("\n").join(draw_frame(progress, *_NOTEBOOK_SIZE, result))
 
-    cell = display(frame(), display_id=True)
+    cell = display(frame(), display_id=True)  # type: ignore[no-untyped-call]
     await _follow(run, progress, _NOTEBOOK_SECONDS, lambda: cell.update(frame()))
     cell.update(frame(run.result))
 
