@@ -36,7 +36,7 @@ from tot.vote.baselines import BASELINES
 _SAMPLES = 5
 _VOTES = 5
 _OF_VOTE = ("k", "until", "escalate")
-_OF_MODELS = {
+_OF_MODELS: dict[str, Any] = {
     "temperature": Number | None,
     "model": Model,
     "evaluator_model": Model,
@@ -155,7 +155,8 @@ def make_setups(
             # `--set k` does not change the default vote's `k`, and a domain's own `k` comes first.
             own = {name: kind for name, kind in own.items() if name not in _OF_VOTE}
             own |= {n: SETTINGS[n] for n in _OF_VOTE if n in method.settings and n not in fields}
-        types = _OF_MODELS | LIMITS | fields | own  # of two with one name, the later has it
+        # Of two settings with one name, the later has it.
+        types: dict[str, Any] = _OF_MODELS | LIMITS | fields | own
         require_settings(method, types)
         unused -= types.keys()
         has_model = "model" in method.settings and "model" not in fields

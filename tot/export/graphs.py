@@ -99,18 +99,11 @@ def to_networkx(result: SearchRecord) -> "nx.DiGraph[int]":
     names = "state", "depth", "score", "verdicts", "final", "verified", "dropped", "tokens", "cost"
     for node in result.nodes:
         graph.add_node(node.id, text=node.thought.text, **{n: getattr(node, n) for n in names})
-    for node in result.nodes:
-        if node.parent is not None:
-            graph.add_edge(node.parent.id, node.id, text=node.thought.text, merged=False)
-        for source, thought in node.merged:
-            if not graph.has_edge(source.id, node.id):
-                graph.add_edge(source.id, node.id, text=thought.text, merged=True)
-    nx.set_edge_attributes(graph, False, "combined")
-    for node in result.nodes:
-        for source_id in _other_sources(result, node):
-            if not graph.has_edge(source_id, node.id):
-                graph.add_edge(source_id, node.id, text=node.thought.text, merged=False)
-            graph.edges[source_id, node.id]["combined"] = True
+    for source, node, text, kind in _edges(result):
+        if not graph.has_edge(source.id, node.id):
+            graph.add_edge(source.id, node.id, text=text, merged=kind == "merged", combined=False)
+        if kind == "combined":
+            graph.edges[source.id, node.id]["combined"] = True
     return graph
 
 
@@ -141,11 +134,18 @@ def to_graphml(result: SearchRecord) -> str:
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{body}\n'
 
 
-def _other_sources(result: SearchRecord, node: Node[Any]) -> list[int]:
-    """Return the ids of the nodes that were combined into this one, besides its parent."""
-    thoughts = (node.thought, *(thought for _, thought in node.merged))
-    ids = dict.fromkeys(source for thought in thoughts for source in sources_of(result, thought))
-    return [source for source in ids if result.nodes[source] not in (node, node.parent)]
+def _edges(result: SearchRecord) -> Iterator[tuple[Node[Any], Node[Any], str, _Link]]:
+    """Give each way into each node: from its parent, by a merge, or as one of its sources."""
+    for node in result.nodes:
+        if node.parent is not None:
+            yield node.parent, node, node.thought.text, "plain"
+        for source, thought in node.merged:
+            if source is not node.parent:
+                yield source, node, thought.text, "merged"
+        for thought in (node.thought, *(other for _, other in node.merged)):
+            for number in sources_of(result, thought):
+                if result.nodes[number] not in (node, node.parent):
+                    yield result.nodes[number], node, node.thought.text, "combined"
 
 
 def _legal(text: str) -> str:
@@ -166,23 +166,18 @@ def _diagram(
 ) -> tuple[list[_Box], list[tuple[str, str, _Link]]]:
     path = {result.nodes[0], *result.best.lineage}
     shown = set(result.nodes if max_nodes is None else _nearest(result, path, max_nodes))
-    boxes, links = [], list[tuple[str, str, _Link]]()
-    for node in filter(shown.__contains__, result.nodes):
-        boxes.append(_Box(f"n{node.id}", _label(node), _look(node, node in path)))
-        if node.parent is not None:
-            links.append((f"n{node.parent.id}", f"n{node.id}", "path" if node in path else "plain"))
-        for source in dict.fromkeys(source for source, _ in node.merged):
-            if source is not node.parent and source in shown:
-                links.append((f"n{source.id}", f"n{node.id}", "merged"))
-        for source_id in _other_sources(result, node):
-            if result.nodes[source_id] in shown:
-                links.append((f"n{source_id}", f"n{node.id}", "combined"))
+    boxes = [_box(node, node in path) for node in result.nodes if node in shown]
+    links: list[tuple[str, str, _Link]] = [
+        (f"n{source.id}", f"n{node.id}", "path" if kind == "plain" and node in path else kind)
+        for source, node, _, kind in _edges(result)
+        if source in shown and node in shown
+    ]
     if vote := describe_vote(result):
         lines = [f"won with {vote}", *map(_legal, tally_lines(result, 5, 30))]
         boxes.append(_Box("vote", lines, "note"))
     if left_out := len(result.nodes) - len(shown):
         boxes.append(_Box("rest", [f"{plural(left_out, 'more node')} not shown"], "note"))
-    return boxes, links
+    return boxes, list(dict.fromkeys(links))
 
 
 def _nearest(result: SearchRecord, path: set[Node[Any]], count: int) -> Iterator[Node[Any]]:
@@ -200,19 +195,16 @@ def _nearest(result: SearchRecord, path: set[Node[Any]], count: int) -> Iterator
                 heapq.heappush(queue, (steps_off + (child not in path), rank(child)))
 
 
-def _label(node: Node[Any]) -> list[str]:
+def _box(node: Node[Any], on_path: bool) -> _Box:
     lines = textwrap.wrap(_legal(one_line(node.thought.text, 120)), 40)
+    lines = lines or ["start" if node.parent is None else "(no text)"]
+    look: _Look = "expanded" if node.expansions else "unexpanded"
     facts = [] if node.score is None else [f"score {node.score:.2f}"]
     if node.verified:
         facts.append("✓ verified")
     if node.dropped:
         facts.append(f"× {DROPPED[node.dropped]}")
-    if not lines:
-        lines = ["start" if node.parent is None else "(no text)"]
-    return [*lines, " · ".join(facts)] if facts else lines
-
-
-def _look(node: Node[Any], on_path: bool) -> _Look:
-    if on_path:
-        return "path"
-    return "dropped" if node.dropped else "expanded" if node.expansions else "unexpanded"
+        look = "dropped"
+    if facts:
+        lines.append(" · ".join(facts))
+    return _Box(f"n{node.id}", lines, "path" if on_path else look)

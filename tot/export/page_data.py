@@ -10,9 +10,8 @@ import base64
 import gzip
 import json
 import math
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import count
 from typing import Any
 
 from tot import events
@@ -21,11 +20,10 @@ from tot.core.tree import Node, Thought
 from tot.core.usage import format_dollars
 from tot.engine.record import SearchRecord
 from tot.export.calls import Origin, call_details, find_origins, troubles_of, usage_detail
-from tot.export.cards import find_cards, find_changes
+from tot.export.cards import AgentStep, find_cards, find_changes, step_of
 from tot.export.labels import DROPPED, describe_gain, one_line
 from tot.export.reasons import explain_answer, explain_nodes, path_is_answer
 from tot.export.saved import draw, share, sources_of
-from tot.export.steps import AgentStep, step_of
 from tot.export.values import Metrics, curve_detail
 from tot.export.votes import is_joined, vote_detail
 
@@ -69,7 +67,7 @@ def page_data(result: SearchRecord) -> dict[str, object]:
         "final": [node.id for node in nodes if node.final],
         "verified": [node.id for node in nodes if node.verified],
         "troubles": _troubles(result, origins, steps, values.failed),
-        **_timeline(result),
+        **_timeline(result, [node for node, *_ in merges]),
         "chunk": _CHUNK,
         "details": _chunks(details),
         "calls": _chunks(calls),
@@ -155,21 +153,18 @@ def _troubles(
     }
 
 
-def _timeline(result: SearchRecord) -> dict[str, object]:
+def _timeline(result: SearchRecord, twins: Sequence[Node[Any]]) -> dict[str, object]:
     """Write the events as three columns: a letter for the kind, the item, and a score or reason."""
-    first_merge = {}
-    next_item = len(result.nodes)
-    for node in result.nodes:
-        if node.merged:
-            first_merge[node] = count(next_item)
-            next_item += len(node.merged)
+    merge_items = defaultdict[Node[Any], deque[int]](deque)
+    for item, node in enumerate(twins, len(result.nodes)):
+        merge_items[node].append(item)
     reasons = list(DROPPED)
     kinds, items, values = [], [], []
     for event in result.events:
         item, value = event.node.id, 0.0
         match event:
             case events.Merged(node):
-                item = next(first_merge[node])
+                item = merge_items[node].popleft()
             case events.Scored(_, score):
                 value = -1 if score is None else round(score, 4)
             case events.Dropped(_, reason):

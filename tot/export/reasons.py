@@ -7,9 +7,9 @@ from tot import events
 from tot.core.tree import DropReason, Node, rank
 from tot.core.usage import plural
 from tot.engine.record import SearchRecord, StopReason
+from tot.export.cards import step_of
 from tot.export.labels import Reason, describe_vote, format_votes
 from tot.export.saved import sources_of
-from tot.export.steps import step_of
 from tot.export.values import Metrics
 from tot.export.votes import field_of, find_fields, find_voters, is_joined, is_short
 from tot.strategies.beam import PathScores

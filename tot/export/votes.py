@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -154,22 +154,18 @@ def is_short(answer: str) -> bool:
 
 def vote_detail(result: SearchRecord) -> dict[str, object]:
     """Describe the tally, or that of each field, and the samples that did not count as one."""
-    fields = find_fields(result)
-    lost = [ballot for ballot in result.ballots if ballot.counted_for is None]
+    fields, by_row, total = find_fields(result), _by_row(result.ballots), result.total_votes
+    tally = {} if fields else result.tally
     return {
-        "total": format_votes(result.total_votes),
-        "rows": [] if fields else _rows(result.tally, result.ballots, result.total_votes),
+        "total": format_votes(total),
+        "rows": [_row(str(row), votes, by_row[row], total) for row, votes in tally.items()],
         "fields": list(map(_field, fields.values())),
-        "lost": _row("No vote", _weight(lost), lost, result.total_votes) if lost else None,
+        "lost": _row("No vote", _weight(lost), lost, total) if (lost := by_row[None]) else None,
         "weights": _weights(result.ballots),
     }
 
 
 def _field(field: FieldTally) -> dict[str, object]:
-    by_row = defaultdict(list)
-    for ballot in field.ballots:
-        if ballot.counted_for is not None:
-            by_row[ballot.counted_for].append(ballot)
     total = _weight(field.ballots)
     return {
         "name": field.name,
@@ -179,7 +175,8 @@ def _field(field: FieldTally) -> dict[str, object]:
         "isFreeText": field.is_free_text,
         "rows": [
             _row(_spelled(own[0].answer or row), _weight(own), own, total)
-            for row, own in by_row.items()
+            for row, own in _by_row(field.ballots).items()
+            if row is not None
         ],
     }
 
@@ -188,13 +185,11 @@ def _spelled(answer: str) -> str:
     return _MARKS.get(answer, answer)
 
 
-def _rows(
-    tally: Mapping[str, float], ballots: Sequence[Ballot], total: float
-) -> list[dict[str, object]]:
+def _by_row(ballots: Sequence[Ballot]) -> dict[str | None, list[Ballot]]:
     by_row = defaultdict(list)
     for ballot in ballots:
         by_row[ballot.counted_for].append(ballot)
-    return [_row(str(row), votes, by_row[row], total) for row, votes in tally.items()]
+    return by_row
 
 
 def _row(answer: str, votes: float, ballots: Sequence[Ballot], total: float) -> dict[str, object]:

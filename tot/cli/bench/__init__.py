@@ -31,11 +31,11 @@ from tot.problems.domain import Problem
 EXAMPLES = 10
 
 _SHORTHANDS = {
-    "-b": ("b", "N,N"),
-    "-k": ("k", "N,N"),
-    "--until": ("until", "P,P"),
-    "--max-calls": ("calls", "N,N"),
-    "--max-cost-each": ("dollars", "USD,USD"),
+    "-b": ("b", "N,N", "a strategy's breadth"),
+    "-k": ("k", "N,N", "a baseline's samples"),
+    "--until": ("until", "P,P", "how sure a vote must be"),
+    "--max-calls": ("calls", "N,N", "a limit on each trial"),
+    "--max-cost-each": ("dollars", "USD,USD", "a limit on each trial"),
 }
 
 
@@ -68,8 +68,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help=f'{names}; with settings, "bfs b=1,5"; repeatable (default: io,cot,default)',
     )
     add("--set", metavar="NAME=V,V", action="append", help="for every method that has it")
-    for flag, (name, metavar) in _SHORTHANDS.items():
-        text, as_setting = f"the same as --set {name}=", f"{name}={{}}".format
+    for flag, (name, metavar, what) in _SHORTHANDS.items():
+        text, as_setting = f"{what}; the same as --set {name}=", f"{name}={{}}".format
         add(flag, metavar=metavar, dest="set", action="append", type=as_setting, help=text)
     add(
         "--temperature",

@@ -110,59 +110,54 @@ class _SavedRun(_Part):
     events: list[tuple[str, int, int | float | _Dropped | None]]
 
 
-class _Damage(Exception):
-    """The parts of a file do not fit together."""
-
-
 def load(path: Path) -> SearchRecord:
     """Read a saved run, or raise `InputError`."""
     try:
-        document = _parse(path)
-        _check_version(path, document)
-        return _rebuild(_SavedRun.model_validate(_written_out(path, document)))
+        return _rebuild(_SavedRun.model_validate(_written_out(_parse(path))))
+    except InputError:
+        raise
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror or error}") from None
     except MemoryError:
         raise InputError(f"there is not enough memory to open {path}") from None
+    except OverflowError:
+        raise InputError(f"{path} is larger than a saved run may be, {MAX_BYTES:,} bytes") from None
+    except RecursionError:
+        raise InputError(f"{path} is nested deeper than Python can read") from None
     except ValidationError as error:
         first = error.errors()[0]
         where = ".".join(map(str, first["loc"]))
         raise InputError(f"{path} is damaged at {where!a:.100}: {first['msg']}") from None
     except KeyError as error:
         raise InputError(f"{path} is damaged: it refers to a missing node, {error}") from None
-    except _Damage as error:
-        raise InputError(f"{path} is damaged: {error}") from None
+    except ValueError as error:
+        raise InputError(f"{path} is damaged or cut short: {error}") from None
 
 
 def _parse(path: Path) -> Any:
     size = path.stat().st_size or MAX_BYTES  # a pipe tells no size
     with path.open("rb") as file:
         if size > MAX_BYTES or len(data := file.read(size + 1)) > MAX_BYTES:
-            raise InputError(f"{path} is larger than a saved run may be, {MAX_BYTES:,} bytes")
+            raise OverflowError
     try:
-        return json.loads(data)  # this tells UTF-8, -16 and -32 apart, and skips a BOM
-    except RecursionError:
-        raise InputError(f"{path} is nested deeper than Python can read") from None
-    except ValueError as error:
+        document = json.loads(data)  # this tells UTF-8, -16 and -32 apart, and skips a BOM
+    except ValueError:
         if FORMAT.encode() in data[:200].replace(b"\0", b""):
-            raise InputError(f"{path} is damaged or cut short: {error}") from None
-        return None
-
-
-def _check_version(path: Path, document: Any) -> None:
+            raise
+        document = None
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise InputError(f"{path} is not a saved run; `tot solve --save run.json` writes one")
-    version = document.get("version")
-    if type(version) is not int or version < 1:
-        raise _Damage(f"its format version is {version!a:.40}")
+    if type(version := document.get("version")) is not int or version < 1:
+        raise ValueError(f"its format version is {version!a:.40}")
     if version > FORMAT_VERSION:
         raise InputError(
             f"{path} has format version {version}, and this tot reads up to {FORMAT_VERSION}. "
             "Upgrade tot to open it."
         )
+    return document
 
 
-def _written_out(path: Path, document: dict[str, Any]) -> dict[str, Any]:
+def _written_out(document: dict[str, Any]) -> dict[str, Any]:
     """Put the shared texts back in their places."""
     if document["version"] == 2:
         rows = enumerate(_SharedTextsV2.model_validate(document).shared)
@@ -170,14 +165,7 @@ def _written_out(path: Path, document: dict[str, Any]) -> dict[str, Any]:
     elif not (table := _SharedTexts.model_validate(document).shared):
         return document
     steps = {name: document[name] for name in _SHARING if name in document}
-    try:
-        return {**document, **unshare(steps, table, MAX_BYTES)}
-    except OverflowError:
-        raise InputError(
-            f"{path} holds more text than a saved run may, {MAX_BYTES:,} bytes when written out"
-        ) from None
-    except (ValueError, RecursionError) as error:
-        raise _Damage(f"in its shared texts, {error}") from None
+    return {**document, **unshare(steps, table, MAX_BYTES)}
 
 
 def _rebuild(run: _SavedRun) -> SearchRecord:
@@ -186,7 +174,7 @@ def _rebuild(run: _SavedRun) -> SearchRecord:
     timeline = [_event(kind, nodes[number], detail, nodes) for kind, number, detail in run.events]
     merges = Counter(event.node for event in timeline if isinstance(event, events.Merged))
     if any(len(node.merged) != merges[node] for node in nodes.values()):
-        raise _Damage("its events and its nodes disagree on what was merged")
+        raise ValueError("its events and its nodes disagree on what was merged")
     _check_votes(run)
     best, path = nodes[run.best], [_thought(step, len(nodes)) for step in run.path]
     vote = VotedPath(path, run.tally, ballots=run.ballots)
@@ -204,7 +192,7 @@ def _check_votes(run: _SavedRun) -> None:
         or (run.ballots and not run.tally)
         or not all(run.field_ballots.values())
     ):
-        raise _Damage("its ballots are not those of a vote")
+        raise ValueError("its ballots are not those of a vote")
 
 
 def _as_drawn(state: Drawing) -> Drawing:
@@ -214,7 +202,7 @@ def _as_drawn(state: Drawing) -> Drawing:
 def _thought(saved: _SavedThought, node_count: int) -> Thought[Drawing]:
     for source in saved.sources:
         if not 0 <= source < node_count:
-            raise _Damage(f"a thought names a missing node as its source, {source!r:.40}")
+            raise ValueError(f"a thought names a missing node as its source, {source!r:.40}")
     return Thought(**dict(saved))
 
 
@@ -223,7 +211,7 @@ def _grow_tree(saved_nodes: list[_SavedNode]) -> dict[int, Node[Any]]:
     count = len(saved_nodes)
     for number, saved in enumerate(saved_nodes):
         if number and saved.parent not in nodes:
-            raise _Damage(f"node {number} has no earlier node as its parent")
+            raise ValueError(f"node {number} has no earlier node as its parent")
         node = Node[Any](number, **dict[str, Any](saved, thought=_thought(saved.thought, count)))
         node.parent = None if saved.parent is None else nodes[saved.parent]
         node.depth = node.parent.depth + 1 if node.parent else 0
@@ -237,11 +225,11 @@ def _grow_tree(saved_nodes: list[_SavedNode]) -> dict[int, Node[Any]]:
         node.merged = tuple((nodes[start], _thought(step, count)) for start, step in saved.merged)
         for source in filter(None, (node.parent, *(source for source, _ in node.merged))):
             if source.depth != node.depth - 1:
-                raise _Damage(f"node {node.id} is merged from a node at the wrong depth")
+                raise ValueError(f"node {node.id} is merged from a node at the wrong depth")
             reached[source].add(node.id)
     for node, ids in reached.items():
         if sorted(child.id for child in node.children) != sorted(ids):
-            raise _Damage(f"the children of node {node.id} are not the nodes that name it")
+            raise ValueError(f"the children of node {node.id} are not the nodes that name it")
     return nodes
 
 
@@ -250,10 +238,10 @@ def _attach_calls(calls: list[Call], nodes: dict[int, Node[Any]]) -> None:
     for number, call in enumerate(calls):
         counts = (*astuple(call.usage), *astuple(call.billed))
         if not all(0 <= count < 2**53 for count in counts if isinstance(count, int | float)):
-            raise _Damage(f"call {number} has an impossible count or cost")
+            raise ValueError(f"call {number} has an impossible count or cost")
         marked = (*call.unparsed, *(position for position, _ in call.readings))
         if not all(0 <= position < len(call.completions) for position in marked):
-            raise _Damage(f"call {number} marks a reply that it lacks")
+            raise ValueError(f"call {number} marks a reply that it lacks")
         for node_id in call.nodes:
             by_node[node_id].append(call)
     for node_id, own in by_node.items():
@@ -278,4 +266,4 @@ def _event(
             return events.Dropped(node, "closed" if detail in _CLOSED_BECAUSE else detail)
         case "restored", None:
             return events.Restored(node)
-    raise _Damage(f"a {kind!a:.40} event of node {node.id} has the detail {detail!r:.40}")
+    raise ValueError(f"a {kind!a:.40} event of node {node.id} has the detail {detail!r:.40}")
