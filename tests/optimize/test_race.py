@@ -1,6 +1,9 @@
 """Racing on examples, and the gain on those that are held out."""
 
+import os
 import re
+import subprocess
+import sys
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -203,3 +206,34 @@ async def test_examples_go_to_an_executor_and_to_the_baselines():
 def test_bad_settings_are_refused(settings, cause):
     with pytest.raises(InputError, match=cause):
         optimize_task(**{"goal": "Go.", "metric": is_right, "examples": range(9), **settings})
+
+
+SPLIT = """
+from pydantic import BaseModel
+from tot import Budget, FunctionModel, optimize_task, solve_sync
+
+class Ticket(BaseModel):
+    number: int
+    text: str
+    labels: set[str]
+
+rows = [Ticket(number=n, text="Help.", labels={"a", "b", "c"}) for n in range(12)]
+task = optimize_task("Go.", lambda _, row: print(row.number) or 1, "start", examples=rows)
+solve_sync(task, model=FunctionModel(lambda _: "start"), budget=Budget(calls=1))
+"""
+
+
+def test_rows_that_hold_sets_are_split_alike_in_every_process():
+    def order(hash_seed):
+        environment = os.environ | {"PYTHONHASHSEED": hash_seed}
+        return subprocess.check_output([sys.executable, "-c", SPLIT], env=environment).split()
+
+    assert len(first := order("1")) >= 12
+    assert first == order("2")
+
+
+async def test_equal_rows_count_once_whichever_parts_are_one_object():
+    word = "a word"
+    rows = [Row((n, word, same)) for n in range(8) for same in (word, " ".join(word.split()))]
+    measurement = (await run(lambda *_: 1, rows, Budget(calls=1))).measurement
+    assert measurement.examples + measurement.count == 8

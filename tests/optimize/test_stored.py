@@ -78,3 +78,11 @@ async def test_a_race_resumes_with_only_its_checks_and_notices_a_change(holdout,
     assert (again.answer, again.gain, again.notes) == (first.answer, first.gain, [])
     assert (repeated, again.evaluations) == (checks, first.evaluations)
     assert "new run_id" in changed.notes[0]
+
+
+async def test_a_changed_metric_is_noticed_on_a_candidate_that_once_failed(tmp_path):
+    await search(lambda text: None if text == "7" else int(text), tmp_path)
+    await search(int, tmp_path)
+    result = await search(lambda text: 10 - abs(int(text) - 3) if text != "1" else 1, tmp_path)
+    assert (result.answer, result.value) == ("3", 10)
+    assert "new run_id" in result.notes[0]

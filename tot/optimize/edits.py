@@ -1,11 +1,12 @@
-"""Changing a text by search-and-replace blocks or a diff. An edit in doubt is refused."""
+"""Reading a changed text, as edits or written out again. One that is in doubt is refused."""
 
 import re
 from collections.abc import Collection, Iterator, Sequence
 from difflib import SequenceMatcher
 from itertools import islice
 
-from tot.optimize.texts import indent_of, join_files, split_files
+from tot.optimize.texts import indent_of, join_files, read_text, split_files
+from tot.parsing.markup import fenced_blocks
 
 HOW_TO_EDIT = """\
 Reply with one or more edits in this form. Copy the old lines exactly, and enough of them to be \
@@ -27,6 +28,21 @@ _OTHER_FORM = re.compile(
 )
 _PATH = re.compile(r"[\w./-]*\w")
 _LEAST_SIMILAR = 0.8
+_DEFINITION = re.compile(
+    r"^([ \t]*+)(?:(?:async|export|default|pub) )*(def|class|function|func|fn) (\w+)"
+    r"(.*(?:\n(?:\1[ \t)}].*|[ \t]*$))*)",
+    re.MULTILINE,
+)
+_CONSTANT = re.compile(r"^([A-Z][A-Z\d_]+) *[:=](.*)", re.MULTILINE)
+_PLACEHOLDER = re.compile(
+    r"""^\W*(?:\.\.\.|…)(?!\w) | :\ *\.\.\.$ | ^\W*the\ rest\ (?:is|stays|remains)
+    | (?:\#|//|/\*|<!--|^\s*(?:--|[\[(;%]))
+      (?: .*\b(?:unchanged|as\ before|omitted|(?:stays?|remains?)\ (?:as|the\ same))
+        | \W*(?:(?:keep|the|all|your)\ )*(?:rest\ of|remainder|other|remaining|existing|previous)
+          \ (?:\w+\ ){0,2}(?:code|file|class|module|function|method|line|import|text|prompt))""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_SENTENCE = re.compile(r"^[A-Z][a-z']*,?(?: \S+){2,}[.:!] *$", re.MULTILINE)
 
 
 def has_edits(reply: str) -> bool:
@@ -40,7 +56,7 @@ def apply_edits(text: str, reply: str) -> str | None:
     if not (edits := _read_edits(reply)):
         return None
     for heading, old, new in edits:
-        name = named_file(heading, names)
+        name = _named_file(heading, names)
         files = split_files(text) if name else {"": text}
         if (edited := _replace(files[name], old, new)) is None:
             return None
@@ -49,7 +65,7 @@ def apply_edits(text: str, reply: str) -> str | None:
     return text
 
 
-def named_file(heading: str, names: Collection[str]) -> str:
+def _named_file(heading: str, names: Collection[str]) -> str:
     """Return the one file that the last line of words before a block names, or else ""."""
     lines = (line for line in reversed(heading.split("\n")) if not re.fullmatch(r"\W*|`+\w*", line))
     paths = _PATH.findall(next(lines, ""))
@@ -140,3 +156,80 @@ def _like_the_text(written: list[str], given: list[str], actual: list[str]) -> l
             return None
         fitted.append(copies.get(line, indents[indent] + line.lstrip()) if line.strip() else line)
     return fitted
+
+
+def read_files(reply: str, old: str) -> str | None:
+    """Return the text in a reply. Of several files, those that it does not give stay."""
+    files = split_files(old)
+    if len(files) == 1:
+        return read_text(reply, old)
+    given: dict[str, str] = {}
+    done = 0
+    for block in fenced_blocks(reply, nested=True):
+        heading, done = reply[done : reply.find("\n", block.start)], block.end
+        if (inner := split_files(block.content)).keys() <= files.keys():
+            given |= inner
+        elif name := _named_file(heading, files) or _most_alike(block.content, files):
+            given[name] = max(block.content, given.get(name, ""), key=len)
+    return join_files(files | given) if given else None
+
+
+def _most_alike(text: str, files: dict[str, str]) -> str | None:
+    """Return the file that has most of its lines in a text, if that is at least half of them."""
+    lines = {name: set(file.split("\n")) - {""} for name, file in files.items() if file.strip()}
+    shares = {name: len(own & set(text.split("\n"))) / len(own) for name, own in lines.items()}
+    best = max(shares, key=shares.__getitem__, default="")
+    return best if shares.get(best, 0) >= 0.5 else None
+
+
+def is_cut_after_block(reply: str, old: str) -> bool:
+    """Tell whether a token limit cut off only the talk after the text."""
+    ends = [block.end for block in fenced_blocks(reply, nested=True)]
+    return bool(ends) and ends[-1] < len(reply) and "```" not in old
+
+
+def is_talk(reply: str, old: str) -> bool:
+    """Tell whether a model that was to go on with a program spoke to the user."""
+    return bool(_SENTENCE.match(reply.strip().rpartition("\n")[2])) and not _SENTENCE.search(old)
+
+
+def has_placeholder(old: str, new: str) -> bool:
+    """Tell whether a remark such as "# the rest is unchanged" stands where lines were."""
+    before, after = set(old.split("\n")) - {""}, set(new.split("\n"))
+    return bool(before - after) and any(_PLACEHOLDER.search(x[:200]) for x in after - before)
+
+
+def definitions(text: str, owner: str = "") -> dict[str, str]:
+    """Return the source of each function and method by name. A class has only its first line."""
+    found = {}
+    for _, kind, name, source in _DEFINITION.findall(text):
+        found[owner + name] = source.partition("\n")[0] if kind == "class" else source
+        if kind == "class":
+            found |= definitions(source, f"{name}.")
+    return found
+
+
+def drops_definitions(old: str, new: str, reply: str) -> bool:
+    """Tell whether a reply gives some of a program's definitions, and leaves others out.
+
+    It may leave out a helper that its own code no longer uses, and what it says it removed.
+    """
+    removed = _words(" ".join(re.findall(r"(?i)\b(?:removed|deleted)\b(.*)", reply)))
+    for name, text in split_files(old).items():
+        written = split_files(new).get(name, "")
+        before, after = (definitions(x) | dict(_CONSTANT.findall(x)) for x in (text, written))
+        if not definitions(text).keys() & after.keys():
+            continue
+        lost = before.keys() - after.keys()
+        sources = [before[each] for each in before.keys() & after.keys()]
+        while lost and sources:
+            needless = removed | (_words(" ".join(sources)) - _words(written))
+            excused = {each for each in lost if needless.intersection(each.split("."))}
+            lost, sources = lost - excused, [before[each] for each in excused]
+        if lost:
+            return True
+    return False
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"\w+", text))

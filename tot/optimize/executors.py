@@ -1,10 +1,10 @@
-"""Running a metric on a `concurrent.futures.Executor`, where a hang or a crash costs one call."""
+"""Running a metric, here or on an executor, so that a hang or a crash costs one call."""
 
 import inspect
 import signal
 import threading
 import uuid
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from typing import Any
@@ -18,8 +18,14 @@ _POLL_SECONDS = 0.05
 _STARTUP_SECONDS = 30  # a process pool says that a call is running while it starts a worker
 
 
-async def run_on(executor: Executor, call: Callable[[], Any], seconds: float | None) -> object:
-    """Return `call()`, computed by a worker. Waiting for one does not count against `seconds`."""
+async def run_on(
+    executor: Executor | None, call: Callable[[], Any], seconds: float | None
+) -> object:
+    """Return `call()`, or raise `TimeoutError`. Waiting for a worker does not count as time."""
+    if executor is None:
+        with anyio.move_on_after(seconds):  # a sync metric's thread is then left behind
+            return await call_checker(call)
+        raise _too_slow(seconds)
     if isinstance(executor, ThreadPoolExecutor):
         return await _result(executor.submit(_finished, call), seconds)
     # The worker keeps the time. Our own clock is for one that is stuck where no signal reaches it.
@@ -61,7 +67,7 @@ def _work(call: Callable[[], Any], seconds: float | None, _nonce: str) -> object
     if not seconds:
         return _finished(call)
     if not hasattr(signal, "setitimer") or threading.current_thread() != threading.main_thread():
-        return anyio.run(call_within, call, seconds)
+        return anyio.run(run_on, None, call, seconds)
 
     def give_up(*_: object) -> None:
         raise _too_slow(seconds)
@@ -74,20 +80,9 @@ def _work(call: Callable[[], Any], seconds: float | None, _nonce: str) -> object
         signal.setitimer(signal.ITIMER_REAL, 0)
 
 
-async def call_within(call: Callable[[], Any], seconds: float | None) -> object:
-    """Return `call()`, or raise `TimeoutError`. A sync one runs in a thread that is left behind."""
-    with anyio.move_on_after(seconds):
-        return await call_checker(call)
-    raise _too_slow(seconds)
-
-
 def _finished(call: Callable[[], Any]) -> object:
     outcome = call()
-    return anyio.run(_awaited, outcome) if inspect.isawaitable(outcome) else outcome
-
-
-async def _awaited(outcome: Awaitable[object]) -> object:
-    return await outcome
+    return anyio.run(call_checker, lambda: outcome) if inspect.isawaitable(outcome) else outcome
 
 
 def _too_slow(seconds: float | None) -> TimeoutError:

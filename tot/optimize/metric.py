@@ -1,14 +1,19 @@
-"""The user's metric as an evaluator: limited in time, and stored for a rerun."""
+"""The user's metric as an evaluator, with its examples: limited in time, and stored for a rerun."""
 
+import hashlib
+import json
 import math
-from collections.abc import Callable, Sequence
+import pickle
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, is_dataclass
 from decimal import Decimal
 from functools import partial
 from itertools import count
 from numbers import Integral, Real
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple, TypeAlias
+
+from pydantic import BaseModel, Field
 
 from tot.base.callbacks import as_python
 from tot.base.concurrency import costs_one_branch
@@ -17,10 +22,20 @@ from tot.base.threads import Slots
 from tot.core.tree import Node, Thought
 from tot.engine.context import Context
 from tot.engine.task import Score
-from tot.optimize.examples import Case, Examples
-from tot.optimize.executors import call_within, run_on
+from tot.optimize.executors import run_on
+from tot.optimize.texts import shortened
+
+Holdout: TypeAlias = Annotated[float, Field(ge=0, le=0.9)]
 
 _LONGEST_FEEDBACK = 4_000
+_FEWEST = 2  # examples on either side of the split; one gives no interval
+
+
+class Case(NamedTuple):
+    """One of the user's examples, and a digest of it under which its values are stored."""
+
+    key: str
+    row: Any
 
 
 class Reading(NamedTuple):
@@ -58,6 +73,7 @@ class Metric:
     Attributes:
         size: From a candidate to a number. Of equal candidates, the smaller wins.
         seen: From a candidate to the examples that it was made from, which cannot score it.
+        cases: The distinct examples, if there are any.
     """
 
     independent = True
@@ -67,13 +83,27 @@ class Metric:
     size: Callable[[Any], float]
     seen: Callable[[Any], frozenset[str]] = lambda _: frozenset()
     takes_ctx: bool = False
-    examples: Examples | None = None
+    cases: Sequence[Case] = ()
+    holdout: float = 0.0
     goal: str = ""
     minimize: bool = False
     target: float | None = None
     run_id: str | None = None
     timeout: float | None = None
     executor: Executor | None = None
+
+    def __post_init__(self) -> None:
+        if self.holdout and 0 < len(self.cases) < 2 * _FEWEST:
+            raise InputError(
+                f"holding examples out takes at least {2 * _FEWEST} different ones, and there "
+                f"are {len(self.cases)}; give more, or holdout=0"
+            )
+
+    @property
+    def held_out(self) -> int:
+        """How many of the examples to hold out."""
+        wanted = max(_FEWEST, round(self.holdout * len(self.cases)))
+        return min(wanted, len(self.cases) - _FEWEST) if self.holdout else 0
 
     async def __call__(self, texts: Sequence[Any], ctx: Context) -> list[Score]:
         """Measure all `texts`, or recall what an earlier run measured."""
@@ -107,27 +137,29 @@ class Metric:
         measure = partial(self._measure, text, probe, ctx)
         key = ("metric", self.run_id, self.goal, text, *([probe.case.key] if probe.case else []))
         if probe.fresh:
-            probe.reading = await measure()
-            if self.run_id and probe.reading.value is not None and not ctx.model.offline:
-                probe.differs = await _differs(key, probe.reading, ctx)
+            fresh = probe.reading = await measure()
+            if self.run_id and fresh.value is not None and not ctx.model.offline:
+                stored = await _recall(key, measure, ctx, fresh)
+                probe.differs = stored.value != fresh.value and key not in ctx.memo
             return Score(None)
         probe.reading = await (_recall(key, measure, ctx) if self.run_id else measure())
         value, feedback, _ = probe.reading
         verdicts = (feedback,) if feedback else ()
         if value is None:
             return Score(0.0, verdicts)
-        if self.examples is None and self.reaches_target(value):
+        if not self.cases and self.reaches_target(value):
             return Score(1.0, verdicts, value)
         # Any number must become a score below 1, in the same order, whatever the others are.
         return Score(0.5 + 0.3 * math.atan(math.asinh(self.signed(value))), verdicts, value)
 
     async def _measure(self, text: Any, probe: Probe, ctx: Context) -> Reading:
         call = partial(self.function, text, *([probe.case.row] if probe.case else []))
+        if self.takes_ctx:
+            call = partial(call, ctx=ctx)
         cause: BaseException | None = None
         async with self.workers:
             try:
-                outcome = await self._call(partial(call, ctx=ctx) if self.takes_ctx else call)
-                value, feedback = _read(outcome)
+                value, feedback = _read(await run_on(self.executor, call, self.timeout))
             except ModelError as error:  # the search knows which of these end it
                 if costs_one_branch(error):
                     probe.reading = Reading(None, str(error), lost=True)
@@ -139,11 +171,6 @@ class Metric:
             raise failed_on_the_start(feedback) from cause
         return Reading(value, shortened(feedback.strip(), _LONGEST_FEEDBACK))
 
-    async def _call(self, call: Callable[[], Any]) -> object:
-        if self.executor is None:
-            return await call_within(call, self.timeout)
-        return await run_on(self.executor, call, self.timeout)
-
 
 def failed_on_the_start(feedback: str) -> InputError:
     """Return the error that ends a search before it has begun."""
@@ -151,38 +178,35 @@ def failed_on_the_start(feedback: str) -> InputError:
     return InputError(shortened(message, _LONGEST_FEEDBACK))
 
 
-async def _recall(key: tuple[Any, ...], measure: Callable[[], Any], ctx: Context) -> Reading:
-    """Return the stored value, or else measure. A failure may pass, so each run tries it again."""
-    failure: Reading | None = None
+async def _recall(
+    key: tuple[Any, ...],
+    measure: Callable[[], Awaitable[Reading]],
+    ctx: Context,
+    fresh: Reading | None = None,
+) -> Reading:
+    """Return the stored value, or else store the `fresh` reading or a new one.
+
+    A failure may pass, so each run tries it again.
+    """
+    failures: list[Reading] = []
 
     async def compute() -> tuple[float | None, str]:
         ctx.memo[key] = True  # measured by this run
-        reading: Reading = await measure()
-        return reading[:2]
+        return (fresh or await measure())[:2]
 
     for attempt in count():
         try:
             reading = Reading(*await ctx.remember([*key, attempt] if attempt else key, compute))
         except ModelError:
-            if failure and ctx.model.offline:
+            if failures and ctx.model.offline:
                 break
             raise
         if reading.value is not None:
             return reading
-        failure = failure or reading  # the first wording, so that a rerun has the same prompts
+        failures.append(reading)
         if key in ctx.memo:
             break
-    assert failure is not None
-    return failure
-
-
-async def _differs(key: tuple[Any, ...], fresh: Reading, ctx: Context) -> bool:
-    async def compute() -> tuple[float | None, str]:
-        ctx.memo[key] = True
-        return fresh[:2]
-
-    stored, _ = await ctx.remember(key, compute)
-    return stored not in (None, fresh.value) and key not in ctx.memo
+    return failures[0]  # the first wording, so that a rerun has the same prompts
 
 
 def _read(outcome: object) -> tuple[float | None, str]:
@@ -196,6 +220,38 @@ def _read(outcome: object) -> tuple[float | None, str]:
     return int(value) if isinstance(value, Integral) else float(value), feedback
 
 
-def shortened(text: str, most: int) -> str:
-    """Keep both ends: a report begins with its summary, and a traceback ends with its error."""
-    return text if len(text) <= most else f"{text[: most // 2]}\n[...]\n{text[-most // 2 :]}"
+def listed(rows: Iterable[Any]) -> list[Any]:
+    """Return the rows as a list. Iterating over a dict or a data frame would give only names."""
+    if isinstance(rows, str | bytes | Mapping) or hasattr(rows, "columns"):
+        raise InputError(f"examples must be a list of rows, not a {type(rows).__name__}")
+    if not isinstance(rows, Iterable) or not (found := list(rows)):
+        raise InputError(f"examples must be a list of at least one row, not {rows!r:.60}")
+    return found
+
+
+def cases_of(rows: Iterable[Any]) -> list[Case]:
+    """Return each distinct row once, in an order that does not depend on theirs."""
+    found = {}
+    for place, row in enumerate(listed(rows)):
+        try:
+            content = _content(row)
+        except (TypeError, ValueError, AttributeError, pickle.PicklingError):
+            content = f"row {place}"
+        found[hashlib.sha256(content.encode()).hexdigest()] = row
+    return [Case(key, found[key]) for key in sorted(found)]
+
+
+def _content(row: object) -> str:
+    """Spell equal rows alike in every process. A `repr` may leave parts out, or hold an address."""
+
+    def spell(part: Any) -> object:
+        # A pickle tells which equal parts are one object, and has a set in this process's order.
+        if isinstance(part, set | frozenset):
+            return sorted(map(_content, part))
+        if is_dataclass(part):
+            return type(part).__name__, [getattr(part, each.name) for each in fields(part)]
+        if isinstance(part, BaseModel):
+            return type(part).__name__, dict(part)
+        return pickle.dumps(part).hex()
+
+    return json.dumps(row, sort_keys=True, default=spell)

@@ -21,19 +21,17 @@ from tot.engine.context import Context
 from tot.engine.search import Search
 from tot.engine.task import Approach, Task
 from tot.models.base import Model
-from tot.optimize import texts
-from tot.optimize.bandit import Bandit
-from tot.optimize.examples import Case, Examples, listed
-from tot.optimize.metric import Metric, Reading, shortened
+from tot.optimize.metric import Case, Holdout, Metric, Reading, cases_of, listed
 from tot.optimize.race import Race
+from tot.optimize.strategy import Bandit
 from tot.optimize.task import BUDGET_WITH_EXAMPLES, Optimization
+from tot.optimize.texts import fenced, read_text, shortened
 from tot.parsing import same_answer
 
 _MOST_SHOTS, _SHOTS_AT_ONCE = 24, 10
 _MISTAKES_SHOWN, _LONGEST_SHOWN = 6, 600
 _MOVES_AT_ONCE = 2
 _MOST_FRUITLESS_WAVES = 12
-_MEMORY = 0.95
 
 _REWRITE = """\
 A model is given this instruction, and then one input:
@@ -87,7 +85,7 @@ def prompt_task(
     examples: SkipValidation[Iterable[tuple[str, Any]]],
     *,
     grade: Callable[[str, str], Any] = same_answer,
-    holdout: float = 0.25,
+    holdout: Holdout = 0.25,
     max_tokens: Count = 1024,
 ) -> Task[Any, list[dict[str, str]]]:
     """Tune a prompt on labelled examples.
@@ -115,15 +113,15 @@ def prompt_task(
     metric = Metric(
         function=partial(_answer_and_grade, Callback(grade), max_tokens),
         takes_ctx=True,
-        examples=Examples({loosely(pair[0]): pair for pair in pairs}.values(), holdout),
+        cases=cases_of({loosely(pair[0]): pair for pair in pairs}.values()),
+        holdout=holdout,
         workers=Slots(sys.maxsize),  # the model has a limit of its own
         size=lambda prompt: len(str(prompt)),
         seen=lambda prompt: prompt.shown | {shot.key for shot in prompt.shots},
     )
-    root = TunedPrompt(start)
     return _PromptTuning(
         metric=metric,
-        root=root,
+        root=TunedPrompt(start),
         depth=sys.maxsize,
         generator=_change,
         evaluator=metric,
@@ -141,9 +139,7 @@ def prompt_task(
 class _PromptTuning(Optimization):
     def variant(self, method: Approach, model: Model) -> Task[Any]:
         if method.name != "default" or method.settings or not self._metric_decides:
-            raise InputError(
-                "a prompt is tuned in one way, which takes no other method or evaluator"
-            )
+            raise InputError("a prompt is tuned in one way, with no other method or evaluator")
         return self
 
 
@@ -154,7 +150,7 @@ class Tune:
     async def run(self, search: Search[TunedPrompt], race: Race | None = None) -> None:
         """Go on until the budget ends, or nothing new can be made."""
         assert race is not None
-        bandit, made, fruitless = Bandit(Random(search.seed), _MEMORY), 0, 0
+        bandit, made, fruitless = Bandit(Random(search.seed)), 0, 0
         while fruitless < _MOST_FRUITLESS_WAVES:
             leader = race.leaders[0]
             mistakes = [each for each in race.worst(leader) if (each[1].value or 0) < 1]
@@ -185,42 +181,40 @@ async def _change(prompt: TunedPrompt, ctx: Context) -> list[Thought[TunedPrompt
     change: _Change = ctx.order
     random = Random(ctx.random.random() + change.number)
     cases, shots = [case for case, _ in change.mistakes], list(prompt.shots)
-    if change.kind == "rewrite":
-        return await _rewrite(prompt, change, ctx)
     if change.kind == "add":
         most = min(len(cases), _SHOTS_AT_ONCE, _MOST_SHOTS - len(shots))
         shots += cases[: random.randint(1, most) if ctx.tried else most]
-    else:
-        for _ in range(
-            1 if change.kind == "swap" else random.randint(1, math.ceil(len(shots) / 2))
-        ):
+    elif change.kind == "swap":
+        del shots[random.randrange(len(shots))]
+        shots.append(random.choice(cases))
+    elif change.kind == "drop":
+        for _ in range(random.randint(1, math.ceil(len(shots) / 2))):
             del shots[random.randrange(len(shots))]
-        if change.kind == "swap":
-            shots.append(random.choice(cases))
+    elif rewritten := await _rewrite(prompt, change, ctx):
+        prompt = rewritten
+    else:
+        return []
     new = replace(prompt, shots=tuple(shots))
     return [Thought(str(new), new, kind=change.kind)]
 
 
-async def _rewrite(
-    prompt: TunedPrompt, change: _Change, ctx: Context
-) -> list[Thought[TunedPrompt]]:
+async def _rewrite(prompt: TunedPrompt, change: _Change, ctx: Context) -> TunedPrompt | None:
     shown = change.mistakes[:_MISTAKES_SHOWN]
     report = "\n\n".join(
         f"Input: {shortened(case.row[0], _LONGEST_SHOWN)}\n{reading.feedback}"
         for case, reading in shown
     )
     request = _REWRITE.format(
-        instruction=texts.fenced(prompt.instruction),
+        instruction=fenced(prompt.instruction),
         request=_FIX.format(report) if shown else _SHORTEN,
     )
     room = len(prompt.instruction) // 2 + (128 if ctx.model.small else 2_048)
     [reply] = await ctx.complete(request, first=change.number, temperature=0.9, max_tokens=room)
-    instruction = texts.read_text(reply.text, prompt.instruction).strip()
+    instruction = read_text(reply.text, prompt.instruction).strip()
     if reply.truncated or not instruction:
         ctx.unparsed(reply)
-        return []
-    new = TunedPrompt(instruction, prompt.shots, prompt.shown | {case.key for case, _ in shown})
-    return [Thought(str(new), new, kind=change.kind)]
+        return None
+    return TunedPrompt(instruction, prompt.shots, prompt.shown | {case.key for case, _ in shown})
 
 
 async def _answer_and_grade(

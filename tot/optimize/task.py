@@ -17,15 +17,13 @@ from tot.base.checks import Count, Number, Samples, check, checked
 from tot.base.errors import InputError
 from tot.base.threads import Slots
 from tot.core.budget import Budget
-from tot.engine.search import Halt, Search
+from tot.engine.search import Halt, Search, Strategy
 from tot.engine.task import Approach, Task
 from tot.models.base import Model
 from tot.models.shared import ModelLike
-from tot.optimize.confirming import Repeats, confirm_on_held_out
-from tot.optimize.examples import Examples
 from tot.optimize.frame import Frame
-from tot.optimize.meter import Meter
-from tot.optimize.metric import Metric
+from tot.optimize.meter import Repeats
+from tot.optimize.metric import Holdout, Metric, cases_of
 from tot.optimize.race import Race
 from tot.optimize.strategy import Drafts, Improve
 from tot.optimize.writer import CandidateWriter
@@ -49,7 +47,7 @@ def optimize_task(
     run_id: str | None = None,
     *,
     examples: SkipValidation[Iterable[Any] | None] = None,
-    holdout: float = 0.25,
+    holdout: Holdout = 0.25,
     models: Sequence[SkipValidation[ModelLike | str]] = (),
     timeout: Number | None = 300.0,
     workers: Count | None = None,
@@ -110,7 +108,8 @@ def optimize_task(
         function=metric,
         goal=goal,
         takes_ctx=takes_ctx,
-        examples=None if examples is None else Examples(examples, holdout),
+        cases=() if examples is None else cases_of(examples),
+        holdout=holdout,
         size=lambda text: _changed_characters(start, text),
         minimize=minimize,
         target=target,
@@ -157,25 +156,16 @@ class Optimization(Task[Any]):
 
     async def run(self, search: Search[Any]) -> None:
         """Search within all but a part of the budget, and spend that part on the confirmation."""
-        meter, strategy = Meter(search, self.metric), cast(Improve, self.strategy)
-        if self.metric.examples is not None:
-            race = Race(meter, self.metric.examples)
-            with suppress(Halt):
-                await race.begin()
-                await strategy.run(search, race)
-            with suppress(Halt):
-                await race.finish()
-            search.reserve(Budget())
-            await confirm_on_held_out(race)
-        elif self._metric_decides:
-            repeats = Repeats(meter)
-            with suppress(Halt):
-                await repeats.begin()
-                await strategy.run(search)
-            search.reserve(Budget())
-            await repeats.confirm()
-        else:
-            await super().run(search)
+        if not self._metric_decides:
+            return await super().run(search)
+        meter = (Race if self.metric.cases else Repeats)(search, self.metric)
+        with suppress(Halt):
+            await meter.begin()
+            if isinstance(meter, Race):
+                await cast(Improve, self.strategy).run(search, meter)
+            else:
+                await cast(Strategy, self.strategy).run(search)
+        return await meter.confirm()
 
     def variant(self, method: Approach, model: Model) -> Task[Any]:
         """The baselines have the same prompts, and choose by the same metric."""
@@ -190,7 +180,7 @@ class Optimization(Task[Any]):
         else:
             task = method.apply(self)
         can_race = isinstance(task.strategy, Improve | Drafts) and self._metric_decides
-        if self.metric.examples is not None and not can_race:
+        if self.metric.cases and not can_race:
             raise InputError("a race on examples takes no other strategy, evaluator or check")
         return task
 
@@ -209,7 +199,7 @@ class Optimization(Task[Any]):
         count = len(models) if models else strategy.models
         way = Drafts(k=drafts, revisions=revisions, models=count, merit=strategy.merit)
         budget = self.budget
-        if drafts and self.metric.examples is None:  # `k` is the limit
+        if drafts and not self.metric.cases:  # `k` is the limit
             budget = replace(budget or Budget(), calls=math.inf, evaluations=None)
         return self.replace(generator=writer, strategy=way, budget=budget)
 

@@ -41,6 +41,11 @@ def plain(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
+def shortened(text: str, most: int) -> str:
+    """Keep both ends: a report begins with its summary, and a traceback ends with its error."""
+    return text if len(text) <= most else f"{text[: most // 2]}\n[...]\n{text[-most // 2 :]}"
+
+
 def indent_of(text: str) -> str:
     """Return the white space before a text's first word."""
     first = next((line for line in text.split("\n") if line.strip()), "")

@@ -2,19 +2,23 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
-from typing import NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
 from tot.core.calls import Completion, Sampling
 from tot.core.tree import Node, Thought
 from tot.core.usage import estimate_tokens
 from tot.engine.context import Context
 from tot.models.base import Model
-from tot.optimize import rewrites, texts
+from tot.optimize import edits, texts
 from tot.optimize.edits import HOW_TO_EDIT, apply_edits, has_edits
 from tot.optimize.frame import Frame
-from tot.optimize.moves import Move, Text
+
+Text: TypeAlias = str | None
+"""A state. Only the root of a task with no start is None."""
+
+Kind: TypeAlias = Literal["draft", "revision", "merge", "step"]
 
 _LONG_TEXT = 1_500  # characters; below this, edits save too little to be worth their failures
 _REPLY_TOKENS, _SMALL_REPLY_TOKENS, _SMALL_STEP_TOKENS = 2_048, 384, 60
@@ -35,6 +39,44 @@ _ASK = {
     "revision": "Change it so that it scores better.",
     "merge": "Write one version that has what is good in both, and scores better than either.",
 }
+
+
+@dataclass(eq=False)
+class Move:
+    """An order for new candidates. The writer fills in the last two fields.
+
+    Attributes:
+        kind: A fresh draft, a revision of `parent`, a merge with `other`, or its next step.
+        model: Which of the task's models writes.
+        count: How many samples.
+        first: The number of the first of them.
+        edits: Whether a long text may be changed by edits, rather than be written again.
+        by_line: Whether a step is a line, rather than a sentence.
+        mistakes: With examples, the feedback on the worst few of `parent`'s and `other`'s.
+        thoughts: What was made, copies included.
+        failed_edits: How many replies had edits that could not be applied.
+    """
+
+    kind: Kind
+    parent: Node[Text]
+    other: Node[Text] | None = None
+    model: int = 0
+    count: int = 1
+    first: int | None = None
+    edits: bool = True
+    by_line: bool = False
+    mistakes: dict[Node[Text], Sequence[str]] = field(default_factory=dict)
+    thoughts: list[Thought[Text]] = field(default_factory=list)
+    failed_edits: int = 0
+
+    @property
+    def name(self) -> tuple[object, ...]:
+        """What the moves that send the same request have in common."""
+        return self.kind, self.parent, self.other, self.model
+
+    def feedback(self, node: Node[Text]) -> Sequence[str]:
+        """Return what the model is to be told about `parent` or `other`."""
+        return self.mistakes.get(node, node.verdicts)
 
 
 class _Ask(NamedTuple):
@@ -95,7 +137,7 @@ class CandidateWriter:
         elif has_files:
             parts.append(_WHOLE_FILES)
         elif not model.small:
-            removals = _NAME_REMOVALS if len(rewrites.definitions(old)) > 1 else ""
+            removals = _NAME_REMOVALS if len(edits.definitions(old)) > 1 else ""
             parts.append(f"Reply with {what} in one fenced block.{removals}")
         elif old and not texts.is_prose(old) and "```" not in old and "prefill" in model.supports:
             # Left free, a small model explains at length, and renames what it is to define.
@@ -118,22 +160,22 @@ class CandidateWriter:
         is_edit = has_edits(text) and (wants_edits or not has_edits(old))
         if reply.truncated and not is_edit and texts.count_steps(self.frame.start) <= 1:
             text = texts.finished_part(text)  # there is nothing to lose, and it was paid for
-        elif reply.truncated and (is_edit or not rewrites.is_cut_after_block(text, old)):
+        elif reply.truncated and (is_edit or not edits.is_cut_after_block(text, old)):
             return None
         if is_edit:
             written = apply_edits(old, text)
-        elif prefill and rewrites.is_talk(reply.text, old):
+        elif prefill and edits.is_talk(reply.text, old):
             return None
         else:
-            written = (self.read and self.read(text)) or rewrites.read_files(text, old)
+            written = (self.read and self.read(text)) or edits.read_files(text, old)
         if not (written and written.strip() and (new := self.frame.fit(written))):
             return None
         if is_edit:  # the frame would undo an edit outside the marks, and keep the others
             is_whole = written.split() == new.split()
         else:
             is_snippet = wants_edits and 2 * len(new) < len(old)
-            is_whole = not (is_snippet or rewrites.drops_definitions(old, texts.plain(new), text))
-        return new if is_whole and not rewrites.has_placeholder(old, texts.plain(new)) else None
+            is_whole = not (is_snippet or edits.drops_definitions(old, texts.plain(new), text))
+        return new if is_whole and not edits.has_placeholder(old, texts.plain(new)) else None
 
     def _show(self, title: str, move: Move, node: Node[Text]) -> str:
         direction = "lower" if self.minimize else "higher"
