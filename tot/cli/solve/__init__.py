@@ -13,7 +13,7 @@ from tot.cli.columns import add_column_options
 from tot.cli.console import Status, tell
 from tot.cli.options import add_model_options, amount, whole
 from tot.cli.settings import add_settings, domain_from
-from tot.cli.solve.entries import plan_saves, read_input
+from tot.cli.solve.entries import ProblemEntry, read_input
 from tot.cli.solve.report import Reporter, show_inputs
 from tot.cli.solve.runner import solve_entries
 from tot.core.budget import Budget
@@ -43,8 +43,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--file", help="a file of problems, or - for stdin")
     add("--dry-run", action="store_true", help="show how the input is understood; call no model")
     add("--json", action="store_true", help="print one JSON object a problem, one a line")
-    add("--csv", metavar="FILE", type=Path, help="write each row of --file with its answer")
-    add("--save", metavar="FILE", type=Path, help="keep the whole run, for `tot view`")
+    add("--csv", metavar="FILE", type=_home_path, help="write each row of --file with its answer")
+    add("--save", metavar="FILE", type=_home_path, help="keep the whole run, for `tot view`")
     add("-q", "--quiet", action="store_true", help="show no progress")
     add_column_options(parser)
 
@@ -130,15 +130,10 @@ def run(args: argparse.Namespace) -> int:
     for entry in entries:
         if entry.task is not None:
             build(entry.task, method)
-    taken = _named_files(args)
-    if csv := args.csv and args.csv.expanduser():
-        check_destination(csv, taken)
-        taken.append(csv)
-    if args.save is not None:
-        plan_saves(entries, args.save.expanduser(), taken)
+    _plan_outputs(args, entries)
     if args.dry_run:
         return show_inputs(entries, as_json=args.json)
-    report = Reporter(args.domain, entries, as_json=args.json, csv=csv)
+    report = Reporter(args, entries)
     total = Budget(dollars=args.max_cost, tokens=args.max_total_tokens)
     # A lone problem's budget is enough, and ends its search with the best so far.
     cap = SpendCap(total) if len(entries) > 1 and total != Budget() else None
@@ -160,9 +155,21 @@ def run(args: argparse.Namespace) -> int:
     return report.status
 
 
-def _named_files(args: argparse.Namespace) -> list[Path]:
-    """Return `--file` and the task's own paths, which no output may replace even if it is ours."""
+def _plan_outputs(args: argparse.Namespace, entries: Sequence[ProblemEntry]) -> None:
+    """Name each entry's saved run. No output may replace an input, even one that we wrote."""
     named = [args.file and Path(args.file)]
     for value in dict(args.domain).values():
         named += value if isinstance(value, list | tuple) else [value]
-    return [each.expanduser() for each in named if isinstance(each, Path)]
+    taken = [each.expanduser() for each in named if isinstance(each, Path)]
+    if args.csv:
+        check_destination(args.csv, taken)
+        taken.append(args.csv)
+    if path := args.save:
+        is_numbered, digits = len(entries) > 1 and not path.is_dir(), len(str(len(entries)))
+        for place, entry in enumerate(entries, 1):
+            entry.save = path.with_stem(f"{path.stem}-{place:0{digits}}") if is_numbered else path
+            check_destination(entry.save, taken)
+
+
+def _home_path(text: str) -> Path:
+    return Path(text).expanduser()

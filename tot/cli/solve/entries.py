@@ -1,31 +1,36 @@
 """From what the user typed to tasks that are ready to run. Nothing here calls a model."""
 
 import argparse
+import json
 import os
+import re
 import sys
 import tempfile
 import traceback
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
 from tot.base.errors import InputError, ModelError
-from tot.base.outputs import check_destination
+from tot.base.text import snake_case
 from tot.cli.columns import read_file, reader_of, refuse_column_options
 from tot.cli.console import Status, tell
-from tot.cli.solve.rows import read_filled
 from tot.engine.cap import CapReached
 from tot.engine.task import Task
+from tot.problems.columns import ID_COLUMNS, first_value, is_blank
 from tot.problems.domain import Domain, Problem, read_entries
-from tot.reading import Record
-from tot.reading.limits import MAX_BYTES, require_at_most
+from tot.reading import Record, read_records
+from tot.reading.limits import MAX_BYTES, MAX_PROBLEM, require_at_most
 from tot.result import Result
 
+# A name has a letter and no quote, so JSON and \frac{1}{2} stay text. {{name}} is a plain {name}.
+_NAME = r"(?=[^{}\n]*?[^\W\d])[^{}\"\n]+"
+_PLACE = re.compile(rf"\{{(\{{{_NAME}\}})\}}|\{{({_NAME})\}}")
 
-@dataclass
+
+@dataclass(eq=False)
 class ProblemEntry:
     """One problem, and what has become of it.
 
@@ -36,7 +41,6 @@ class ProblemEntry:
         save: Where its run is to be saved.
         result: What the search found; with `error`, what it had found until then.
         error: Why it did not run, or did not finish.
-        answer_cells: What `--csv` adds to the row; nothing unless the search finished.
     """
 
     problem: Problem | None = None
@@ -45,7 +49,6 @@ class ProblemEntry:
     save: Path | None = None
     result: Result | None = None
     error: Exception | None = None
-    answer_cells: Sequence[tuple[str, Any]] = ()
 
     @property
     def has_ended(self) -> bool:
@@ -82,58 +85,43 @@ def read_input(args: argparse.Namespace, domain: Domain) -> list[ProblemEntry]:
         refuse_column_options(args)
     if args.file is None:
         return [_entry(domain, domain.parse(" ".join(args.input)))]
-    read = partial(_read_entries, args, domain)
-    entries, notes = _read_stdin(read) if args.file == "-" else read(Path(args.file).expanduser())
-    if not entries:
-        raise InputError(f"{args.file} holds no problems")
-    for note in notes:
-        tell(f"Note: {note}")
-    return entries
-
-
-def plan_saves(entries: Sequence[ProblemEntry], path: Path, inputs: Sequence[Path]) -> None:
-    """Give each entry its file, numbered if there are several, or raise `InputError`."""
-    is_numbered = len(entries) > 1 and not path.is_dir()
-    for place, entry in enumerate(entries, 1):
-        number = f"{place:0{len(str(len(entries)))}}"
-        entry.save = path.with_stem(f"{path.stem}-{number}") if is_numbered else path
-        check_destination(entry.save, inputs)
-
-
-def _read_entries(
-    args: argparse.Namespace, domain: Domain, path: Path
-) -> tuple[list[ProblemEntry], list[str]]:
-    if args.input:
-        filled = read_filled(" ".join(args.input), domain, path)
-        return [_entry(domain, problem, row) for problem, row in filled], []
-    problems, notes = read_file(args, domain, path)
-    rows: Iterable[Record | InputError] = ()
-    if args.csv and type(domain).read is Domain.read:  # another's file need not be made of rows
-        rows = read_entries(reader_of(args, domain, path), path, on_doubt=lambda _: None)
-    return [_entry(domain, problem, row) for problem, row in zip_longest(problems, rows)], notes
-
-
-def _read_stdin(
-    read: Callable[[Path], tuple[list[ProblemEntry], list[str]]],
-) -> tuple[list[ProblemEntry], list[str]]:
-    """Give the domain a real file, which it may read more than once."""
+    if args.file != "-":
+        return _read_file(args, domain, Path(args.file).expanduser(), args.file)
     data = sys.stdin.buffer.read(MAX_BYTES + 1)
     require_at_most(MAX_BYTES, len(data), "bytes", "stdin")
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "stdin")
-        path.write_bytes(data)
+    with tempfile.TemporaryDirectory() as folder:  # the domain may read its file more than once
+        (path := Path(folder, "stdin")).write_bytes(data)
+        return _read_file(args, domain, path, "stdin")
 
-        def renamed(text: object) -> str:
-            return str(text).replace(str(path), "stdin")
 
-        try:
-            entries, notes = read(path)
-        except InputError as error:
-            raise InputError(renamed(error)) from None
+def _read_file(
+    args: argparse.Namespace, domain: Domain, path: Path, name: str
+) -> list[ProblemEntry]:
+    """Messages call the file by its `name`."""
+
+    def renamed(message: object) -> str:
+        return str(message).replace(str(path), name)
+
+    try:
+        if args.input:
+            filled = _read_filled(" ".join(args.input), domain, path)
+            entries, notes = [_entry(domain, *each) for each in filled], list[str]()
+        else:
+            problems, notes = read_file(args, domain, path)
+            rows: Iterable[Record | InputError] = ()
+            if args.csv and type(domain).read is Domain.read:  # another's file may have no rows
+                rows = read_entries(reader_of(args, domain, path), path, on_doubt=lambda _: None)
+            entries = [_entry(domain, *each) for each in zip_longest(problems, rows)]
+    except InputError as error:
+        raise InputError(renamed(error)) from None
+    if not entries:
+        raise InputError(f"{name} holds no problems")
     for entry in entries:
         if entry.problem is None:
             entry.error = InputError(renamed(entry.error))
-    return entries, list(map(renamed, notes))
+    for note in notes:
+        tell(f"Note: {renamed(note)}")
+    return entries
 
 
 def _entry(
@@ -148,3 +136,57 @@ def _entry(
     except Exception as error:  # one bad problem loses no other
         entry.error = error
     return entry
+
+
+def _read_filled(
+    template: str, domain: Domain, path: Path
+) -> Iterator[tuple[Problem | InputError, Record | InputError]]:
+    """Give the problem that each row makes of `template`, with the row."""
+    names = {_key(name): name.strip() for _, name in _PLACE.findall(template) if name}
+    if not names:
+        raise InputError(
+            "give either a problem or --file, not both; "
+            'or name the columns that fill it, as in "Topic of: {text}"'
+        )
+    records = list(read_records(path, columns=names.values()))
+    rows = [each.value if isinstance(each, Record) else None for each in records]
+    found = dict.fromkeys(name for row in rows if isinstance(row, dict) for name in row)
+    if records and (missing := [name for name in names.values() if name not in found]):
+        others = f"there are only {', '.join(map(repr, found)):.200}" if found else "it has none"
+        raise InputError(
+            f"{path} has no column or field called {' or '.join(map(repr, missing))}; "
+            f"{others}. For braces that are text, double them: {{{{{missing[0]}}}}}"
+        )
+    ids = [first_value(row, ID_COLUMNS) if isinstance(row, dict) else None for row in rows]
+    if None in ids or len(set(map(str, ids))) < len(ids):
+        ids = list(range(1, len(rows) + 1))
+    for record, name in zip(records, ids, strict=True):
+        if isinstance(record, InputError):
+            yield record, record
+            continue
+        try:
+            yield replace(domain.parse(_fill(template, names, record.value)), id=str(name)), record
+        except InputError as error:
+            yield InputError(f"{path}, line {record.line}: {error}"), record
+
+
+def _key(name: str) -> str:
+    """Two spellings in one question name the same column."""
+    return snake_case("_".join(name.split()))
+
+
+def _fill(template: str, names: dict[str, str], row: Any) -> str:
+    if missing := [name for name in names.values() if not isinstance(row, dict) or name not in row]:
+        raise InputError(f"it has no field called {missing[0]!r}")
+    if all(is_blank(row[name]) for name in names.values()):
+        raise InputError(f"there is nothing in {' or '.join(map(repr, names.values()))}")
+    text = _PLACE.sub(lambda m: m[1] or as_text(row[names[_key(m[2])]]), template)
+    require_at_most(MAX_PROBLEM, len(text), "characters", "the problem")
+    return text
+
+
+def as_text(value: Any) -> str:
+    """Spell a cell's value, for a question or for a CSV file."""
+    if isinstance(value, str):
+        return value
+    return "" if value is None else json.dumps(value, ensure_ascii=False, default=str)

@@ -1,5 +1,6 @@
-"""Results on stdout, for people or as JSON."""
+"""Results for people or as JSON, and the rows again with their answers."""
 
+import argparse
 import json
 import textwrap
 from collections import Counter
@@ -7,25 +8,27 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
 from itertools import islice
-from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from tot.base.errors import InputError
-from tot.base.outputs import write_output
+from tot.base.outputs import csv_text, write_output
 from tot.base.text import printable
 from tot.cli.console import Status, complain, tell
-from tot.cli.solve.entries import ProblemEntry
-from tot.cli.solve.rows import answer_cells, as_csv, is_unfinished
+from tot.cli.solve.entries import ProblemEntry, as_text
 from tot.core.usage import Usage, plural
 from tot.engine.cap import CapReached
 from tot.export.labels import describe_answer_value, describe_effort, describe_gain, format_value
 from tot.export.saved import plain_output
 from tot.export.values import Metrics
-from tot.problems.domain import Domain
+from tot.reading import Record
 from tot.result import VIEW_BY_SUFFIX, Result
 
 _ANSWERS_SHOWN = 5
 _FIELDS_SHOWN = 8
+_COPIED_TO_JSON = (
+    *("verified", "notes", "unparsed", "empty", "truncated", "failed", "model", "strategy"),
+    *("seed", "share", "answered_by", "escalation", "value", "evaluations"),
+)
 _ENDINGS = {
     "solved": "",
     "exhausted": "the search ran out of states to try",
@@ -34,17 +37,18 @@ _ENDINGS = {
 }
 
 
+_Column: TypeAlias = tuple[int | str, str]
+"""A column's place or kind, and its heading, which another column may have too."""
+
+
 class Reporter:
     """Saves and prints the entries in their order, and keeps the totals."""
 
-    def __init__(
-        self, domain: Domain, entries: Sequence[ProblemEntry], *, as_json: bool, csv: Path | None
-    ) -> None:
+    def __init__(self, args: argparse.Namespace, entries: Sequence[ProblemEntry]) -> None:
         self.entries = entries
         self.status = Status.ANSWERED
-        self._domain = domain
-        self._as_json = as_json
-        self._csv = csv
+        self._args = args
+        self._answers: dict[ProblemEntry, dict[_Column, Any]] = {}  # for --csv
         self._several = len(entries) > 1
         self._reported = self._answered = 0
         self._usage = self._billed = Usage()
@@ -71,22 +75,22 @@ class Reporter:
                 write_output(entry.save, getattr(result, f"to_{view}")())
         if result is not None and entry.problem is not None:
             with self._reporting_faults():
-                delivered.update(self._domain.deliver(entry.problem, result))
+                delivered.update(self._args.domain.deliver(entry.problem, result))
         status = entry.status
-        if self._csv and result is not None and status is Status.ANSWERED:
-            if is_unfinished(result):
+        if self._args.csv and result is not None and status is Status.ANSWERED:
+            if _is_unfinished(result):
                 status = Status.FAILED if result.failed else Status.NO_ANSWER
                 tell(f"{_label(entry)}left empty: a limit or a failed call cut its vote short")
             else:
-                entry.answer_cells = answer_cells(result)
+                self._answers[entry] = _answer_cells(result)
         self.status = max(self.status, status)
         self._answered += status is Status.ANSWERED
         if result is not None:
             self._usage += result.usage
             self._billed += result.billed
-        if self._as_json:
+        if self._args.json:
             print(json.dumps(_as_object(entry) | delivered, default=str), flush=True)
-        elif self._csv and self._several:
+        elif self._args.csv and self._several:
             pass  # the file has the answers
         elif result is not None and (entry.error is None or len(result.nodes) > 1):
             label = f"[{entry.problem.id}] " if self._several and entry.problem else ""
@@ -108,16 +112,18 @@ class Reporter:
         for entry in left:
             if entry.has_ended:
                 self._add(entry)
-        if self._csv and self._answered:  # a run that failed at once leaves an earlier one's file
+        if (
+            self._args.csv and self._answered
+        ):  # a run that failed at once leaves an earlier one's file
             with self._reporting_faults():
-                write_output(self._csv, as_csv([(e.row, e.answer_cells) for e in self.entries]))
-                tell(f"Wrote {self._csv}")
+                write_output(self._args.csv, _as_csv(self.entries, self._answers))
+                tell(f"Wrote {self._args.csv}")
         if untried := sum(not entry.has_ended for entry in left):
             tell(f"Not started: {plural(untried, 'problem')}.")
         if self._several:
             head = f"Answered {self._answered:,} of {plural(len(self.entries), 'problem')}."
             text = f"{head}\nUsed:    {self._usage}\nBilled:  {self._billed}"
-            (tell if self._as_json else print)(text)
+            (tell if self._args.json else print)(text)
 
 
 def show_inputs(entries: Sequence[ProblemEntry], *, as_json: bool) -> Status:
@@ -163,22 +169,17 @@ def _as_object(entry: ProblemEntry) -> dict[str, Any]:
     }
     if result is None:
         return fields
-    copied = ("verified", "notes", "unparsed", "empty", "truncated", "failed", "model", "strategy")
+    fresh = result.measurement
     return fields | {
+        **{name: getattr(result, name) for name in _COPIED_TO_JSON},
         "usage_by_purpose": {name: _counts(used) for name, used in result.usage_by_purpose.items()},
         "steps": [thought.text for thought in result.path],
-        **{name: getattr(result, name) for name in (*copied, "seed")},
         "tally": dict(result.tally),
-        "share": result.share,
         "output": plain_output(result),
         "shares": dict(result.shares),
-        "answered_by": result.answered_by,
-        "escalation": result.escalation,
-        "value": result.value,
-        "start_value": _start_value(result),
+        "start_value": fresh.start if fresh and fresh.count else result.nodes[0].metric,
         "gain": result.gain and result.gain._asdict(),
         "failed_candidates": len(Metrics(result).failed),
-        "evaluations": result.evaluations,
         "nodes": len(result.nodes),
         "seconds": round(result.seconds, 3),
     }
@@ -236,12 +237,6 @@ def _describe(result: Result, delivered: Mapping[str, str]) -> Iterator[str]:
     yield from _accounts(result)
 
 
-def _start_value(result: Result) -> float | None:
-    """Return the start's value in the measurements that `result.value` comes from."""
-    fresh = result.measurement
-    return fresh.start if fresh and fresh.count else result.nodes[0].metric
-
-
 def _candidates(result: Result) -> Iterator[str]:
     """Say how many candidates a metric ran on, how many failed, and on how many examples."""
     failed = len(Metrics(result).failed)
@@ -295,3 +290,48 @@ def _accounts(result: Result) -> Iterator[str]:
 
 def _hang(lead: str, text: str) -> str:
     return lead + textwrap.indent(text.strip(), " " * len(lead)).lstrip()
+
+
+def _is_unfinished(result: Result) -> bool:
+    """Tell whether a search was stopped, or its vote lacks samples that a rerun could get."""
+    lacks_samples = result.stop_reason == "budget" or (result.failed > 0 and not result.escalation)
+    return result.stop_reason == "interrupted" or (result.share is not None and lacks_samples)
+
+
+def _answer_cells(result: Result) -> dict[_Column, Any]:
+    output = plain_output(result)
+    fields = output.items() if isinstance(output, dict) else ()
+    return {
+        ("vote", "answer"): result.answer,
+        ("vote", "share"): None if result.share is None else round(result.share, 4),
+        **{("field", name): value for name, value in fields},
+    }
+
+
+def _as_csv(
+    entries: Sequence[ProblemEntry], answers: Mapping[ProblemEntry, Mapping[_Column, Any]]
+) -> str:
+    """Put each row's own cells before its answer's. A heading of ours never hides a user's."""
+    rows = [_own_cells(entry.row) for entry in entries]
+    own = dict.fromkeys(column for row in rows for column in row)
+    # A spreadsheet may leave an empty column at the left of its table.
+    columns = [column for column in own if column[1] or any(row.get(column) for row in rows)]
+    header = [heading for _, heading in columns]
+    for kind, name in dict.fromkeys(column for cells in answers.values() for column in cells):
+        columns.append((kind, name))
+        while name.casefold() in map(str.casefold, header):
+            name = f"tot_{name}"
+        header.append(name)
+    for entry, row in zip(entries, rows, strict=True):
+        row.update(answers.get(entry, {}))
+    return csv_text([header, *([as_text(row.get(column)) for column in columns] for row in rows)])
+
+
+def _own_cells(record: Record | None) -> dict[_Column, Any]:
+    if record is None:
+        return {}
+    if record.header:
+        return dict(zip(enumerate(record.header), record.cells, strict=True))
+    fields = record.value if isinstance(record.value, dict) else {"input": record.value}
+    named = {} if record.key is None else {"id": record.key}
+    return {(0, name): value for name, value in (named | fields).items()}
