@@ -72,6 +72,15 @@ def test_budgets(tot, server, limit):
     assert len(server.requests) <= 3
 
 
+@pytest.mark.parametrize(
+    ("total", "own"),
+    [("--max-cost 0.000001", "dollars=5"), ("--max-total-tokens 9", "tokens=9000")],
+)
+def test_a_methods_limit_does_not_lift_the_commands(tot, server, total, own):
+    outcome = tot(f"{HAND} --price 1,1 {total}", "-m", f"default {own}")
+    assert (outcome.status, server.requests) == (1, [])
+
+
 def test_model_flags_reach_the_server(tot, server):
     flags = "--model a --evaluator-model b --max-tokens 77 --temperature 0.1 --concurrency 2"
     limits = "--timeout 60 --retries 0 --rpm 100000 --tpm 100000000 --quirk max_samples=1"

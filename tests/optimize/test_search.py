@@ -84,6 +84,13 @@ async def test_rollouts_draft_until_the_budget_ends_and_cot_is_refused():
         await run(task, strategy="cot")
 
 
+async def test_a_baselines_k_replaces_the_default_limit_but_not_the_users():
+    task, model = optimize_task("A number.", float, "1"), FunctionModel(play)
+    assert (await solve(task, model=model, strategy="best_of_k k=110")).usage.completions == 110
+    limited = task.replace(budget=Budget(calls=3, evaluations=4))
+    assert (await solve(limited, model=model, strategy="best_of_k k=20")).evaluations <= 4
+
+
 async def test_of_equal_values_the_smaller_change_wins():
     replies = ["x = 1\ny = 22222\nz = 3", "x = 1\ny = 2\nz = 0", "x = 9\ny = 2\nz = 3"]
     task = optimize_task("Fix y.", lambda text: "y = 2" in text, "x = 1\ny = 0\nz = 0", target=1)

@@ -199,8 +199,8 @@ class Optimization(Task[Any]):
         count = len(models) if models else strategy.models
         way = Drafts(k=drafts, revisions=revisions, models=count, merit=strategy.merit)
         budget = self.budget
-        if drafts and not self.metric.cases:  # `k` is the limit
-            budget = replace(budget or Budget(), calls=math.inf, evaluations=None)
+        if drafts and budget == BUDGET:  # `k` replaces the default limit, but never the user's
+            budget = Budget(calls=math.inf)
         return self.replace(generator=writer, strategy=way, budget=budget)
 
 

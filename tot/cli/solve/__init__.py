@@ -135,8 +135,9 @@ def run(args: argparse.Namespace) -> int:
         return show_inputs(entries, as_json=args.json)
     report = Reporter(args, entries)
     total = Budget(dollars=args.max_cost, tokens=args.max_total_tokens)
-    # A lone problem's budget is enough, and ends its search with the best so far.
-    cap = SpendCap(total) if len(entries) > 1 and total != Budget() else None
+    # A lone problem's budget is enough, unless the method's own limits would replace it.
+    needs_cap = len(entries) > 1 or method.settings.keys() & {"dollars", "tokens"}
+    cap = SpendCap(total) if needs_cap and total != Budget() else None
     resume = "The same command resumes from the cache, and pays for no reply twice."
     if args.cache is False:
         resume = "No replies were kept."
