@@ -11,11 +11,11 @@ from tot.reading import read_json
 
 
 def read_data(data: Path, name: str) -> Any:
-    """Read a file from the folder `tuning`, in or beside `data`. See docs/optimize.md."""
+    """Read a file from the folder `tuning`, in or beside `data`. See docs/reference/sweeps.md."""
     for folder in data, data / "tuning", data.parent / "tuning":
         if (folder / name).is_file():
             return read_json(folder / name)
-    raise InputError(f"{data / 'tuning' / name} is missing; docs/optimize.md says what it holds")
+    raise InputError(f"{data / 'tuning' / name} is missing; see docs/reference/sweeps.md")
 
 
 def run_gepa(

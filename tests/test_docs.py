@@ -25,7 +25,8 @@ from tests import reference
 from tests.players import agreeable
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
+SLOW = {"docs/reference/servers.md"}  # its example needs pydantic-ai and LangChain
 BLOCK = re.compile(
     r"^```(?P<language>\w*)\n(?P<code>.*?)^```\n(?:\n*```output\n(?P<output>.*?)^```$)?",
     re.M | re.S,
@@ -44,15 +45,21 @@ def python_blocks(page):
     return [b["code"] for b in BLOCK.finditer(text_of(page)) if b["language"] == "python"]
 
 
-def has_examples(page):
-    return bool(python_blocks(page)) or "```output" in text_of(page)
+def blocks_that_run(page):
+    blocks = BLOCK.finditer(text_of(page))
+    return [b["code"] for b in blocks if b["language"] == "python" or b["output"] is not None]
 
 
 def script_of(page):
-    name = page.stem.lower().replace("-", "_")
+    name = name_of(page).removeprefix("docs/").removesuffix(".md").replace("-", "_")
     if (ROOT / "tests" / "guides" / f"{name}.py").exists():
-        return importlib.import_module(f"tests.guides.{name}")
+        return importlib.import_module(f"tests.guides.{name.replace('/', '.')}")
     return None
+
+
+def as_case(page):
+    marks = [pytest.mark.slow] if name_of(page) in SLOW else []
+    return pytest.param(page, marks=marks, id=name_of(page))
 
 
 async def run_python(code, namespace):
@@ -75,22 +82,32 @@ def trimmed(text):
     return "".join(f"{line.rstrip()}\n" for line in text.strip("\n").splitlines())
 
 
-@pytest.mark.parametrize("page", [*filter(has_examples, PAGES)], ids=name_of)
-async def test_the_examples_run_and_print_what_is_shown(page, server, monkeypatch, tmp_path):
-    if "--start" in text_of(page) and not shutil.which("bwrap"):
-        pytest.skip("a project's files are run in bubblewrap, which is not installed")
+@pytest.fixture
+def prepared(page, server, monkeypatch, tmp_path):
+    """Give a page an empty folder to work in, and its script for a model."""
     script = script_of(page)
     server.reply = getattr(script, "reply", agreeable)
     monkeypatch.setenv("OPENAI_BASE_URL", server.url)
     monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
     if hasattr(script, "prepare"):
         script.prepare(server)
+    with getattr(script, "environment", lambda _: contextlib.nullcontext({}))(server) as variables:
+        for name, value in variables.items():
+            monkeypatch.setenv(name, value)
+        yield
 
+
+@pytest.mark.parametrize("page", [as_case(page) for page in PAGES if blocks_that_run(page)])
+async def test_the_examples_run_and_print_what_is_shown(page, prepared):
+    if "--start" in "".join(blocks_that_run(page)) and not shutil.which("bwrap"):
+        pytest.skip("a project's files are run in bubblewrap, which is not installed")
     text, namespace, stale = text_of(page), {"__name__": __name__}, []
     for block in BLOCK.finditer(text):
         language, code, shown = block.groups()
         if file := re.match(r"# (\w+\.\w+)\n", code):
             Path(file[1]).write_text(code, encoding="utf-8")
+        assert language != "py", "write `python`, so that the block is run"
         if language == "python":
             printed = trimmed(await run_python(code, namespace))
         elif language == "sh" and shown is not None:
@@ -138,7 +155,7 @@ def test_the_commands_use_flags_that_exist(page):
 
 
 def test_every_page_can_be_reached_from_the_readme():
-    links = re.findall(r"\]\((docs/[^)#]+)", text_of(ROOT / "README.md"))
+    links = re.findall(r"\]\(([^)#]+)", text_of(ROOT / "README.md"))
     assert {name_of(page) for page in PAGES[1:]} <= set(links)
 
 

@@ -13,7 +13,7 @@ from pathlib import Path
 import httpx
 import pytest
 
-from tests.guides import readme
+from tests.players import agreeable
 from tests.test_docs import ROOT, python_blocks
 
 pytestmark = pytest.mark.slow
@@ -64,7 +64,7 @@ def application(scripts, server, monkeypatch, tmp_path):
     monkeypatch.delenv("PYTHONPATH", raising=False)
     monkeypatch.setenv("PATH", str(scripts), prepend=os.pathsep)
     monkeypatch.setenv("OPENAI_BASE_URL", server.url)
-    server.reply = readme.reply
+    server.reply = agreeable
 
 
 def test_the_readmes_program(scripts):
@@ -73,9 +73,7 @@ def test_the_readmes_program(scripts):
     )
     body = textwrap.indent("\n".join(python_blocks(ROOT / "README.md")), "    ")
     Path("main.py").write_text(f"import asyncio\nasync def main():\n{body}\nasyncio.run(main())")
-    hand, story = run("python", "main.py").splitlines()
-    assert hand.endswith("= 24")
-    assert story.startswith("4")
+    assert run("python", "main.py").strip().endswith("= 24 True")
 
 
 def test_solve_and_view():

@@ -11,7 +11,7 @@ async def test_our_grades_agree_with_the_authors(data):
     assert figures["GSM8K model solutions"]["agreement"] >= 99.5
     assert figures["MATH-500 keys in $...$"]["agree"] == 500
     assert figures["MATH-500 keys in a box"]["agree"] == 500
-    assert_documented(figures, "answers.md")
+    assert_documented(figures)
 
 
 async def test_a_disagreement_is_counted_and_shown(monkeypatch, tmp_path, capsys):

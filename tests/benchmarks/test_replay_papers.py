@@ -11,8 +11,8 @@ def row(figures):
     return figures["letters"], figures["words"], figures["games"]
 
 
-def assert_documented(figures, page):
-    text = (Path(__file__).parents[2] / "docs" / page).read_text(encoding="utf-8")
+def assert_documented(figures):
+    text = (Path(__file__).parents[2] / "docs" / "results.md").read_text(encoding="utf-8")
     for line in as_table(figures).splitlines()[2:]:
         assert line.replace(" ", "") in text.replace(" ", "")
 
@@ -30,7 +30,7 @@ async def test_crosswords(data):
     }
     for method, expected in published.items():
         assert row(figures[method]) == pytest.approx(expected, abs=0.25)
-    assert_documented(figures, "crosswords.md")
+    assert_documented(figures)
 
 
 def test_the_grader_and_the_recovered_verdicts_agree_with_every_recorded_state(data):
@@ -48,4 +48,4 @@ async def test_writing(data):
     figures = await writing.replay(data)
     assert figures["default"]["valid"] == figures["any of the five passages"]["valid"] >= 88
     assert figures["recorded vote"]["valid"] == pytest.approx(58, abs=3)
-    assert_documented(figures, "writing.md")
+    assert_documented(figures)

@@ -8,7 +8,7 @@ import pytest
 from tot.cli import main
 from tot.problems.datasets import DataSet, File, catalogue
 
-NOT_FETCHED = ("cruxeval", "entities")  # docs/benchmarks.md says how these are made
+NOT_FETCHED = ("cruxeval", "entities")  # docs/reference/sweeps.md says how these are made
 
 
 @pytest.fixture

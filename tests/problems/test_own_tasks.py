@@ -13,7 +13,8 @@ import httpx
 import pytest
 import uvicorn
 
-from tests.guides.own_tasks import reply as planner
+from tests.guides import own_tasks
+from tests.guides.reference import search
 from tests.test_docs import ROOT, python_blocks
 from tot import solve
 from tot.cli import main
@@ -21,6 +22,7 @@ from tot.cli import main
 BLOCKS = [
     *python_blocks(ROOT / "docs" / "own-tasks.md"),
     *python_blocks(ROOT / "docs" / "application.md"),
+    *python_blocks(ROOT / "docs" / "reference" / "search.md"),
 ]
 
 
@@ -44,23 +46,24 @@ def default_model(isolated, server, monkeypatch):
     monkeypatch.setenv("TOT_MODEL", "scripted")
 
 
-async def test_the_puzzle_is_solved_in_every_form(server):
-    server.reply = planner
-    marks = ("talks = Task", "result = await", "checked = ", "def is_right")
-    names = await run_blocks(*marks)
-    checked = await solve(names["checked"], strategy="dfs")
-    for result in (names["result"], names["plain"], checked):
-        assert (result.answer, result.verified) == ("keynote, quiz, panel, demo", True)
-    assert checked.usage.calls == names["result"].usage.calls - 2
+@pytest.mark.parametrize("strategy", ["bfs", "beam", "dfs", "best_first", "mcts"])
+async def test_the_rota_is_solved_in_every_form(server, strategy):
+    own_tasks.prepare(server)
+    names = await run_blocks("# rota.py", "judged = ", "async def propose")
+    task = names["task"]
+    for form in (task, names["judged"], task.replace(generator=names["propose"])):
+        result = await solve(form, strategy=strategy, widen=True)
+        assert (result.state, result.verified) == (tuple(own_tasks.ROTA), True)
 
 
 def test_the_files_run_from_the_command_line(server, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    Path("talks.py").write_text(block("talks = Task"))
-    server.reply = planner
-    assert main(["solve", "talks.py:talks", "--strategy", "dfs", "--save", "run.json"]) == 0
-    assert "Answer: keynote, quiz, panel, demo" in capsys.readouterr().out
+    Path("rota.py").write_text(block("# rota.py"))
+    own_tasks.prepare(server)
+    assert main(["solve", "rota.py:task", "--widen", "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["steps"] == own_tasks.ROTA
 
+    server.reply = search.reply
     Path("slogans.py").write_text(block("class Slogans"))
     assert main(["solve", "slogans.py:Slogans", "--drafts", "8", "a folding bicycle"]) == 0
     assert "Answer: Slogan 7" in capsys.readouterr().out

@@ -3,7 +3,10 @@ import re
 
 from aiohttp import web
 
+from tests.players import agreeable
+
 DRAFTS = ["Rain falls.", "Rain drums on the roof.", "It is wet.", "Gutters sing.", "Grey water."]
+MEDIAN = "s = sorted(n)\n    return (s[len(s) // 2] + s[~(len(s) // 2)]) / 2"
 
 
 def prepare(server):
@@ -26,7 +29,15 @@ def reply(prompt, choice):
         return DRAFTS[choice]
     if "minutes" in prompt:
         return f"{['7 * 1440', '168 * 60', '7 * 24 * 60'][choice]} minutes.\nAnswer: 10080"
-    return " a raincoat"
+    if "median" in prompt:
+        body = MEDIAN if "This attempt fails" in prompt else "return sorted(n)[len(n) // 2]"
+        return f"Sure:\n```python\ndef median(n):\n    {body}\n```"
+    if "slogan" in prompt:
+        best = re.search(r"Choice (\d+):\nSlogan 7", prompt)
+        return f"Best choice: {best[1]}" if best else f"Slogan {choice}"
+    if "Count up" in prompt:
+        return f"Answer: {4 + choice}"
+    return agreeable(prompt) if "Numbers " in prompt else " a raincoat"
 
 
 class CallsTheTool:
