@@ -15,6 +15,8 @@ def prepare(server):
             return "likely" if begun == ROTA[: len(begun)] else "impossible"
         if "List who" in prompt:
             return "These could be next:\n1. ann\n2. Bob.\n3. Max"
+        if "Rejected: " in prompt:
+            return STAFF[choice]
         if "tried here and rejected" in prompt:
             return ROTA[sum(line in STAFF for line in prompt.splitlines())]
         return Random(f"{prompt} {next(draws.setdefault(prompt, count()))}").choice(STAFF)
