@@ -105,8 +105,10 @@ class Chameleon(Task[State]):
         """Give a small model's baselines the same examples and token limit as its modules."""
         if not model.small or self.direct is None:
             return method.apply(self)
-        direct = replace(self.direct, max_tokens=prompts.SMALL_SOLUTION_TOKENS)
-        if self.query.table and examples.suit(model):
+        direct = self.direct
+        if direct.max_tokens == Direct.max_tokens:
+            direct = replace(direct, max_tokens=prompts.SMALL_SOLUTION_TOKENS)
+        if self.query.table and examples.suit(model) and not direct.history:
             direct = replace(direct, history=examples.solutions())
         return method.apply(self.replace(direct=direct))
 

@@ -1,14 +1,17 @@
 """One method's text means the same in `solve`, on the command line, in a sweep and when served."""
 
+import copy
 from dataclasses import dataclass
 
 import httpx
 import pytest
 
+from chameleon_adapter import Chameleon
 from tot import (
     BFS,
     Beam,
     Budget,
+    Direct,
     Domain,
     FunctionModel,
     InputError,
@@ -16,14 +19,21 @@ from tot import (
     Task,
     Thought,
     answer_task,
+    question_task,
     solve,
+    solve_sync,
 )
 from tot.bench import Method, Sweep
 from tot.methods import METHODS, build, one_method
 from tot.serve import App
+from tot_tasks import Game24
 from tot_tasks.ask import AskDomain
 
 PROBLEMS = [Problem("Why?", expected="4")]
+
+
+class SmallModel(FunctionModel):
+    small = True
 
 
 def agreeing(name="agreeing"):
@@ -163,3 +173,32 @@ def test_a_shared_k_is_not_the_defaults_and_a_domains_k_is_its_own(tmp_path):
     assert [row.method for row in sweep.forecast()] == ["default", "best_of_k k=2", "best_of_k k=3"]
     (setup,) = Sweep(Mine(), ["default k=4"], **given)._setups
     assert (setup.domain.k, setup.settings) == (4, {})
+
+
+@pytest.mark.parametrize("small", [False, True])
+async def test_a_copy_of_a_task_searches_as_the_task_does(small):
+    model = SmallModel(lambda request: "Answer: 4") if small else agreeing()
+    for task in answer_task("What is 2 + 2?"), question_task("What is 2 + 2?"):
+        first = await solve(task, strategy="bfs", model=model)
+        second = await solve(copy.deepcopy(task), strategy="bfs", model=model)
+        assert (second.answer, second.ballots) == ("4", first.ballots)
+
+
+@pytest.mark.parametrize("text", ["default", "best_of_k k=500"])
+def test_a_field_replaced_by_an_equal_value_changes_nothing(text):
+    task, model = Game24("4 9 10 13"), SmallModel(lambda request: "")
+    equal = task.replace(budget=copy.copy(task.budget))
+    assert build(equal, one_method(text), model)[1] == build(task, one_method(text), model)[1]
+
+
+def test_a_cascade_refuses_a_strategy_that_would_never_escalate():
+    task = answer_task("Why?", escalate=agreeing()).replace(strategy="bfs")
+    with pytest.raises(InputError, match="no other strategy"):
+        build(task, one_method(None))
+
+
+def test_a_small_model_keeps_a_direct_that_was_replaced():
+    direct = Direct(question="Why?", max_tokens=77)
+    model = SmallModel(lambda request: "Answer: 4")
+    result = solve_sync(Chameleon("Why?").replace(direct=direct), strategy="io", model=model)
+    assert result.calls[0].request.max_tokens == 77

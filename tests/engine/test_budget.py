@@ -19,6 +19,7 @@ from tot import (
     solve_sync,
 )
 from tot.engine import batch
+from tot.engine.cap import SpendCap
 
 
 @pytest.mark.parametrize("limit", [0, 1, 2, 7, 19])
@@ -181,3 +182,23 @@ async def test_no_budget_allows_a_tree_past_the_hard_limit(monkeypatch):
     result = await solve(words(), model=jittery(0), budget=Budget(nodes=10**9))
     assert (result.stop_reason, len(result.nodes)) == ("budget", 20)
     assert "the most that any budget allows" in result.notes[0]
+
+
+@pytest.mark.parametrize(("part", "answer"), [("choose", "A"), ("answer", None)])
+def test_searches_that_conclude_a_search_count_against_it(part, answer):
+    sent = []
+    model = FunctionModel(lambda r: sent.append(r) or "x " * 600 + "Answer: 1")
+
+    def ask_often(given):
+        for number in range(20):
+            solve_sync(answer_task(f"Is {number} good?", k=1), model=model)
+
+    task = on_map({"S": "A"}, depth=1).replace(**{part: ask_often})
+    result = solve_sync(task, model=model, budget=Budget(tokens=3_000))
+    assert (result.stop_reason, result.answer) == ("budget", answer)
+    assert result.billed.calls == len(sent) > 3
+    assert result.billed.tokens <= 3_000
+
+
+def test_a_cap_may_be_infinite():
+    assert SpendCap(Budget(calls=math.inf, dollars=math.inf)).left == SpendCap(Budget()).left

@@ -15,12 +15,14 @@ from tot import (
     Check,
     FunctionModel,
     Majority,
+    ModelError,
     Propose,
     Sample,
     Score,
     Task,
     Thought,
     Traits,
+    Value,
     solve,
 )
 
@@ -149,3 +151,53 @@ async def test_a_state_that_looks_like_a_refusal_is_a_state():
     generator = Sample("Go.", k=1, step=lambda state, text: (False, text))
     task = Task(root=(False, ""), depth=1, generator=generator)
     assert (await solve(task, model=FunctionModel(lambda request: "on"))).state == (False, "on")
+
+
+async def test_choose_is_not_offered_what_was_rejected():
+    def step(state, letter):
+        return state + letter if letter == "A" else (False, "only A")
+
+    generator = Sample("Next?", k=2, step=step)
+    task = Task(root="", depth=1, generator=generator, choose=lambda nodes: nodes[-1].path)
+    result = await solve(task, model=FunctionModel(lambda request: "AB"[request.index]))
+    assert (result.answer, result.rejected) == ("A", 1)
+
+
+def two_letters(state, ctx):
+    return [Thought(letter, state + letter) for letter in "AB"]
+
+
+async def test_a_rejection_outlasts_the_failure_of_the_judge_behind_the_check():
+    async def judge(states, ctx):
+        raise ModelError("too long", kind="request")
+
+    check = Check(lambda state: state != "A", then=judge)
+    result = await solve(
+        Task(root="", depth=2, generator=two_letters, evaluator=check), model=MODEL
+    )
+    assert [node.state for node in result.nodes if node.children] == ["", "B"]
+
+
+async def test_dfs_leaves_what_it_prefetched_below_a_rejected_state():
+    def generator(state, ctx):
+        return [Thought(letter, state + letter, prior=1) for letter in "AB"]
+
+    def evaluator(states, ctx):
+        return [state not in ("B", "AA", "AB") for state in states]
+
+    task = Task(root="", depth=2, generator=generator, evaluator=evaluator)
+    assert (await solve(task, strategy=DFS(threshold=0, prefetch=1), model=MODEL)).answer is None
+
+
+async def test_rechecks_and_the_conclusion_run_no_function_twice():
+    seen = Counter()
+
+    def counted(name, value):
+        return lambda given: seen.update([(name, repr(given))]) or value
+
+    check = Check(counted("check", True), then=Value("{state}", rechecks=1))
+    task = Task(root="", depth=2, generator=two_letters, evaluator=check)
+    task = task.replace(answer=counted("answer", "x"))
+    result = await solve(task, b=1, model=FunctionModel(lambda request: "likely"))
+    assert (result.answer, result.nodes[1].evaluations) == ("x", 2)
+    assert set(seen.values()) == {1}

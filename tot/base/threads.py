@@ -14,6 +14,7 @@ from typing import Any, TypeVar, cast
 import anyio
 import anyio.lowlevel
 import anyio.to_thread
+import sniffio
 
 R = TypeVar("R")
 
@@ -106,6 +107,7 @@ class _Job:
     error: BaseException | None = None
 
     def run(self) -> None:
+        sniffio.current_async_library_cvar.set(None)  # so that the function can start a loop
         token = _current_job.set(self)
         try:
             self.value = self.function()

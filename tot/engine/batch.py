@@ -133,11 +133,23 @@ class Batch:
         """Cancel whatever is still running."""
         self.ended = True
         self._scope.cancel()
+        for job in self._blocked:  # a search in another thread waits outside the scope
+            job.refuse_waiting_calls()
 
     def end_on_budget(self) -> None:
         """Cancel whatever is still running, because the budget is spent."""
         self.out_of_budget = True
         self.end()
+
+    def close(self) -> None:
+        """Enter every call in the ledger, used or not."""
+        self.end()
+        for job in sorted(self.jobs, key=lambda job: job.order):
+            for call in job.calls:
+                self.ledger.calls.append(call)
+                self.ledger.usage += call.usage
+                for note in call.notes:
+                    self.ledger.note(note)
 
     async def _run_job(self, job: Job) -> None:
         if self.ended:

@@ -86,8 +86,11 @@ class Graph(Generic[S]):
         if node.parent is None:  # the root is no answer then, but the search must start from it
             node.score = None
             return
-        node.final = False
-        self.drop(node, "rejected", why=why)
+        fallen = [node]
+        for each in fallen:  # a strategy may have expanded it before it was judged
+            each.final = False
+            self.drop(each, "rejected", why=why)
+            fallen += (child for child in each.children if child.parent is each)
 
     def drop(
         self, node: Node[S], reason: DropReason, rival: Node[S] | None = None, why: str = ""

@@ -129,10 +129,14 @@ class Job:
             return False
         if not any(call.completions for call in self.calls):
             return False
+        self.refuse_waiting_calls()
+        return True
+
+    def refuse_waiting_calls(self) -> None:
+        """Wake the calls that wait for the budget, without granting them."""
         while self.waiting:
             if decided := self.waiting.popleft().decided:
                 decided.set()
-        return True
 
     async def before_sending(self) -> None:
         """Hold the first real request until the jobs before this one have run.

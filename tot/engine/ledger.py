@@ -43,11 +43,9 @@ class Amount(NamedTuple):
     @classmethod
     def allowed_by(cls, budget: Budget) -> Amount:
         """Measure limits."""
-        return cls(
-            _UNLIMITED if budget.calls is None else int(budget.calls),
-            _UNLIMITED if budget.tokens is None else int(budget.tokens),
-            _UNLIMITED if budget.dollars is None else math.floor(budget.dollars * 1e9 + 0.5),
-        )
+        nanodollars = None if budget.dollars is None else budget.dollars * 1e9 + 0.5
+        limits = budget.calls, budget.tokens, nanodollars
+        return cls(*(_UNLIMITED if n is None else int(min(n, _UNLIMITED)) for n in limits))
 
     def plus(self, other: Amount) -> Amount:
         """Add."""

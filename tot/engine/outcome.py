@@ -11,6 +11,7 @@ import anyio
 
 from tot.base.callbacks import Callback, is_async, map_on_loop
 from tot.core.tree import Node, Thought, VotedPath, most_promising, rank
+from tot.engine.batch import Batch
 from tot.engine.record import SearchRecord, StopReason
 from tot.engine.state import RunState
 from tot.engine.task import LOWEST_PASS, Drawing, Task, state_as_text
@@ -18,7 +19,7 @@ from tot.parsing.algebra import compare
 
 S = TypeVar("S")
 
-# Calls one of the task's functions on each of some items.
+# Calls one of the task's functions on each of some items. It gives nothing if the budget ends.
 _Map: TypeAlias = Callable[[Callable[[Any], Any], Sequence[Any]], Awaitable[list[Any]]]
 
 time_limit = ContextVar("time limit", default=math.inf)
@@ -39,7 +40,14 @@ async def conclude(run: RunState[S], *, interrupted: bool) -> SearchRecord:
             return await map_on_loop(function, items)
         if isinstance(function, Quick):
             return await compare(lambda: list(map(function, items)), len(run.graph.nodes))
-        return await Callback(function).map(items)
+        # As a job, so that a search which it starts counts against this one.
+        batch = Batch(run.ledger, math.inf, run.models["evaluate"].open_clients.current)
+        await batch.run([lambda _: Callback(function).map(items)], lambda _: None)
+        batch.close()
+        if error := batch.error or batch.jobs[0].error:
+            raise error
+        run.out_of_budget |= batch.out_of_budget
+        return batch.jobs[0].value or []
 
     token = time_limit.set(time.monotonic() + run.deadline - anyio.current_time())
     try:
@@ -81,7 +89,8 @@ async def _conclude(run: RunState[S], call_each: _Map, interrupted: bool) -> Sea
         path = path or [run.settled.thought]
     elif task.choose is not None and (len(run.accepted) > 1 or not (winner and winner.verified)):
         verified = [node for node in run.accepted if node.verified]
-        [path] = await call_each(task.choose, [verified or nodes])
+        allowed = [n for n in nodes if n.dropped != "rejected" or n.verified is False]
+        [path] = await call_each(task.choose, [verified or allowed]) or [path]
         if not isinstance(path, Sequence | None) or (path and not isinstance(path[-1], Thought)):
             raise TypeError(f"choose must return a node's path or None, not {path!r:.60}")
         winner = next((node for node in nodes if path and node.thought is path[-1]), None)
@@ -94,9 +103,9 @@ async def _conclude(run: RunState[S], call_each: _Map, interrupted: bool) -> Sea
         if winner is nodes[0]:
             answer = _text_of(winner)
     else:
-        paths = [node.path for node in finals]
+        paths = [node.path for node in finals if node is not winner]
         others = await call_each(task.answer, paths if path is None else [*paths, path])
-        answer = None if path is None else others.pop()
+        answer = others.pop() if others and path is not None else None
 
     is_whole = winner in finals if winner else await _is_whole(task, path, call_each)
     if task.anytime:  # it has an answer all along, and is solved once the strategy says so
@@ -107,7 +116,8 @@ async def _conclude(run: RunState[S], call_each: _Map, interrupted: bool) -> Sea
         is_whole = False
     output = None
     if path and answer is not None:
-        [output] = await call_each(task.to_output, [path]) if task.to_output else [None]
+        if task.to_output is not None:
+            [output] = await call_each(task.to_output, [path]) or [None]
         calls = (call for call in run.ledger.calls if call.purpose == "generate")
         if len(models := {call.model for call in calls if call.completions}) == 1:
             voted.answered_by = voted.answered_by or models.pop()
@@ -180,5 +190,5 @@ async def _sync_draw(
         return cast(Callable[[Any], Drawing], task.draw)
     merged = [thought for node in nodes for _, thought in node.merged]
     states = [thought.state for thought in (*(node.thought for node in nodes), *merged, *path)]
-    drawings = dict(zip(map(id, states), await call_each(task.draw, states), strict=True))
+    drawings = dict(zip(map(id, states), await call_each(task.draw, states), strict=False))
     return lambda state: drawings.get(id(state)) or state_as_text(state)

@@ -101,7 +101,7 @@ class Step(Generic[S]):
     ) -> list[_Proposal[S]]:
         run, depth = self._run, parent.depth + 1
         context = Context(run, job, "generate", [parent], earlier, order)
-        is_unchecked = parent.depth and not (parent.evaluations or parent.expansions)
+        is_unchecked = parent.depth and parent.score is None and not parent.expansions
         if is_unchecked and (rejection := await self._screen(parent, context)):
             self._rejections[parent] = rejection
             return []
@@ -264,7 +264,7 @@ class Step(Generic[S]):
         self._graph.reject(node, " ".join(node.verdicts))
 
     def _close(self) -> None:
-        """Commit the scores, and enter every call in the ledger, used or not."""
+        """Commit the scores and the calls."""
         # A verified answer cancels the evaluations, and which of them had finished is luck.
         if self.solution is None and not self._full:
             for job, nodes in self._judged:
@@ -274,14 +274,7 @@ class Step(Generic[S]):
                     scores = job.value or [Score(None)] * len(nodes)
                     for node, score in zip(nodes, scores, strict=True):
                         self._graph.score(node, score)
-        self._batch.ended = True
-        ledger = self._batch.ledger
-        for job in sorted(self._batch.jobs, key=lambda job: job.order):
-            for call in job.calls:
-                ledger.calls.append(call)
-                ledger.usage += call.usage
-                for note in call.notes:
-                    ledger.note(note)
+        self._batch.close()
 
     def _attribute(self, job: Job, nodes: Sequence[Node[S]]) -> None:
         if job.calls:

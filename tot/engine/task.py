@@ -142,8 +142,8 @@ class Task(Generic[S, Output]):
             requires a second argument gets the `Context` too.
         repair: A final state that fails `verify` stays open, for the generator to improve.
         enough: How many unverifiable answers to collect before stopping; None for all in reach.
-        choose: Picks the answer's path from all nodes when none is verified, or gives None.
-            By default, the path to the best-scored final state.
+        choose: Picks the answer's path when none is verified, or gives None. It gets all nodes but
+            those that a check or a step rejected. By default, the best-scored final state wins.
         answer: Words the answer from its path. By default, the text of the last thought.
         draw: Shows a state in saved runs and the viewer.
         strategy: The strategy to use when the caller names none, or names one of its kind.

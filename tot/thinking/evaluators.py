@@ -223,7 +223,9 @@ class Check(Generic[S]):
             return as_score(screened[1])
         score = as_score(await call_checker(self._checker, state))
         if score.value == 0 and not score.verdicts:
-            return replace(score, verdicts=("failed the check",))
+            score = replace(score, verdicts=("failed the check",))
+        if self._then is not None or score.value is None:  # such a state may be looked at again
+            ctx.memo[self, id(state)] = state, score
         return score
 
 

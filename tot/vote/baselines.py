@@ -1,6 +1,7 @@
 """What a search must beat: the paper's baselines, as tasks for the same engine."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from tot.base.callbacks import passes
@@ -66,14 +67,14 @@ def majority_for(direct: Direct) -> SampleMajority | FieldMajority:
     return SampleMajority()
 
 
+@dataclass(frozen=True)
 class _Read(Quick):
     """Reads an attribute of a path's sample, which needs no thread."""
 
-    def __init__(self, name: str) -> None:
-        self._name = name
+    name: str
 
     def __call__(self, path: Sequence[Thought[Attempt]]) -> Any:
-        return getattr(path[-1].state, self._name)
+        return getattr(path[-1].state, self.name)
 
 
 def _draw(attempt: Attempt) -> str:

@@ -13,7 +13,6 @@ from tot.models.openai import OpenAIModel
 from tot.vote.attempts import Attempt, Attempts, Wave
 from tot.vote.consistency import CountSamples, Poll, confidence, take_poll
 
-_NOT_ESCALATED = "This strategy takes all samples from the first model, and never escalates."
 _DECIDED = "It is the other model's reply, and decides whatever the count."
 _NO_DECISION = "The other model gave no answer, so the first model's unclear vote stands."
 
@@ -107,8 +106,6 @@ class Escalating:
             model = await ctx.open(self.model)
             if isinstance(model, OpenAIModel):
                 await model.require_listed(beside=ctx.model)
-        if ctx.order is None:
-            ctx.note(_NOT_ESCALATED)
         return await self._cheap(root, ctx)
 
 

@@ -182,6 +182,8 @@ class _VoteTask(Task[Attempt]):
                 task = task.replace(notes=(*task.notes, note))
             return task
         task = self._with_settings(**method.settings) if method.settings else self
+        if isinstance(task.generator, Escalating) and type(task.strategy) is not CheapModelFirst:
+            raise InputError("a cascade escalates by its vote, so it takes no other strategy")
         if model.small and isinstance(task.evaluator, Judge):
             # A small model is no judge. Its greedy sample comes first, and so wins a tie.
             return task.replace(evaluator=None)
@@ -278,7 +280,7 @@ def tree_of_steps(
         evaluator=_StepJudge(ask_for_verdict, max_tokens=300),
         is_final=is_final,
         key=True,
-        choose=_BY_SCORE,
+        choose=_ByScore(by="score"),
         answer=_final_answer,
         strategy=BFS(b=2),
         direct=direct,
@@ -302,7 +304,8 @@ class _StepJudge(Value[Steps]):
     pass
 
 
-_BY_SCORE = Majority[Steps](by="score")
+class _ByScore(Majority[Steps]):
+    pass
 
 
 class _TreeOfSteps(Task[Steps]):
@@ -315,7 +318,7 @@ class _TreeOfSteps(Task[Steps]):
         parts = self.generator.for_small_model(self.depth)
         if not isinstance(self.evaluator, _StepJudge):
             del parts["evaluator"]
-        if self.choose is not _BY_SCORE:
+        if not isinstance(self.choose, _ByScore):
             del parts["choose"]
         if self.enough != 1:
             del parts["enough"]

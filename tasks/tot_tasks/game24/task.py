@@ -86,13 +86,13 @@ class Game24(Task[Numbers]):
 
     def variant(self, method: Approach, model: Model) -> Task[Any]:
         """Take the `pick` preset if it is due, keeping whatever the caller has replaced."""
-        ours = [name for name, part in self._free.items() if getattr(self, name) is part]
+        ours = [name for name, part in self._free.items() if getattr(self, name) == part]
         if method.is_baseline:
             task = method.apply(self)
             if unused := sorted({"generator", "evaluator", "verify"}.difference(ours)):
                 note = f"A baseline does not use the replaced {', '.join(unused)}."
                 task = task.replace(notes=(*task.notes, note))
-            return task.replace(budget=None) if "budget" in ours else task
+            return task
         picks = self.preset == "pick" or (self.preset == "auto" and model.small)
         if not picks or "generator" not in ours:
             return method.apply(self)
