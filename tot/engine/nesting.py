@@ -1,10 +1,10 @@
 """Charging a search's calls to the searches around it, as when a metric calls `solve`."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager
 from dataclasses import fields
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import anyio
 import anyio.from_thread
@@ -52,11 +52,13 @@ async def _settle(job: Job, reservation: Reservation, call: Call) -> None:
     job.release(reservation, used=used)
 
 
-async def _on_loop_of(job: Job, work: Callable[[], Awaitable[R]]) -> R:
+async def _on_loop_of(job: Job, work: Callable[[], Coroutine[Any, Any, R]]) -> R:
     """A sync metric runs its searches on a loop of its own, in its thread."""
     token = job.batch.ledger.loop
     if token == anyio.lowlevel.current_token():
         return await work()
     with anyio.CancelScope(shield=True):
-        there = partial(anyio.from_thread.run, work, token=token)
-        return await anyio.to_thread.run_sync(there, limiter=anyio.CapacityLimiter(1))
+        value = await anyio.to_thread.run_sync(
+            lambda: anyio.from_thread.run(work, token=token), limiter=anyio.CapacityLimiter(1)
+        )
+    return value  # noqa: RET504 - mypy takes the scope to swallow exceptions
