@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple
 
+from tot import Context
 from tot.sandbox import Workspace
 from tot_tasks.optimize.sources import Sources
 
@@ -31,7 +32,7 @@ _EXIT = re.compile(
 _MAIN_GUARD = re.compile(r"^if __name__ == .*(?:\n(?:[ \t].*)?$)*", re.MULTILINE)
 
 
-class Reading(NamedTuple):
+class LastLine(NamedTuple):
     """A command's last line: the words before its number, the number, and the word after it."""
 
     label: str
@@ -42,11 +43,11 @@ class Reading(NamedTuple):
 class CommandMetric:
     """Runs a command on each version. Its number must be one that compares with the start's."""
 
-    def __init__(self, workspace: Workspace, command: str, sources: Sources) -> None:
+    def __init__(self, workspace: Workspace, command: str, sources: Sources, run_id: str) -> None:
         self._workspace, self._command, self._sources = workspace, command, sources
-        self._first: Reading | None = None
+        self._run_id = run_id
 
-    async def __call__(self, text: str) -> tuple[float | None, str]:
+    async def __call__(self, text: str, ctx: Context) -> tuple[float | None, str]:
         """Return the number, in the unit of the start's, and the rest of the output."""
         start = self._sources.text
         if _exits(text) > _exits(start):
@@ -54,21 +55,28 @@ class CommandMetric:
         reading, feedback = await self._run(text)
         if reading is None:
             return None, feedback
-        if self._first is None:  # on a rerun, the start's value comes from the store
-            self._first = (None if text == start else (await self._run(start))[0]) or reading
-        if (number := _in_unit_of(self._first, reading)) is None:
-            wanted = " ".join(filter(None, [self._first.label, "NUMBER", self._first.unit]))
+
+        async def read_start() -> LastLine:
+            return reading if text == start else (await self._run(start))[0] or reading
+
+        # It is stored, since on a rerun the start's value is too, and the start does not run.
+        key = ["first reading", self._run_id, start]
+        if self not in ctx.memo:
+            ctx.memo[self] = LastLine(*await ctx.remember(key, read_start))
+        first = ctx.memo[self]
+        if (number := _in_unit_of(first, reading)) is None:
+            wanted = " ".join(filter(None, [first.label, "NUMBER", first.unit]))
             return None, f"The last line must be like the start's: {wanted}\n{feedback}"
         return number, feedback
 
-    async def _run(self, text: str) -> tuple[Reading | None, str]:
+    async def _run(self, text: str) -> tuple[LastLine | None, str]:
         ran = await self._workspace.run(self._command, self._sources.encode(text))
         printed, errors = (_COLOUR.sub("", each).strip() for each in (ran.stdout, ran.stderr))
         earlier, _, last = printed.rpartition("\n")
         if not ran.status and len(numbers := _NUMBER.findall(last)) == 1:
             label, after = _NUMBER.split(last)
             unit = _UNIT.findall(after)[0]
-            reading = Reading(label.strip(), float(numbers[0].replace(",", "")), unit)
+            reading = LastLine(label.strip(), float(numbers[0].replace(",", "")), unit)
             return reading, f"{earlier}\n{errors}"
         fault = "The last line of the command's output must hold one number."
         if ran.status:
@@ -84,7 +92,7 @@ def _exits(text: str) -> int:
     return len(_EXIT.findall(_MAIN_GUARD.sub("", text.replace("\r\n", "\n"))))
 
 
-def _in_unit_of(first: Reading, reading: Reading) -> float | None:
+def _in_unit_of(first: LastLine, reading: LastLine) -> float | None:
     if bool(first.label) != bool(reading.label):
         return None
     old, new = (u.removesuffix("s") if len(u) > 2 else u for u in (first.unit, reading.unit))

@@ -44,14 +44,15 @@ class OptimizeDomain(FolderDomain):
         """Build the search for one goal."""
         workspace, sources = self._workspace(), self._read_sources(input)
         limits = self.run_seconds, self.run_megabytes, self.sandbox
+        run_id = json.dumps([self.run, *sources.originals, self._digest(workspace), *limits])
         task = optimize_task(
             sources.with_context(input["goal"], workspace, list(map(str, self.context))),
-            CommandMetric(workspace, self.run, sources),
+            CommandMetric(workspace, self.run, sources, run_id),
             start=sources.text,
             minimize=self.minimize,
             target=self.target,
             partial=self.partial,
-            run_id=json.dumps([self.run, *sources.originals, self._digest(workspace), *limits]),
+            run_id=run_id,
             models=self.writers,
             timeout=None,  # the workspace has a clock that stops while a run waits its turn
             workers=self.workers,
