@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tot.base.text import loosely
 from tot.parsing import same_answer, sameness
 
 
@@ -219,3 +220,13 @@ def test_a_record_is_its_fields_and_a_chain_is_its_result():
     assert not same_answer("x=5 y=3", "x=3 y=5")
     for chain in ("x = 2 + 3 = 5", "x = y = 5", r"A = \pi r^2 = 5", "x = 10 / n = 5"):
         assert same_answer(chain, "5")
+
+
+@pytest.mark.parametrize("unit", ["W", "Wh", "Hz", "Pa", "Ω"])
+def test_milli_is_not_mega(unit):
+    assert not same_answer(f"5 m{unit}", f"5 M{unit}")
+    assert same_answer(f"5M{unit}", f"5 M{unit}")
+
+
+def test_a_decomposed_accent_is_the_same_letter():
+    assert loosely("Zoe\u0308") == loosely("Zo\u00eb")
