@@ -1,4 +1,14 @@
-"""What the replayed and the live benchmark of tuning share: the data's place, and GEPA."""
+"""What the replayed and the live benchmark of tuning share: the data's place, and GEPA.
+
+`tot data fetch` does not get these files. Make them from their sources:
+
+- `sst2_matrix.json`: `{"prompts": [{"correct": "1101..."}]}`, a digit for each sentence. From
+  `extraction/results/` of github.com/soheeyang/unified-prompt-selection at 9e03f7d (Yang et al.).
+- `clinc.json`: `{"domains": {NAME: {"train": [[text, label]], "test": [...]}}}`. From
+  `data/data_small.json` of github.com/clinc/oos-eval at 828f809 (Larson et al., CC BY 3.0).
+- `instruction_induction.json`: `{"tasks": {NAME: {"train", "test", "human_instructions"}}}`. From
+  github.com/orhonovich/instruction-induction at f7304ae (Honovich et al.).
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from importlib import import_module

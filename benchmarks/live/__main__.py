@@ -36,12 +36,16 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser.add_argument("--count", type=int, help="how many problems")
     parser.add_argument("--plot", type=Path, metavar="PNG", help="draw accuracy against tokens")
     parser.add_argument("--json", action="store_true", help="print {method: {figure: number}}")
+    only = parser.add_argument_group("prompt")
+    only.add_argument("--evaluations", type=int, metavar="N", help="for each search")
     only = parser.add_argument_group("optimize")
     only.add_argument("--job", action="append", choices=JOBS, help="default: all")
     only.add_argument("--first", type=int, default=0, help="the number of the first problem")
     only.add_argument("--all-tokens", action="store_true", help="match prompt tokens too")
     only.add_argument("--peers", action="store_true", help="needs openevolve and gepa")
     args = parser.parse_args(arguments)
+    if args.evaluations is not None and args.name != "prompt":
+        parser.error("--evaluations is for prompt")
     return exit_status(lambda: anyio.run(_run, args))
 
 
@@ -58,7 +62,8 @@ async def _run(args: argparse.Namespace) -> None:
 
 async def _measure(args: argparse.Namespace, model: Model) -> tuple[Figures, _Plot]:
     measure = import_module(f"benchmarks.live.{args.name}").measure
-    table = await measure(find_data(args.data), model, args.count)
+    options = {} if args.evaluations is None else {"evaluations": args.evaluations}
+    table = await measure(find_data(args.data), model, args.count, **options)
     if isinstance(next(iter(table.values())), list):
         table = figures(table)
     return table, partial(_plot, table)
