@@ -95,7 +95,7 @@ async def test_the_live_methods_share_their_samples(tmp_path):
     asked = []
 
     def reply(request):
-        asked.append(request.index)
+        asked.append(request)
         return (RIGHT if request.index == 2 else WRONG).ljust(40)
 
     model = FunctionModel(reply, cache_dir=tmp_path / "cache")
@@ -103,8 +103,10 @@ async def test_the_live_methods_share_their_samples(tmp_path):
     model.supports = ()
     outcomes = await measure(tmp_path, model, None)
     rights = {method: outcome.right for method, [outcome] in outcomes.items()}
-    assert rights == {"greedy": False, "Code (1 have examples)": True, "best of 3": True}
-    assert sorted(asked) == [0, 1, 2]
+    assert "best_of_k at cost of Code" in rights
+    assert [rights[method] for method in ("greedy", "Code", "best of k=11")] == [False, True, True]
+    shared = [each.index for each in asked if each.messages == asked[0].messages]
+    assert sorted(shared) == list(range(14))
 
 
 async def test_a_row_of_mbpp_plus_is_graded_by_both_sets_of_tests(tmp_path):
