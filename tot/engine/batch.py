@@ -143,7 +143,7 @@ class Batch:
 
     def close(self) -> None:
         """Enter every call in the ledger, used or not."""
-        self.end()
+        self.ended = True
         for job in sorted(self.jobs, key=lambda job: job.order):
             for call in job.calls:
                 self.ledger.calls.append(call)

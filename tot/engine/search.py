@@ -121,7 +121,7 @@ class Search(Generic[S]):
                 self._run.to_expand_again.append(parent)
         if evaluate:
             await self.evaluate(step.added)
-        return [node for node in step.added if not node.is_closed]
+        return _not_closed(step.added)
 
     async def evaluate(
         self,
@@ -158,7 +158,7 @@ class Search(Generic[S]):
         """
         ranked = list(nodes)
         await self.evaluate(ranked)
-        ranked = sorted((node for node in ranked if not node.is_closed), key=key)
+        ranked = sorted(_not_closed(ranked), key=key)
         rechecks = self.traits.rechecks
         while rechecks and len(ranked) > count and ranked[count - 1].score == ranked[count].score:
             cut = ranked[count].score
@@ -166,7 +166,7 @@ class Search(Generic[S]):
             if not tied or cut == 0:  # a choice among the hopeless is not worth paying for
                 break
             await self.evaluate(tied, again=True)
-            ranked = sorted((node for node in ranked if not node.is_closed), key=key)
+            ranked = sorted(_not_closed(ranked), key=key)
         return ranked
 
     def prune(
@@ -241,12 +241,13 @@ class Search(Generic[S]):
         if anyio.current_time() >= run.step_deadline:
             raise self._halt_on_budget()
         run.steps_under_way += 1
-        run.time_limit.deadline = math.inf
+        if is_timed := run.deadline < math.inf:
+            run.time_limit.deadline = math.inf
         try:
             yield Step(run)
         finally:
             run.steps_under_way -= 1
-            if not run.steps_under_way:
+            if is_timed and not run.steps_under_way:
                 run.time_limit.deadline = run.deadline
 
     def _finish(self, step: Step[S]) -> None:
@@ -267,3 +268,7 @@ class Search(Generic[S]):
             self.note(f"The tree reached {MAX_NODES:,} nodes, the most that any budget allows.")
         self._run.out_of_budget = True
         return Halt()
+
+
+def _not_closed(nodes: Iterable[Node[S]]) -> list[Node[S]]:
+    return [node for node in nodes if node.dropped is None or not node.is_closed]

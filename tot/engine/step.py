@@ -159,7 +159,7 @@ class Step(Generic[S]):
         return node is not None and node.id < self._graph.settled
 
     def _is_open(self, node: Node[S]) -> bool:
-        if node in self._rejections:
+        if self._rejections and node in self._rejections:
             return False
         if node.final:
             return self._task.verify is None
@@ -250,7 +250,7 @@ class Step(Generic[S]):
         graph.add(node, key)
         if node.verified:
             self.solution = node
-        elif node in self._rejections:
+        elif self._rejections and node in self._rejections:
             self._reject(node)
         elif self._is_open(node):
             self.added.append(node)
