@@ -12,9 +12,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from typing import Any, get_type_hints
 
-from pydantic import InstanceOf, TypeAdapter, ValidationError
+from pydantic import TypeAdapter, ValidationError
 
-from tot.base.checks import Samples, Share, checked
+from tot.base.checks import Samples, Share, check
 from tot.base.errors import InputError
 from tot.base.text import snake_case
 from tot.core.budget import Budget, combine
@@ -149,13 +149,12 @@ def build(
     return task, combine(task.budget, budget, given)
 
 
-@checked
 def baseline(
-    task: InstanceOf[Task[Any]] | str,
+    task: Task[Any] | str,
     kind: str,
     *,
-    k: Samples = 5,
-    until: Share | None = None,
+    k: int = 5,
+    until: float | None = None,
     models: Sequence[Model | str] = (),
 ) -> Task[Any]:
     """Return `task` without a tree, to be run by `solve` with the same cache and accounts.
@@ -172,11 +171,13 @@ def baseline(
     """
     if snake_case(str(kind)) not in BASELINES:
         raise InputError(f"unknown baseline {kind!r}; use one of {', '.join(BASELINES)}")
-    settings: dict[str, Any] = {"k": k}
+    if not isinstance(task, Task | str):
+        raise InputError(f"task must be a Task or a question, not {task!r:.60}")
+    settings: dict[str, Any] = {"k": check("k", k, Samples)}
     if until is not None:
-        settings["until"] = until
+        settings["until"] = check("until", until, Share)
     if models:
-        settings["models"] = models
+        settings["models"] = check("models", models, list[Any])
     task = answer_task(task) if isinstance(task, str) else task
     return task.variant(_Approach(Method(kind), settings), _ANY_MODEL)
 
