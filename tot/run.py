@@ -109,11 +109,13 @@ def solve_sync(task: Task[Any, Output] | str, **options: Unpack[SolveOptions]) -
     try:
         asyncio.get_running_loop()
     except RuntimeError:
-        is_in_loop = False
+        pass
     else:
-        is_in_loop = True
-    if not is_in_loop:
-        return anyio.run(search)
+        return _in_another_thread(search)
+    return anyio.run(search)
+
+
+def _in_another_thread(search: Callable[[], Awaitable[Result]]) -> Result:
     job = running_job.get()
     while job is not None:
         if job.batch.ledger.limits_spending and job.batch.ledger.loop == current_token():
@@ -122,10 +124,6 @@ def solve_sync(task: Task[Any, Output] | str, **options: Unpack[SolveOptions]) -
                 "write `await solve(...)`."
             )
         job = job.enclosing
-    return _in_another_thread(search)
-
-
-def _in_another_thread(search: Callable[[], Awaitable[Result]]) -> Result:
     # Leaving the portal on an interrupt cancels the search, so that it stops spending.
     with start_blocking_portal() as portal:
         return portal.call(search)

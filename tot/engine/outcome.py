@@ -190,5 +190,5 @@ async def _sync_draw(
         return cast(Callable[[Any], Drawing], task.draw)
     merged = [thought for node in nodes for _, thought in node.merged]
     states = [thought.state for thought in (*(node.thought for node in nodes), *merged, *path)]
-    drawings = dict(zip(map(id, states), await call_each(task.draw, states), strict=False))
+    drawings = dict(zip(map(id, states), await call_each(task.draw, states), strict=True))
     return lambda state: drawings.get(id(state)) or state_as_text(state)
