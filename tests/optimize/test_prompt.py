@@ -74,6 +74,21 @@ async def test_a_rewrite_that_was_cut_off_is_not_tried():
     assert result.unparsed
 
 
+async def test_a_good_prompt_is_changed_only_once_it_has_made_ten_mistakes():
+    result = await tune(model_of(lambda r, team: team if team != "team e" else "nobody"))
+    first = next(node for node in result.nodes if node.thought.kind == "add")
+    assert len(first.state.shots) == 10
+
+
+async def test_a_small_model_is_given_the_opening_fence_of_its_rewrite():
+    def rewrite(request):
+        return "Name it, please.\n" if request.prefill else "New instruction: Name it, please."
+
+    model = model_of(lambda r, team: team if "please" in r.system else "nobody", rewrite)
+    model.small = True
+    assert (await tune(model)).answer == "Name it, please."
+
+
 async def test_a_few_examples_can_still_teach():
     result = await tune(model_of(by_example), TICKETS[40:120:5])
     assert result.value == 1

@@ -78,6 +78,7 @@ async def test_a_race_resumes_with_only_its_checks_and_notices_a_change(holdout,
     assert (again.answer, again.gain, again.notes) == (first.answer, first.gain, [])
     assert (repeated, again.evaluations) == (checks, first.evaluations)
     assert "new run_id" in changed.notes[0]
+    assert changed.value == pytest.approx(2 * first.value)
 
 
 async def test_a_changed_metric_is_noticed_on_a_candidate_that_once_failed(tmp_path):

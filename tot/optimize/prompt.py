@@ -16,6 +16,7 @@ from tot.base.checks import Count, checked
 from tot.base.errors import InputError
 from tot.base.text import loosely
 from tot.base.threads import Slots
+from tot.core.calls import Sampling
 from tot.core.tree import Thought
 from tot.engine.context import Context
 from tot.engine.search import Search
@@ -31,6 +32,7 @@ from tot.parsing import same_answer
 _MOST_SHOTS, _SHOTS_AT_ONCE = 24, 10
 _MISTAKES_SHOWN, _LONGEST_SHOWN = 6, 600
 _MOVES_AT_ONCE = 2
+_ENOUGH_EXAMPLES = 64  # to find a good prompt's mistakes, or to call two prompts equal
 _MOST_FRUITLESS_WAVES = 12
 
 _REWRITE = """\
@@ -152,16 +154,15 @@ class Tune:
         assert race is not None
         bandit, made, fruitless = Bandit(Random(search.seed)), 0, 0
         while fruitless < _MOST_FRUITLESS_WAVES:
-            leader = race.leaders[0]
-            mistakes = [each for each in race.worst(leader) if (each[1].value or 0) < 1]
-            if 2 * race.length > len(race.cases):  # a change needs some mistakes left to prove on
-                mistakes = mistakes[: math.ceil(len(mistakes) / 2)]
+            leader, mistakes = race.leaders[0], await _collect_mistakes(race)
             has_room, has_shots = len(leader.state.shots) < _MOST_SHOTS, bool(leader.state.shots)
+            # In a short race most prompts tie, and a worse one would win by being shorter.
+            is_long = race.length >= min(_ENOUGH_EXAMPLES, len(race.cases))
             possible = {
                 "add": mistakes and has_room,
                 "rewrite": mistakes or race.length == len(race.cases),
                 "swap": mistakes and has_shots,
-                "drop": has_shots,
+                "drop": has_shots and is_long,
             }
             kinds = sorted(filter(possible.get, possible), key=bandit.draw)[-_MOVES_AT_ONCE:]
             changes = [_Change(kind, mistakes, made + n) for n, kind in enumerate(kinds)]
@@ -177,13 +178,27 @@ class Tune:
         search.note("No further change could be made to the prompt, so the search ended.")
 
 
+async def _collect_mistakes(race: Race) -> list[tuple[Case, Reading]]:
+    """Measure the leader until it has made enough. A change made from one or two hardly shows."""
+    leader, most = race.leaders[0], min(_ENOUGH_EXAMPLES, len(race.cases) // 2)
+    while True:
+        readings = race.worst(leader)
+        mistakes = [each for each in readings if (each[1].value or 0) < 1]
+        if not await race.run_ahead(min(_SHOTS_AT_ONCE - len(mistakes), most - len(readings))):
+            break
+    # A change needs some mistakes left to prove itself on.
+    is_near_end = 2 * race.length > len(race.cases)
+    return mistakes[: math.ceil(len(mistakes) / 2)] if is_near_end else mistakes
+
+
 async def _change(prompt: TunedPrompt, ctx: Context) -> list[Thought[TunedPrompt]]:
     change: _Change = ctx.order
     random = Random(ctx.random.random() + change.number)
     cases, shots = [case for case, _ in change.mistakes], list(prompt.shots)
     if change.kind == "add":
         most = min(len(cases), _SHOTS_AT_ONCE, _MOST_SHOTS - len(shots))
-        shots += cases[: random.randint(1, most) if ctx.tried else most]
+        count = random.randint(math.ceil(most / 2), most)
+        shots += random.sample(cases, count) if ctx.tried else cases[:most]
     elif change.kind == "swap":
         del shots[random.randrange(len(shots))]
         shots.append(random.choice(cases))
@@ -209,7 +224,10 @@ async def _rewrite(prompt: TunedPrompt, change: _Change, ctx: Context) -> TunedP
         request=_FIX.format(report) if shown else _SHORTEN,
     )
     room = len(prompt.instruction) // 2 + (128 if ctx.model.small else 2_048)
-    [reply] = await ctx.complete(request, first=change.number, temperature=0.9, max_tokens=room)
+    sampling: Sampling = {"temperature": 0.9, "max_tokens": room}
+    if ctx.model.small and "prefill" in ctx.model.supports and "```" not in prompt.instruction:
+        sampling |= {"prefill": "```\n", "stop": ("```",)}  # or it adds a heading, and remarks
+    [reply] = await ctx.complete(request, first=change.number, **sampling)
     instruction = read_text(reply.text, prompt.instruction).strip()
     if reply.truncated or not instruction:
         ctx.unparsed(reply)

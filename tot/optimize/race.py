@@ -102,6 +102,14 @@ class Race(Meter):
         ):
             pass
 
+    async def run_ahead(self, count: int) -> bool:
+        """Give the leader up to `count` more examples, and tell whether it got any."""
+        readings = self._readings[leader := self.leaders[0]]
+        new = (place for place in self._order(leader) if place not in readings)
+        places = list(islice(new, max(0, count)))
+        await self._measure((leader, place) for place in places)
+        return bool(places)
+
     async def confirm(self) -> None:
         """End the race, and keep the leader if it beats the start on the held-out examples."""
         with suppress(Halt):
@@ -112,7 +120,10 @@ class Race(Meter):
         winner, start, size = self.leaders[0], self.search.root, self.metric.size
         nodes = [winner] if start.state is None or start is winner else [start, winner]
         await self.take([winner], self.spot_checks)
-        self.fresh.clear()  # those examples chose the winner
+        if self.differs:  # its stored value may be another metric's
+            await self.take([winner], self.cases[len(self.spot_checks) :])
+        else:
+            self.fresh.clear()  # those examples chose the winner
         for first in range(0, len(self.held_out), _HELD_OUT_AT_ONCE):
             if not await self.take(nodes, self.held_out[first : first + _HELD_OUT_AT_ONCE]):
                 break
@@ -179,14 +190,11 @@ class Race(Meter):
     async def _advance_leader(self) -> bool:
         if not self.leaders:
             return False
-        readings = self._readings[leader := self.leaders[0]]
+        readings = self._readings[self.leaders[0]]
         is_due = _LENGTH_SHARE * self.calls >= 1.25 * self.length
         if is_due or (len(readings) >= self.length and self._is_on_target()):
             self._lengthen(1.25)
-        new = (place for place in self._order(leader) if place not in readings)
-        places = list(islice(new, max(0, self.length - len(readings))))
-        await self._measure((leader, place) for place in places)
-        return bool(places)
+        return await self.run_ahead(self.length - len(readings))
 
     def _rivals(self) -> list[Candidate]:
         """Return those who may still be better than the leader, the likeliest first."""
