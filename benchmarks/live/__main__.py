@@ -3,8 +3,7 @@
 import argparse
 import json
 import sys
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 
@@ -18,8 +17,6 @@ from benchmarks.replay import DATA_HELP, Figures, as_table, exit_status, find_da
 from tot import Model, find_model
 
 _HOURS = 3600
-
-_Plot = Callable[[str, Path], None]
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -41,11 +38,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     only = parser.add_argument_group("optimize")
     only.add_argument("--job", action="append", choices=JOBS, help="default: all")
     only.add_argument("--first", type=int, default=0, help="the number of the first problem")
-    only.add_argument("--all-tokens", action="store_true", help="match prompt tokens too")
     only.add_argument("--peers", action="store_true", help="needs openevolve and gepa")
     args = parser.parse_args(arguments)
     if args.evaluations is not None and args.name != "prompt":
         parser.error("--evaluations is for prompt")
+    if args.plot and args.name in ("optimize", "prompt"):
+        parser.error(f"{args.name} has no accuracy against tokens to plot")
     return exit_status(lambda: anyio.run(_run, args))
 
 
@@ -54,33 +52,27 @@ async def _run(args: argparse.Namespace) -> None:
     name = args.model or (None if args.base_url else "local")
     model = await find_model(name, cache_dir=args.cache_dir, offline=args.offline, **server)
     async with model:
-        table, plot = await (_optimize if args.name == "optimize" else _measure)(args, model)
+        table = await (_optimize if args.name == "optimize" else _measure)(args, model)
     print(json.dumps(table, indent=2) if args.json else f"Live, {model.name}:\n\n{as_table(table)}")
     if args.plot:
-        plot(f"{args.name}, live on {model.name}", args.plot)
+        _plot(table, f"{args.name}, live on {model.name}", args.plot)
 
 
-async def _measure(args: argparse.Namespace, model: Model) -> tuple[Figures, _Plot]:
+async def _measure(args: argparse.Namespace, model: Model) -> Figures:
     measure = import_module(f"benchmarks.live.{args.name}").measure
     options = {} if args.evaluations is None else {"evaluations": args.evaluations}
     table = await measure(find_data(args.data), model, args.count, **options)
-    if isinstance(next(iter(table.values())), list):
-        table = figures(table)
-    return table, partial(_plot, table)
+    return figures(table) if isinstance(next(iter(table.values())), list) else dict(table)
 
 
-async def _optimize(args: argparse.Namespace, model: Model) -> tuple[Figures, _Plot]:
+async def _optimize(args: argparse.Namespace, model: Model) -> Figures:
     numbers = range(args.first, args.first + (args.count or optimize.PROBLEMS))
-    runs = {
-        name: await optimize.run_job(name, numbers, model, all_tokens=args.all_tokens)
-        for name in args.job or JOBS
-    }
     table: Figures = {}
-    for name, pairs in runs.items():
-        table |= optimize.figures(name, pairs)
+    for name in args.job or JOBS:
+        table |= optimize.figures(name, *await optimize.run_job(name, numbers, model))
     if args.peers:
         table |= await peers.compare(numbers, model)
-    return table, partial(optimize.plot, runs)
+    return table
 
 
 def _plot(table: Figures, title: str, path: Path) -> None:

@@ -10,7 +10,7 @@ from benchmarks.replay import Figures
 from tot import Model, Problem, Result, Usage
 from tot.base.concurrency import gather
 from tot.base.stats import accuracy, difference
-from tot.bench import Method, Sweep, read_trials
+from tot.bench import Method, Sweep, Trial, read_trials
 from tot.problems.domain import Domain
 
 T = TypeVar("T")
@@ -48,21 +48,31 @@ async def run_method(
     return await gather(one, problems, limit=at_once)
 
 
-async def run_sweep(domain: Any, methods: Sequence[Method | str], **options: Any) -> Outcomes:
-    """Run a `Sweep` with these options, and print its verdicts."""
+async def run_trials(
+    domain: Any, methods: Sequence[Method | str], **options: Any
+) -> dict[str, list[Trial]]:
+    """Run a `Sweep` with these options, print its verdicts, and return each method's trials."""
     jobs = options.pop("jobs", _PROBLEMS_AT_ONCE)
     with TemporaryDirectory() as folder:
         sweep = Sweep(domain, methods, folder=folder, **options)
         report = await sweep.run(jobs=jobs, progress=True)
         trials = sorted(read_trials(folder), key=lambda trial: (trial.position, trial.problem))
-    outcomes: Outcomes = {}
+    by_method: dict[str, list[Trial]] = {}
     for trial in trials:
         if trial.error or trial.failed_calls:
             raise RuntimeError(f"{trial.method} failed on {trial.problem}; run again.\n{report}")
-        outcomes.setdefault(trial.method, []).append(Outcome(bool(trial.correct), trial.usage))
+        by_method.setdefault(trial.method, []).append(trial)
     for verdict in report.verdicts:
         print(verdict, file=sys.stderr)
-    return outcomes
+    return by_method
+
+
+async def run_sweep(domain: Any, methods: Sequence[Method | str], **options: Any) -> Outcomes:
+    """Run a `Sweep`, and keep what is needed for its accuracy."""
+    return {
+        method: [Outcome(bool(trial.correct), trial.usage) for trial in trials]
+        for method, trials in (await run_trials(domain, methods, **options)).items()
+    }
 
 
 def require_replies(result: Result, problem: str) -> None:

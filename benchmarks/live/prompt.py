@@ -24,11 +24,12 @@ from tot.base.concurrency import gather
 from tot.base.stats import difference, wilson
 from tot.parsing import same_answer
 
-EVALUATIONS = 150
-TEST_ROWS = 60
+EVALUATIONS = 400
+TEST_ROWS = 100
 
 _INDUCTION = ("larger_animal", "second_word_letter")
 _REPLY_TOKENS, _REFLECTION_TOKENS = 12, 400
+_USUAL_SHOTS = 10
 
 Rows = list[tuple[str, str]]
 Messages = Sequence[Mapping[str, str]]
@@ -68,10 +69,13 @@ def jobs(data: Path, test_rows: int) -> dict[str, Job]:
 async def measure(
     data: Path, model: Model, count: int | None, evaluations: int = EVALUATIONS
 ) -> Figures:
-    """Give each prompt's test accuracy, and our paired lead over it. `count` is the test rows."""
+    """Give each prompt's test accuracy, and our paired lead over it. `count` is the test rows.
+
+    The induction tasks have few rows, and get half of the `evaluations`.
+    """
     table: Figures = {}
     for name, job in jobs(data, count or TEST_ROWS).items():
-        table |= await compare(name, job, model, evaluations)
+        table |= await compare(name, job, model, evaluations // (2 if name in _INDUCTION else 1))
     return table
 
 
@@ -84,7 +88,7 @@ async def compare(name: str, job: Job, model: Model, evaluations: int) -> Figure
     start = [{"role": "system", "content": job.start}]
     shots = [
         {"role": role, "content": text}
-        for row in job.train[: len(result.output) // 2]
+        for row in job.train[: len(result.output) // 2 or _USUAL_SHOTS]
         for role, text in zip(("user", "assistant"), row, strict=True)
     ]
     prompts: dict[str, Messages] = {"ours": result.output, "start": start}

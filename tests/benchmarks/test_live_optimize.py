@@ -5,7 +5,7 @@ import re
 import pytest
 
 from benchmarks.live.optimize import figures, run_job
-from benchmarks.live.optimize.jobs import acrostic, patterns, story
+from benchmarks.live.optimize.jobs import acrostic, patterns, short_words, story
 from tot import FunctionModel
 
 
@@ -30,11 +30,13 @@ def test_ignoring_everything_is_worse_than_ignoring_nothing():
     assert patterns(0).metric("*")[0] < patterns(0).metric("*.bak")[0] == 0
 
 
-@pytest.mark.parametrize("tokens", ["completion_tokens", "tokens"])
-async def test_best_of_k_stops_at_the_first_draft_that_reaches_the_trees_tokens(tokens):
+def test_an_easy_sentence_counts_once_and_only_among_the_first_four():
+    easy, hard = "The cat sat on a mat. ", "The kitten sat on a mat. "
+    assert short_words(0).metric(f"{easy}{easy}{hard}It sat. A dog ran to the barn.") == 1
+
+
+async def test_best_of_k_gets_the_trees_tokens():
     model = FunctionModel(lambda r: f"An anchor fell {r.index} times. " * 9 + "It sank.")
-    pairs = await run_job("story", [0, 1], model, all_tokens=tokens == "tokens")
-    for tree, (*_, last_but_one, last) in pairs:
-        used = [getattr(result.usage, tokens) for result in (last_but_one, tree, last)]
-        assert used[0] < used[1] <= used[2]
-    assert figures("story", pairs)["story, one draft"]["samples"] == 1
+    ours, theirs = figures("story", *await run_job("story", [0, 1], model)).values()
+    tokens = [row["prompt_tokens"] + row["output_tokens"] for row in (ours, theirs)]
+    assert tokens[1] == pytest.approx(tokens[0], rel=0.1)

@@ -1,4 +1,4 @@
-"""Four kinds of problem with a metric. Each problem is made from its number."""
+"""Five kinds of problem with a metric. Each problem is made from its number."""
 
 import re
 import textwrap
@@ -81,6 +81,30 @@ def acrostic(number: int) -> Job:
     return Job(goal, rules_kept, target=2 * len(rules), partial=True, max_tokens=80)
 
 
+_LONGEST_WORD, _FEWEST_WORDS = 5, 6
+
+
+def short_words(number: int) -> Job:
+    """Explain something to a child who is learning to read. A repeated sentence earns nothing."""
+    topics = [noun for noun in _NOUNS.split() if len(noun) <= _LONGEST_WORD]
+    topic = Random("short words").sample(topics, len(topics))[number % len(topics)]
+
+    def easy_sentences(text: str) -> int:
+        found = (re.findall(r"[a-z]+", part) for part in re.findall(r"[^.!?]+[.!?]", text.lower()))
+        sentences = set([tuple(words) for words in found if words][:_SENTENCES])
+        return sum(
+            len(words) >= _FEWEST_WORDS and max(map(len, words)) <= _LONGEST_WORD
+            for words in sentences
+        )
+
+    goal = (
+        f"Write a paragraph of {_SENTENCES} sentences, for a child who is learning to read, about "
+        f"this topic: {topic}. Each sentence has at least {_FEWEST_WORDS} words, and no word has "
+        f"more than {_LONGEST_WORD} letters."
+    )
+    return Job(goal, easy_sentences, target=_SENTENCES, partial=True, max_tokens=100)
+
+
 _FIRST_RULE = "priority = -duration\n"
 _SIMULATION = """
 def total_fine(jobs):
@@ -149,4 +173,10 @@ def patterns(number: int) -> Job:
     return Job(goal, files_ignored, "*.bak\n", target=len(unwanted), partial=True, max_tokens=80)
 
 
-JOBS = {"story": story, "acrostic": acrostic, "schedule": schedule, "patterns": patterns}
+JOBS = {
+    "story": story,
+    "acrostic": acrostic,
+    "short_words": short_words,
+    "schedule": schedule,
+    "patterns": patterns,
+}

@@ -28,10 +28,10 @@ _MOST_CANDIDATES = 40
 async def compare(numbers: Sequence[int], model: Model) -> Figures:
     """Run both peers on the first problems. `gain` is the tree's, over that peer."""
     numbers = numbers[:SEEDS]
-    trees = [pair.tree for pair in await run_job(JOB, numbers, model)]
+    trees, _ = await run_job(JOB, numbers, model)
     ours = list(map(value_of, trees))
     table = {f"{JOB}, tree beside its peers": row(ours, [tree.usage for tree in trees])}
-    limits = {number: tree.usage.tokens for number, tree in zip(numbers, trees, strict=True)}
+    limits = {tree.seed: tree.usage.tokens for tree in trees}
 
     async def run(peer: str, number: int) -> tuple[float, Usage]:
         async with _relay(model, number, limits[number]) as (url, used):
@@ -42,7 +42,7 @@ async def compare(numbers: Sequence[int], model: Model) -> Figures:
         return best["value"], sum(used, Usage())
 
     for peer in PEERS:
-        values, usages = zip(*await gather(partial(run, peer), numbers), strict=True)
+        values, usages = zip(*await gather(partial(run, peer), list(limits)), strict=True)
         table[f"{JOB}, {peer}"] = row(values, usages) | paired_gain(JOB, ours, values)
     return table
 
