@@ -95,6 +95,17 @@ async def test_the_optimiser_gets_drafts(tmp_path):
     assert plain.usage.tokens == pytest.approx(search.usage.tokens, rel=0.15)
 
 
+@pytest.mark.parametrize("price", [None, PRICE])
+async def test_drafts_share_a_long_prompt_as_well_as_the_search_did(tmp_path, price):
+    task = optimize_task(f"Write a large number. {RULES * 4}", float, "1")
+    model = FunctionModel(lambda r: str(Random(r.index).random() + 1), price=price)
+    model.small = True
+    await Sweep(task, ["default calls=3"], model=model, folder=tmp_path, equal_cost=True).run()
+    ((search, plain),) = pairs(tmp_path)
+    assert plain.usage.completions >= search.usage.completions > 10
+    assert plain.usage.tokens == pytest.approx(search.usage.tokens, rel=0.1)
+
+
 async def test_trying_until_right_does_not_pass_for_a_gain(tmp_path):
     async def throw(state, ctx):
         # Other prompts for the rival, so that the two do not share their luck.

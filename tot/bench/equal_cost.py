@@ -1,5 +1,6 @@
 """Plain sampling for as much as a search spent, and whether the search paid."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from operator import sub
@@ -12,6 +13,7 @@ from tot.bench.tallies import MethodTotals
 from tot.core.usage import Usage, plural
 from tot.engine.search import Search
 from tot.engine.task import Task
+from tot.models.prices import Tariff
 from tot.problems.domain import Problem
 from tot.strategies.rollouts import rollout
 from tot.vote.attempts import Wave
@@ -44,27 +46,44 @@ class EqualCost:
     Attributes:
         method: One of `PLAIN_METHODS`.
         allowance: What the search used. Its dollars count or, without any, its tokens.
+        tariff: The model's price, if it is known.
         own: The strategy that the method has otherwise.
     """
 
     method: str
     allowance: Usage
+    tariff: Tariff | None = field(repr=False)
     own: Any = field(repr=False)
 
     async def run(self, search: Search[Any]) -> None:
         """Draw, and then choose as the method does."""
         allowed, drawn, spent, first = self._amount(self.allowance), 0, 0.0, 0.0
+        per_call = math.ceil(self.allowance.completions / max(1, self.allowance.calls)) or 1
         while allowed - spent > first / 2:
-            size = 1
-            if drawn and self.method != "rollouts":  # samples of one call share their prompt
-                size = max(1, min(round((allowed - spent) * drawn / spent), _GROWTH * drawn))
+            size, before = 1, search.usage
+            if drawn and self.method != "rollouts":
+                room = min(allowed - spent, _GROWTH * spent)
+                size = self._affordable(room, before, drawn, per_call)
             await self._draw(search, Wave(drawn, size))
             if spent == (spent := self._amount(search.usage)):
                 break
             drawn += size
+            per_call = max(per_call, size // max(1, search.usage.calls - before.calls))
             first = spent / drawn if self.method == "rollouts" else first or spent
         if self.method == "best_of_k":
             await search.evaluate(search.root.children)
+
+    def _affordable(self, room: float, used: Usage, drawn: int, per_call: int) -> int:
+        """Count the samples that fit in `room`, if `per_call` of them can share a prompt."""
+        written: float = used.completion_tokens
+        if self.allowance.cost:
+            tokens = Usage(completion_tokens=used.completion_tokens)
+            written = min(self.tariff(tokens) if self.tariff else math.inf, self._amount(used))
+        sample, prompt = written / drawn, (self._amount(used) - written) / max(1, used.calls)
+        size = 1
+        while sample * (size + 0.5) + prompt * (size // per_call + 1) <= room:
+            size += 1
+        return size
 
     async def _draw(self, search: Search[Any], wave: Wave) -> None:
         if self.method == "rollouts":

@@ -75,7 +75,8 @@ class PendingTrial:
             task, method = setup.domain.task(self.problem.input), setup.method
         else:
             plain, _ = setup.build(self.problem)
-            strategy = EqualCost(str(setup.name), self.allowance, plain.strategy)
+            tariff = setup.models["model"].tariff()
+            strategy = EqualCost(str(setup.name), self.allowance, tariff, plain.strategy)
             task, method = plain.replace(strategy=strategy), Method("default", **NO_COUNTS)
         return await solve(
             task,
