@@ -28,8 +28,8 @@ EVALUATIONS = 400
 TEST_ROWS = 100
 
 _INDUCTION = ("larger_animal", "second_word_letter")
-_REPLY_TOKENS, _REFLECTION_TOKENS = 12, 400
-_USUAL_SHOTS = 10
+_REPLY_TOKENS, _REFLECTION_TOKENS = 12, 1024
+_USUAL_SHOTS, _VALIDATION = 10, 80
 
 Rows = list[tuple[str, str]]
 Messages = Sequence[Mapping[str, str]]
@@ -125,7 +125,7 @@ async def test(prompt: Messages, rows: Rows, model: Model) -> list[float]:
 
 
 async def by_gepa(job: Job, model: Model, evaluations: int) -> Messages:
-    """Give GEPA the same rows, grader and model. A fifth of its evaluations make one validation."""
+    """Give GEPA the same rows, grader and model."""
     numbers = counter()
 
     def reflect(prompt: str) -> str:
@@ -139,7 +139,7 @@ async def by_gepa(job: Job, model: Model, evaluations: int) -> Messages:
         lambda messages: anyio.from_thread.run(_answer, model, messages),
         lambda reply, label: same_answer(reply.strip(), label),
         reflect,
-        validation=evaluations // 5,
+        validation=min(_VALIDATION, evaluations // 2),
         evaluations=evaluations,
         seed=0,
     )

@@ -1,11 +1,12 @@
 """The optimisation benchmark's metrics and its baseline, with no real model."""
 
 import re
+from itertools import product
 
 import pytest
 
 from benchmarks.live.optimize import figures, run_job
-from benchmarks.live.optimize.jobs import acrostic, patterns, short_words, story
+from benchmarks.live.optimize.jobs import acrostic, patterns, short_words, story, worksheet
 from tot import FunctionModel
 
 
@@ -33,6 +34,14 @@ def test_ignoring_everything_is_worse_than_ignoring_nothing():
 def test_an_easy_sentence_counts_once_and_only_among_the_first_four():
     easy, hard = "The cat sat on a mat. ", "The kitten sat on a mat. "
     assert short_words(0).metric(f"{easy}{easy}{hard}It sat. A dog ran to the barn.") == 1
+
+
+def test_every_worksheet_can_be_written_and_a_false_sum_earns_nothing():
+    sums = {a * b + c: f"{a} * {b} + {c}" for a, b, c in product(range(2, 10), repeat=3)}
+    for job in map(worksheet, range(12)):
+        answers = re.findall(r"\d+", job.goal.rpartition(":")[2])
+        assert job.metric("\n".join(f"{sums[int(n)]} = {n}" for n in answers))[0] == job.target
+        assert job.metric(f"2 * 2 + 2 = {answers[0]}")[0] == 0
 
 
 async def test_best_of_k_gets_the_trees_tokens():

@@ -82,7 +82,7 @@ async def test_a_good_prompt_is_changed_only_once_it_has_made_ten_mistakes():
 
 async def test_a_small_model_is_given_the_opening_fence_of_its_rewrite():
     def rewrite(request):
-        return "Name it, please.\n" if request.prefill else "New instruction: Name it, please."
+        return "Name it, please.\n" if request.prefill else "Name it, please. That is better."
 
     model = model_of(lambda r, team: team if "please" in r.system else "nobody", rewrite)
     model.small = True

@@ -226,7 +226,7 @@ async def _rewrite(prompt: TunedPrompt, change: _Change, ctx: Context) -> TunedP
     room = len(prompt.instruction) // 2 + (128 if ctx.model.small else 2_048)
     sampling: Sampling = {"temperature": 0.9, "max_tokens": room}
     if ctx.model.small and "prefill" in ctx.model.supports and "```" not in prompt.instruction:
-        sampling |= {"prefill": "```\n", "stop": ("```",)}  # or it adds a heading, and remarks
+        sampling |= {"prefill": "```\n", "stop": ("```",)}  # or it goes on to explain itself
     [reply] = await ctx.complete(request, first=change.number, **sampling)
     instruction = read_text(reply.text, prompt.instruction).strip()
     if reply.truncated or not instruction:

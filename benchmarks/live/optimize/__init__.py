@@ -1,4 +1,4 @@
-"""The tree against independent drafts at equal cost, on five kinds of job.
+"""The tree against independent drafts at equal cost, on six kinds of job.
 
 Prompts and settings were chosen on problems 1000 and up. The reported ones start at 0.
 """
@@ -16,10 +16,10 @@ from tot.base.stats import mean_interval
 from tot.bench import Trial
 
 PROBLEMS = 12
-CALLS = {"story": 5, "acrostic": 5, "short_words": 5, "schedule": 3, "patterns": 9}
+CALLS = {"story": 5, "acrostic": 5, "short_words": 5, "worksheet": 7, "schedule": 3, "patterns": 9}
 """The tree's budget. For a text that grows, it is one draft and then a call for each step."""
 
-_AT_ONCE = 3
+_AT_ONCE = 2
 
 
 async def run_job(

@@ -1,4 +1,4 @@
-"""Five kinds of problem with a metric. Each problem is made from its number."""
+"""Six kinds of problem with a metric. Each problem is made from its number."""
 
 import re
 import textwrap
@@ -105,6 +105,28 @@ def short_words(number: int) -> Job:
     return Job(goal, easy_sentences, target=_SENTENCES, partial=True, max_tokens=100)
 
 
+_SUMS = 6
+_SUM = re.compile(r"(?<!\d)([2-9]) ?[*x×] ?([2-9])\)? ?\+ ?([2-9])(?!\d)")
+
+
+def worksheet(number: int) -> Job:
+    """Write exercises that have given answers. Lines with no plus sign are passed over."""
+    answers = Random(f"worksheet {number}").sample(range(12, 70), _SUMS)
+
+    def answers_met(text: str) -> tuple[int, str]:
+        lines = [line for line in text.split("\n") if "+" in line][:_SUMS]
+        met = {int(m[1]) * int(m[2]) + int(m[3]) for line in lines if (m := _SUM.search(line))}
+        missing = [str(answer) for answer in answers if answer not in met]
+        return _SUMS - len(missing), f"Answers still to do: {', '.join(missing)}."
+
+    goal = (
+        f"Write a worksheet of {_SUMS} lines. Each line is a true equation a * b + c = answer, "
+        "where a, b and c are whole numbers from 2 to 9. Write one line for each of these "
+        f"answers: {', '.join(map(str, answers))}."
+    )
+    return Job(goal, answers_met, target=_SUMS, partial=True, max_tokens=140)
+
+
 _FIRST_RULE = "priority = -duration\n"
 _SIMULATION = """
 def total_fine(jobs):
@@ -173,10 +195,4 @@ def patterns(number: int) -> Job:
     return Job(goal, files_ignored, "*.bak\n", target=len(unwanted), partial=True, max_tokens=80)
 
 
-JOBS = {
-    "story": story,
-    "acrostic": acrostic,
-    "short_words": short_words,
-    "schedule": schedule,
-    "patterns": patterns,
-}
+JOBS = {job.__name__: job for job in (story, acrostic, short_words, worksheet, schedule, patterns)}
