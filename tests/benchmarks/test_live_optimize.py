@@ -41,7 +41,7 @@ def test_every_worksheet_can_be_written_and_a_false_sum_earns_nothing():
     for job in map(worksheet, range(12)):
         answers = re.findall(r"\d+", job.goal.rpartition(":")[2])
         assert job.metric("\n".join(f"{sums[int(n)]} = {n}" for n in answers))[0] == job.target
-        assert job.metric(f"2 * 2 + 2 = {answers[0]}")[0] == 0
+        assert job.metric(f"{sums[int(answers[0])]} = {answers[1]}")[0] == 0
 
 
 async def test_best_of_k_gets_the_trees_tokens():

@@ -106,7 +106,7 @@ def short_words(number: int) -> Job:
 
 
 _SUMS = 6
-_SUM = re.compile(r"(?<!\d)([2-9]) ?[*x×] ?([2-9])\)? ?\+ ?([2-9])(?!\d)")
+_SUM = re.compile(r"(?<!\d)([2-9]) ?[*x×] ?([2-9])\)? ?\+ ?([2-9]) ?= ?(\d+)")
 
 
 def worksheet(number: int) -> Job:
@@ -115,7 +115,8 @@ def worksheet(number: int) -> Job:
 
     def answers_met(text: str) -> tuple[int, str]:
         lines = [line for line in text.split("\n") if "+" in line][:_SUMS]
-        met = {int(m[1]) * int(m[2]) + int(m[3]) for line in lines if (m := _SUM.search(line))}
+        sums = (map(int, found.groups()) for line in lines if (found := _SUM.search(line)))
+        met = {answer for a, b, c, answer in sums if a * b + c == answer}
         missing = [str(answer) for answer in answers if answer not in met]
         return _SUMS - len(missing), f"Answers still to do: {', '.join(missing)}."
 
