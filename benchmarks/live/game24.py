@@ -3,21 +3,41 @@
 The random picks are simulated. Prompts were chosen on other hands than these.
 """
 
+import csv
+import re
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from random import Random
 from statistics import fmean
 from typing import Any
 
-from benchmarks.embedded import draw_hands, pick_at_random
 from benchmarks.live.common import Outcome, Outcomes, require_replies, run_method
-from tot import BestFirst, Budget, Confidence, FunctionModel, Model, Task, Usage, solve
+from tot import BestFirst, Budget, Confidence, FunctionModel, Model, Request, Task, Usage, solve
 from tot_tasks import Game24
 from tot_tasks.game24.rules import Numbers, show
 
+_HANDS_FILE = "tree-of-thought-llm/src/tot/data/24/24.csv"
+_EASIEST = 300
 _BUDGET = Budget(nodes=20, calls=60)
 _RANDOM_SEEDS = 50
 _MOST_FREE_HANDS = 12  # it writes some twenty times the tokens
+
+
+def draw_hands(data: Path, count: int, seed: int) -> list[str]:
+    """Draw from the hands that people solve fastest."""
+    with (data / _HANDS_FILE).open(newline="", encoding="utf-8") as file:
+        hands = [row["Puzzles"] for row in csv.DictReader(file)]
+    return Random(seed).sample(hands[:_EASIEST], count)
+
+
+def pick_at_random(request: Request) -> str:
+    """Stand in for the model: every step that the grammar allows is equally likely."""
+    options: list[str] = re.findall(r'"(.*?)"', request.grammar or "")
+    # A sum or product is offered in both orders, which must not double its chance.
+    steps = {tuple(sorted(re.split("([+*])", option))): option for option in options}
+    random = Random(repr((request.seed, request.index, request.prompt)))
+    return random.choice(list(steps.values()))
 
 
 def _can_reach(numbers: Numbers) -> str:

@@ -93,7 +93,7 @@ MODELS = {
         "22f72fca49360fc6f2af4f54a87fd7904ca9ddef4e771d2e938be1fd11abece5:0",
     ),
     "embedded": (
-        lambda: LocalModel(),
+        lambda: LocalModel("HuggingFaceTB/SmolLM2-1.7B-Instruct"),
         "435bef542750dd3ed72000c6ef1a67fc45085c424dcd51974f9873c449a15bcf:0",
     ),
     "variant": (

@@ -92,6 +92,18 @@ async def test_tokens_are_counted_and_a_shared_prefix_is_read_once(model):
     assert second.usage.cached_tokens > 100
 
 
+async def test_a_calls_samples_are_one_batch_and_all_count(model):
+    request = Request("Count", n=4, grammar="root ::= [0-9] root", temperature=5, max_tokens=9)
+    reply = await model.complete(request)
+    assert len({each.text for each in reply.completions}) == 4
+    assert reply.usage.completion_tokens == 36
+
+
+async def test_a_batch_has_no_more_samples_than_the_context_has_room_for(model):
+    reply = await model.complete(Request("Hi", n=8, grammar='root ::= "hi"', max_tokens=3000))
+    assert len(reply.completions) == 2
+
+
 async def test_a_prompt_too_long_costs_one_branch(model):
     with pytest.raises(ModelError, match=r"too long.*8192") as caught:
         await text_of(model, "1" * 9000)

@@ -23,11 +23,12 @@ from tot.models.base import ALL_FEATURES, Model, ModelOptions
 from tot.models.local.source import Source, read_source
 from tot.models.openai import OpenAIModel
 from tot.models.prices import Price, Tariff
-from tot.models.samples import count_images
+from tot.models.samples import count_images, most_prompt_tokens
 
 T = TypeVar("T")
 
 _CONTEXT_TOKENS = 8192
+_BATCH = 8
 _PROMPT_CACHE_MIB = 1024
 _SILENT = -1
 _INSTALL_OPENMP = " Install OpenMP: `apt install libgomp1`, or on Fedora `dnf install libgomp`."
@@ -55,14 +56,13 @@ class LocalModel(Model):
     Args:
         source: A GGUF file, or a Hugging Face repository of GGUF files or of safetensors (Llama,
             Granite or SmolLM3). `"owner/name:Q8_0"` picks one GGUF file of several. By default,
-            SmolLM2-1.7B-Instruct.
+            Granite-3.3-2B-Instruct.
         small: Whether tasks should use their presets for tiny models. By default they do below
             7 billion parameters, as far as the name or the file's size tells.
         options: The settings of every `Model`.
     """
 
-    # llama.cpp miscounts the tokens of several choices, and a repeated prompt costs it nothing.
-    max_samples = 1
+    max_samples = _BATCH
     supports = ALL_FEATURES
 
     def __init__(
@@ -94,7 +94,7 @@ class LocalModel(Model):
         return await _in_thread(self._source.fetch)
 
     async def complete(self, request: Request) -> Reply:
-        """Get one sample, loading the model first if need be."""
+        """Get as many samples as fit in one batch, loading the model first if need be."""
         if count_images(request):
             raise ModelError(
                 f"{self.name} is the embedded model, which reads no pictures", kind="request"
@@ -105,7 +105,9 @@ class LocalModel(Model):
         if request.json_schema is not None and (request.grammar or request.tools):
             request = replace(request, json_schema=None)  # llama.cpp takes only one of them
         extra = {"cache_prompt": True, "seed": sampling_seed(request), **(request.extra or {})}
-        return await self._server.complete(replace(request, n=1, extra=extra))
+        fit = (_CONTEXT_TOKENS - most_prompt_tokens(request)) // request.max_tokens
+        n = max(1, min(request.n, _BATCH, fit))
+        return await self._server.complete(replace(request, n=n, extra=extra))
 
     async def aclose(self) -> None:
         """Close the connection. The weights stay loaded for the next search."""
@@ -179,9 +181,9 @@ def _start(llama: Any, path: Path) -> Loaded:
     params.hostnames, params.port, params.api_keys = ["127.0.0.1"], 0, [key]
     params.ui = params.endpoint_slots = params.warmup = False
     params.verbosity = _SILENT
-    # One slot: each further one would read every shared prefix again, which costs a CPU more
-    # than batching saves it.
-    params.n_parallel = 1
+    # The slots are for one call's samples, which share their prompt. Calls at once would each read
+    # a shared prefix again, and that costs a CPU more than batching saves it.
+    params.n_parallel, params.kv_unified = _BATCH, True
     params.n_ctx = _CONTEXT_TOKENS
     params.n_batch = params.n_ubatch = 128  # a cancellation is noticed between batches
     params.cache_ram_mib = _PROMPT_CACHE_MIB

@@ -14,7 +14,7 @@ import platformdirs
 from tot.base.errors import InputError
 from tot.models.base import is_small
 
-DEFAULT_REPOSITORY = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+DEFAULT_REPOSITORY = "ibm-granite/granite-3.3-2b-instruct"
 
 CONVERSION_VERSION = 1
 """Part of file names and cache keys. Raise it when a repository would give other weights."""
