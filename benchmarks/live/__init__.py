@@ -5,4 +5,15 @@ Each module named in `BENCHMARKS` has `async def measure(data, model, count) -> 
 One that does not grade whole problems returns its `Figures` instead.
 """
 
-BENCHMARKS = ("gsm8k", "code", "agent", "tabmwp", "game24", "extract", "rota", "optimize", "prompt")
+BENCHMARKS = (
+    "gsm8k",
+    "code",
+    "agent",
+    "tabmwp",
+    "game24",
+    "extract",
+    "rota",
+    "optimize",
+    "prompt",
+    "presets",
+)
