@@ -1,5 +1,6 @@
 """What the presets for small models do, on problems that may shape them: one sample of each."""
 
+from collections.abc import Callable
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -22,7 +23,7 @@ def _instructed(instruction: str, question: str) -> list[Message]:
     return [{"role": "system", "content": instruction}, {"role": "user", "content": question}]
 
 
-_VARIANTS = {
+_VARIANTS: dict[str, tuple[Callable[[str], list[Message]], float]] = {
     "examples, greedy": (after_examples, 0.0),
     "examples, sampled": (after_examples, SMALL_TEMPERATURE),
     "no examples, asked to be brief": (partial(_instructed, _BRIEF), 0.0),

@@ -5,7 +5,7 @@ from random import Random
 
 import pytest
 
-from benchmarks.live import code, gsm8k, rota, tabmwp
+from benchmarks.live import code, gsm8k, presets, rota, tabmwp
 from benchmarks.live.common import figures
 from tot import FunctionModel
 
@@ -47,3 +47,10 @@ async def test_a_search_has_its_rival(data, module):
     outcomes = await module.measure(data, FunctionModel(lambda _: "Answer: 1"), 1)
     rivals = [own for method, own in outcomes.items() if " at cost of " in method]
     assert rivals and all(own[0].usage.tokens for own in rivals)
+
+
+async def test_the_presets_are_graded_and_false_sums_are_counted(data):
+    model = FunctionModel(lambda r: f"2 + 2 = {5 if r.temperature else 4}\nAnswer: 72")
+    table = await presets.measure(data, model, 4)
+    assert table["examples, greedy"]["right_%"] == 25
+    assert table["replies with a false sum"]["problems"] == 4

@@ -57,7 +57,9 @@ class Usage:
 
     def __str__(self) -> str:
         about = "about " if self.estimated else ""
-        cost = "cost unknown" if self.cost is None else about + format_dollars(self.cost)
+        cost = "cost unknown" if self.cost is None else format_dollars(self.cost)
+        if self.cost:  # what is free costs nothing, however many tokens it took
+            cost = about + cost
         return f"{plural(self.calls, 'call')}, {about}{plural(self.tokens, 'token')}, {cost}"
 
 
