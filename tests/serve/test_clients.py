@@ -176,7 +176,7 @@ def test_a_real_model(monkeypatch):
         asked = {"messages": messages, "seed": 1, "max_tokens": 24}
         response = post(url, model="self_consistency k=3", **asked)
         assert "Paris" in content_of(response)
-        assert response.json()["tot"]["calls"] == 3
+        assert response.json()["tot"]["calls"] == 2  # the greedy sample, and a batch of the others
         schema = {"type": "object", "properties": {"n": {"enum": [7]}}, "required": ["n"]}
         schema["additionalProperties"] = False
         wanted = {"type": "json_schema", "json_schema": {"name": "n", "schema": schema}}
