@@ -58,7 +58,25 @@ async def test_answers_that_are_texts_are_judged_after_one_wave(lead):
 
 async def test_short_poems_are_texts_too():
     model = small(lambda request: f"Answer:\nrain {'drips ' * request.index}\non slate\nall night")
-    assert (await solve("Write a haiku.", model=model)).usage.completions == 3
+    assert (await solve("Write a haiku.", model=model)).usage.completions == 2
+
+
+@pytest.mark.parametrize(
+    ("settings", "method", "samples"),
+    [
+        ({}, None, 2),
+        ({}, "default k=16", 2),
+        ({}, "default until=0.9", 3),
+        ({"until": 0.9}, None, 3),
+        ({"until": 0.9}, "default k=16", 3),
+        ({"output": int}, None, 3),
+        ({"escalate": FunctionModel(lambda _: "Answer: 0")}, None, 3),
+    ],
+)
+async def test_a_small_models_plain_vote_stops_sooner_unless_told(settings, method, samples):
+    model = small(lambda _: '{"value": 42}' if "output" in settings else "Answer: 42")
+    result = await solve(answer_task("6 * 7?", **settings), strategy=method, model=model)
+    assert (result.answer, result.usage.completions) == ("42", samples)
 
 
 async def test_a_small_model_gets_examples_and_its_greedy_sample_wins_a_tie():

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import MISSING, fields
+from dataclasses import MISSING, fields, replace
 from functools import partial
 from typing import Any, TypeVar, overload
 
@@ -43,6 +43,7 @@ TREE_DEPTH = 4
 _NEXT_STEPS = 3
 _MOST_SAMPLES = 8
 _SURE = 0.9
+_SURE_IF_SMALL = 0.8  # two samples that agree: on a CPU, each further one is a long wait
 
 _NEXT_STEP = """\
 Work toward the answer to the question below, one step at a time.
@@ -63,7 +64,7 @@ def answer_task(
     *,
     output: type[T],
     k: int = ...,
-    until: float = ...,
+    until: float | None = ...,
     history: Sequence[Message] = ...,
     escalate: ModelLike | str | None = ...,
 ) -> Task[Any, T]: ...
@@ -73,7 +74,7 @@ def answer_task(
     *,
     output: TypeForm[T],  # a union or a Literal, for checkers that know PEP 747
     k: int = ...,
-    until: float = ...,
+    until: float | None = ...,
     history: Sequence[Message] = ...,
     escalate: ModelLike | str | None = ...,
 ) -> Task[Any, T]: ...
@@ -83,7 +84,7 @@ def answer_task(
     *,
     output: object = ...,
     k: int = ...,
-    until: float = ...,
+    until: float | None = ...,
     history: Sequence[Message] = ...,
     escalate: ModelLike | str | None = ...,
 ) -> Task[Any]: ...
@@ -91,7 +92,7 @@ def answer_task(
     question: str,
     *,
     k: int = _MOST_SAMPLES,
-    until: float = _SURE,
+    until: float | None = None,
     history: Sequence[Message] = (),
     output: object = None,
     escalate: ModelLike | str | None = None,
@@ -119,7 +120,8 @@ def answer_task(
     Args:
         question: The question.
         k: The most solutions to sample.
-        until: Stop once the leading answer is this sure.
+        until: Stop once the leading answer is this sure. By default 0.9, and 0.8 for a small model
+            with neither `output` nor `escalate`.
         history: The turns of a conversation before the question.
         output: A type that pydantic validates, or a JSON schema as a dict. `Result.output` is
             then such a value, `Result.answer` its JSON, and `Result.shares` has each field's share.
@@ -146,31 +148,35 @@ def _direct(question: str, history: Sequence[Message]) -> Direct:
 def vote_on(
     direct: Direct,
     k: int = _MOST_SAMPLES,
-    until: float = _SURE,
+    until: float | None = None,
     escalate: ModelLike | str | None = None,
 ) -> Task[Attempt]:
     """Build the vote of `answer_task`."""
-    k, until = check("k", k, Samples), check("until", until, Share)
+    k, sure = check("k", k, Samples), _SURE if until is None else check("until", until, Share)
     attempts = attempts_at(direct)(direct, STEPWISE, k, with_doubts=True)
     choose = majority_for(direct)
     parts = {**SAMPLE_PARTS, "depth": 1, "direct": direct, "title": direct.question}
     if escalate is not None:
         return _VoteTask(
             generator=Escalating(attempts, _other_model(escalate)),
-            strategy=CheapModelFirst(k=k, until=until, count=choose.count),
+            strategy=CheapModelFirst(k=k, until=sure, count=choose.count),
             choose=Decided(choose),
             **parts,
         )
-    return _VoteTask(
+    vote = _VoteTask(
         generator=attempts,
-        strategy=SelfConsistency(k=k, until=until, stop_on_texts=True, count=choose.count),
+        strategy=SelfConsistency(k=k, until=sure, stop_on_texts=True, count=choose.count),
         choose=choose,
         evaluator=None if isinstance(direct, Typed) else attempts.judge(votes=3),
         **parts,
     )
+    vote.may_stop_sooner = until is None and isinstance(choose, SampleMajority)
+    return vote
 
 
 class _VoteTask(Task[Attempt]):
+    may_stop_sooner = False
+
     def variant(self, method: Approach, model: Model) -> Task[Any]:
         """Return the vote with the method's settings, a tree of steps, or a baseline."""
         if method.is_tree:
@@ -184,6 +190,9 @@ class _VoteTask(Task[Attempt]):
         task = self._with_settings(**method.settings) if method.settings else self
         if isinstance(task.generator, Escalating) and type(task.strategy) is not CheapModelFirst:
             raise InputError("a cascade escalates by its vote, so it takes no other strategy")
+        is_usual = self.may_stop_sooner and "until" not in method.settings
+        if model.small and is_usual and isinstance(task.strategy, SelfConsistency):
+            task = task.replace(strategy=replace(task.strategy, until=_SURE_IF_SMALL))
         if model.small and isinstance(task.evaluator, Judge):
             # A small model is no judge. Its greedy sample comes first, and so wins a tie.
             return task.replace(evaluator=None)
