@@ -105,7 +105,9 @@ def _grammar(numeric: bool) -> str:
         "name": r'([b-zA-Z] | "a" [a-mo-z_] | "an" [a-rt-z_]) [a-zA-Z0-9_]{0,40}',  # any but `ans`
         # Denied `def` or `import`, a model runs the word into a name.
         "line": r'((name " = " | "import " | "from ") [^\n`#{]+)? "\n"',
-        "block": r'("for " | "while " | "if " | "def ") [^\n`#]+ ":\n" body ("else:\n" body)?',
+        "block": r'("for " | "while " | "if " | "def ") clause ("elif " clause){0,4} otherwise?',
+        "clause": r'[^\n`#]+ ":\n" body',
+        "otherwise": r'"else:\n" body',
         "body": r'("    " [^\n`#]+ "\n"){1,6}',
         "result": rf'"ans = " {value} "\n"',
     }

@@ -75,6 +75,7 @@ def as_regex(grammar, rule="root"):
         ("count = 0\nfor x in [1, 2]:\n    if x > 1:\n        count += 1\nans = count", True),
         ("ans = 0\nfor x in [1, 2]:\n    ans += x", True),
         ("if 2 > 1:\n    ans = 'yes'\nelse:\n    ans = 'no'", True),
+        ("if 1 > 2:\n    ans = 1\nelif 2 > 1:\n    ans = 2\nelse:\n    ans = 3", True),
         ("import math\n\ndef root(x):\n    return math.sqrt(x)\n\nans = root(4)", True),
         ("total = 3", False),
         ("# First, we think.\nans = 1", False),
