@@ -6,6 +6,14 @@ from collections.abc import Sequence
 from tot_tasks.writing.rules import Draft, find_faults
 
 _FORM = "Write only the passage, with a blank line between paragraphs."
+_EXAMPLE_STORY = "Tom, a night baker, walks home through the snow. His sister waits up for him."
+_EXAMPLE = {
+    "The bus never came.": "Tom locked the bakery at five and stood at the corner.",
+    "The tea was cold.": "An hour later he found his sister asleep beside two cups.",
+}
+
+HEADING = "Ending: "
+"""A small model first says each ending on a line of its own, or it opens the paragraph with it."""
 
 GUIDED_PLAN_GRAMMAR = 'root ::= sentence " " sentence\nsentence ::= [^.\\n]{10,300} "."'
 
@@ -55,14 +63,24 @@ Plan:
 
 
 def guided_write(sentences: Sequence[str], draft: Draft) -> str:
-    """Ask a small model for a passage, as gaps to fill. Otherwise it says each ending twice."""
-    gaps = "\n\n".join(f"[a new sentence] {sentence}" for sentence in sentences)
+    """Ask a small model for a passage."""
+    listed = "\n".join(sentences)
     return f"""\
 The story: {draft.plan}
 
-Tell it by filling each gap below with a new sentence that leads up to the one after it.
+Lead up to each of these endings with one short sentence of your own, in their language, which does
+not give it away.
+{listed}"""
 
-{gaps}"""
+
+def guided_write_after_example(sentences: Sequence[str], draft: Draft) -> list[dict[str, str]]:
+    """Ask the same after an example. Without one, a small model mostly paraphrases each ending."""
+    passage = "\n\n".join(f"{HEADING}{end}\n{own} {end}" for end, own in _EXAMPLE.items())
+    return [
+        {"role": "user", "content": guided_write(list(_EXAMPLE), Draft(_EXAMPLE_STORY))},
+        {"role": "assistant", "content": passage},
+        {"role": "user", "content": guided_write(sentences, draft)},
+    ]
 
 
 def choose_passage(sentences: Sequence[str]) -> str:
@@ -91,10 +109,11 @@ def whole_problem(sentences: Sequence[str]) -> str:
 
 
 def passage_grammar(sentences: Sequence[str]) -> str:
-    """Let a small model write one sentence of its own before each ending."""
-    endings = (f"own {json.dumps(sentence, ensure_ascii=False)}" for sentence in sentences)
+    """Let a small model write one sentence of its own between each heading and its ending."""
+    quoted = (json.dumps(sentence, ensure_ascii=False) for sentence in sentences)
+    endings = (f'"{HEADING}" {ending} "\\n" own {ending}' for ending in quoted)
     paragraphs = ' "\\n\\n" '.join(endings)
-    return f'root ::= {paragraphs}\nown ::= [^-#*0-9.\\[ \\n] [^.\\n]{{10,160}} ". "'
+    return f'root ::= {paragraphs}\nown ::= [^-#*0-9.\\[ \\n] [^.\\n]{{10,300}} ". "'
 
 
 def _brief(sentences: Sequence[str]) -> str:

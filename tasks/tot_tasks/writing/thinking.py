@@ -1,8 +1,8 @@
 """The writing task's generator and evaluator."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 
 from tot import Context, Sample, Score, Thought, Vote
 from tot_tasks.writing import prompts
@@ -58,17 +58,25 @@ class PassageWriter:
         )(draft, ctx)
 
     async def _write(self, draft: Draft, ctx: Context) -> Sequence[Thought[Draft]]:
-        write = prompts.guided_write if self.guided else prompts.write
+        def ask(draft: Draft) -> str | list[dict[str, str]]:
+            if draft.passage:
+                return prompts.revise(self.sentences, draft)
+            if self.guided and "history" in ctx.model.supports:
+                return prompts.guided_write_after_example(self.sentences, draft)
+            return (prompts.guided_write if self.guided else prompts.write)(self.sentences, draft)
+
         return await Sample[Draft](
-            partial(prompts.revise if draft.passage else write, self.sentences),
+            ask,
             k=min(_VERSIONS, self.passages) if draft.passage else self.passages,
             step=self._with_passage,
-            temperature=1.0,
+            temperature=0.7 if self.guided else 1.0,
             max_tokens=room_for_passage(self.sentences),
             grammar=prompts.passage_grammar(self.sentences) if self.guided else None,
         )(draft, ctx)
 
     def _with_passage(self, draft: Draft, reply: str) -> Thought[Draft] | None:
+        if self.guided:
+            reply = re.sub(f"(?m)^{prompts.HEADING}.*\n", "", reply)
         passage = read_passage(reply, self.sentences)
         return Thought(passage, draft._replace(passage=passage)) if passage else None
 

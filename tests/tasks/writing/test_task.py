@@ -94,7 +94,15 @@ async def test_a_small_model_gets_a_grammar_and_keeps_the_users_settings():
     model.small = True
     result = await solve(CreativeWriting(ENDINGS, plans=3), model=model)
     assert [call.request.n for call in result.calls] == [3, 1, 2]
-    assert 'own "It rained." "\\n\\n" own "She' in result.calls[-1].request.grammar
+    assert 'own "It rained." "\\n\\n" "Ending: " "She' in result.calls[-1].request.grammar
+
+
+async def test_a_small_models_headings_are_no_part_of_the_passage():
+    parts = zip(ENDINGS, FINE.split("\n\n"), strict=True)
+    model = FunctionModel(lambda _: "\n\n".join(replies))
+    replies = [f"Ending: {ending}\n{paragraph}" for ending, paragraph in parts]
+    model.small = True
+    assert (await solve(CreativeWriting(ENDINGS), model=model)).answer == FINE
 
 
 async def test_baselines_leave_the_reasoning_out():
