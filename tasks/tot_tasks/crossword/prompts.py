@@ -5,6 +5,10 @@ from collections.abc import Iterable
 
 from tot_tasks.crossword.rules import BLACK, BLANK, Board, Puzzle, Slot
 
+# Without the label, a model begins a sentence and runs its words together. Held to the right
+# length, it pads or cuts its word.
+GUESSES_GRAMMAR = 'root ::= "Guesses: " word (", " word){0,3}\nword ::= [A-Za-z]{2,25}'
+
 _REFERENCE = re.compile(r"\d[- ](?:across|down)\b", re.IGNORECASE)
 
 
@@ -52,8 +56,13 @@ The answer is the filled grid, one row a line, with spaces between the cells.
 def name_words(clue: str, length: int) -> str:
     """Ask a small model about one clue. It cannot count letters, so it gives several words."""
     return f"""\
-Which word is meant by this crossword clue? Give your four best guesses, each a single word.
-Reply with the words alone, separated by commas.
+Give your four best guesses for the last crossword clue, each one word of the given length.
+
+Clue: Young dog (3 letters)
+Guesses: pup, cub, pet, toy
+
+Clue: Opposite of dark (5 letters)
+Guesses: light, sunny, clear, shiny
 
 Clue: {clue} ({length} letters)"""
 

@@ -1,5 +1,6 @@
 """The crossword's generator and evaluator."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -50,20 +51,21 @@ class ProposeByClue:
         """Return the words that fit the board, the commonest first."""
 
         async def ask(slot: Slot) -> list[Entry]:
-            length = len(slot.cells)
+            clue, length = self.puzzle.clues[slot], len(slot.cells)
             replies = await ctx.sample(
-                prompts.name_words(self.puzzle.clues[slot], length),
+                prompts.name_words(clue, length),
                 self.samples,
                 temperature=0.7,
-                max_tokens=24,
-                # Held to the right length, a model pads or cuts its word.
-                grammar='root ::= word (", " word){0,3}\nword ::= [A-Za-z]{2,25}',
+                max_tokens=28,
+                grammar=prompts.GUESSES_GRAMMAR,
             )
+            given = re.findall(r"\w+", clue.upper())  # a clue does not hold its own answer
+            lists = (reply.upper().rpartition(":")[2].split(",") for reply in replies)
             return [
                 Entry(slot, word)
-                for reply in replies
-                for word in dict.fromkeys(map(str.strip, reply.upper().split(",")))
-                if word.isalpha() and len(word) == length
+                for words in lists
+                for word in dict.fromkeys(map(str.strip, words))
+                if word.isalpha() and len(word) == length and word not in given
             ]
 
         if self not in ctx.memo:

@@ -149,6 +149,13 @@ async def test_a_small_model_guesses_each_clue_once_and_code_counts_the_letters(
     assert "small" in result.notes[0]
 
 
+async def test_a_small_models_guess_is_not_a_word_of_its_clue():
+    model = model_of(lambda prompt: "Guesses: kings, cards" if "aces" in prompt else "")
+    model.small = True
+    result = await solve(Crossword(["Kings and aces", *CLUES[1:]]), model=model)
+    assert [node.thought.text for node in result.nodes[1:]] == ["h1. CARDS"]
+
+
 async def test_baselines_answer_with_a_grid():
     reply = "h1 is HEART.\n\nAnswer:\n" + "\n".join(" ".join(row) for row in SOLUTION)
     result = await solve(baseline(Crossword(CLUES), "cot"), model=scripted(reply))
