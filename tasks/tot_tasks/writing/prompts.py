@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from tot_tasks.writing.rules import Draft, find_faults
 
 _FORM = "Write only the passage, with a blank line between paragraphs."
-_EXAMPLE_STORY = "Tom, a night baker, walks home through the snow. His sister waits up for him."
+# Bland on purpose: a small model borrows any name or trade from an example.
+_EXAMPLE_STORY = "A man comes home late."
 _EXAMPLE = {
-    "The bus never came.": "Tom locked the bakery at five and stood at the corner.",
-    "The tea was cold.": "An hour later he found his sister asleep beside two cups.",
+    "The bus never came.": "He stood at the corner for an hour.",
+    "The tea was cold.": "At home he sat down and reached for his cup.",
 }
 
 HEADING = "Ending: "
