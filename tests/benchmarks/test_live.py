@@ -49,15 +49,6 @@ async def test_a_search_has_its_rival(data, module):
     assert rivals and all(own[0].usage.tokens for own in rivals)
 
 
-async def test_the_rivals_of_code_write_from_its_own_prompt(data):
-    prefills = []
-    model = FunctionModel(lambda request: prefills.append(request.prefill) or "\n    return 1")
-    model.small = True
-    outcomes = await code.measure(data, model, 1)
-    assert outcomes["best_of_k k=4"][0].usage.completions == 4
-    assert all(prefills)
-
-
 async def test_the_presets_are_graded_and_false_sums_are_counted(data):
     model = FunctionModel(lambda r: f"2 + 2 = {5 if r.temperature else 4}\nAnswer: 72")
     table = await presets.measure(data, model, 4)

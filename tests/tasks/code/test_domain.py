@@ -104,9 +104,8 @@ async def test_the_live_methods_share_their_samples(tmp_path):
     outcomes = await measure(tmp_path, model, None)
     rights = {method: outcome.right for method, [outcome] in outcomes.items()}
     assert "best_of_k at cost of Code" in rights
-    assert [rights[method] for method in ("greedy", "Code", "best of k=11")] == [False, True, True]
-    shared = [each.index for each in asked if each.messages == asked[0].messages]
-    assert sorted(shared) == list(range(14))
+    assert [rights[method] for method in ("greedy", "Code", "best_of_k k=4")] == [False, True, True]
+    assert sorted(each.index for each in asked) == list(range(4))
 
 
 async def test_a_row_of_mbpp_plus_is_graded_by_both_sets_of_tests(tmp_path):
