@@ -156,3 +156,15 @@ def test_on_the_command_line(tmp_path, server, capsys, name):
     assert main(["bench", f"{tmp_path / 'dice.py'}:{name}", "-m", "bfs b=5", *flags.split()]) == 0
     (verdict,) = json.loads(capsys.readouterr().out)["verdicts"]
     assert (verdict["paid"], verdict["gain"]["value"]) == (True, 1)
+
+
+@pytest.mark.parametrize("inputs", [["free", "bad", "checked"], ["checked", "bad", "free"]])
+async def test_the_rival_uses_checks_that_only_some_problems_have(inputs, tmp_path):
+    def task(input):
+        check = {"free": None, "checked": lambda answer: answer == "6"}[input]
+        return sixes(1, direct=Direct(question="Throw a die.", check=check))
+
+    problems = [Problem(each, expected="6") for each in inputs]
+    sweep = Sweep(task, ["bfs"], model=dice(), problems=problems, folder=tmp_path, equal_cost=True)
+    await sweep.run()
+    assert {trial.method for trial in read_trials(tmp_path)} == {"bfs", "best_of_k at cost of bfs"}

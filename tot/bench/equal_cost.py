@@ -12,9 +12,8 @@ from tot.bench.tables import show_points
 from tot.bench.tallies import MethodTotals
 from tot.core.usage import Usage, plural
 from tot.engine.search import Search
-from tot.engine.task import Task
 from tot.models.prices import Tariff
-from tot.problems.domain import Problem
+from tot.problems.domain import Domain, Problem
 from tot.strategies.rollouts import rollout
 from tot.vote.attempts import Wave
 
@@ -27,13 +26,23 @@ _GROWTH = 4  # a few samples say little about what many will cost
 _SAME_COST = 0.9
 
 
-def plain_method(task: Task[Any], problem: Problem) -> str:
-    """Name the way to sample plainly that suits a task."""
-    if task.anytime or (task.direct and task.direct.check):
+def plain_method(domain: Domain, problems: Sequence[Problem]) -> str:
+    """Name the way to sample plainly that suits some problems."""
+    problem, task = problems[0], domain.task(problems[0].input)
+    # A vote ignores checks, so it would flatter a search that has them for some problems.
+    if task.anytime or (task.direct and any(_has_check(domain, each) for each in problems)):
         return "best_of_k"
     if task.direct is None or (task.verify and problem.expected is None):
         return "rollouts"
     return "best_of_k" if problem.expected is None else "self_consistency"
+
+
+def _has_check(domain: Domain, problem: Problem) -> bool:
+    try:
+        direct = domain.task(problem.input).direct
+    except Exception:  # the problem's own trial reports that
+        return False
+    return bool(direct and direct.check)
 
 
 @dataclass(frozen=True)

@@ -106,12 +106,12 @@ class Setup:
             dollars = min(dollars, max(each(use) for each in filter(None, tariffs) for use in uses))
         return tokens, dollars
 
-    def rivals(self, names: bool | Sequence[str], example: Problem) -> Iterator[Self]:
+    def rivals(self, names: bool | Sequence[str], problems: Sequence[Problem]) -> Iterator[Self]:
         """Give the plain methods that get this search's cost: these, or with True the usual one."""
         if not names or self.is_baseline:
             return
         if names is True:
-            names = [plain_method(self.domain.task(example.input), example)]
+            names = [plain_method(self.domain, problems)]
         models = {role: model for role, model in self.models.items() if role != "escalate"}
         plain = replace(self, settings={}, models=models, equal_cost_of=self.label)
         for name in names:

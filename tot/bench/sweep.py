@@ -107,7 +107,7 @@ class Sweep:
         example = self._problems[0]
         self._setups: list[Setup] = []
         for first in make_setups(domain, example, parsed, settings or {}, compared, find):
-            for setup in (first, *first.rivals(equal_cost, example)):
+            for setup in (first, *first.rivals(equal_cost, self._problems)):
                 setup.build(example)  # so that a bad one fails here
                 self._setups.append(replace(setup, position=len(self._setups)))
         if equal_cost and not any(setup.equal_cost_of for setup in self._setups):
