@@ -8,6 +8,7 @@ its model is on disk, and keep the machine idle.
 
 import argparse
 import json
+import re
 import subprocess
 import sys
 import time
@@ -22,10 +23,12 @@ _QUESTION = (
     "How many boxes are filled?"
 )
 _PROBLEMS = slice(500, 510)
+_START = "Give the second letter of the word. Reply with the answer alone."
 _JOBS = {
     "question": ["ask", _QUESTION],
     "problems": ["ask", "--file", "problems.jsonl"],
     "game24": ["game24", "2 4 6 8", "--max-calls", "20"],
+    "prompt": ["prompt", "--start", "start.txt", "--examples", "rows.jsonl", "--max-calls", "60"],
 }
 
 
@@ -66,6 +69,10 @@ def main() -> None:
     figures: Figures = {}
     with TemporaryDirectory() as folder:
         Path(folder, "problems.jsonl").write_bytes(b"\n".join(rows[_PROBLEMS]))
+        Path(folder, "start.txt").write_text(_START, "utf-8")
+        words = dict.fromkeys(re.findall(r"\b[a-z]{4,}", b" ".join(rows[_PROBLEMS]).decode()))
+        examples = (json.dumps({"text": word, "label": word[1]}) for word in words)
+        Path(folder, "rows.jsonl").write_text("\n".join(examples), "utf-8")
         for job in args.job or _JOBS:
             for name, (tot, model) in runtimes.items():
                 command = [*tot, "solve", *_JOBS[job], *model, "--cache-dir", f"{job} {name}"]
